@@ -1,0 +1,41 @@
+#include "common/base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void error_format(struct error *error, const char *format, ...)
+{
+    struct error fresh;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
+    va_end(arguments);
+    *error = fresh;
+}
+
+static void *require(void *memory)
+{
+    if (!memory) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return require(calloc(MAX(count, 1), size));
+}
+
+void *reallocate(void *old, size_t count, size_t size)
+{
+    return require(reallocarray(old, MAX(count, 1), size));
+}
+
+void *duplicate(const void *bytes, size_t size)
+{
+    void *copy = allocate(size + 1, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}

@@ -1,0 +1,82 @@
+#include "common/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_read(const char *path, size_t limit, struct buffer *contents)
+{
+    buffer_truncate(contents, 0);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    uint8_t block[4096];
+    ssize_t got;
+    while ((got = read(fd, block, MIN(sizeof block, limit - contents->size))) > 0)
+        buffer_append(contents, block, got);
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return got == 0;
+}
+
+bool folder_create(const char *path, struct error *error)
+{
+    char partial[PATH_MAX];
+    if (!path_join(path, "", partial, error))
+        return false;
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+            return FAIL(error, "cannot create the folder %s: %m", path);
+        *slash = '/';
+    }
+    // The trailing slash makes this fail on anything but a folder.
+    return access(partial, W_OK | X_OK) == 0 ||
+           FAIL(error, "cannot write to the folder %s: %m", path);
+}
+
+bool path_join(const char *folder, const char *name, char path[PATH_MAX], struct error *error)
+{
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
+           FAIL(error, "the path %.80s... is too long", folder);
+}
+
+const char *path_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool output_open(const char *path, struct output *output, struct error *error)
+{
+    *output = (struct output){.path = path};
+    struct stat existing;
+    if (!path || strcmp(path, "-") == 0) {
+        *output = (struct output){.stream = stdout, .path = "standard output"};
+    } else if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+        output->stream = fopen(path, "we");
+    } else {
+        snprintf(output->temporary, sizeof output->temporary, "%s.XXXXXX", path);
+        int fd = mkostemp(output->temporary, O_CLOEXEC);
+        output->stream = fd < 0 ? NULL : fdopen(fd, "w");
+    }
+    return output->stream || FAIL(error, "cannot write %s: %m", path);
+}
+
+bool output_close(struct output *output, bool whole, struct error *error)
+{
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (output->stream != stdout && fclose(output->stream) != 0)
+        written = false;
+    if (whole && written && output->temporary[0])
+        written = rename(output->temporary, output->path) == 0;
+    if (whole && !written)
+        error_format(error, "cannot write %s: %m", output->path);
+    if (!(whole && written) && output->temporary[0])
+        unlink(output->temporary);
+    return whole && written;
+}

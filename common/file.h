@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/buffer.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+// Replaces `contents` with the file's first `limit` bytes. Sets errno on failure.
+MUST_CHECK bool file_read(const char *path, size_t limit, struct buffer *contents);
+
+// Like `mkdir -p`; what it creates is private to the user.
+MUST_CHECK bool folder_create(const char *path, struct error *error);
+
+MUST_CHECK bool path_join(const char *folder, const char *name, char path[PATH_MAX],
+                          struct error *error);
+const char *path_basename(const char *path);
+
+// A file that appears under its name only once it is whole, and is private to the user. Pipes,
+// devices and links are written in place. A null path or "-" is stdout.
+struct output {
+    FILE *stream;
+    const char *path; // the caller's
+    char temporary[PATH_MAX];
+};
+
+MUST_CHECK bool output_open(const char *path, struct output *output, struct error *error);
+// Keeps the file if `whole`. False if it was not, or if any write failed.
+MUST_CHECK bool output_close(struct output *output, bool whole, struct error *error);

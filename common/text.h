@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/buffer.h"
+
+#include <stdio.h>
+
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+const char *text_plural(uint64_t count); // "s" or ""
+
+char *text_duplicate(const char *text);
+// Frees `*owned` and puts a copy of `text` there. True if that changed the text.
+bool text_replace(char **owned, const char *text);
+// Cuts white space from both ends, in place.
+char *text_trim(char *text);
+
+// Appends UTF-8. NUL, surrogates and values beyond Unicode become U+FFFD.
+void text_append_code_point(struct buffer *buffer, uint32_t code_point);
+// Puts '?' for each byte that is not part of valid UTF-8.
+void text_make_valid(char *text);
+// Also for control characters, so that the text is safe on a terminal and on one line.
+void text_make_printable(char *text);
+// Copies as much as fits, printable.
+void text_copy_printable(char *to, size_t capacity, const char *from);
+
+// Writes `text` as a quoted JSON string.
+void text_write_json(FILE *stream, const char *text);

@@ -1,0 +1,218 @@
+#include "proto/decoder.h"
+
+#include "proto/message.h"
+
+#define MAX_ROWS (4 * 1000 * 1000) // in one table of one segment
+#define MAX_WEIGHT_NS HOUR
+
+void decoder_init(struct decoder *decoder, struct dictionary *dictionary, struct decoder_sink sink)
+{
+    *decoder = (struct decoder){.dictionary = dictionary, .sink = sink};
+    array_push(&decoder->strings, EMPTY_STRING);
+    array_push(&decoder->stacks, (struct decoder_stack){EMPTY_STACK, 0});
+}
+
+static void end_span(struct decoder *decoder, struct span *span, int64_t end_ns)
+{
+    span->weight_ns = end_ns - span->start_ns;
+    if (span->sample.state != STATE_ABSENT && span->weight_ns > 0)
+        decoder->sink.span(decoder->sink.context, span);
+    span->start_ns = end_ns;
+}
+
+void decoder_fini(struct decoder *decoder)
+{
+    array_each(span, &decoder->threads)
+        end_span(decoder, span, decoder->end_ns);
+    array_fini(&decoder->strings);
+    array_fini(&decoder->frames);
+    array_fini(&decoder->processes);
+    array_fini(&decoder->stacks);
+    array_fini(&decoder->threads);
+}
+
+static bool all_below(const uint32_t *ids, size_t count, size_t limit)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] >= limit)
+            return false;
+    return true;
+}
+
+static bool import_frames(struct decoder *decoder, const Wire__Dictionary *rows)
+{
+    size_t count = rows->n_frame_functions;
+    if (rows->n_frame_files != count || rows->n_frame_lines != count ||
+        !all_below(rows->frame_functions, count, decoder->strings.count) ||
+        !all_below(rows->frame_files, count, decoder->strings.count))
+        return false;
+    const uint32_t *strings = decoder->strings.items;
+    for (size_t i = 0; i < count; i++) {
+        struct frame frame = {strings[rows->frame_functions[i]], strings[rows->frame_files[i]],
+                              rows->frame_lines[i]};
+        array_push(&decoder->frames, dictionary_add_frame(decoder->dictionary, frame));
+    }
+    return true;
+}
+
+static bool import_stacks(struct decoder *decoder, const Wire__Dictionary *rows)
+{
+    size_t count = rows->n_stack_parents;
+    if (rows->n_stack_frames != count ||
+        !all_below(rows->stack_frames, count, decoder->frames.count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t distance = rows->stack_parents[i];
+        if (distance == 0 || distance > decoder->stacks.count)
+            return false;
+        struct decoder_stack parent = decoder->stacks.items[decoder->stacks.count - distance];
+        if (parent.depth == MAX_STACK_DEPTH)
+            return false;
+        struct stack stack = {parent.id, decoder->frames.items[rows->stack_frames[i]]};
+        uint32_t id = dictionary_add_stack(decoder->dictionary, stack);
+        array_push(&decoder->stacks, (struct decoder_stack){id, parent.depth + 1});
+    }
+    return true;
+}
+
+static bool import_threads(struct decoder *decoder, const Wire__Dictionary *rows)
+{
+    const uint32_t *strings = decoder->strings.items;
+    for (size_t i = 0; i < rows->n_processes; i++) {
+        const Wire__Dictionary__Process *row = rows->processes[i];
+        if (row->title >= decoder->strings.count || row->python >= decoder->strings.count)
+            return false;
+        struct process_row process = {row->pid_namespace,  row->start_ticks,    row->pid, row->role,
+                                      strings[row->title], strings[row->python]};
+        array_push(&decoder->processes, dictionary_add_process(decoder->dictionary, process));
+    }
+    for (size_t i = 0; i < rows->n_threads; i++) {
+        const Wire__Dictionary__Thread *row = rows->threads[i];
+        if (row->process >= decoder->processes.count || row->name >= decoder->strings.count)
+            return false;
+        struct thread_row thread = {decoder->processes.items[row->process], row->tid,
+                                    strings[row->name]};
+        uint32_t id = dictionary_add_thread(decoder->dictionary, thread);
+        array_push(&decoder->threads, (struct span){.thread = id});
+    }
+    return true;
+}
+
+static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
+{
+    if (!rows)
+        return true;
+    if (decoder->strings.count + rows->n_strings > MAX_ROWS ||
+        decoder->frames.count + rows->n_frame_lines > MAX_ROWS ||
+        decoder->stacks.count + rows->n_stack_frames > MAX_ROWS ||
+        decoder->processes.count + rows->n_processes > MAX_ROWS ||
+        decoder->threads.count + rows->n_threads > MAX_ROWS)
+        return false;
+    for (size_t i = 0; i < rows->n_strings; i++)
+        array_push(&decoder->strings, dictionary_add_string(decoder->dictionary, rows->strings[i]));
+    return import_frames(decoder, rows) && import_stacks(decoder, rows) &&
+           import_threads(decoder, rows);
+}
+
+static struct sample translate(const struct decoder *decoder, uint32_t stack, uint32_t task,
+                               uint32_t state)
+{
+    // A later release may tell more kinds of wait apart.
+    return (struct sample){decoder->stacks.items[stack].id, decoder->strings.items[task],
+                           state < STATE_COUNT ? state : STATE_BLOCKED};
+}
+
+static bool track_is_sound(const struct decoder *decoder, const Wire__Track *track, uint32_t slots)
+{
+    size_t count = track->n_slots;
+    uint64_t last_slot = 0;
+    for (size_t i = 0; i < count; i++)
+        last_slot += track->slots[i];
+    return track->thread < decoder->threads.count && last_slot <= slots &&
+           track->n_stacks == count && track->n_states == count &&
+           (track->n_tasks == count || track->n_tasks == 0) &&
+           all_below(track->stacks, count, decoder->stacks.count) &&
+           all_below(track->tasks, track->n_tasks, decoder->strings.count);
+}
+
+static bool batch_is_sound(const struct decoder *decoder, const Wire__Batch *batch)
+{
+    if (batch->period_ns < MIN_PERIOD_NS || batch->period_ns > MAX_PERIOD_NS ||
+        batch->slots * batch->period_ns > MAX_WEIGHT_NS || batch->start_ns <= 0 ||
+        batch->start_ns > MAX_TIME_NS || (decoder->end_ns && batch->start_ns != decoder->end_ns))
+        return false;
+    for (size_t i = 0; i < batch->n_tracks; i++)
+        if (!track_is_sound(decoder, batch->tracks[i], batch->slots) ||
+            (i > 0 && batch->tracks[i]->thread <= batch->tracks[i - 1]->thread))
+            return false;
+    return true;
+}
+
+static void emit_usage(struct decoder *decoder, const Wire__Track *track, int64_t start_ns)
+{
+    struct usage usage = {decoder->threads.items[track->thread].thread, start_ns, decoder->end_ns,
+                          MIN(track->cpu_ns, MAX_WEIGHT_NS), MIN(track->starved_ns, MAX_WEIGHT_NS)};
+    if (decoder->sink.usage && (usage.cpu_ns || usage.starved_ns))
+        decoder->sink.usage(decoder->sink.context, &usage);
+}
+
+static void play_track(struct decoder *decoder, const Wire__Batch *batch, const Wire__Track *track)
+{
+    struct span *span = &decoder->threads.items[track->thread];
+    int64_t at_ns = batch->start_ns;
+    for (size_t i = 0; i < track->n_slots; i++) {
+        at_ns += track->slots[i] * batch->period_ns;
+        end_span(decoder, span, at_ns);
+        span->sample = translate(decoder, track->stacks[i], track->n_tasks ? track->tasks[i] : 0,
+                                 track->states[i]);
+    }
+    emit_usage(decoder, track, batch->start_ns);
+}
+
+bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
+{
+    struct arena arena = {0};
+    const Wire__Batch *batch =
+        message_unpack_compressed(&wire__batch__descriptor, bytes, size, &arena);
+    bool sound = batch && import_rows(decoder, batch->dictionary) && batch_is_sound(decoder, batch);
+    if (sound) {
+        decoder->end_ns = batch->start_ns + batch->slots * batch->period_ns;
+        for (size_t i = 0; i < batch->n_tracks; i++)
+            play_track(decoder, batch, batch->tracks[i]);
+    }
+    arena_fini(&arena);
+    return sound;
+}
+
+static bool totals_are_sound(const struct decoder *decoder, const Wire__Totals *totals)
+{
+    size_t count = totals->n_threads;
+    for (size_t i = 0; i < totals->n_usage; i++)
+        if (totals->usage[i]->thread >= decoder->threads.count)
+            return false;
+    return totals->n_stacks == count && totals->n_states == count && totals->n_tasks == count &&
+           totals->n_weights_ns == count &&
+           all_below(totals->threads, count, decoder->threads.count) &&
+           all_below(totals->stacks, count, decoder->stacks.count) &&
+           all_below(totals->tasks, count, decoder->strings.count);
+}
+
+bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size)
+{
+    struct arena arena = {0};
+    const Wire__Totals *totals =
+        message_unpack_compressed(&wire__totals__descriptor, bytes, size, &arena);
+    bool sound =
+        totals && import_rows(decoder, totals->dictionary) && totals_are_sound(decoder, totals);
+    for (size_t i = 0; sound && i < totals->n_threads; i++) {
+        struct span span = {
+            .thread = decoder->threads.items[totals->threads[i]].thread,
+            .sample = translate(decoder, totals->stacks[i], totals->tasks[i], totals->states[i]),
+        };
+        end_span(decoder, &span, (int64_t)MIN(totals->weights_ns[i], MAX_WEIGHT_NS));
+    }
+    for (size_t i = 0; sound && i < totals->n_usage; i++)
+        emit_usage(decoder, totals->usage[i], 0);
+    arena_fini(&arena);
+    return sound;
+}

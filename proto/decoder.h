@@ -1,0 +1,49 @@
+// Reads one segment, from its batches or its totals, into the caller's dictionary. The bytes are
+// untrusted: every id and time is checked before it is used.
+#pragma once
+
+#include "proto/dictionary.h"
+#include "proto/sample.h"
+
+// For how long a thread looked the same. Each thread's spans come in order.
+struct span {
+    uint32_t thread;
+    struct sample sample;
+    int64_t start_ns; // on the node's clock; 0 in totals
+    int64_t weight_ns;
+};
+
+struct usage {
+    uint32_t thread;
+    int64_t start_ns, end_ns; // of the batch; 0 in totals
+    uint64_t cpu_ns, starved_ns;
+};
+
+struct decoder_sink {
+    void *context;
+    void (*span)(void *context, const struct span *span);
+    void (*usage)(void *context, const struct usage *usage);
+};
+
+struct decoder_stack {
+    uint32_t id, depth;
+};
+
+struct decoder {
+    struct dictionary *dictionary;
+    struct decoder_sink sink;
+
+    // From the segment's ids to the dictionary's.
+    ARRAY(uint32_t) strings, frames, processes;
+    ARRAY(struct decoder_stack) stacks;
+    ARRAY(struct span) threads; // each with its open span
+    int64_t end_ns;
+};
+
+void decoder_init(struct decoder *decoder, struct dictionary *dictionary, struct decoder_sink sink);
+// Ends the open spans, at the end of the last whole batch.
+void decoder_fini(struct decoder *decoder);
+
+// False if the bytes are damaged, which emits nothing and ends the segment's use.
+MUST_CHECK bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size);
+MUST_CHECK bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size);

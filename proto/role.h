@@ -1,0 +1,17 @@
+// What a process is for.
+#pragma once
+
+#include "proto/batch.pb-c.h"
+
+#include <stdbool.h>
+
+#define ROLE_COUNT (WIRE__ROLE__PYTHON_HELPER + 1)
+
+// Indexed by role, then "all", then NULL: the choices of --include.
+extern const char *const role_names[ROLE_COUNT + 2];
+
+const char *role_name(uint32_t role); // also for a role from a later release
+// Sampled only with --include.
+bool role_is_infrastructure(Wire__Role role);
+// Always sampled, whatever --max-targets says.
+bool role_is_central(Wire__Role role);

@@ -1,0 +1,188 @@
+#include "agent.h"
+
+#include "command.h"
+#include "common/log.h"
+#include "proto/loop.h"
+#include "sampling/inventory.h"
+#include "sampling/sampler.h"
+
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define MAINTENANCE_INTERVAL_NS SECOND
+#define ANNOUNCEMENT_INTERVAL_NS (200 * MILLISECOND)
+#define COMMAND_WAIT_NS (2 * SECOND) // for a plan, so that the job's start is seen
+#define FAREWELL_NS (5 * SECOND)
+
+struct agent {
+    const struct agent_settings *settings;
+    uv_loop_t loop;
+    int timer_fd; // libuv's timers count whole milliseconds
+    uv_poll_t timer;
+    uv_signal_t signals[3];
+
+    struct sampler sampler;
+    struct uplink *uplink;
+    struct command command;
+
+    uint64_t announced_version;
+    int64_t started_ns, next_maintenance_ns, next_announcement_ns;
+    int64_t farewell_deadline_ns; // 0 unless it is leaving
+    bool has_plan, is_released;
+};
+
+static void wake_at(struct agent *agent, int64_t time_ns)
+{
+    // Setting the timer also clears it, which saves a read.
+    struct itimerspec when = {.it_value = {time_ns / SECOND, time_ns % SECOND}};
+    timerfd_settime(agent->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void wake_now(struct agent *agent)
+{
+    wake_at(agent, 1);
+}
+
+static void leave(struct agent *agent)
+{
+    if (agent->farewell_deadline_ns)
+        return;
+    agent->farewell_deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
+    sampler_stop(&agent->sampler);
+    uplink_leave(agent->uplink);
+}
+
+static bool has_nothing_to_watch(const struct agent *agent)
+{
+    if (agent->command.argv)
+        return agent->command.has_started && !agent->command.pid;
+    return agent->settings->once && agent->settings->scope.roots.count &&
+           !agent->sampler.census.by_pid.count;
+}
+
+static bool can_exit(const struct agent *agent, int64_t now_ns)
+{
+    if (agent->command.pid)
+        return false;
+    if (!agent->farewell_deadline_ns)
+        return agent->settings->once && agent->is_released;
+    return agent->is_released || now_ns >= agent->farewell_deadline_ns ||
+           (!uplink_is_connected(agent->uplink) && !uplink_undelivered(agent->uplink));
+}
+
+static void on_timer(uv_poll_t *handle, int status, int events)
+{
+    (void)status, (void)events;
+    struct agent *agent = handle->data;
+    int64_t next_ns = sampler_run(&agent->sampler), now_ns = clock_monotonic_ns();
+    if (agent->sampler.census.version != agent->announced_version &&
+        now_ns >= agent->next_announcement_ns) {
+        uplink_announce(agent->uplink);
+        agent->next_announcement_ns = now_ns + ANNOUNCEMENT_INTERVAL_NS;
+    }
+    if (now_ns >= agent->next_maintenance_ns) {
+        uplink_maintain(agent->uplink, now_ns);
+        agent->next_maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS * 9 / 10;
+    }
+
+    if (agent->command.argv && !agent->command.has_started && !agent->farewell_deadline_ns &&
+        (agent->has_plan || now_ns - agent->started_ns >= COMMAND_WAIT_NS)) {
+        command_start(&agent->command);
+        sampler_expect_processes(&agent->sampler);
+        next_ns = now_ns;
+    }
+    if (has_nothing_to_watch(agent))
+        leave(agent);
+    if (can_exit(agent, now_ns))
+        uv_stop(&agent->loop);
+    wake_at(agent, next_ns);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct agent *agent = handle->data;
+    if (number == SIGCHLD)
+        command_reap(&agent->command);
+    else if (agent->command.pid)
+        command_forward_signal(&agent->command, number);
+    else
+        leave(agent);
+    wake_now(agent);
+}
+
+static void on_plan(void *context, const Wire__Plan *plan)
+{
+    struct agent *agent = context;
+    bool has_served = agent->farewell_deadline_ns || (agent->settings->once && agent->is_released);
+    if (plan->mode == WIRE__MODE__SAMPLE && !has_served)
+        sampler_start(&agent->sampler, (struct sampler_settings){plan->period_ns, plan->cpu_budget,
+                                                                 plan->max_targets, plan->include});
+    else
+        sampler_stop(&agent->sampler);
+    agent->has_plan = true;
+    agent->is_released = plan->mode == WIRE__MODE__RELEASE || (has_served && agent->is_released);
+    wake_now(agent);
+}
+
+static void describe(void *context, Wire__Poll *poll, struct arena *arena)
+{
+    struct agent *agent = context;
+    inventory_describe_node(&agent->sampler.census, poll->node);
+    poll->node->head |= agent->settings->is_head;
+    if (agent->settings->gpus != DETECT_GPUS)
+        poll->node->gpus = agent->settings->gpus;
+    poll->inventory = inventory_create(&agent->sampler.census, arena);
+    agent->announced_version = agent->sampler.census.version;
+}
+
+static void deliver(void *context, Wire__Delivery *delivery, bool starts_segment)
+{
+    uplink_deliver(((struct agent *)context)->uplink, delivery, starts_segment);
+}
+
+static int serve(struct agent *agent)
+{
+    static const int signals[COUNT_OF(agent->signals)] = {SIGINT, SIGTERM, SIGCHLD};
+    agent->uplink = uplink_create(&agent->loop, agent->settings->uplink,
+                                  (struct uplink_events){agent, describe, on_plan});
+    uv_poll_init(&agent->loop, &agent->timer, agent->timer_fd);
+    agent->timer.data = agent;
+    uv_poll_start(&agent->timer, UV_READABLE, on_timer);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(&agent->loop, &agent->signals[i]);
+        agent->signals[i].data = agent;
+        uv_signal_start(&agent->signals[i], on_signal, signals[i]);
+    }
+    wake_now(agent);
+    uv_run(&agent->loop, UV_RUN_DEFAULT);
+
+    size_t undelivered = uplink_undelivered(agent->uplink);
+    if (undelivered)
+        log_line("the coordinator did not take the last %zu batch%s of samples", undelivered,
+                 undelivered == 1 ? "" : "es");
+    uplink_destroy(agent->uplink);
+    return agent->command.has_started ? agent->command.status
+           : undelivered              ? EXIT_INCOMPLETE
+                                      : EXIT_DONE;
+}
+
+int agent_run(const struct agent_settings *settings)
+{
+    struct agent agent = {.settings = settings, .command.argv = settings->command};
+    agent.started_ns = clock_monotonic_ns();
+    agent.command.file_limit = raise_file_limit();
+    agent.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    struct error error;
+    if (agent.timer_fd < 0 || uv_loop_init(&agent.loop) != 0) {
+        error_format(&error, "cannot start an event loop: %m");
+        return log_failure(&error, EXIT_FAILED);
+    }
+    int status =
+        sampler_init(&agent.sampler, settings->scope, (struct batch_sink){&agent, deliver}, &error)
+            ? serve(&agent)
+            : log_failure(&error, EXIT_FAILED);
+    sampler_fini(&agent.sampler);
+    loop_finish(&agent.loop);
+    close(agent.timer_fd);
+    return status;
+}

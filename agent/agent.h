@@ -1,0 +1,19 @@
+// Joins the sampler to the uplink on one event loop.
+#pragma once
+
+#include "sampling/census.h"
+#include "uplink/uplink.h"
+
+#define DETECT_GPUS (-1)
+
+struct agent_settings {
+    struct uplink_settings uplink;
+    struct scope scope;
+    int64_t gpus;
+    bool is_head;
+    bool once;
+    char **command; // or null
+};
+
+// Returns the exit status.
+int agent_run(const struct agent_settings *settings);

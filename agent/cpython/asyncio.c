@@ -1,0 +1,79 @@
+#include "cpython/asyncio.h"
+
+#include "common/clock.h"
+#include "cpython/object.h"
+
+#include <inttypes.h>
+
+#define TASK_WORDS 28
+#define MAX_REMEMBERED_TASKS 16384
+#define MAX_EVENT_LOOPS 64
+
+void asyncio_fini(struct asyncio *asyncio)
+{
+    map_fini(&asyncio->tasks);
+    array_fini(&asyncio->items);
+}
+
+// No header describes a task, but in every version its name follows its coroutine.
+static bool read_name(const struct python *python, remote_address task, remote_address coroutine,
+                      struct buffer *name)
+{
+    remote_address words[TASK_WORDS];
+    if (!task || !memory_read(python->memory, task, sizeof words, words))
+        return false;
+    for (size_t i = 0; i + 1 < TASK_WORDS; i++) {
+        uint64_t number; // of a default name, until someone asks for it
+        if (words[i] != coroutine)
+            continue;
+        if (object_read_text(python, words[i + 1], name))
+            return true;
+        if (!object_read_integer(python, words[i + 1], &number))
+            return false;
+        buffer_format(name, "Task-%" PRIu64, number);
+        return true;
+    }
+    return false;
+}
+
+static remote_address outermost_coroutine(const raw_frames *frames)
+{
+    for (size_t i = frames->count; i-- > 0;)
+        if (frames->items[i].code && frames->items[i].code->is_coroutine)
+            return frames->items[i].generator;
+    return 0;
+}
+
+static bool try_task(struct asyncio *asyncio, const struct python *python, remote_address task,
+                     remote_address coroutine, struct buffer *name)
+{
+    if (!read_name(python, task, coroutine, name))
+        return false;
+    if (asyncio->tasks.count == MAX_REMEMBERED_TASKS)
+        map_clear(&asyncio->tasks);
+    map_put(&asyncio->tasks, coroutine, task);
+    return true;
+}
+
+bool asyncio_task_name(struct asyncio *asyncio, const struct python *python,
+                       const struct stack_reader *stack, int64_t now_ns, struct buffer *name)
+{
+    // The loop may be running another task by now, so each candidate must hold this coroutine.
+    remote_address coroutine = outermost_coroutine(&stack->frames);
+    if (!coroutine)
+        return false;
+    if (read_name(python, map_get(&asyncio->tasks, coroutine), coroutine, name))
+        return true;
+    if (python->layout.thread_asyncio_task != ABSENT)
+        return try_task(asyncio, python, stack->asyncio_task, coroutine, name);
+
+    if (now_ns >= asyncio->next_search_ns &&
+        !global_find(python, &asyncio->current_tasks, "asyncio.tasks", "_current_tasks"))
+        asyncio->next_search_ns = now_ns + SECOND;
+    if (!dict_read(python, asyncio->current_tasks.found, &asyncio->items))
+        return false;
+    for (size_t i = 0; i < MIN(asyncio->items.count, MAX_EVENT_LOOPS); i++)
+        if (try_task(asyncio, python, asyncio->items.items[i].value, coroutine, name))
+            return true;
+    return false;
+}

@@ -1,0 +1,59 @@
+#include "cpython/chunk.h"
+
+bool chunk_is_root(const struct layout *layout, const struct chunk *chunk)
+{
+    return !view_word(chunk->copy, layout->chunk_previous);
+}
+
+// `caller` is the frame before it in the chunk, if that is live.
+static bool is_live(const struct layout *layout, const struct raw_frame *frame,
+                    const struct raw_frame *caller, bool is_below_hint)
+{
+    // The copy takes time too: the caller may have been copied just before it made this call.
+    bool is_direct = caller && frame->previous == caller->address;
+    if (is_direct && !frame_can_have_callee(caller) && !is_below_hint)
+        return false;
+
+    // From 3.14 a frame loses its code when it is popped.
+    if (layout->frame_stack_depth == ABSENT)
+        return frame_has_started(frame);
+
+    // Before that, it is left with nothing on its value stack...
+    if (frame->is_executing || frame->stack_depth > (int64_t)frame->code->local_count)
+        return true;
+    // ...like a live frame whose callee is just being pushed or popped.
+    return frame_has_started(frame) && frame_instruction(frame) != INSTRUCTION_EXIT &&
+           (is_below_hint ||
+            (is_direct && !caller->is_executing && frame_instruction(caller) == INSTRUCTION_CALL));
+}
+
+bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames *frames)
+{
+    const struct layout *layout = &codes->python->layout;
+    uint64_t whole_size = view_word(chunk->copy, layout->chunk_size);
+    // The root chunk leaves its first word unused.
+    size_t offset = layout->chunk_frames + (chunk_is_root(layout, chunk) ? 8 : 0);
+    size_t live = 0;
+    bool complete = true;
+    frames->count = 0;
+    while (offset + layout->frame_size <= whole_size) {
+        struct raw_frame frame;
+        remote_address address = chunk->address + offset;
+        complete = offset + layout->frame_size <= chunk->copy.size;
+        if (!frame_decode(codes, address, view_from(chunk->copy, offset), &frame) ||
+            frame.owner != OWNER_THREAD)
+            break;
+        const struct raw_frame *caller = live && live == frames->count ? array_last(frames) : NULL;
+        bool frame_is_live = is_live(layout, &frame, caller, address < chunk->top_hint);
+        array_push(frames, frame);
+        offset += frame.code->frame_size;
+        // A finalizer can run above a frame that is being cleared, and __init__ above one that
+        // never starts.
+        if (frame_is_live)
+            live = frames->count;
+        else if (chunk->address + offset >= chunk->top_hint && frame_has_started(&frame))
+            break;
+    }
+    frames->count = live;
+    return complete;
+}

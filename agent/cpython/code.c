@@ -1,0 +1,204 @@
+#include "cpython/code.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "cpython/lines.h"
+#include "cpython/object.h"
+
+#define MAX_CODE_UNITS (1 << 20)
+#define MAX_LINE_TABLE_SIZE (8 * MIB)
+#define MAX_FRAME_SLOTS (1 << 20)
+#define MAX_BYTECODE_COPIES 8192
+#define CACHE_SIZE MIB              // trimmed between ticks...
+#define CACHE_SIZE_LIMIT (32 * MIB) // ...and never more than this within one
+
+// Code that has lived long will probably live on: it is trusted for this share of its age.
+#define TRUST_DIVISOR 16
+#define MAX_TRUST_NS SECOND
+
+void code_cache_init(struct code_cache *cache, const struct python *python)
+{
+    *cache = (struct code_cache){.python = python};
+}
+
+static size_t size_of(const struct code *code)
+{
+    return sizeof *code + strlen(code->name) + strlen(code->file) + (size_t)code->unit_count * 5;
+}
+
+static void drop_unused_since(struct code_cache *cache, int64_t time_ns)
+{
+    for (size_t i = cache->all.count; i-- > 0;) {
+        struct code *code = cache->all.items[i];
+        bool is_current = map_get_pointer(&cache->by_address, code->address) == code;
+        if (is_current && code->used_ns >= time_ns)
+            continue;
+        if (is_current)
+            map_remove(&cache->by_address, code->address);
+        array_remove(&cache->all, i);
+        cache->size -= size_of(code);
+        array_fini(&code->bytecode_copies);
+        free(code->name);
+        free(code->file);
+        free(code->lines);
+        free(code->kinds);
+        free(code);
+    }
+}
+
+void code_cache_fini(struct code_cache *cache)
+{
+    drop_unused_since(cache, INT64_MAX);
+    array_fini(&cache->all);
+    map_fini(&cache->by_address);
+    buffer_fini(&cache->name);
+    buffer_fini(&cache->file);
+    buffer_fini(&cache->table);
+    buffer_fini(&cache->bytecode);
+}
+
+void code_cache_advance(struct code_cache *cache, int64_t now_ns)
+{
+    // What the last tick used stays, however large: the next will need it too.
+    if (cache->size > CACHE_SIZE)
+        for (int64_t idle_ns = MINUTE; idle_ns > MILLISECOND && cache->size > CACHE_SIZE / 2;
+             idle_ns /= 8)
+            drop_unused_since(cache, cache->now_ns - idle_ns);
+    cache->now_ns = now_ns;
+}
+
+// Leaves the name, file and line table in the cache's buffers. 0 if they cannot be read.
+static uint64_t read_content(struct code_cache *cache, struct view header)
+{
+    const struct python *python = cache->python;
+    const struct layout *layout = &python->layout;
+    buffer_truncate(&cache->name, 0);
+    buffer_truncate(&cache->file, 0);
+    if (!object_read_text(python, view_word(header, layout->code_name), &cache->name) ||
+        !object_read_text(python, view_word(header, layout->code_file), &cache->file) ||
+        !object_read_bytes(python, view_word(header, layout->code_line_table), MAX_LINE_TABLE_SIZE,
+                           &cache->table))
+        return 0;
+    uint64_t hash =
+        hash_mix(view_int(header, layout->code_first_line), view_int(header, layout->code_locals));
+    hash = hash_mix(hash, view_int(header, layout->code_value_stack));
+    hash = hash_bytes(hash, cache->name.bytes, cache->name.size);
+    hash = hash_bytes(hash, cache->file.bytes, cache->file.size);
+    return hash_bytes(hash, cache->table.bytes, cache->table.size) | 1;
+}
+
+static bool read_bytecode(struct code_cache *cache, remote_address address, struct view header)
+{
+    const struct python *python = cache->python;
+    const struct layout *layout = &python->layout;
+    if (layout->code_bytecode != ABSENT)
+        return object_read_bytes(python, view_word(header, layout->code_bytecode),
+                                 (size_t)MAX_CODE_UNITS * 2, &cache->bytecode);
+    uint64_t units = view_word(header, layout->object_length);
+    buffer_truncate(&cache->bytecode, 0);
+    return units <= MAX_CODE_UNITS &&
+           memory_read(python->memory, address + layout->code_instructions, units * 2,
+                       buffer_extend(&cache->bytecode, units * 2));
+}
+
+static void classify(const struct layout *layout, const uint8_t *bytecode, struct code *code)
+{
+    memset(code->kinds, INSTRUCTION_CALL, code->unit_count);
+    for (size_t unit = 0, length; unit < code->unit_count; unit += length) {
+        uint8_t opcode = bytecode[unit * 2];
+        char kind = layout->instruction_kinds[opcode];
+        if (kind == INSTRUCTION_OPAQUE)
+            return;
+        length = 1 + (size_t)(layout->instruction_caches[opcode] - '0');
+        memset(code->kinds + unit, kind, MIN(length, code->unit_count - unit));
+    }
+}
+
+static struct code *load(struct code_cache *cache, remote_address address, struct view header)
+{
+    const struct layout *layout = &cache->python->layout;
+    uint32_t locals = view_int(header, layout->code_locals);
+    uint32_t values = view_int(header, layout->code_value_stack);
+    if (cache->size > CACHE_SIZE_LIMIT || locals > MAX_FRAME_SLOTS || values > MAX_FRAME_SLOTS ||
+        !object_type_is_named(cache->python, address, "code") ||
+        !read_bytecode(cache, address, header) || cache->bytecode.size < 2)
+        return NULL;
+
+    size_t units = cache->bytecode.size / 2;
+    struct code *code = NEW(struct code);
+    *code = (struct code){
+        .address = address,
+        .name = text_duplicate(buffer_text(&cache->name)),
+        .file = text_duplicate(buffer_text(&cache->file)),
+        .is_coroutine = view_int(header, layout->code_flags) & layout->coroutine_flag,
+        .unit_count = units,
+        .first_traceable = view_int(header, layout->code_first_traceable),
+        .lines = allocate(units, sizeof *code->lines),
+        .kinds = allocate(units, 1),
+        .local_count = locals,
+        .frame_size = layout->frame_size + (size_t)(locals + values) * sizeof(remote_address),
+        .loaded_ns = cache->now_ns,
+    };
+    lines_expand(layout->line_format, (struct view){cache->table.bytes, cache->table.size},
+                 view_int(header, layout->code_first_line), code->lines, units);
+    classify(layout, cache->bytecode.bytes, code);
+    // A module's body dies once it has run, and so may anything from exec().
+    code->is_short_lived = text_equal(code->name, "<module>") ||
+                           (code->file[0] == '<' && !text_starts_with(code->file, "<frozen "));
+    array_push(&cache->all, code);
+    cache->size += size_of(code);
+    return code;
+}
+
+static struct code *check(struct code_cache *cache, remote_address address, struct code *known)
+{
+    const struct layout *layout = &cache->python->layout;
+    uint8_t copy[MAX_CODE_SIZE];
+    struct view header = {copy, layout->code_size};
+    if (!memory_read(cache->python->memory, address, header.size, copy))
+        return NULL;
+    uint32_t version = view_int(header, layout->code_version);
+    if (known && version && version == known->version)
+        return known;
+
+    uint64_t fingerprint = read_content(cache, header);
+    struct code *code = known;
+    if (!known || fingerprint != known->fingerprint) {
+        if (!fingerprint || !(code = load(cache, address, header)))
+            return NULL;
+        code->fingerprint = fingerprint;
+        code->is_short_lived |= known != NULL;
+        map_put_pointer(&cache->by_address, address, code);
+    }
+    code->version = version;
+    code->bytecode_copies.count = 0;
+    return code;
+}
+
+struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
+{
+    struct code *code = map_get_pointer(&cache->by_address, address);
+    if (!code || cache->now_ns > code->trusted_until_ns) {
+        if (address < PAGE_BYTES || address % sizeof address ||
+            !(code = check(cache, address, code)))
+            return NULL;
+        int64_t age_ns = code->is_short_lived ? 0 : cache->now_ns - code->loaded_ns;
+        code->trusted_until_ns = cache->now_ns + MIN(age_ns / TRUST_DIVISOR, MAX_TRUST_NS);
+    }
+    code->used_ns = cache->now_ns;
+    return code;
+}
+
+remote_address code_instructions(const struct python *python, struct code *code, uint32_t copy)
+{
+    const struct layout *layout = &python->layout;
+    if (copy == 0 || copy > MAX_BYTECODE_COPIES)
+        return code->address + layout->code_instructions;
+    array_extend_to(&code->bytecode_copies, copy);
+    remote_address *start = &code->bytecode_copies.items[copy];
+    if (!*start)
+        *start =
+            python_field(python, python_field(python, code->address, layout->code_bytecode_copies),
+                         layout->bytecode_copies_entries + (int32_t)(copy * sizeof *start));
+    return *start;
+}

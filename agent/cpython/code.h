@@ -1,0 +1,51 @@
+// Code objects, read once and kept. Their addresses are reused, so an entry is checked against the
+// target again whenever its age does not vouch for it.
+#pragma once
+
+#include "common/array.h"
+#include "common/buffer.h"
+#include "common/map.h"
+#include "cpython/python.h"
+
+struct code {
+    remote_address address;
+    uint64_t fingerprint; // of its content
+    char *name, *file;
+    bool is_coroutine;
+
+    uint32_t unit_count, first_traceable;
+    uint32_t *lines; // for each code unit
+    uint8_t *kinds;  // the same: enum instruction_kind
+    uint32_t local_count;
+    size_t frame_size;
+    ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
+
+    uint32_t version;
+    bool is_short_lived;
+    int64_t loaded_ns, trusted_until_ns, used_ns;
+
+    struct {
+        uint64_t generation;
+        uint32_t function, file;
+    } ids; // the caller's
+};
+
+struct code_cache {
+    const struct python *python;
+    int64_t now_ns;
+    struct map by_address;
+    ARRAY(struct code *) all; // with those that were replaced, to which a stack may still point
+    size_t size;
+    struct buffer name, file, table, bytecode;
+};
+
+void code_cache_init(struct code_cache *cache, const struct python *python);
+void code_cache_fini(struct code_cache *cache);
+
+// Starts a tick. Only this frees entries.
+void code_cache_advance(struct code_cache *cache, int64_t now_ns);
+// Null if there is no code object at `address`.
+struct code *code_cache_lookup(struct code_cache *cache, remote_address address);
+
+// Where the instructions of a frame that runs copy number `copy` start.
+remote_address code_instructions(const struct python *python, struct code *code, uint32_t copy);

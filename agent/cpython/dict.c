@@ -1,0 +1,134 @@
+#include "cpython/dict.h"
+
+#include "cpython/object.h"
+
+#define WORD 8
+
+#define GENERAL_KEYS 0 // the one kind whose entries hold a hash
+
+static uint64_t index_size(const struct layout *layout, struct view keys)
+{
+    if (layout->keys_log2_index_size != ABSENT)
+        return UINT64_C(1) << (view_byte(keys, layout->keys_log2_index_size) & 63);
+    uint64_t capacity = view_word(keys, layout->keys_capacity);
+    return capacity * (capacity <= 0xff ? 1 : capacity <= 0xffff ? 2 : 4);
+}
+
+// Instances of one class share their keys, and keep the `values` apart.
+static bool read_entries(const struct python *python, remote_address keys, remote_address values,
+                         dict_items *items)
+{
+    const struct layout *layout = &python->layout;
+    uint8_t copy[64];
+    struct view header = {copy, layout->keys_indices};
+    items->count = 0;
+    if (!memory_read(python->memory, keys, header.size, copy))
+        return false;
+
+    size_t count = MIN(view_word(header, layout->keys_count), MAX_DICT_ENTRIES);
+    size_t stride = view_byte(header, layout->keys_kind) == GENERAL_KEYS ? 3 : 2;
+    remote_address *entries = allocate(count * (stride + 1), WORD);
+    remote_address *apart = entries + count * stride;
+    struct region regions[] = {
+        {keys + header.size + index_size(layout, header), count * stride * WORD, entries},
+        {values + layout->values_items, values ? count * WORD : 0, apart},
+    };
+    bool whole = python->memory->gather(python->memory, regions, 2) == 2;
+    for (size_t i = 0; whole && i < count; i++) {
+        const remote_address *end = entries + (i + 1) * stride;
+        struct dict_item item = {end[-2], values ? apart[i] : end[-1]};
+        if (item.key && item.value)
+            array_push(items, item);
+    }
+    free(entries);
+    return whole;
+}
+
+bool dict_read(const struct python *python, remote_address dict, dict_items *items)
+{
+    return object_is(python, dict, OBJECT_DICT) &&
+           read_entries(python, python_field(python, dict, python->layout.dict_keys),
+                        python_field(python, dict, python->layout.dict_values), items);
+}
+
+uint64_t dict_size(const struct python *python, remote_address dict)
+{
+    return python_field(python, dict, python->layout.dict_used);
+}
+
+static remote_address take_match(const struct python *python, dict_items *items, const char *name)
+{
+    remote_address value = 0;
+    for (size_t i = 0; i < items->count && !value; i++)
+        if (object_equals_text(python, items->items[i].key, name))
+            value = items->items[i].value;
+    array_fini(items);
+    return value;
+}
+
+remote_address dict_find(const struct python *python, remote_address dict, const char *name)
+{
+    dict_items items = {0};
+    return dict_read(python, dict, &items) ? take_match(python, &items, name) : 0;
+}
+
+remote_address object_attribute(const struct python *python, remote_address object,
+                                const char *name)
+{
+    const struct layout *layout = &python->layout;
+    remote_address type = python_field(python, object, layout->object_type);
+    uint64_t flags = python_field(python, type, layout->type_flags);
+    if (!(flags & layout->managed_dict_flag)) {
+        int32_t offset = (int32_t)python_field(python, type, layout->type_dict_offset);
+        return offset > 0 ? dict_find(python, python_field(python, object, offset), name) : 0;
+    }
+
+    // Until something asks for its __dict__, an instance has only an array of values.
+    remote_address dict = memory_word(python->memory, object - layout->managed_dict), values = 0;
+    if (layout->managed_values_tag != ABSENT && dict & layout->managed_values_tag)
+        values = dict + layout->managed_values_tag;
+    else if (dict)
+        return dict_find(python, dict, name);
+    else if (layout->managed_values != ABSENT)
+        values = memory_word(python->memory, object - layout->managed_values);
+    else if (layout->inline_values_flag != ABSENT && flags & layout->inline_values_flag)
+        values = object + python_field(python, type, layout->type_basic_size);
+
+    dict_items items = {0};
+    remote_address keys = python_field(python, type, layout->type_shared_keys);
+    return values && read_entries(python, keys, values, &items) ? take_match(python, &items, name)
+                                                                : 0;
+}
+
+// The oldest, so the last.
+static remote_address main_interpreter(const struct python *python)
+{
+    remote_address found =
+        python_field(python, python->runtime, python->layout.runtime_interpreters);
+    for (int i = 0; i < MAX_INTERPRETERS; i++) {
+        remote_address next = python_field(python, found, python->layout.interpreter_next);
+        if (!next)
+            break;
+        found = next;
+    }
+    return found;
+}
+
+remote_address global_find(const struct python *python, struct global_search *search,
+                           const char *module, const char *name)
+{
+    if (search->found)
+        return search->found;
+    const struct layout *layout = &python->layout;
+    remote_address modules =
+        python_field(python, main_interpreter(python), layout->interpreter_modules);
+    uint64_t count = dict_size(python, modules);
+    if (count == search->modules_seen)
+        return 0;
+    remote_address object = dict_find(python, modules, module);
+    // A module is listed before it has run, so one without the name deserves another look.
+    if (!object)
+        search->modules_seen = count;
+    return search->found =
+               dict_find(python, python_field(python, object, layout->module_dict), name);
+}

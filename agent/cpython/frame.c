@@ -1,0 +1,77 @@
+#include "cpython/frame.h"
+
+static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
+                          int64_t *unit)
+{
+    const struct layout *layout = &python->layout;
+    remote_address start =
+        code_instructions(python, frame->code, view_int(bytes, layout->frame_bytecode_copy));
+    *unit = (int64_t)(view_word(bytes, layout->frame_instruction) - start) / 2;
+    frame->stack_depth = view_int(bytes, layout->frame_stack_depth);
+    frame->is_executing = frame->stack_depth == -1;
+
+    int owner = view_byte(bytes, layout->frame_owner);
+    if (owner == layout->owner_generator)
+        frame->generator = frame->address - layout->generator_frame;
+    return owner == layout->owner_generator || owner == layout->owner_thread;
+}
+
+static void decode_heap(const struct layout *layout, struct view bytes, struct raw_frame *frame,
+                        int64_t *unit)
+{
+    int32_t index = view_int(bytes, layout->frame_instruction);
+    *unit = index < 0 ? index : index / layout->frame_index_step;
+    frame->is_executing = view_byte(bytes, layout->frame_state) == layout->frame_state_executing;
+    frame->generator = view_word(bytes, layout->frame_generator);
+}
+
+bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
+                  struct raw_frame *frame)
+{
+    const struct layout *layout = &codes->python->layout;
+    if (bytes.size < (size_t)layout->frame_size)
+        return false;
+    *frame = (struct raw_frame){.address = address,
+                                .previous = view_word(bytes, layout->frame_previous)};
+    if (layout->owner_first_shim != ABSENT &&
+        view_byte(bytes, layout->frame_owner) >= layout->owner_first_shim) {
+        frame->owner = OWNER_SHIM;
+        return view_byte(bytes, layout->frame_owner) <= layout->owner_first_shim + 1;
+    }
+
+    remote_address code = view_word(bytes, layout->frame_code);
+    if (layout->reference_tag_mask != ABSENT)
+        code &= ~(uint64_t)layout->reference_tag_mask;
+    if (!(frame->code = code_cache_lookup(codes, code)))
+        return false;
+    int64_t unit;
+    if (layout->frame_owner == ABSENT)
+        decode_heap(layout, bytes, frame, &unit);
+    else if (!decode_inline(codes->python, bytes, frame, &unit))
+        return false;
+    frame->owner = frame->generator ? OWNER_GENERATOR : OWNER_THREAD;
+    frame->unit = (int32_t)unit;
+    return unit >= -1 && unit < frame->code->unit_count;
+}
+
+bool frame_has_started(const struct raw_frame *frame)
+{
+    return frame->unit == UNKNOWN_UNIT || frame->owner == OWNER_GENERATOR ||
+           frame->unit >= (int64_t)frame->code->first_traceable;
+}
+
+enum instruction_kind frame_instruction(const struct raw_frame *frame)
+{
+    return frame->unit < 0 ? INSTRUCTION_PLAIN : frame->code->kinds[frame->unit];
+}
+
+bool frame_can_have_callee(const struct raw_frame *frame)
+{
+    enum instruction_kind kind = frame_instruction(frame);
+    return kind == INSTRUCTION_CALL || kind == INSTRUCTION_ITERATE;
+}
+
+uint32_t frame_line(const struct raw_frame *frame)
+{
+    return frame->unit == UNKNOWN_UNIT ? 0 : frame->code->lines[MAX(frame->unit, 0)];
+}

@@ -1,0 +1,95 @@
+// Where CPython keeps things, as data. layouts/generate.py measures these against each version's
+// headers. A field is a byte offset unless its comment says otherwise, and ABSENT where a version
+// has no such thing, which is how the code tells versions apart.
+#pragma once
+
+#include "os/memory.h"
+
+#define ABSENT (-1)
+
+// Bounds on the structs that are copied whole.
+#define MAX_THREAD_SIZE 2048
+#define MAX_CODE_SIZE 512
+#define MAX_GIL_SIZE 512
+
+enum line_format {
+    LINES_LNOTAB,
+    LINES_RANGES,
+    LINES_LOCATIONS
+};
+
+// What an instruction can do, as a character in `instruction_kinds`.
+enum instruction_kind {
+    INSTRUCTION_PLAIN = '.',   // runs no other code, finalizers and signal handlers aside
+    INSTRUCTION_CALL = 'c',    // may run any code
+    INSTRUCTION_ITERATE = 'i', // the same, usually by resuming a generator
+    INSTRUCTION_EXIT = 'x',    // returns or raises
+    INSTRUCTION_OPAQUE = '!',  // stands in for another, whose length we cannot know
+};
+
+// A field that the interpreter reports in its _Py_DebugOffsets.
+struct published_field {
+    uint16_t ours;   // in struct layout
+    uint16_t theirs; // in _PyRuntime
+};
+
+struct layout {
+    int32_t minor_version, is_free_threaded;
+
+    int32_t runtime_interpreters, runtime_gil, runtime_gc;
+    int32_t interpreter_next, interpreter_threads, interpreter_modules;
+    int32_t interpreter_gil; // a pointer
+    int32_t interpreter_gc, gc_collecting;
+    int32_t gil_size, gil_holder, gil_locked, gil_switches, gil_condition, gil_condition_size;
+
+    int32_t thread_size, thread_previous, thread_next, thread_pthread, thread_tid;
+    int32_t thread_frame; // of an interpreter whose frames are all heap objects
+    int32_t thread_chunk, thread_chunk_top, thread_exception_stack;
+    int32_t thread_attachment;   // 1 while a free-threaded thread may run Python
+    int32_t thread_asyncio_task; // past `thread_size`
+
+    int32_t chunk_previous, chunk_size, chunk_frames;
+    int32_t frame_size; // without the locals
+    int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
+    int32_t frame_instruction; // a pointer, or on the heap an index...
+    int32_t frame_index_step;  // ...that grows by this much for each code unit
+    int32_t frame_generator, frame_state, frame_state_executing; // on the heap; the last is a value
+    int32_t owner_thread, owner_generator, owner_first_shim;     // values
+    int32_t reference_tag_mask;
+    int32_t generator_frame, generator_exception_item, exception_item_previous;
+
+    int32_t code_size, code_name, code_file, code_first_line, code_flags, code_line_table;
+    int32_t code_bytecode; // a bytes object, where the instructions are not inline...
+    int32_t code_instructions;
+    int32_t code_locals, code_value_stack, code_first_traceable, code_version;
+    int32_t code_bytecode_copies, bytecode_copies_entries;
+    int32_t line_format, coroutine_flag; // values
+
+    int32_t object_type, object_length, type_name, type_flags, type_basic_size, type_dict_offset;
+    int32_t type_shared_keys;
+    int32_t managed_dict_flag, inline_values_flag; // values
+    int32_t managed_dict, managed_values;          // bytes before the object
+    int32_t managed_values_tag;                    // marks values in the place of the dict
+    int32_t module_dict, bytes_data, tuple_items;
+    int32_t integer_length, integer_length_shift, integer_digits;
+    int32_t text_length, text_state, text_kind_shift, text_compact_mask, text_ascii_mask;
+    int32_t text_ascii_data, text_compact_data, text_data_pointer;
+    int32_t dict_used, dict_keys, dict_values, values_items;
+    int32_t keys_capacity, keys_log2_index_size, keys_kind, keys_count, keys_indices;
+
+    const char *instruction_kinds;  // one for each opcode
+    const char *instruction_caches; // a digit for each: the code units that follow it
+    struct published_field published[32];
+};
+
+// `version` is a PY_VERSION_HEX. Fails, naming the version, unless we know its layout.
+MUST_CHECK bool layout_select(struct memory *memory, remote_address runtime, uint32_t version,
+                              struct layout *layout, struct error *error);
+
+// The version that a runtime states in its debug offsets, or 0 if it has none.
+uint32_t layout_published_version(struct memory *memory, remote_address runtime);
+
+struct version_text {
+    char text[24];
+};
+struct version_text version_format(uint32_t version, bool is_free_threaded);

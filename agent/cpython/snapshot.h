@@ -1,0 +1,41 @@
+// Several pieces of a target, copied in one system call so that they are from nearly one moment.
+#pragma once
+
+#include "common/array.h"
+#include "os/memory.h"
+
+struct extent {
+    remote_address address;
+    size_t size;
+};
+typedef ARRAY(struct extent) extents;
+
+struct snapshot {
+    struct memory *memory;
+    ARRAY(struct region) regions;
+    size_t copied; // how many of them
+    uint8_t *pool;
+    size_t pool_used;
+
+    size_t searchable, searchable_end, cursor;
+    bool fetched_late;
+    extents used; // what fetches asked for, and so what the next snapshot should hold
+};
+
+void snapshot_init(struct snapshot *snapshot);
+void snapshot_fini(struct snapshot *snapshot);
+
+// Ends the life of all earlier views.
+void snapshot_begin(struct snapshot *snapshot, struct memory *memory);
+size_t snapshot_add(struct snapshot *snapshot, remote_address address, size_t size);
+// Adds what snapshot_fetch() is likely to be asked for, in that order. Once for each snapshot.
+void snapshot_add_likely(struct snapshot *snapshot, const extents *likely);
+void snapshot_take(struct snapshot *snapshot);
+
+// These are empty if the memory could not be read.
+struct view snapshot_view(const struct snapshot *snapshot, size_t index);
+struct view snapshot_read_now(struct snapshot *snapshot, remote_address address, size_t size);
+// At least `size` bytes at `address`: from the likely ones, or else read now, together with the
+// `before` bytes that precede them.
+struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
+                           size_t before);

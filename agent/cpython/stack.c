@@ -1,0 +1,66 @@
+#include "cpython/walk.h"
+
+void stack_reader_init(struct stack_reader *reader)
+{
+    *reader = (struct stack_reader){0};
+    snapshot_init(&reader->snapshot);
+}
+
+void stack_reader_fini(struct stack_reader *reader)
+{
+    snapshot_fini(&reader->snapshot);
+    array_fini(&reader->goal);
+    array_fini(&reader->seen);
+    array_fini(&reader->frames);
+}
+
+void stack_habits_fini(struct stack_habits *habits)
+{
+    array_fini(&habits->elsewhere);
+}
+
+void walk_begin_snapshot(struct walk *walk)
+{
+    const struct layout *layout = walk->layout;
+    size_t extra = layout->thread_asyncio_task == ABSENT ? 0 : layout->thread_asyncio_task + 8;
+    snapshot_begin(walk->snapshot, walk->codes->python->memory);
+    snapshot_add(walk->snapshot, walk->state->address, layout->thread_size + extra);
+}
+
+bool walk_take_snapshot(struct walk *walk)
+{
+    snapshot_take(walk->snapshot);
+    walk->thread = snapshot_view(walk->snapshot, 0);
+    return thread_state_matches(walk->layout, walk->state, walk->thread);
+}
+
+void walk_learn(struct walk *walk)
+{
+    extents *elsewhere = &walk->habits->elsewhere;
+    elsewhere->count = 0;
+    array_each(extent, &walk->snapshot->used)
+        array_push(elsewhere, *extent);
+}
+
+void walk_add_gap(struct walk *walk)
+{
+    array_push(&walk->reader->frames, (struct raw_frame){0});
+    walk->reader->is_torn = true;
+}
+
+bool stack_read(struct stack_reader *reader, struct code_cache *codes,
+                const struct thread_state *state, struct stack_habits *habits)
+{
+    const struct layout *layout = &codes->python->layout;
+    struct walk walk = {reader, &reader->snapshot, codes, layout, state, habits, {0}};
+    reader->frames.count = 0;
+    reader->is_torn = false;
+    if (!(layout->thread_frame == ABSENT ? walk_chunked_stack(&walk) : walk_heap_stack(&walk)))
+        return false;
+    reader->is_attached = view_int(walk.thread, layout->thread_attachment) == 1;
+    reader->asyncio_task =
+        layout->thread_asyncio_task == ABSENT
+            ? 0
+            : view_word(walk.thread, layout->thread_size + layout->thread_asyncio_task);
+    return true;
+}

@@ -1,0 +1,25 @@
+// What stack.c shares with the two ways to walk a stack.
+#pragma once
+
+#include "cpython/stack.h"
+
+struct walk {
+    struct stack_reader *reader;
+    struct snapshot *snapshot;
+    struct code_cache *codes;
+    const struct layout *layout;
+    const struct thread_state *state;
+    struct stack_habits *habits;
+    struct view thread; // the latest copy of the thread state
+};
+
+// Begins a snapshot with the thread state as its first region.
+void walk_begin_snapshot(struct walk *walk);
+// Takes it. False if the thread state is no longer the listed one.
+MUST_CHECK bool walk_take_snapshot(struct walk *walk);
+// Makes what this snapshot was asked for the guess for the next.
+void walk_learn(struct walk *walk);
+void walk_add_gap(struct walk *walk);
+
+MUST_CHECK bool walk_chunked_stack(struct walk *walk); // from 3.11
+MUST_CHECK bool walk_heap_stack(struct walk *walk);

@@ -1,0 +1,1 @@
+add_module(frameworks SOURCES clues.c dask.c frameworks.c ray.c USES cpython proto)

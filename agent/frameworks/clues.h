@@ -1,0 +1,28 @@
+// What the frameworks' files have to go on.
+#pragma once
+
+#include "common/buffer.h"
+#include "frameworks/frameworks.h"
+
+struct clues {
+    pid_t pid;
+    const struct python *python; // or null
+    struct buffer arguments;     // each ends with a NUL
+    struct buffer open_files;    // the same, read on first use
+    bool has_open_files;
+};
+
+void clues_init(struct clues *clues, pid_t pid, const struct python *python);
+void clues_fini(struct clues *clues);
+
+// The first that matches a shell pattern, in which * also matches slashes; or null.
+const char *clues_argument(const struct clues *clues, const char *pattern);
+const char *clues_open_file(struct clues *clues, const char *pattern);
+
+// The script or module that Python was told to run, or else the program; and the word after it.
+const char *clues_entry_point(const struct clues *clues);
+const char *clues_next_argument(const struct clues *clues, const char *argument);
+
+// Each is true if it knows the process, and has then set its role.
+bool ray_recognize(struct clues *clues, struct purpose *purpose);
+bool dask_recognize(struct clues *clues, struct purpose *purpose);

@@ -1,0 +1,98 @@
+#include "agent.h"
+
+#include "common/log.h"
+#include "common/options.h"
+#include "common/parse.h"
+#include "common/signals.h"
+#include "os/access.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#define MAX_NODE_NAME 200
+
+struct flags {
+    const char *coordinator, *user;
+    integer_list pids;
+    bool check;
+};
+
+static bool find_user(const char *name, int64_t *user, struct error *error)
+{
+    const struct passwd *entry = getpwnam(name);
+    if (entry)
+        *user = entry->pw_uid;
+    return entry || (parse_integer(name, user) && *user >= 0) ||
+           FAIL(error, "there is no user '%.100s'", name);
+}
+
+static bool complete_settings(const struct flags *flags, struct agent_settings *settings,
+                              struct error *error)
+{
+    array_each(pid, &flags->pids)
+        array_push(&settings->scope.roots, (pid_t)*pid);
+    if (settings->command)
+        array_push(&settings->scope.roots, getpid());
+    if (settings->uplink.node_name && strlen(settings->uplink.node_name) > MAX_NODE_NAME)
+        return FAIL(error, "--node may have at most %d bytes", MAX_NODE_NAME);
+
+    // A token that is absent may yet appear. One that is wrong needs a person.
+    struct token token;
+    return address_parse(flags->coordinator, &settings->uplink.coordinator, error) &&
+           (!flags->user || find_user(flags->user, &settings->scope.user, error)) &&
+           token_find(settings->uplink.token_file, &token, error) != TOKEN_INVALID;
+}
+
+static int run(const struct command_spec *command, const struct flags *flags,
+               struct agent_settings *settings)
+{
+    struct error error;
+    if (!complete_settings(flags, settings, &error))
+        return options_complain(command, error.text);
+    if (flags->check)
+        return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+    return agent_run(settings);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    signals_reset();
+    struct flags flags = {.coordinator = "localhost"};
+    struct agent_settings settings = {.gpus = DETECT_GPUS, .scope.user = ANY_USER};
+    const struct option_spec options[] = {
+        COORDINATOR_OPTION(&flags.coordinator),
+        {"node", .value_name = "NAME", .help = "this node's name (default: the host's)",
+         .text = &settings.uplink.node_name},
+        {"pid", .value_name = "PID",
+         .help = "sample only this process and its descendants; repeatable",
+         .integers = &flags.pids, .min = 1, .max = INT32_MAX, .never_from_environment = true},
+        {"user", .value_name = "USER", .help = "sample only this user's processes",
+         .text = &flags.user, .never_from_environment = true},
+        {"gpus", .value_name = "N", .help = "the node's GPUs (default: ask the devices and Ray)",
+         .integer = &settings.gpus, .max = 1024},
+        {"head", .help = "this is a head node: always sampled, never counted",
+         .flag = &settings.is_head},
+        {"once", .help = "exit after one run, or when the --pid processes have ended",
+         .flag = &settings.once},
+        TOKEN_FILE_OPTION(&settings.uplink.token_file),
+        {"quiet", .help = "log only trouble", .flag = &settings.uplink.is_quiet},
+        {"check", .help = "only test whether an agent could read other processes",
+         .flag = &flags.check, .never_from_environment = true},
+        {0},
+    };
+    const struct command_spec command = {
+        .name = "profagent",
+        .usage = "[OPTION]... [-- COMMAND...]",
+        .about = "Samples this node's Python processes from outside, when its coordinator asks.\n"
+                 "With a COMMAND, runs it, samples it and its descendants, and exits as it does.",
+        .options = options,
+        .trailing = &settings.command,
+    };
+    int status;
+    if (options_parse(&command, argv, &status))
+        status = run(&command, &flags, &settings);
+    array_fini(&flags.pids);
+    array_fini(&settings.scope.roots);
+    return status;
+}

@@ -1,0 +1,3 @@
+add_module(os SOURCES access.c devices.c elf_file.c elf_image.c maps.c memory.c procfs.c
+  task.c tids.c
+  USES common PRIVATE PkgConfig::elf)

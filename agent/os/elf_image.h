@@ -1,0 +1,18 @@
+// A program or library as it lies in a process's memory. Reading it there needs no file, so it
+// works across mount namespaces and after the file was deleted or replaced.
+#pragma once
+
+#include "os/memory.h"
+
+struct elf_image {
+    struct memory *memory;
+    uint64_t bias; // add to an address in the file
+    remote_address data;
+    uint64_t data_size; // of the last writable segment, with its .bss
+    remote_address symbols, strings, gnu_hash, sysv_hash;
+};
+
+MUST_CHECK bool elf_image_open(struct memory *memory, remote_address header,
+                               struct elf_image *image);
+// The address of a symbol that the image defines and exports, or 0.
+remote_address elf_image_find(const struct elf_image *image, const char *name);

@@ -1,0 +1,174 @@
+#include "os/procfs.h"
+
+#include "common/clock.h"
+#include "common/file.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PF_KTHREAD 0x00200000
+
+struct path {
+    char text[96];
+};
+
+static struct path path_of(pid_t pid, const char *name)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    return path;
+}
+
+int procfs_open(pid_t pid, const char *name)
+{
+    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
+}
+
+bool procfs_read(pid_t pid, const char *name, size_t limit, struct buffer *contents)
+{
+    return file_read(path_of(pid, name).text, limit, contents);
+}
+
+bool procfs_link(pid_t pid, const char *name, char *target, size_t capacity)
+{
+    ssize_t length = readlink(path_of(pid, name).text, target, capacity - 1);
+    target[MAX(length, 0)] = 0;
+    return length > 0;
+}
+
+bool procfs_parse_stat(const char *text, struct process_stat *stat)
+{
+    // Numbered as in proc(5).
+    enum {
+        PPID = 4,
+        FLAGS = 9,
+        UTIME = 14,
+        STIME,
+        START = 22,
+        VSIZE,
+        CODE = 26,
+        STACK = 28,
+        END
+    };
+
+    // The name may hold anything, parentheses too.
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || strlen(close) < 4)
+        return false;
+    uint64_t fields[END];
+    char *next = (char *)close + 3;
+    for (int i = PPID; i < END; i++)
+        fields[i] = strtoull(next, &next, 10);
+
+    *stat = (struct process_stat){
+        .state = close[2],
+        .parent = (pid_t)fields[PPID],
+        .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
+        .cpu_ns = (int64_t)(fields[UTIME] + fields[STIME]) * (SECOND / sysconf(_SC_CLK_TCK)),
+        .start_ticks = fields[START],
+        .virtual_size = fields[VSIZE],
+        .image = fields[CODE] ^ fields[STACK],
+    };
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
+    return true;
+}
+
+bool procfs_stat(pid_t pid, struct process_stat *stat)
+{
+    char text[1024];
+    int fd = procfs_open(pid, "stat");
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[MAX(length, 0)] = 0;
+    return procfs_parse_stat(text, stat);
+}
+
+static int64_t status_number(pid_t pid, const char *key, bool last)
+{
+    char line_start[32];
+    snprintf(line_start, sizeof line_start, "\n%s", key);
+    struct buffer status = {0};
+    int64_t number = -1;
+    char *next =
+        procfs_read(pid, "status", MIB, &status) ? strstr(buffer_text(&status), line_start) : NULL;
+    if (next) {
+        next += strlen(line_start);
+        do
+            number = strtoll(next, &next, 10);
+        while (last && next[0] == '\t' && isdigit(next[1]));
+    }
+    buffer_fini(&status);
+    return number;
+}
+
+int64_t procfs_status_first(pid_t pid, const char *key)
+{
+    return status_number(pid, key, false);
+}
+
+int64_t procfs_status_last(pid_t pid, const char *key)
+{
+    return status_number(pid, key, true);
+}
+
+int64_t procfs_cpu_ns(pid_t pid)
+{
+    // What clock_getcpuclockid() computes, without the system call by which it checks.
+    return clock_read_ns((clockid_t)(~(uint32_t)pid << 3 | 2));
+}
+
+uint64_t procfs_pid_namespace(pid_t pid)
+{
+    struct stat status;
+    return stat(path_of(pid, "ns/pid").text, &status) == 0 ? status.st_ino : 0;
+}
+
+void procfs_list(const char *folder, pid_list *ids)
+{
+    ids->count = 0;
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; (entry = readdir(stream));)
+        if (isdigit(entry->d_name[0]))
+            array_push(ids, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(stream);
+}
+
+void procfs_open_files(pid_t pid, size_t limit, struct buffer *paths)
+{
+    buffer_truncate(paths, 0);
+    DIR *stream = opendir(path_of(pid, "fd").text);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; limit-- && (entry = readdir(stream));) {
+        char target[PATH_MAX];
+        ssize_t length = readlinkat(dirfd(stream), entry->d_name, target, sizeof target - 1);
+        if (length > 0 && target[0] == '/') {
+            target[length] = 0;
+            buffer_append(paths, target, length + 1);
+        }
+    }
+    closedir(stream);
+}
+
+pid_t procfs_last_pid(int loadavg_fd)
+{
+    char text[128];
+    ssize_t length = pread(loadavg_fd, text, sizeof text - 1, 0);
+    text[MAX(length, 0)] = 0;
+    const char *last = strrchr(text, ' ');
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+bool procfs_is_ours(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}

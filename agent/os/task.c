@@ -1,0 +1,161 @@
+#include "os/task.h"
+
+#include "os/procfs.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NOT_OPEN (-1)
+#define UNAVAILABLE (-2)
+#define SPARE_DESCRIPTORS 128
+
+void task_init(struct task *task, pid_t pid, pid_t tid)
+{
+    *task = (struct task){pid, tid, {NOT_OPEN, NOT_OPEN, NOT_OPEN}};
+}
+
+void task_fini(struct task *task)
+{
+    for (int file = 0; file < TASK_FILE_COUNT; file++)
+        if (task->fds[file] >= 0)
+            close(task->fds[file]);
+}
+
+static bool can_keep(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
+}
+
+static bool read_file(struct task *task, enum task_file file, char *text, size_t capacity)
+{
+    static const char *const names[] = {"schedstat", "syscall", "stat"};
+    int fd = task->fds[file];
+    if (fd == NOT_OPEN) {
+        char name[48];
+        snprintf(name, sizeof name, "task/%d/%s", task->tid, names[file]);
+        fd = procfs_open(task->pid, name);
+        task->fds[file] = fd < 0 ? UNAVAILABLE : can_keep(fd) ? fd : NOT_OPEN;
+    }
+    if (fd < 0)
+        return false;
+    ssize_t length = pread(fd, text, capacity - 1, 0);
+    if (task->fds[file] == NOT_OPEN)
+        close(fd);
+    text[MAX(length, 0)] = 0;
+    return length > 0;
+}
+
+static bool read_stat(struct task *task, struct process_stat *stat)
+{
+    char text[1024];
+    return read_file(task, TASK_STAT, text, sizeof text) && procfs_parse_stat(text, stat) &&
+           stat->state != 'Z';
+}
+
+bool task_read_usage(struct task *task, struct task_usage *usage)
+{
+    char text[96], *next = text;
+    if (read_file(task, TASK_SCHEDSTAT, text, sizeof text) && strcmp(text, "0 0 0\n") != 0) {
+        usage->cpu_ns = strtoull(next, &next, 10);
+        usage->starved_ns = strtoull(next, &next, 10);
+        usage->turns = strtoull(next, &next, 10);
+        return true;
+    }
+    // On a kernel without scheduler statistics, any thread may have run at any time.
+    struct process_stat stat;
+    if (!read_stat(task, &stat))
+        return false;
+    usage->cpu_ns = stat.cpu_ns;
+    usage->turns++;
+    return true;
+}
+
+static enum wait_kind kind_of_call(long number, uint64_t first_argument)
+{
+    switch (number) {
+    case SYS_futex:
+    case SYS_flock:
+    case SYS_fcntl:
+    case SYS_semop:
+    case SYS_semtimedop:
+        return WAIT_LOCK;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+        return WAIT_SLEEP;
+#ifdef SYS_select // and the other calls that newer architectures never had
+    case SYS_pause:
+        return WAIT_SLEEP;
+    case SYS_open:
+    case SYS_stat:
+    case SYS_poll:
+    case SYS_epoll_wait:
+        return WAIT_IO;
+    case SYS_select:
+#endif
+    case SYS_pselect6: // with no descriptors, how time.sleep() works before Python 3.11
+        return first_argument ? WAIT_IO : WAIT_SLEEP;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_pread64:
+    case SYS_preadv:
+    case SYS_preadv2:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_splice:
+    case SYS_copy_file_range:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_ppoll:
+    case SYS_epoll_pwait:
+    case SYS_openat:
+    case SYS_close:
+    case SYS_newfstatat:
+    case SYS_statx:
+    case SYS_getdents64:
+    case SYS_fsync:
+    case SYS_fdatasync:
+    case SYS_msync:
+    case SYS_io_getevents:
+    case SYS_io_uring_enter:
+        return WAIT_IO;
+    default:
+        return WAIT_OTHER;
+    }
+}
+
+struct task_wait task_read_wait(struct task *task)
+{
+    // "running", or a system call's number (-1 for none) and its arguments.
+    char text[256], *next;
+    if (read_file(task, TASK_SYSCALL, text, sizeof text)) {
+        if (text[0] == 'r')
+            return (struct task_wait){WAIT_NONE, 0};
+        long number = strtol(text, &next, 10);
+        uint64_t argument = strtoull(next, NULL, 16);
+        return (struct task_wait){kind_of_call(number, argument),
+                                  number == SYS_futex ? argument : 0};
+    }
+    struct process_stat stat;
+    if (!read_stat(task, &stat))
+        return (struct task_wait){WAIT_OTHER, 0};
+    return (struct task_wait){stat.state == 'R'   ? WAIT_NONE
+                              : stat.state == 'D' ? WAIT_IO
+                                                  : WAIT_OTHER,
+                              0};
+}

@@ -1,0 +1,42 @@
+// One thread as the kernel sees it.
+#pragma once
+
+#include "os/memory.h"
+
+enum task_file {
+    TASK_SCHEDSTAT,
+    TASK_SYSCALL,
+    TASK_STAT,
+    TASK_FILE_COUNT
+};
+
+struct task {
+    pid_t pid, tid;
+    int fds[TASK_FILE_COUNT]; // opened on first use
+};
+
+struct task_usage {
+    uint64_t cpu_ns;     // lags by up to a scheduler tick while the thread runs
+    uint64_t starved_ns; // runnable, but waiting for a CPU
+    uint64_t turns;      // on a CPU; grows the moment it gets one
+};
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_SLEEP,
+    WAIT_LOCK,
+    WAIT_IO,
+    WAIT_OTHER
+};
+
+struct task_wait {
+    enum wait_kind kind;
+    remote_address futex; // if it waits on one
+};
+
+void task_init(struct task *task, pid_t pid, pid_t tid);
+void task_fini(struct task *task);
+
+// Updates `usage`. False if the thread is gone.
+MUST_CHECK bool task_read_usage(struct task *task, struct task_usage *usage);
+struct task_wait task_read_wait(struct task *task);

@@ -1,0 +1,225 @@
+#include "sampling/census.h"
+
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define MAX_NEW_PIDS 1024 // past this, listing /proc is cheaper than trying each
+#define LISTING_INTERVAL_NS (2 * MINUTE)
+#define MAX_ANCESTORS 256
+#define YOUTH_NS (5 * SECOND) // launchers exec early...
+#define ELDERS_PER_UPDATE 64  // ...so the rest take turns
+#define MAX_LOOK_INTERVAL_NS (2 * SECOND)
+#define LOAD_MEMORY_NS (100 * MILLISECOND)
+
+static void end_program(struct census *census, struct process *process)
+{
+    if (!process->program)
+        return;
+    census->events.ending(census->events.context, process->program);
+    for (size_t i = 0; i < census->programs.count; i++)
+        if (census->programs.items[i] == process->program)
+            array_remove(&census->programs, i);
+    program_destroy(process->program);
+    process->program = NULL;
+    census->version++;
+}
+
+// Its entry in `processes` goes at the next sweep.
+static void forget(struct census *census, struct process *process)
+{
+    end_program(census, process);
+    map_remove(&census->by_pid, process->pid);
+    process->pid = 0;
+}
+
+static bool has_wanted_user(const struct census *census, pid_t pid)
+{
+    return census->scope.user == ANY_USER || procfs_status_first(pid, "Uid:") == census->scope.user;
+}
+
+// A look is dear, so they grow rarer as the program ages.
+static void look(struct census *census, struct process *process, const struct process_stat *stat)
+{
+    if (process->program) {
+        census->version += program_refresh(process->program);
+    } else if (stat->virtual_size != process->virtual_size && process->pid != getpid() &&
+               has_wanted_user(census, process->pid)) {
+        // Only a process that has mapped something new can have loaded Python.
+        if ((process->program = program_create(process->pid, stat))) {
+            array_push(&census->programs, process->program);
+            census->version++;
+        }
+    }
+    process->virtual_size = stat->virtual_size;
+    process->has_run = false;
+    process->next_look_ns =
+        census->now_ns + MIN((census->now_ns - process->started_ns) / 4, MAX_LOOK_INTERVAL_NS);
+}
+
+static bool is_alive(pid_t pid, struct process_stat *stat)
+{
+    return procfs_stat(pid, stat) && stat->state != 'Z' && stat->state != 'X';
+}
+
+static bool is_in_scope(const struct census *census, const struct process_stat *stat)
+{
+    if (!census->scope.roots.count)
+        return !stat->is_kernel_thread;
+    struct process_stat ancestor = *stat;
+    for (int i = 0; i < MAX_ANCESTORS && ancestor.parent > 0; i++) {
+        const struct process *known = map_get_pointer(&census->by_pid, ancestor.parent);
+        if (!procfs_stat(ancestor.parent, &ancestor))
+            return false;
+        if (known && known->start_ticks == ancestor.start_ticks)
+            return true;
+    }
+    return false;
+}
+
+static bool add(struct census *census, pid_t pid, bool is_root)
+{
+    struct process_stat stat;
+    int64_t cpu_ns = procfs_cpu_ns(pid);
+    if (cpu_ns < 0 || !is_alive(pid, &stat) || !(is_root || is_in_scope(census, &stat)))
+        return false;
+    int64_t age_ns =
+        clock_read_ns(CLOCK_BOOTTIME) - (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .pid = pid,
+        .start_ticks = stat.start_ticks,
+        .image = stat.image,
+        .cpu_ns = cpu_ns,
+        .checked_ns = census->now_ns,
+        .started_ns = census->now_ns - MAX(age_ns, 0),
+    };
+    array_push(&census->processes, process);
+    map_put_pointer(&census->by_pid, pid, process);
+    look(census, process, &stat);
+    return true;
+}
+
+static void update_load(struct program *program, int64_t used_ns, int64_t elapsed_ns)
+{
+    if (program && elapsed_ns > 0)
+        program->load = (program->load * (double)LOAD_MEMORY_NS + (double)MAX(used_ns, 0)) /
+                        (double)(LOAD_MEMORY_NS + elapsed_ns);
+}
+
+// A process whose CPU clock stands still has done nothing, and that is one system call to learn.
+static void check(struct census *census, struct process *process, bool is_suspect)
+{
+    pid_t pid = process->pid;
+    int64_t cpu_ns = procfs_cpu_ns(pid);
+    bool has_just_run = cpu_ns != process->cpu_ns;
+    update_load(process->program, cpu_ns - process->cpu_ns, census->now_ns - process->checked_ns);
+    process->cpu_ns = cpu_ns;
+    process->checked_ns = census->now_ns;
+    process->has_run |= has_just_run;
+    bool is_look_due = process->has_run && census->now_ns >= process->next_look_ns;
+    if (!has_just_run && !is_look_due && !is_suspect)
+        return;
+
+    struct process_stat stat;
+    if (!is_alive(pid, &stat) || stat.start_ticks != process->start_ticks) {
+        forget(census, process);
+        add(census, pid, false);
+        return;
+    }
+    if (stat.image != process->image) {
+        end_program(census, process);
+        process->image = stat.image;
+        process->virtual_size = 0;
+        process->started_ns = census->now_ns;
+        is_look_due = true;
+    }
+    if (is_look_due)
+        look(census, process, &stat);
+}
+
+void census_check(struct census *census, pid_t pid)
+{
+    struct process *process = map_get_pointer(&census->by_pid, pid);
+    if (process)
+        check(census, process, true);
+}
+
+static void list_everything(struct census *census)
+{
+    pid_list pids = {0};
+    procfs_list("/proc", &pids);
+    array_each(pid, &pids)
+        if (!map_get(&census->by_pid, *pid))
+            add(census, *pid, false);
+    array_fini(&pids);
+    census->next_listing_ns = census->now_ns + LISTING_INTERVAL_NS;
+}
+
+static void find_new(struct census *census)
+{
+    // An id is given out a moment before its process shows, so each is tried twice.
+    pid_t first = census->earlier_last_pid + 1, last = procfs_last_pid(census->loadavg_fd);
+    bool has_wrapped = last < census->last_pid || census->last_pid < census->earlier_last_pid;
+    census->earlier_last_pid = census->last_pid;
+    census->last_pid = last;
+    if (!last || has_wrapped || last - first > MAX_NEW_PIDS ||
+        census->now_ns >= census->next_listing_ns) {
+        list_everything(census);
+        return;
+    }
+    for (pid_t pid = first; pid <= last; pid++) {
+        if (map_get(&census->by_pid, pid))
+            census_check(census, pid);
+        else
+            add(census, pid, false);
+    }
+}
+
+void census_update(struct census *census, int64_t now_ns)
+{
+    census->now_ns = now_ns;
+    size_t count = census->processes.count;
+    census->cursor = count ? (census->cursor + ELDERS_PER_UPDATE) % count : 0;
+    for (size_t i = count; i-- > 0;) {
+        struct process *process = census->processes.items[i];
+        bool has_turn = (i + count - census->cursor) % count < ELDERS_PER_UPDATE;
+        if (process->pid &&
+            (process->program || has_turn || now_ns - process->started_ns < YOUTH_NS))
+            check(census, process, false);
+        if (!process->pid) {
+            free(process);
+            array_remove(&census->processes, i);
+        }
+    }
+    find_new(census);
+}
+
+bool census_init(struct census *census, struct scope scope, struct census_events events,
+                 int64_t now_ns, struct error *error)
+{
+    *census = (struct census){.scope = scope, .events = events, .now_ns = now_ns};
+    census->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (!procfs_is_ours())
+        return FAIL(error, "/proc is missing or of another PID namespace; mount this namespace's");
+    array_each(root, &scope.roots)
+        if (!map_get(&census->by_pid, *root) && !add(census, *root, true))
+            return FAIL(error, "there is no process %d; check --pid", *root);
+    census->last_pid = census->earlier_last_pid = procfs_last_pid(census->loadavg_fd);
+    list_everything(census);
+    return true;
+}
+
+void census_fini(struct census *census)
+{
+    array_each(process, &census->processes) {
+        end_program(census, *process);
+        free(*process);
+    }
+    array_fini(&census->processes);
+    array_fini(&census->programs);
+    map_fini(&census->by_pid);
+    if (census->loadavg_fd >= 0)
+        close(census->loadavg_fd);
+}

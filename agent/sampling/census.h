@@ -1,0 +1,50 @@
+// Keeps track of the node's processes through fork, exec, exit and the reuse of ids. Its cost
+// follows what changed, not how many processes there are.
+#pragma once
+
+#include "common/map.h"
+#include "sampling/program.h"
+
+#define ANY_USER (-1)
+
+struct scope {
+    pid_list roots; // with their descendants; empty for every process
+    int64_t user;
+};
+
+struct process {
+    pid_t pid;
+    uint64_t start_ticks, image, virtual_size;
+    int64_t cpu_ns, checked_ns, started_ns;
+    bool has_run; // since the last look
+    int64_t next_look_ns;
+    struct program *program;
+};
+
+struct census_events {
+    void *context;
+    void (*ending)(void *context, struct program *program);
+};
+
+struct census {
+    struct scope scope; // the caller's
+    struct census_events events;
+    ARRAY(struct process *) processes;
+    ARRAY(struct program *) programs;
+    uint64_t version; // grows whenever the inventory would differ
+
+    struct map by_pid;
+    size_t cursor;
+    int loadavg_fd;
+    pid_t last_pid, earlier_last_pid;
+    int64_t now_ns, next_listing_ns;
+};
+
+// Takes the first census. Fails if a root does not exist. Finish it either way.
+MUST_CHECK bool census_init(struct census *census, struct scope scope, struct census_events events,
+                            int64_t now_ns, struct error *error);
+void census_fini(struct census *census);
+
+void census_update(struct census *census, int64_t now_ns);
+// Checks one process at once, because reading it failed. Its program may end.
+void census_check(struct census *census, pid_t pid);

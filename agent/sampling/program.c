@@ -1,0 +1,52 @@
+#include "sampling/program.h"
+
+#include "common/text.h"
+
+static void locate(struct program *program)
+{
+    process_memory_close(&program->memory);
+    program->location =
+        python_locate(program->pid, &program->memory, &program->python, &program->problem);
+    if (program->location != PYTHON_UNREADABLE)
+        program->problem.text[0] = 0;
+}
+
+static void update_purpose(struct program *program)
+{
+    purpose_update(&program->purpose, program->pid,
+                   program->location == PYTHON_FOUND ? &program->python : NULL);
+}
+
+struct program *program_create(pid_t pid, const struct process_stat *stat)
+{
+    struct program *program = NEW(struct program);
+    program->pid = pid;
+    program->start_ticks = stat->start_ticks;
+    locate(program);
+    if (program->location == PYTHON_ABSENT && !frameworks_know_program(stat->name)) {
+        program_destroy(program);
+        return NULL;
+    }
+    update_purpose(program);
+    return program;
+}
+
+void program_destroy(struct program *program)
+{
+    if (!program)
+        return;
+    process_memory_close(&program->memory);
+    free(program);
+}
+
+bool program_refresh(struct program *program)
+{
+    enum location was = program->location;
+    struct purpose had = program->purpose;
+    // A process can open itself to us later, with PR_SET_PTRACER.
+    if (was == PYTHON_STARTING || was == PYTHON_UNREADABLE)
+        locate(program);
+    update_purpose(program);
+    return program->location != was || program->purpose.role != had.role ||
+           !text_equal(program->purpose.title, had.title);
+}

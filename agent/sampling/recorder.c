@@ -1,0 +1,112 @@
+#include "sampling/recorder.h"
+
+#define BATCH_NS SECOND
+#define MAX_BATCH_CHANGES 100000
+#define SEGMENT_NS MINUTE
+#define MAX_DICTIONARY_SIZE (4 * MIB)
+
+void recorder_init(struct recorder *recorder, struct batch_sink sink)
+{
+    *recorder = (struct recorder){.sink = sink, .tally = WIRE__TALLY__INIT};
+    encoder_init(&recorder->encoder, 0, 0);
+}
+
+void recorder_fini(struct recorder *recorder)
+{
+    encoder_fini(&recorder->encoder);
+    array_fini(&recorder->steps);
+    buffer_fini(&recorder->bytes);
+}
+
+void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
+                            struct encoder *previous)
+{
+    *previous = recorder->encoder;
+    encoder_init(&recorder->encoder, start_ns, period_ns);
+    recorder->segment_start_ns = start_ns;
+    recorder->generation++;
+}
+
+int64_t recorder_slot_start_ns(const struct recorder *recorder)
+{
+    return recorder->encoder.start_ns + recorder->encoder.slot * recorder->encoder.period_ns;
+}
+
+bool recorder_is_segment_full(const struct recorder *recorder)
+{
+    return recorder_slot_start_ns(recorder) + recorder->encoder.period_ns >
+               recorder->segment_start_ns + SEGMENT_NS ||
+           dictionary_size(&recorder->encoder.dictionary) > MAX_DICTIONARY_SIZE;
+}
+
+bool recorder_is_batch_full(const struct recorder *recorder)
+{
+    const struct encoder *encoder = &recorder->encoder;
+    return (encoder->slot + 1) * encoder->period_ns > BATCH_NS ||
+           encoder->changes > MAX_BATCH_CHANGES;
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    if (!recorder->encoder.slot)
+        return;
+    Wire__Delivery delivery = WIRE__DELIVERY__INIT;
+    delivery.start_ns = recorder->encoder.start_ns;
+    delivery.end_ns = recorder_slot_start_ns(recorder);
+    delivery.real_end_ns = delivery.end_ns + (clock_real_ns() - clock_monotonic_ns());
+    delivery.period_ns = recorder->encoder.period_ns;
+    delivery.tally = &recorder->tally;
+    recorder->tally.ticks = recorder->encoder.slot;
+
+    buffer_truncate(&recorder->bytes, 0);
+    recorder->tally.samples = encoder_flush(&recorder->encoder, &recorder->bytes);
+    delivery.batch = (ProtobufCBinaryData){recorder->bytes.size, recorder->bytes.bytes};
+    recorder->sink.deliver(recorder->sink.context, &delivery,
+                           delivery.start_ns == recorder->segment_start_ns);
+    recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
+}
+
+static uint32_t add_frame(struct recorder *recorder, const struct step *step)
+{
+    struct dictionary *dictionary = &recorder->encoder.dictionary;
+    struct code *code = step->code;
+    if (!code)
+        return dictionary_add_frame(dictionary, (struct frame){.function = dictionary_add_string(
+                                                                   dictionary, step->marker)});
+    if (code->ids.generation != recorder->generation) {
+        code->ids.generation = recorder->generation;
+        code->ids.function = dictionary_add_string(dictionary, code->name);
+        // An empty file would make it a marker.
+        code->ids.file = dictionary_add_string(dictionary, *code->file ? code->file : "<unknown>");
+    }
+    return dictionary_add_frame(dictionary,
+                                (struct frame){code->ids.function, code->ids.file, step->line});
+}
+
+static void cut_middle(struct recorder *recorder)
+{
+    const size_t half = MAX_FRAMES_KEPT / 2;
+    struct step *steps = recorder->steps.items;
+    steps[half] = (struct step){.marker = MARKER_CUT};
+    memmove(steps + half + 1, steps + recorder->steps.count - half, half * sizeof *steps);
+    recorder->steps.count = MAX_FRAMES_KEPT + 1;
+}
+
+uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail)
+{
+    if (recorder->steps.count > MAX_FRAMES_KEPT)
+        cut_middle(recorder);
+    uint32_t stack = EMPTY_STACK;
+    for (size_t depth = 0; depth < recorder->steps.count; depth++) {
+        const struct step *step = &recorder->steps.items[depth];
+        uint64_t key = step->code ? step->code->fingerprint + step->line : (uintptr_t)step->marker;
+        if (depth >= trail->count || trail->items[depth].key != key) {
+            struct stack row = {stack, add_frame(recorder, step)};
+            trail->count = depth;
+            array_push(trail, (struct footprint){
+                                  key, dictionary_add_stack(&recorder->encoder.dictionary, row)});
+        }
+        stack = trail->items[depth].stack;
+    }
+    return stack;
+}

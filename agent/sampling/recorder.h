@@ -1,0 +1,53 @@
+// Gathers the node's samples into batches and segments, and names stacks for them.
+#pragma once
+
+#include "cpython/code.h"
+#include "proto/encoder.h"
+#include "proto/link.pb-c.h"
+
+#define MAX_FRAMES_KEPT 1024
+
+struct batch_sink {
+    void *context;
+    // The sink fills in the fields that identify the batch, and copies what it keeps.
+    void (*deliver)(void *context, Wire__Delivery *delivery, bool starts_segment);
+};
+
+// A frame of Python code, or else a marker.
+struct step {
+    struct code *code;
+    uint32_t line;
+    const char *marker;
+};
+
+// A thread's last stack, from the root. The next one mostly starts the same.
+struct footprint {
+    uint64_t key;
+    uint32_t stack;
+};
+typedef ARRAY(struct footprint) footprints;
+
+struct recorder {
+    struct encoder encoder;
+    Wire__Tally tally;
+    ARRAY(struct step) steps; // root first; the caller fills it
+
+    struct batch_sink sink;
+    uint64_t generation; // of the dictionary
+    int64_t segment_start_ns;
+    struct buffer bytes;
+};
+
+void recorder_init(struct recorder *recorder, struct batch_sink sink);
+void recorder_fini(struct recorder *recorder);
+
+// Starts a segment. Ids from before belong to `*previous`, which the caller must finish.
+void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
+                            struct encoder *previous);
+int64_t recorder_slot_start_ns(const struct recorder *recorder);
+bool recorder_is_batch_full(const struct recorder *recorder);
+bool recorder_is_segment_full(const struct recorder *recorder);
+void recorder_flush(struct recorder *recorder);
+
+// The id of the stack in `steps`. One that is too deep keeps both ends.
+uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail);

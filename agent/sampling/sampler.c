@@ -1,0 +1,198 @@
+#include "sampling/sampler.h"
+
+#include "sampling/selection.h"
+#include "sampling/target.h"
+
+#include <math.h>
+
+#define CENSUS_INTERVAL_NS (100 * MILLISECOND)
+#define IDLE_CENSUS_INTERVAL_NS SECOND
+#define MAX_LATENESS_NS SECOND // past this, holding the last samples would be invention
+#define MIN_ALLOWANCE_NS MILLISECOND
+#define BUDGET_WINDOW_NS SECOND
+#define BUDGET_MARGIN 0.8
+
+static void drop_target(void *context, struct program *program)
+{
+    struct sampler *sampler = context;
+    sampler->census.version += program->target != NULL;
+    target_destroy(program->target);
+    program->target = NULL;
+}
+
+bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
+                  struct error *error)
+{
+    *sampler = (struct sampler){.random = clock_real_ns()};
+    recorder_init(&sampler->recorder, sink);
+    stack_reader_init(&sampler->reader);
+    return census_init(&sampler->census, scope, (struct census_events){sampler, drop_target},
+                       clock_monotonic_ns(), error);
+}
+
+void sampler_fini(struct sampler *sampler)
+{
+    census_fini(&sampler->census);
+    stack_reader_fini(&sampler->reader);
+    recorder_fini(&sampler->recorder);
+}
+
+// Anywhere in the slot, so that no rhythm of the job's can hide from the ticks.
+static void plan_tick(struct sampler *sampler)
+{
+    sampler->random = hash_mix(sampler->random, 1);
+    sampler->next_tick_ns = recorder_slot_start_ns(&sampler->recorder) +
+                            (int64_t)(sampler->random % sampler->recorder.encoder.period_ns);
+}
+
+static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t period_ns)
+{
+    struct encoder previous;
+    recorder_flush(&sampler->recorder);
+    start_ns = MAX(start_ns, recorder_slot_start_ns(&sampler->recorder));
+    recorder_begin_segment(&sampler->recorder, start_ns, period_ns, &previous);
+    array_each(program, &sampler->census.programs)
+        if ((*program)->target)
+            target_restate((*program)->target, &previous.dictionary);
+    encoder_fini(&previous);
+    plan_tick(sampler);
+}
+
+static void take_census(struct sampler *sampler, int64_t now_ns)
+{
+    struct census *census = &sampler->census;
+    uint64_t version = census->version;
+    census_update(census, now_ns);
+    sampler->next_census_ns = now_ns + (!sampler->is_sampling              ? IDLE_CENSUS_INTERVAL_NS
+                                        : now_ns < sampler->eager_until_ns ? MILLISECOND
+                                                                           : CENSUS_INTERVAL_NS);
+    if (!sampler->is_sampling)
+        return;
+
+    bool has_changed = census->version != version;
+    selection_update(census->programs.items, census->programs.count, sampler->settings.include,
+                     sampler->settings.max_targets);
+    array_each(each, &census->programs) {
+        struct program *program = *each;
+        if (!program->is_chosen) {
+            drop_target(sampler, program);
+        } else if (!program->target) {
+            program->target = target_create(program, &sampler->recorder, &sampler->reader);
+            census->version++;
+        } else if (has_changed) {
+            target_restate(program->target, &sampler->recorder.encoder.dictionary);
+        }
+    }
+}
+
+void sampler_start(struct sampler *sampler, struct sampler_settings settings)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    bool keeps_pace = sampler->is_sampling && settings.period_ns == sampler->settings.period_ns;
+    sampler->settings = settings;
+    sampler->is_sampling = true;
+    if (!keeps_pace) {
+        begin_segment(sampler, now_ns, settings.period_ns);
+        sampler->budget_since_ns = 0;
+        sampler->wanted_slowdown = 1;
+    }
+    take_census(sampler, now_ns);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (!sampler->is_sampling)
+        return;
+    recorder_flush(&sampler->recorder);
+    array_each(program, &sampler->census.programs)
+        drop_target(sampler, *program);
+    sampler->is_sampling = false;
+}
+
+void sampler_expect_processes(struct sampler *sampler)
+{
+    sampler->next_census_ns = clock_monotonic_ns();
+    sampler->eager_until_ns = sampler->next_census_ns + 3 * CENSUS_INTERVAL_NS;
+}
+
+// The period that the budget allows: a multiple of the one asked for. It takes two windows over the
+// budget to slow down, since meeting a large process costs much, once.
+static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
+{
+    const struct sampler_settings *settings = &sampler->settings;
+    int64_t slowdown = sampler->recorder.encoder.period_ns / settings->period_ns;
+    if (settings->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
+        return slowdown * settings->period_ns;
+
+    int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
+                                                 (double)(now_ns - sampler->budget_since_ns)
+                                           : 0;
+    int64_t wanted =
+        (int64_t)ceil((double)slowdown * used / (settings->cpu_budget * BUDGET_MARGIN));
+    wanted = CLAMP(wanted, 1, MAX_PERIOD_NS / settings->period_ns);
+    if (used > settings->cpu_budget)
+        slowdown = MAX(slowdown, MIN(wanted, sampler->wanted_slowdown));
+    else
+        slowdown = MIN(slowdown, MAX(wanted, sampler->wanted_slowdown));
+    sampler->wanted_slowdown = wanted;
+    sampler->budget_since_ns = now_ns;
+    sampler->budget_cpu_ns = cpu_ns;
+    return slowdown * settings->period_ns;
+}
+
+// True if every target was sampled in full.
+static bool sample_targets(struct sampler *sampler, int64_t now_ns)
+{
+    struct census *census = &sampler->census;
+    int64_t allowance_ns = MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS);
+    bool is_whole = true;
+    // Backwards, since a check may remove the program.
+    for (size_t i = census->programs.count; i-- > 0; now_ns = clock_monotonic_ns()) {
+        struct program *program = census->programs.items[i];
+        enum target_outcome outcome =
+            program->target ? target_sample(program->target, now_ns, allowance_ns) : TARGET_SAMPLED;
+        is_whole &= outcome != TARGET_LATE;
+        if (outcome == TARGET_UNREADABLE) {
+            drop_target(sampler, program);
+            program->location = PYTHON_STARTING; // so that the census finds out why
+            census_check(census, program->pid);
+        }
+    }
+    return is_whole;
+}
+
+static void tick(struct sampler *sampler, int64_t now_ns)
+{
+    struct recorder *recorder = &sampler->recorder;
+    int64_t period_ns = recorder->encoder.period_ns, lateness_ns = now_ns - sampler->next_tick_ns;
+    if (lateness_ns > MAX_LATENESS_NS + period_ns) {
+        int64_t gap_ns = now_ns - recorder_slot_start_ns(recorder);
+        begin_segment(sampler, now_ns, period_ns);
+        recorder->tally.gap_ns += gap_ns;
+    } else {
+        encoder_advance(&recorder->encoder, lateness_ns / period_ns);
+        recorder->tally.late_ticks += lateness_ns / period_ns;
+    }
+    recorder->tally.late_ticks += !sample_targets(sampler, now_ns);
+    encoder_advance(&recorder->encoder, 1);
+
+    int64_t next_period_ns = affordable_period(sampler, now_ns);
+    if (next_period_ns != period_ns || recorder_is_segment_full(recorder))
+        begin_segment(sampler, 0, next_period_ns);
+    else if (recorder_is_batch_full(recorder))
+        recorder_flush(recorder);
+    plan_tick(sampler);
+}
+
+int64_t sampler_run(struct sampler *sampler)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    if (sampler->is_sampling && now_ns >= sampler->next_tick_ns)
+        tick(sampler, now_ns);
+    if (now_ns >= sampler->next_census_ns)
+        take_census(sampler, now_ns);
+    // The census rides on a tick where one comes soon enough: waking up is most of the cost.
+    bool can_ride = sampler->next_tick_ns < sampler->next_census_ns + CENSUS_INTERVAL_NS / 4;
+    return sampler->is_sampling && can_ride ? sampler->next_tick_ns : sampler->next_census_ns;
+}

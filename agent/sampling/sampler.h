@@ -1,0 +1,42 @@
+// The node's one clock-driven job: take the census, choose targets, and sample them all in one
+// tick.
+#pragma once
+
+#include "cpython/stack.h"
+#include "sampling/census.h"
+#include "sampling/recorder.h"
+
+struct sampler_settings {
+    int64_t period_ns;
+    double cpu_budget; // a share of one core; 0 for no limit
+    uint32_t max_targets, include;
+};
+
+struct sampler {
+    struct census census;
+    bool is_sampling;
+
+    struct sampler_settings settings;
+    struct recorder recorder;
+    struct stack_reader reader;
+    uint64_t random;
+    int64_t next_tick_ns, next_census_ns, eager_until_ns;
+    int64_t budget_since_ns, budget_cpu_ns; // the window being measured
+    int64_t wanted_slowdown;                // what the previous one asked for
+};
+
+// It must not move afterwards. Finish it even on failure.
+MUST_CHECK bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
+                             struct error *error);
+void sampler_fini(struct sampler *sampler);
+
+// Starts, or changes the settings.
+void sampler_start(struct sampler *sampler, struct sampler_settings settings);
+// Delivers what it holds. The census goes on, at a slower pace.
+void sampler_stop(struct sampler *sampler);
+
+// Quickens the census for a moment, so that a short job is not missed.
+void sampler_expect_processes(struct sampler *sampler);
+
+// Does what is due, and returns the monotonic time at which to call again.
+int64_t sampler_run(struct sampler *sampler);

@@ -1,0 +1,25 @@
+// A process being sampled. Decides which of its threads deserve a look in each tick.
+#pragma once
+
+#include "cpython/stack.h"
+#include "sampling/program.h"
+#include "sampling/recorder.h"
+
+// All three must outlive the target.
+struct target *target_create(const struct program *program, struct recorder *recorder,
+                             struct stack_reader *reader);
+// Records that its threads are absent from now on.
+void target_destroy(struct target *target);
+
+enum target_outcome {
+    TARGET_SAMPLED,
+    TARGET_LATE, // ran out of time: some threads keep their previous sample
+    TARGET_UNREADABLE,
+};
+
+// A target that takes much longer than `allowance_ns` sits out the next ticks.
+MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_ns,
+                                             int64_t allowance_ns);
+
+// After a change of segment or of the program's purpose. `from` holds the ids used so far.
+void target_restate(struct target *target, const struct dictionary *from);

@@ -1,0 +1,249 @@
+#include "sampling/thread.h"
+
+#include "common/text.h"
+
+#define MAX_NAMING_INTERVAL_NS (2 * SECOND)
+
+struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
+{
+    struct thread *thread = NEW(struct thread);
+    task_init(&thread->task, pid, tid);
+    thread->name = text_duplicate(tid == pid ? "MainThread" : "");
+    thread->row = NO_ROW;
+    thread->first_seen_ns = now_ns;
+    return thread;
+}
+
+static void leave_row(struct thread *thread, struct thread_context *context)
+{
+    if (thread->row != NO_ROW)
+        encoder_set(&context->recorder->encoder, thread->row, (struct sample){0});
+    thread->row = NO_ROW;
+}
+
+void thread_destroy(struct thread *thread, struct thread_context *context)
+{
+    leave_row(thread, context);
+    array_each(visit, &thread->visits)
+        stack_habits_fini(&visit->habits);
+    array_fini(&thread->visits);
+    array_fini(&thread->trail);
+    task_fini(&thread->task);
+    free(thread->name);
+    free(thread);
+}
+
+static void record(struct thread *thread, struct thread_context *context)
+{
+    struct encoder *encoder = &context->recorder->encoder;
+    if (thread->row == NO_ROW) {
+        uint32_t name = dictionary_add_string(&encoder->dictionary, thread->name);
+        thread->row = dictionary_add_thread(
+            &encoder->dictionary,
+            (struct thread_row){context->process_row, thread->task.tid, name});
+    }
+    encoder_set(encoder, thread->row, thread->sample);
+}
+
+void thread_restate(struct thread *thread, struct thread_context *context,
+                    const struct dictionary *from)
+{
+    struct dictionary *to = &context->recorder->encoder.dictionary;
+    if (from == to) {
+        leave_row(thread, context);
+    } else {
+        thread->sample.stack = dictionary_copy_stack(to, from, thread->sample.stack);
+        thread->sample.task =
+            dictionary_add_string(to, dictionary_string(from, thread->sample.task));
+        thread->trail.count = 0;
+        thread->row = NO_ROW;
+    }
+    if (thread->sample.state != STATE_ABSENT)
+        record(thread, context);
+}
+
+static bool read_name(const struct thread *thread, struct thread_context *context)
+{
+    buffer_truncate(&context->text, 0);
+    return thread_names_read(&context->names, context->python, thread->visits.items->state.pthread,
+                             &context->text);
+}
+
+static void update_name(struct thread *thread, struct thread_context *context)
+{
+    // A thread gets its name a moment after it starts, and seldom another.
+    thread->named_ns = context->now_ns;
+    thread->next_naming_ns =
+        context->now_ns + MIN(context->now_ns - thread->first_seen_ns, MAX_NAMING_INTERVAL_NS);
+    bool is_named = context->names_read_ns && read_name(thread, context);
+    if (!is_named && context->names_read_ns != context->now_ns) {
+        thread_names_refresh(&context->names, context->python);
+        context->names_read_ns = context->now_ns;
+        is_named = read_name(thread, context);
+    }
+    if (is_named && text_replace(&thread->name, buffer_text(&context->text)))
+        leave_row(thread, context);
+}
+
+static const struct interpreter *interpreter_of(const struct visit *visit,
+                                                const struct thread_context *context)
+{
+    return &context->threads.interpreters.items[visit->state.interpreter];
+}
+
+bool thread_is_last_holder(const struct thread *thread, const struct thread_context *context)
+{
+    for (size_t i = 0; i < thread->visit_count; i++) {
+        const struct visit *visit = &thread->visits.items[i];
+        if (interpreter_of(visit, context)->gil.last_holder == visit->state.address)
+            return true;
+    }
+    return false;
+}
+
+// The thread's standing with the GILs of the interpreters that it has entered.
+struct standing {
+    bool holds;
+    bool is_contested; // another thread holds one
+    bool has_switched; // one changed hands since the stack was read
+    bool is_collecting;
+};
+
+static struct standing find_standing(const struct thread *thread,
+                                     const struct thread_context *context)
+{
+    struct standing standing = {.has_switched = context->python->layout.is_free_threaded};
+    for (size_t i = 0; i < thread->visit_count; i++) {
+        const struct visit *visit = &thread->visits.items[i];
+        const struct interpreter *interpreter = interpreter_of(visit, context);
+        const struct gil *gil = &interpreter->gil;
+        standing.holds |= gil->is_locked && gil->last_holder == visit->state.address;
+        standing.is_contested |= gil->is_locked && gil->last_holder != visit->state.address;
+        standing.has_switched |= gil->switches != visit->gil_switches;
+        standing.is_collecting |= interpreter->is_collecting;
+    }
+    return standing;
+}
+
+static void add_steps(struct recorder *recorder, const raw_frames *frames)
+{
+    for (size_t i = frames->count; i-- > 0;) {
+        const struct raw_frame *frame = &frames->items[i];
+        array_push(&recorder->steps, frame->code
+                                         ? (struct step){frame->code, frame_line(frame), NULL}
+                                         : (struct step){.marker = MARKER_TORN});
+    }
+}
+
+// A thread that has entered another interpreter has a stack in each, one on top of the other.
+static bool read_stack(struct thread *thread, struct thread_context *context,
+                       struct standing *standing)
+{
+    struct recorder *recorder = context->recorder;
+    struct stack_reader *reader = context->reader;
+    uint32_t task = EMPTY_STRING;
+    recorder->steps.count = 0;
+    thread->is_at_safe_point = false;
+    for (size_t i = 0; i < thread->visit_count; i++) {
+        struct visit *visit = &thread->visits.items[i];
+        if (!stack_read(reader, &context->codes, &visit->state, &visit->habits))
+            return false;
+        visit->gil_switches = interpreter_of(visit, context)->gil.switches;
+        recorder->tally.stack_reads++;
+        recorder->tally.torn_reads += reader->is_torn;
+        standing->holds |= reader->is_attached;
+        add_steps(recorder, &reader->frames);
+
+        const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
+        if (leaf && leaf->code)
+            thread->is_at_safe_point = frame_instruction(leaf) == INSTRUCTION_PLAIN;
+        buffer_truncate(&context->text, 0);
+        if (asyncio_task_name(&context->asyncio, context->python, reader, context->now_ns,
+                              &context->text))
+            task =
+                dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->text));
+    }
+    if (!recorder->steps.count)
+        array_push(&recorder->steps, (struct step){.marker = MARKER_NO_FRAME});
+    if (standing->holds && standing->is_collecting)
+        array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
+    thread->sample.stack = recorder_add_stack(recorder, &thread->trail);
+    thread->sample.task = task;
+    thread->is_stack_known = true;
+    return true;
+}
+
+static bool is_inside_a_gil(const struct thread_context *context, remote_address address)
+{
+    array_each(interpreter, &context->threads.interpreters)
+        if (address - interpreter->gil.address < (size_t)context->python->layout.gil_size)
+            return true;
+    return false;
+}
+
+static enum state find_state(struct thread *thread, const struct thread_context *context,
+                             struct standing standing)
+{
+    struct task_wait wait = task_read_wait(&thread->task);
+    switch (wait.kind) {
+    case WAIT_LOCK:
+        return wait.futex && is_inside_a_gil(context, wait.futex) ? STATE_GIL_WAIT : STATE_LOCK;
+    case WAIT_SLEEP:
+        return STATE_SLEEP;
+    case WAIT_IO:
+        return STATE_IO;
+    case WAIT_OTHER:
+        return STATE_BLOCKED;
+    case WAIT_NONE:
+        break;
+    }
+    if (standing.holds)
+        return STATE_PYTHON;
+    // A waiter wakes every few milliseconds, and on a busy machine then waits for a CPU as well.
+    if (thread->sample.state == STATE_GIL_WAIT && !standing.has_switched &&
+        !thread_is_last_holder(thread, context))
+        return STATE_GIL_WAIT;
+    if (thread->is_at_safe_point)
+        return standing.is_contested || context->threads.gil_stirred ? STATE_GIL_WAIT
+                                                                     : STATE_PYTHON;
+    return STATE_NATIVE;
+}
+
+bool thread_sample(struct thread *thread, struct thread_context *context)
+{
+    struct task_usage before = thread->usage;
+    if (!task_read_usage(&thread->task, &thread->usage))
+        return false;
+    bool is_new = thread->sample.state == STATE_ABSENT;
+    bool kept_cpu = thread->usage.turns == before.turns;
+    uint64_t cpu_ns = is_new ? 0 : thread->usage.cpu_ns - before.cpu_ns;
+    uint64_t starved_ns = is_new ? 0 : thread->usage.starved_ns - before.starved_ns;
+    struct standing standing = find_standing(thread, context);
+    // The CPU clock lags, but the count of turns moves the moment a sleeper runs.
+    bool has_run = is_new || !kept_cpu || cpu_ns || state_is_running(thread->sample.state);
+    if (has_run) {
+        thread->ran_ns = context->now_ns;
+        thread->may_have_moved = true;
+    }
+
+    // Stacks change only under the GIL.
+    bool must_read = !thread->is_stack_known ||
+                     (thread->may_have_moved &&
+                      (standing.has_switched || thread_is_last_holder(thread, context)));
+    if (must_read && !read_stack(thread, context, &standing))
+        return false;
+    // A holder that has not left its CPU cannot be blocked, which saves asking.
+    bool is_still_running =
+        standing.holds && kept_cpu && cpu_ns && thread->sample.state == STATE_PYTHON;
+    if ((has_run || must_read) && !is_still_running)
+        thread->sample.state = find_state(thread, context, standing);
+    if (must_read)
+        thread->may_have_moved = state_is_running(thread->sample.state);
+
+    if (context->now_ns >= thread->next_naming_ns && thread->ran_ns > thread->named_ns)
+        update_name(thread, context);
+    record(thread, context);
+    encoder_add_usage(&context->recorder->encoder, thread->row, cpu_ns, starved_ns);
+    context->threads_cpu_ns += cpu_ns;
+    return true;
+}

@@ -1,0 +1,63 @@
+// One OS thread of a target: its stack, state and name.
+#pragma once
+
+#include "cpython/asyncio.h"
+#include "cpython/thread_names.h"
+#include "os/task.h"
+#include "sampling/recorder.h"
+
+#define NO_ROW UINT32_MAX
+
+// What the threads of one process share.
+struct thread_context {
+    const struct python *python;
+    struct recorder *recorder;
+    struct stack_reader *reader;
+    uint32_t process_row;
+    int64_t now_ns;
+
+    struct threads threads;
+    struct code_cache codes;
+    struct asyncio asyncio;
+    struct thread_names names;
+    int64_t names_read_ns;   // 0 when threads have come or gone since
+    uint64_t threads_cpu_ns; // what all the looks have found
+    struct buffer text;
+};
+
+// The thread in one interpreter.
+struct visit {
+    struct thread_state state;
+    struct stack_habits habits;
+    uint64_t gil_switches; // when its stack was read
+};
+
+struct thread {
+    struct task task;
+    ARRAY(struct visit) visits; // oldest interpreter first
+    size_t visit_count;         // those past it keep only their habits
+
+    struct task_usage usage;
+    int64_t ran_ns;        // when it was last seen to have run
+    bool is_stack_known;   // it has been read since the visits changed
+    bool may_have_moved;   // it has run since then
+    bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice
+
+    char *name;
+    int64_t first_seen_ns, named_ns, next_naming_ns;
+    uint32_t row;
+    struct sample sample;
+    footprints trail;
+};
+
+struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns);
+// Records that the thread is absent from now on.
+void thread_destroy(struct thread *thread, struct thread_context *context);
+
+// Whether it was the last to hold a GIL, so that it can have run without a switch.
+bool thread_is_last_holder(const struct thread *thread, const struct thread_context *context);
+// Records the thread's sample for this slot. False if it, or one of its thread states, is gone.
+MUST_CHECK bool thread_sample(struct thread *thread, struct thread_context *context);
+// Moves its sample to the row and dictionary that it should now have; `from` holds its ids.
+void thread_restate(struct thread *thread, struct thread_context *context,
+                    const struct dictionary *from);

@@ -1,0 +1,1 @@
+add_module(uplink SOURCES spool.c uplink.c USES proto)

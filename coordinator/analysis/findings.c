@@ -1,0 +1,117 @@
+#include "analysis/findings.h"
+
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#define NOTABLE_SHARE 0.02
+#define MIN_COUNT 100
+#define PROBLEMS_SHOWN 3
+
+PRINTF_LIKE(4)
+static void add(struct findings *findings, const struct node_row *node, bool is_loss,
+                const char *format, ...)
+{
+    char message[1024];
+    int length = node ? snprintf(message, sizeof message / 2, "node %.255s ", node->name) : 0;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message + length, sizeof message - length, format, arguments);
+    va_end(arguments);
+    text_make_printable(message);
+    array_push(&findings->list, (struct finding){"coverage", node ? node->name : NULL,
+                                                 arena_text(&findings->texts, message), is_loss});
+}
+
+static double notable_percent(int64_t part, int64_t whole)
+{
+    double share = whole >= MIN_COUNT ? (double)part / (double)whole : 0;
+    return share > NOTABLE_SHARE ? share * 100 : 0;
+}
+
+static void check_losses(struct findings *findings, const struct run *run,
+                         const struct node_row *node)
+{
+    if (run->is_finished && !node->is_flushed)
+        add(findings, node, true, "did not answer the stop: its last samples are missing");
+    if (node->lost_batches)
+        add(findings, node, true,
+            "dropped about %" PRId64 " s of samples while it could not deliver them",
+            node->lost_batches);
+}
+
+static void check_sampling(struct findings *findings, const struct run *run,
+                           const struct node_row *node)
+{
+    double late = notable_percent(node->late_ticks, node->ticks);
+    double torn = notable_percent(node->torn_reads, node->stack_reads);
+    if (node->gap_ns)
+        add(findings, node, false, "has gaps of %.1f s in all, in which its agent could not run",
+            seconds_from_ns(node->gap_ns));
+    if (late > 0)
+        add(findings, node, false,
+            "had %.0f%% late ticks, which repeat the sample before; lower --rate or --max-targets",
+            late);
+    if (torn > 0)
+        add(findings, node, false,
+            "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
+    if (node->longest_period_ns > run->settings.period_ns && run->settings.cpu_budget > 0)
+        add(findings, node, false,
+            "slowed to %.3g Hz to stay within %.3g%% of a core; raise --cpu-budget, or give --rate",
+            1 / seconds_from_ns(node->longest_period_ns), run->settings.cpu_budget * 100);
+    if (node->samples && !node->round_trip_ns)
+        add(findings, node, false,
+            "has no clock probes, so its wall clock places it on the timeline");
+}
+
+static void check_processes(struct findings *findings, const struct profile *profile,
+                            const struct node_row *node)
+{
+    listed_processes processes = {0};
+    recording_read_processes(profile->recording, node->id, false, PROBLEMS_SHOWN + 1,
+                             &findings->texts, &processes);
+    for (size_t i = 0; i < processes.count && *processes.items[i].problem; i++) {
+        if (i == PROBLEMS_SHOWN)
+            add(findings, node, false, "cannot read more processes, which summary.json lists");
+        else
+            add(findings, node, false, "cannot read pid %u: %s", processes.items[i].pid,
+                processes.items[i].problem);
+    }
+    array_fini(&processes);
+}
+
+void findings_init(struct findings *findings, const struct profile *profile)
+{
+    *findings = (struct findings){0};
+    size_t selected = 0, seen = 0, standing_by = 0;
+    if (profile->damaged_segments)
+        add(findings, NULL, true,
+            "%zu damaged segment%s of up to a minute could be read only in part",
+            profile->damaged_segments, text_plural(profile->damaged_segments));
+    array_each(node, &profile->nodes) {
+        if (!profile_selects_node(profile, node))
+            continue;
+        selected++;
+        seen += node->samples > 0;
+        standing_by += !node->ticks && !node->is_sampled;
+        check_losses(findings, &profile->run, node);
+        check_sampling(findings, &profile->run, node);
+        check_processes(findings, profile, node);
+    }
+    if (!profile->run.is_finished)
+        return;
+    if (!selected)
+        add(findings, NULL, false, "no agent joined this run");
+    else if (!seen)
+        add(findings, NULL, false, "no Python process was sampled");
+    if (standing_by)
+        add(findings, NULL, false, "%zu of %zu nodes stood by, and are not in this profile",
+            standing_by, selected);
+}
+
+void findings_fini(struct findings *findings)
+{
+    array_fini(&findings->list);
+    arena_fini(&findings->texts);
+}

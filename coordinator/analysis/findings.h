@@ -1,0 +1,20 @@
+// What a user should know before trusting a profile: what it did not see.
+#pragma once
+
+#include "analysis/profile.h"
+
+struct finding {
+    const char *kind;
+    const char *node; // or null
+    const char *message;
+    bool is_loss; // samples were taken, and are not here
+};
+
+struct findings {
+    ARRAY(struct finding) list;
+    struct arena texts;
+};
+
+// Of the selected nodes. Damage is known only after a scan.
+void findings_init(struct findings *findings, const struct profile *profile);
+void findings_fini(struct findings *findings);

@@ -1,0 +1,165 @@
+#include "analysis/ranking.h"
+
+#include "analysis/totals.h"
+
+#include <string.h>
+
+const char *const rank_by_names[] = {"function", "line", "task", "process", "node", "thread", NULL};
+
+struct builder {
+    struct ranking *ranking;
+    const struct profile *profile;
+    enum rank_by by;
+    struct intern keys;
+    ARRAY(size_t) last_total; // by row, so that recursion counts once
+    struct buffer label;
+};
+
+int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states)
+{
+    int64_t sum_ns = 0;
+    for (int state = 0; state < STATE_COUNT; state++)
+        if (states & STATE_BIT(state))
+            sum_ns += by_state_ns[state];
+    return sum_ns;
+}
+
+// The row's name is null if it is new.
+static struct ranked *find_row(struct builder *builder, const void *key, size_t size)
+{
+    uint32_t index = intern_add(&builder->keys, key, size);
+    array_extend_to(&builder->ranking->rows, index);
+    array_extend_to(&builder->last_total, index);
+    return &builder->ranking->rows.items[index];
+}
+
+static struct ranked *frame_row(struct builder *builder, uint32_t id)
+{
+    const struct dictionary *dictionary = &builder->profile->dictionary;
+    struct frame frame = dictionary_frame(dictionary, id);
+    if (builder->by == RANK_FUNCTION)
+        frame.line = 0;
+    struct ranked *row = find_row(builder, &frame, sizeof frame);
+    row->name = dictionary_string(dictionary, frame.function);
+    row->file = frame.file == EMPTY_STRING ? NULL : dictionary_string(dictionary, frame.file);
+    row->line = frame.line;
+    return row;
+}
+
+static struct ranked *task_row(struct builder *builder, uint32_t task)
+{
+    struct ranked *row = find_row(builder, &task, sizeof task);
+    row->name =
+        task == EMPTY_STRING ? "[no task]" : dictionary_string(&builder->profile->dictionary, task);
+    return row;
+}
+
+static struct ranked *thread_row(struct builder *builder, uint32_t index)
+{
+    const struct profile *profile = builder->profile;
+    const struct profile_thread *thread = &profile->threads.items[index];
+    const struct profile_process *process = &profile->processes.items[thread->process];
+    uint32_t key = builder->by == RANK_NODE      ? process->node
+                   : builder->by == RANK_PROCESS ? thread->process
+                                                 : index;
+    struct ranked *row = find_row(builder, &key, sizeof key);
+    if (row->name)
+        return row;
+    row->name = row->node = profile->nodes.items[process->node].name;
+    if (builder->by == RANK_NODE)
+        return row;
+
+    row->pid = process->row.pid;
+    buffer_truncate(&builder->label, 0);
+    profile_label_process(profile, thread->process, &builder->label);
+    if (builder->by == RANK_THREAD) {
+        row->tid = thread->tid;
+        buffer_append_text(&builder->label, ": ");
+        profile_label_thread(profile, index, &builder->label);
+    }
+    row->name = arena_text(&builder->ranking->texts, buffer_text(&builder->label));
+    return row;
+}
+
+static void add_total(struct builder *builder, const struct total *total, size_t number)
+{
+    const struct dictionary *dictionary = &builder->profile->dictionary;
+    int64_t counted_ns = builder->ranking->states & STATE_BIT(total->state) ? total->weight_ns : 0;
+    if (builder->by > RANK_LINE) {
+        struct ranked *row = builder->by == RANK_TASK ? task_row(builder, total->task)
+                                                      : thread_row(builder, total->thread);
+        row->by_state_ns[total->state] += total->weight_ns;
+        row->total_ns += counted_ns;
+        return;
+    }
+    for (uint32_t id = total->stack; id != EMPTY_STACK;
+         id = dictionary_stack(dictionary, id).parent) {
+        struct ranked *row = frame_row(builder, dictionary_stack(dictionary, id).frame);
+        size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
+        if (id == total->stack)
+            row->by_state_ns[total->state] += total->weight_ns;
+        if (*last != number)
+            row->total_ns += counted_ns;
+        *last = number;
+    }
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = COMPARE(second->self_ns, first->self_ns);
+    order = order ? order : COMPARE(second->total_ns, first->total_ns);
+    return order ? order : strcmp(first->name, second->name);
+}
+
+static void build(struct builder *builder, const total_list *totals)
+{
+    struct ranking *ranking = builder->ranking;
+    const struct profile *profile = builder->profile;
+    for (size_t i = 0; i < totals->count; i++)
+        add_total(builder, &totals->items[i], i + 1);
+    for (uint32_t i = 0; ranking->has_cpu && i < profile->threads.count; i++) {
+        struct ranked *row = thread_row(builder, i);
+        row->cpu_ns += profile->threads.items[i].cpu_ns;
+        row->starved_ns += profile->threads.items[i].starved_ns;
+    }
+    // A function that never counts is noise. A thread, process, node or task that never does is
+    // news.
+    for (size_t i = ranking->rows.count; i-- > 0;) {
+        struct ranked *row = &ranking->rows.items[i];
+        row->self_ns = sum_states(row->by_state_ns, ranking->states);
+        if (!row->total_ns && builder->by <= RANK_LINE)
+            array_remove(&ranking->rows, i);
+    }
+    array_sort(&ranking->rows, by_time);
+}
+
+bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
+                  unsigned states, struct error *error)
+{
+    // CPU time is known for each thread, not for each task.
+    *ranking = (struct ranking){.has_cpu = by > RANK_TASK && !profile->selection.task};
+    total_list totals = {0};
+    unsigned dimension = by <= RANK_LINE ? BY_STACK : by == RANK_TASK ? BY_TASK : BY_THREAD;
+    bool collected = totals_collect(profile, dimension | BY_STATE, &totals, error);
+    array_each(total, &totals)
+        ranking->by_state_ns[total->state] += total->weight_ns;
+    ranking->states = states                                             ? states
+                      : sum_states(ranking->by_state_ns, RUNNING_STATES) ? RUNNING_STATES
+                                                                         : ALL_STATES;
+    ranking->counted_ns = sum_states(ranking->by_state_ns, ranking->states);
+
+    struct builder builder = {.ranking = ranking, .profile = profile, .by = by};
+    build(&builder, &totals);
+    intern_fini(&builder.keys);
+    array_fini(&builder.last_total);
+    buffer_fini(&builder.label);
+    array_fini(&totals);
+    return collected;
+}
+
+void ranking_fini(struct ranking *ranking)
+{
+    array_fini(&ranking->rows);
+    arena_fini(&ranking->texts);
+}

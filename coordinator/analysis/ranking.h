@@ -1,0 +1,41 @@
+// Where the time went, as a table.
+#pragma once
+
+#include "analysis/profile.h"
+
+enum rank_by {
+    RANK_FUNCTION,
+    RANK_LINE,
+    RANK_TASK,
+    RANK_PROCESS,
+    RANK_NODE,
+    RANK_THREAD
+};
+extern const char *const rank_by_names[]; // ends with NULL
+
+struct ranked {
+    const char *name;
+    const char *file, *node; // or null
+    uint32_t line, pid, tid; // or 0
+
+    int64_t self_ns, total_ns;        // in the states that count
+    int64_t by_state_ns[STATE_COUNT]; // its own time, in every state
+    int64_t cpu_ns, starved_ns;       // for threads, and what is made of them
+};
+
+struct ranking {
+    ARRAY(struct ranked) rows; // most time first
+    unsigned states;           // that count
+    int64_t counted_ns;
+    int64_t by_state_ns[STATE_COUNT];
+    bool has_cpu;
+    struct arena texts;
+};
+
+// Scans the profile, which should select every state. With 0 for `states`, running time counts, or
+// all time if nothing ran. Finish the ranking either way.
+MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
+                             unsigned states, struct error *error);
+void ranking_fini(struct ranking *ranking);
+
+int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);

@@ -1,0 +1,1 @@
+add_module(cluster SOURCES cluster.c intake.c schedule.c USES recording)

@@ -1,0 +1,49 @@
+#include "cluster/intake.h"
+
+#include <string.h>
+
+#define MAX_NAME_SIZE 255
+#define MAX_COUNT (UINT64_C(1) << 40)
+
+bool intake_check_node(const Wire__Node *node, struct error *error)
+{
+    if (!node || !*node->name || !node->instance)
+        return FAIL(error, "a poll must name its node and instance");
+    return (strlen(node->name) <= MAX_NAME_SIZE && strlen(node->machine) <= MAX_NAME_SIZE &&
+            strlen(node->host) <= MAX_NAME_SIZE && strlen(node->boot_id) <= MAX_NAME_SIZE) ||
+           FAIL(error, "a node's names may have at most %d bytes", MAX_NAME_SIZE);
+}
+
+static bool is_time(int64_t time_ns)
+{
+    return time_ns >= 0 && time_ns <= MAX_TIME_NS;
+}
+
+bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
+{
+    const Wire__Tally *tally = delivery->tally;
+    if (!delivery->segment || delivery->segment > delivery->sequence ||
+        delivery->sequence > MAX_COUNT)
+        return FAIL(error, "a batch has an impossible sequence");
+    if (!is_time(delivery->start_ns) || !is_time(delivery->end_ns) ||
+        !is_time(delivery->real_end_ns) || delivery->end_ns < delivery->start_ns ||
+        delivery->period_ns < MIN_PERIOD_NS || delivery->period_ns > MAX_PERIOD_NS)
+        return FAIL(error, "a batch has impossible times");
+    return (tally && is_time(tally->gap_ns) &&
+            (tally->samples | tally->ticks | tally->late_ticks | tally->stack_reads |
+             tally->torn_reads) < MAX_COUNT) ||
+           FAIL(error, "a batch has impossible counts");
+}
+
+bool intake_measure_clock(const Wire__Probe *times, struct clock_probe *probe)
+{
+    if (!times || !is_time(times->sent_ns) || !is_time(times->arrived_ns) ||
+        !is_time(times->answered_ns) || !is_time(times->returned_ns))
+        return false;
+    // Taking the two ways for equal is wrong by at most half the round trip.
+    int64_t held_ns = times->answered_ns - times->arrived_ns;
+    probe->monotonic_ns = (times->sent_ns + times->returned_ns) / 2;
+    probe->offset_ns = (times->arrived_ns + times->answered_ns) / 2 - probe->monotonic_ns;
+    probe->round_trip_ns = times->returned_ns - times->sent_ns - held_ns;
+    return held_ns >= 0 && probe->round_trip_ns > 0;
+}

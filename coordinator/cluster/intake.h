@@ -1,0 +1,9 @@
+// Checks what an agent sends before any of it is stored.
+#pragma once
+
+#include "recording/recording.h"
+
+MUST_CHECK bool intake_check_node(const Wire__Node *node, struct error *error);
+MUST_CHECK bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error);
+// False if the four times cannot be one exchange's.
+MUST_CHECK bool intake_measure_clock(const Wire__Probe *times, struct clock_probe *probe);

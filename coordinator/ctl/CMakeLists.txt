@@ -1,0 +1,6 @@
+add_module(ctl
+  SOURCES export.c reader.c record.c remote.c report.c status.c stop.c table.c token.c
+  USES service)
+
+add_executable(profctl main.c)
+target_link_libraries(profctl PRIVATE ctl)

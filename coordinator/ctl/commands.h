@@ -1,0 +1,11 @@
+// Each takes its own name as argv[0], and returns the exit status.
+#pragma once
+
+int command_export(char **argv);
+int command_pause(char **argv);
+int command_record(char **argv);
+int command_report(char **argv);
+int command_resume(char **argv);
+int command_status(char **argv);
+int command_stop(char **argv);
+int command_token(char **argv);

@@ -1,0 +1,49 @@
+#include "common/log.h"
+#include "common/signals.h"
+#include "common/text.h"
+#include "ctl/commands.h"
+
+static const struct {
+    const char *name;
+    int (*run)(char **argv);
+    const char *help;
+} commands[] = {
+    {"status", command_status, "show the nodes and processes of the running coordinator"},
+    {"pause", command_pause, "stop sampling for now"},
+    {"resume", command_resume, "sample again"},
+    {"stop", command_stop, "flush every node, and write the timeline"},
+    {"record", command_record, "profile a command or a process on this machine"},
+    {"report", command_report, "show where a run's time went"},
+    {"export", command_export, "write a run in another tool's format"},
+    {"token", command_token, "print the token that agents need, creating it if need be"},
+};
+
+static int print_help(void)
+{
+    puts("Usage: profctl COMMAND [OPTION]...\n\nControls a coordinator, and reads its runs.\n\n"
+         "Commands:");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-8s %s\n", commands[i].name, commands[i].help);
+    puts("\n'profctl COMMAND --help' gives a command's options, and 'profctl --version' the "
+         "version.\n"
+         "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but incomplete.");
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    signals_reset();
+    const char *name = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_equal(name, commands[i].name))
+            return commands[i].run(argv + 1);
+    if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help"))
+        return print_help();
+    if (text_equal(name, "--version"))
+        return puts("profctl " PROFCOORD_VERSION) < 0;
+    if (*name)
+        log_line("unknown command '%.100s'; see 'profctl --help'", name);
+    else
+        log_line("a command is missing; see 'profctl --help'");
+    return EXIT_USAGE;
+}

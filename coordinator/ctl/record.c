@@ -1,0 +1,213 @@
+// A coordinator in this process, and an agent as its child, on a socket that has no port or file.
+#include "ctl/commands.h"
+
+#include "common/file.h"
+#include "common/log.h"
+#include "ctl/report.h"
+#include "proto/loop.h"
+#include "service/service.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TOP_FUNCTIONS 10
+
+struct session {
+    struct service_settings settings;
+    integer_list pids;
+    char **command;
+
+    uv_loop_t loop;
+    uv_signal_t signals[2];
+    uv_process_t agent;
+    struct service *service;
+    bool agent_is_running, is_concluded;
+    int agent_status;
+};
+
+static void on_agent_exit(uv_process_t *agent, int64_t status, int signal_number)
+{
+    struct session *session = agent->data;
+    session->agent_is_running = false;
+    session->agent_status = signal_number ? 128 + signal_number : (int)status;
+    if (session->is_concluded)
+        uv_stop(&session->loop);
+    else
+        service_stop(session->service);
+}
+
+// A command decides for itself what a signal means, and the recording ends when it does.
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct session *session = handle->data;
+    if (session->command && session->agent_is_running)
+        uv_process_kill(&session->agent, number);
+    else if (!session->is_concluded)
+        service_stop(session->service);
+}
+
+static void list_arguments(const struct session *session, const char *program, int token_fd,
+                           struct arena *arena, text_list *words)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/%d/fd/%d", getpid(), token_fd);
+    const char *const fixed[] = {
+        program,
+        "--once",
+        "--quiet",
+        "--token-file",
+        arena_text(arena, text),
+        "--coordinator",
+        arena_text(arena, address_url(&session->settings.address).text),
+    };
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        array_push(words, fixed[i]);
+    array_each(pid, &session->pids) {
+        snprintf(text, sizeof text, "--pid=%" PRId64, *pid);
+        array_push(words, arena_text(arena, text));
+    }
+    if (session->command)
+        array_push(words, "--");
+    for (char **word = session->command; word && *word; word++)
+        array_push(words, *word);
+    array_push(words, NULL);
+}
+
+static bool start_agent(struct session *session, int token_fd, struct error *error)
+{
+    char program[PATH_MAX + sizeof "profagent"] = "";
+    uv_exepath(program, &(size_t){PATH_MAX});
+    memcpy((char *)path_basename(program), "profagent", sizeof "profagent");
+    struct arena arena = {0};
+    text_list words = {0};
+    list_arguments(session, program, token_fd, &arena, &words);
+
+    uv_stdio_container_t streams[3];
+    for (int fd = 0; fd < 3; fd++)
+        streams[fd] = (uv_stdio_container_t){UV_INHERIT_FD, .data.fd = fd};
+    uv_process_options_t options = {
+        on_agent_exit, program, (char **)words.items, .stdio_count = 3, .stdio = streams,
+    };
+    session->agent.data = session;
+    int status = uv_spawn(&session->loop, &session->agent, &options);
+    array_fini(&words);
+    arena_fini(&arena);
+    return (session->agent_is_running = status == 0) ||
+           FAIL(error, "cannot run %s: %s; install it beside profctl", program,
+                uv_strerror(status));
+}
+
+static void print_top_functions(struct recording *recording)
+{
+    struct profile profile;
+    struct ranking ranking = {0};
+    struct error error;
+    if (!profile_init(&profile, recording, SELECT_EVERYTHING, &error) ||
+        !ranking_init(&ranking, &profile, RANK_FUNCTION, 0, &error)) {
+        log_line("%s", error.text);
+    } else if (ranking.rows.count) {
+        putc('\n', stderr);
+        report_print_table(&ranking, RANK_FUNCTION, TOP_FUNCTIONS, stderr);
+        putc('\n', stderr);
+    }
+    ranking_fini(&ranking);
+    profile_fini(&profile);
+}
+
+// Standard output is the command's, so all of this goes to standard error.
+static int conclude(struct session *session)
+{
+    struct error error;
+    const cJSON *summary = service_outcome(session->service, &error);
+    session->is_concluded = true;
+    if (!summary)
+        return log_failure(&error, EXIT_FAILED);
+    print_top_functions(service_recording(session->service));
+    int status = summary_conclude(summary);
+    log_line("%s", json_text(summary, "timeline"));
+    return json_number(summary, "samples") > 0 ? status : EXIT_FAILED;
+}
+
+static int supervise(struct session *session)
+{
+    for (int i = 0; i < 2; i++) {
+        uv_signal_init(&session->loop, &session->signals[i]);
+        session->signals[i].data = session;
+        uv_signal_start(&session->signals[i], on_signal, i ? SIGTERM : SIGINT);
+    }
+    uv_run(&session->loop, UV_RUN_DEFAULT);
+    int status = conclude(session);
+    service_destroy(session->service);
+    session->service = NULL;
+
+    // After --duration, a command goes on to its own end.
+    if (session->agent_is_running && !session->command)
+        uv_process_kill(&session->agent, SIGTERM);
+    if (session->agent_is_running)
+        uv_run(&session->loop, UV_RUN_DEFAULT);
+    return session->command ? session->agent_status : status;
+}
+
+static bool check_pids(const integer_list *pids, struct error *error)
+{
+    array_each(pid, pids)
+        if (getpgid((pid_t)*pid) < 0)
+            return FAIL(error, "there is no process %" PRId64 "; check --pid", *pid);
+    return true;
+}
+
+static int record(struct session *session)
+{
+    struct service_settings *settings = &session->settings;
+    struct token name;
+    token_generate(&name);
+    token_generate(&settings->token);
+    settings->address = (struct address){.scheme = "abstract", .port = -1};
+    snprintf(settings->address.host, sizeof settings->address.host, "profcoord-%.16s", name.text);
+
+    // The agent reads the token through /proc, so the command inherits neither it nor a variable.
+    struct error error;
+    int token_fd = memfd_create("token", MFD_CLOEXEC);
+    uv_loop_init(&session->loop);
+    bool started = (dprintf(token_fd, "%s\n", settings->token.text) > 0 ||
+                    FAIL(&error, "cannot keep a token in memory: %m")) &&
+                   check_pids(&session->pids, &error) &&
+                   service_create(&session->loop, settings, &session->service, &error) &&
+                   start_agent(session, token_fd, &error);
+    if (started && !session->command && !settings->flags.duration_ns)
+        log_line("recording; press Ctrl-C to stop");
+    int status = started ? supervise(session) : log_failure(&error, EXIT_FAILED);
+    service_destroy(session->service);
+    loop_finish(&session->loop);
+    close(token_fd);
+    return status;
+}
+
+int command_record(char **argv)
+{
+    struct session session = {.settings = {.flags = RUN_FLAGS_INIT, .is_quiet = true}};
+    const struct option_spec options[] = {
+        {"pid", .value_name = "PID", .integers = &session.pids, .min = 1, .max = INT32_MAX,
+         .help = "profile this running process and its descendants; repeatable",
+         .never_from_environment = true},
+        SAMPLING_OPTIONS(&session.settings.flags),
+        {0},
+    };
+    const struct command_spec command = {
+        .name = "profctl record",
+        .usage = "[OPTION]... (--pid PID... | -- COMMAND...)",
+        .about = "Profiles a command, or running processes, and their children on this machine.\n"
+                 "Needs no coordinator, token or port. Exits as the command does.",
+        .options = options,
+        .trailing = &session.command,
+    };
+    int status;
+    if (options_parse(&command, argv, &status))
+        status = !session.pids.count == !session.command
+                     ? options_complain(&command, "give either --pid or -- COMMAND")
+                     : record(&session);
+    array_fini(&session.pids);
+    return status;
+}

@@ -1,0 +1,29 @@
+// A conversation with a running coordinator, one question at a time.
+#pragma once
+
+#include "common/options.h"
+#include "export/summary.h"
+#include "proto/client.h"
+
+struct remote_flags {
+    const char *coordinator, *token_file;
+    bool json;
+};
+
+#define REMOTE_OPTIONS(flags)                                                                \
+    COORDINATOR_OPTION(&(flags)->coordinator), TOKEN_FILE_OPTION(&(flags)->token_file),      \
+    {                                                                                        \
+        "json", .help = "print JSON", .flag = &(flags)->json, .never_from_environment = true \
+    }
+
+struct remote;
+
+// Returns the exit status, having logged any failure. Close `*remote` either way.
+MUST_CHECK int remote_open(const struct remote_flags *flags, struct remote **remote);
+void remote_close(struct remote *remote);
+
+// The answer lasts until the next question.
+MUST_CHECK bool remote_ask(struct remote *remote, Wire__Command *command,
+                           const Wire__Answer **answer, struct error *error);
+// The caller owns `*summary`.
+MUST_CHECK bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *error);

@@ -1,0 +1,221 @@
+#include "ctl/report.h"
+
+#include "common/text.h"
+#include "ctl/commands.h"
+#include "ctl/reader.h"
+#include "ctl/table.h"
+#include "export/summary.h"
+
+#include <string.h>
+
+#define DEFAULT_ROWS 25
+#define PATH_PARTS 2
+
+struct report_flags {
+    struct reader_flags reader;
+    int by;
+    int64_t top;
+    bool json;
+};
+
+static const struct {
+    const char *heading, *words;
+    unsigned states;
+} state_columns[] = {
+    {"PYTHON", "in Python", STATE_BIT(STATE_PYTHON)},
+    {"NATIVE", "in native code", STATE_BIT(STATE_NATIVE)},
+    {"GIL-WAIT", "waiting for the GIL", STATE_BIT(STATE_GIL_WAIT)},
+    {"BLOCKED", "blocked", BLOCKED_STATES},
+};
+
+static const char *name_states(unsigned states)
+{
+    int choice = 0;
+    while (states_of_choice(choice) != states)
+        choice++;
+    return state_choices[choice];
+}
+
+static void add_seconds(struct table *table, int64_t time_ns)
+{
+    if (time_ns)
+        table_add_cell(table, "%.*f", time_ns < 5 * MILLISECOND ? 3 : 2, seconds_from_ns(time_ns));
+    else
+        table_add_cell(table, "-");
+}
+
+static const char *shorten_path(const char *path)
+{
+    const char *start = path + strlen(path);
+    for (int slashes = 0; start > path; start--)
+        if (start[-1] == '/' && ++slashes == PATH_PARTS)
+            break;
+    return start;
+}
+
+static void add_row(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                    bool has_total)
+{
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_ns / (double)MAX(ranking->counted_ns, 1));
+    add_seconds(table, row->self_ns);
+    if (has_total)
+        add_seconds(table, row->total_ns);
+    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
+        add_seconds(table, sum_states(row->by_state_ns, state_columns[i].states));
+    if (ranking->has_cpu) {
+        add_seconds(table, row->cpu_ns);
+        add_seconds(table, row->starved_ns);
+    }
+    if (!row->file)
+        table_add_cell(table, "%s", row->name);
+    else if (!row->line)
+        table_add_cell(table, "%s (%s)", row->name, shorten_path(row->file));
+    else
+        table_add_cell(table, "%s (%s:%u)", row->name, shorten_path(row->file), row->line);
+}
+
+void report_print_table(const struct ranking *ranking, enum rank_by by, size_t limit, FILE *stream)
+{
+    static const char *const headings[] = {"FUNCTION", "LINE", "TASK", "PROCESS", "NODE", "THREAD"};
+    bool has_total = by <= RANK_LINE;
+    struct table table = {0};
+    table_add_column(&table, "SHARE", true);
+    table_add_column(&table, has_total ? "SELF" : "TIME", true);
+    if (has_total)
+        table_add_column(&table, "TOTAL", true);
+    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
+        table_add_column(&table, state_columns[i].heading, true);
+    if (ranking->has_cpu) {
+        table_add_column(&table, "CPU", true);
+        table_add_column(&table, "STARVED", true);
+    }
+    table_add_column(&table, headings[by], false);
+
+    size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
+    for (size_t i = 0; i < shown; i++)
+        add_row(&table, ranking, &ranking->rows.items[i], has_total);
+    fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
+    table_print(&table, stream);
+}
+
+static void print_text(const struct profile *profile, const struct ranking *ranking,
+                       const struct findings *findings, const struct report_flags *flags)
+{
+    size_t processes = profile->processes.count, threads = profile->threads.count;
+    printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\nThreads spent",
+           seconds_from_ns(profile->run.length_ns),
+           1 / seconds_from_ns(profile->run.nominal_period_ns),
+           profile->run.is_finished ? "" : ", unfinished", processes, processes == 1 ? "" : "es",
+           threads, text_plural(threads));
+    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
+        printf("%s %.1f s %s", i ? "," : "",
+               seconds_from_ns(sum_states(ranking->by_state_ns, state_columns[i].states)),
+               state_columns[i].words);
+    puts("\n");
+    array_each(finding, &findings->list)
+        printf("! %s\n%s", finding->message, finding == array_last(&findings->list) ? "\n" : "");
+    size_t limit = flags->top < 0 ? DEFAULT_ROWS : (size_t)flags->top;
+    if (ranking->rows.count)
+        report_print_table(ranking, flags->by, limit, stdout);
+    if (limit && ranking->rows.count > limit)
+        printf("... and %zu more; --top 0 shows all\n", ranking->rows.count - limit);
+}
+
+static void add_states(cJSON *object, const int64_t by_state_ns[STATE_COUNT])
+{
+    cJSON *states = cJSON_AddObjectToObject(object, "state_seconds");
+    for (int state = STATE_ABSENT + 1; state < STATE_COUNT; state++)
+        cJSON_AddNumberToObject(states, state_name(state), seconds_from_ns(by_state_ns[state]));
+}
+
+static cJSON *describe_row(const struct ranking *ranking, const struct ranked *row)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddStringToObject(object, "name", row->name);
+    if (row->file)
+        cJSON_AddStringToObject(object, "file", row->file);
+    if (row->line)
+        cJSON_AddNumberToObject(object, "line", row->line);
+    if (row->node)
+        cJSON_AddStringToObject(object, "node", row->node);
+    if (row->pid)
+        cJSON_AddNumberToObject(object, "pid", row->pid);
+    if (row->tid)
+        cJSON_AddNumberToObject(object, "tid", row->tid);
+    cJSON_AddNumberToObject(object, "self_seconds", seconds_from_ns(row->self_ns));
+    cJSON_AddNumberToObject(object, "total_seconds", seconds_from_ns(row->total_ns));
+    add_states(object, row->by_state_ns);
+    if (ranking->has_cpu) {
+        cJSON_AddNumberToObject(object, "cpu_seconds", seconds_from_ns(row->cpu_ns));
+        cJSON_AddNumberToObject(object, "starved_seconds", seconds_from_ns(row->starved_ns));
+    }
+    return object;
+}
+
+static bool print_json(const struct ranking *ranking, const struct findings *findings,
+                       const struct report_flags *flags, struct error *error)
+{
+    cJSON *report = cJSON_CreateObject();
+    cJSON_AddItemToObject(report, "findings", summary_of_findings(findings));
+    cJSON_AddStringToObject(report, "by", rank_by_names[flags->by]);
+    cJSON_AddStringToObject(report, "state", name_states(ranking->states));
+    cJSON_AddNumberToObject(report, "seconds", seconds_from_ns(ranking->counted_ns));
+    add_states(report, ranking->by_state_ns);
+    cJSON *rows = cJSON_AddArrayToObject(report, "rows");
+    size_t count =
+        flags->top > 0 ? MIN((size_t)flags->top, ranking->rows.count) : ranking->rows.count;
+    for (size_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(rows, describe_row(ranking, &ranking->rows.items[i]));
+    bool written = json_write(report, NULL, error);
+    cJSON_Delete(report);
+    return written;
+}
+
+static bool report(struct profile *profile, void *context, struct error *error)
+{
+    const struct report_flags *flags = context;
+    struct ranking ranking;
+    struct findings findings;
+    bool done =
+        ranking_init(&ranking, profile, flags->by, states_of_choice(flags->reader.state), error);
+    findings_init(&findings, profile);
+    if (done && flags->json) {
+        done = print_json(&ranking, &findings, flags, error);
+    } else if (done) {
+        print_text(profile, &ranking, &findings, flags);
+        done = fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m");
+    }
+    findings_fini(&findings);
+    ranking_fini(&ranking);
+    return done;
+}
+
+int command_report(char **argv)
+{
+    struct report_flags flags = {READER_FLAGS_INIT, .top = -1};
+    const struct option_spec options[] = {
+        {"by", .value_name = "WHAT", .choice = &flags.by, .choices = rank_by_names,
+         .help = "what a row is (default function)", .never_from_environment = true},
+        {"top", .value_name = "N", .integer = &flags.top, .max = INT32_MAX,
+         .help = "show N rows, or all for 0 (default 25; all in JSON)",
+         .never_from_environment = true},
+        {"json", .help = "print JSON", .flag = &flags.json, .never_from_environment = true},
+        SELECTOR_OPTIONS(&flags.reader, "rank by time in this state (default running)"),
+        {0},
+    };
+    const struct command_spec command = {
+        .name = "profctl report",
+        .usage = "RUN [OPTION]...",
+        .about =
+            "Shows where the time of a run, finished or not, went, and what the run did not see.",
+        .options = options,
+        .argument = &flags.reader.run,
+        .argument_name = "RUN",
+    };
+    int status;
+    if (options_parse(&command, argv, &status))
+        status = reader_run(&command, &flags.reader, report, &flags);
+    reader_flags_fini(&flags.reader);
+    return status;
+}

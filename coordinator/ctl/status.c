@@ -1,0 +1,157 @@
+// status, and the two commands that answer with one: pause and resume.
+#include "ctl/commands.h"
+
+#include "common/log.h"
+#include "common/text.h"
+#include "ctl/remote.h"
+#include "ctl/table.h"
+
+#define MAX_PROCESSES_UNASKED 40
+
+static void print_line(const char *indent, const char *text)
+{
+    char line[1024];
+    text_copy_printable(line, sizeof line, text);
+    printf("%s%s\n", indent, line);
+}
+
+static const char *describe_node(const cJSON *node, bool is_paused)
+{
+    if (!json_flag(node, "connected"))
+        return json_flag(node, "flushed") ? "left" : "lost";
+    return !json_flag(node, "sampled") ? "standby" : is_paused ? "paused" : "sampled";
+}
+
+static size_t print_nodes(const cJSON *summary)
+{
+    struct table table = {0};
+    table_add_column(&table, "NODE", false);
+    table_add_column(&table, "STATE", false);
+    table_add_column(&table, "GPUS", true);
+    table_add_column(&table, "TARGETS", true);
+    table_add_column(&table, "SAMPLES", true);
+    size_t all_processes = 0;
+    const cJSON *node, *process;
+    cJSON_ArrayForEach(node, json_field(summary, "nodes")) {
+        size_t sampled = 0, listed = 0;
+        cJSON_ArrayForEach(process, json_field(node, "processes")) {
+            sampled += json_flag(process, "sampled");
+            listed++;
+        }
+        all_processes += listed;
+        table_add_cell(&table, "%s%s", json_text(node, "name"),
+                       json_flag(node, "head") ? " (head)" : "");
+        table_add_cell(&table, "%s",
+                       describe_node(node, text_equal(json_text(summary, "state"), "paused")));
+        table_add_cell(&table, "%.0f", json_number(node, "gpus"));
+        table_add_cell(&table, "%zu of %zu", sampled, listed);
+        table_add_cell(&table, "%.0f", json_number(node, "samples"));
+    }
+    table_print(&table, stdout);
+    return all_processes;
+}
+
+static void print_processes(const cJSON *summary)
+{
+    struct table table = {0};
+    table_add_column(&table, "NODE", false);
+    table_add_column(&table, "PID", true);
+    table_add_column(&table, "ROLE", false);
+    table_add_column(&table, "PYTHON", false);
+    table_add_column(&table, "SAMPLED", false);
+    table_add_column(&table, "TITLE", false);
+    const cJSON *node, *process;
+    cJSON_ArrayForEach(node, json_field(summary, "nodes")) {
+        cJSON_ArrayForEach(process, json_field(node, "processes")) {
+            table_add_cell(&table, "%s", json_text(node, "name"));
+            table_add_cell(&table, "%.0f", json_number(process, "pid"));
+            table_add_cell(&table, "%s", json_text(process, "role"));
+            table_add_cell(&table, "%s", json_text(process, "python"));
+            table_add_cell(&table, "%s",
+                           json_flag(process, "sampled")    ? "yes"
+                           : *json_text(process, "problem") ? "cannot"
+                                                            : "no");
+            table_add_cell(&table, "%s", json_text(process, "title"));
+        }
+    }
+    table_print(&table, stdout);
+}
+
+static void print_status(const cJSON *summary, bool wants_processes)
+{
+    struct error headline;
+    error_format(&headline, "%s: %.0f s at %.5g Hz, in %s:%s", json_text(summary, "state"),
+                 json_number(summary, "seconds"), json_number(summary, "rate"),
+                 json_text(summary, "host"), json_text(summary, "path"));
+    print_line("", headline.text);
+    if (!cJSON_GetArraySize(json_field(summary, "nodes"))) {
+        puts("\nNo agent has joined yet.");
+        return;
+    }
+    putchar('\n');
+    size_t processes = print_nodes(summary);
+    if (processes > MAX_PROCESSES_UNASKED && !wants_processes) {
+        printf("\n--processes lists the %zu processes.\n", processes);
+    } else if (processes) {
+        putchar('\n');
+        print_processes(summary);
+    }
+    const cJSON *findings = json_field(summary, "findings"), *finding;
+    cJSON_ArrayForEach(finding, findings)
+        print_line(finding == findings->child ? "\n! " : "! ", json_text(finding, "message"));
+}
+
+static int ask(char **argv, const char *name, const char *about, Wire__Verb verb)
+{
+    struct remote_flags flags = {0};
+    bool wants_processes = false;
+    const struct option_spec options[] = {
+        REMOTE_OPTIONS(&flags),
+        {"processes", .help = "list every process, however many", .flag = &wants_processes,
+         .never_from_environment = true},
+        {0},
+    };
+    int status;
+    if (!options_parse(&(struct command_spec){name, "[OPTION]...", about, .options = options}, argv,
+                       &status))
+        return status;
+
+    Wire__Command command = WIRE__COMMAND__INIT;
+    command.verb = verb;
+    struct remote *remote;
+    const Wire__Answer *answer;
+    cJSON *summary = NULL;
+    struct error error;
+    if ((status = remote_open(&flags, &remote)) == EXIT_DONE) {
+        if (!remote_ask(remote, &command, &answer, &error) ||
+            !answer_summary(answer, &summary, &error) ||
+            (flags.json && !json_write(summary, NULL, &error)))
+            status = log_failure(&error, EXIT_FAILED);
+        else if (!flags.json && verb == WIRE__VERB__STATUS)
+            print_status(summary, wants_processes);
+        else if (!flags.json)
+            log_line("the run is %s", json_text(summary, "state"));
+    }
+    cJSON_Delete(summary);
+    remote_close(remote);
+    return status;
+}
+
+int command_status(char **argv)
+{
+    return ask(argv, "profctl status",
+               "Shows a running coordinator's nodes and processes, and what it cannot read.",
+               WIRE__VERB__STATUS);
+}
+
+int command_pause(char **argv)
+{
+    return ask(argv, "profctl pause", "Stops sampling on every node, until 'profctl resume'.",
+               WIRE__VERB__SUSPEND);
+}
+
+int command_resume(char **argv)
+{
+    return ask(argv, "profctl resume", "Samples again after 'profctl pause' or --paused.",
+               WIRE__VERB__RESUME);
+}

@@ -1,0 +1,116 @@
+// Folded stacks: "root;...;leaf SAMPLES".
+#include "export/export.h"
+
+#include "analysis/totals.h"
+
+#include <inttypes.h>
+
+// What a line shows, so that two threads of one name share theirs.
+struct key {
+    uint32_t node, pid, thread, task, stack;
+};
+
+struct folded {
+    struct intern keys, labels;
+    ARRAY(int64_t) weights_ns;
+};
+
+// The format has no escapes.
+static void write_name(FILE *stream, const char *name)
+{
+    for (; *name; name++)
+        putc_unlocked(*name == ';' ? ':' : (unsigned char)*name < ' ' ? ' ' : *name, stream);
+}
+
+static void write_group(FILE *stream, const char *prefix, const char *name)
+{
+    fputs(prefix, stream);
+    write_name(stream, name);
+    putc_unlocked(';', stream);
+}
+
+static void write_stack(FILE *stream, const struct dictionary *dictionary, uint32_t stack)
+{
+    uint32_t frames[MAX_STACK_DEPTH];
+    size_t depth = dictionary_unwind(dictionary, stack, frames);
+    if (!depth)
+        fputs(MARKER_NO_FRAME, stream);
+    for (size_t i = 0; i < depth; i++) {
+        struct frame frame = dictionary_frame(dictionary, frames[i]);
+        fputs(i ? ";" : "", stream);
+        write_name(stream, dictionary_string(dictionary, frame.function));
+        if (frame.file == EMPTY_STRING)
+            continue;
+        fputs(" (", stream);
+        write_name(stream, dictionary_string(dictionary, frame.file));
+        fprintf(stream, ":%u)", frame.line);
+    }
+}
+
+static void fold(const struct profile *profile, unsigned groups, const total_list *totals,
+                 struct folded *folded)
+{
+    struct buffer label = {0};
+    array_each(total, totals) {
+        const struct profile_thread *thread = &profile->threads.items[total->thread];
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        struct key key = {.task = total->task, .stack = total->stack};
+        if (groups & GROUP_NODE)
+            key.node = process->node;
+        if (groups & GROUP_PROCESS)
+            key.pid = process->row.pid;
+        if (groups & GROUP_THREAD) {
+            buffer_truncate(&label, 0);
+            profile_label_thread(profile, total->thread, &label);
+            key.thread = intern_add_text(&folded->labels, buffer_text(&label));
+        }
+        uint32_t id = intern_add(&folded->keys, &key, sizeof key);
+        array_extend_to(&folded->weights_ns, id);
+        folded->weights_ns.items[id] += total->weight_ns;
+    }
+    buffer_fini(&label);
+}
+
+static void write_lines(const struct profile *profile, unsigned groups, const struct folded *folded,
+                        FILE *stream)
+{
+    int64_t period_ns = profile->run.nominal_period_ns;
+    int64_t carried_ns = period_ns / 2; // so that rounding does not change the sum
+    for (uint32_t id = 0; id < folded->weights_ns.count; id++) {
+        const struct key *key = intern_key(&folded->keys, id);
+        carried_ns += folded->weights_ns.items[id];
+        int64_t samples = carried_ns / period_ns;
+        carried_ns %= period_ns;
+        if (!samples)
+            continue;
+        if (groups & GROUP_NODE)
+            write_group(stream, "node:", profile->nodes.items[key->node].name);
+        if (groups & GROUP_PROCESS)
+            fprintf(stream, "process:%u;", key->pid);
+        if (groups & GROUP_THREAD)
+            write_group(stream, "thread:", intern_key(&folded->labels, key->thread));
+        if (key->task != EMPTY_STRING)
+            write_group(stream, "task:", dictionary_string(&profile->dictionary, key->task));
+        write_stack(stream, &profile->dictionary, key->stack);
+        fprintf(stream, " %" PRId64 "\n", samples);
+    }
+}
+
+bool export_raw(struct profile *profile, const struct export_options *options, FILE *stream,
+                struct error *error)
+{
+    unsigned dimensions = BY_STACK | (options->groups & GROUP_TASK ? BY_TASK : 0) |
+                          (options->groups & ~GROUP_TASK ? BY_THREAD : 0);
+    total_list totals = {0};
+    struct folded folded = {0};
+    bool collected = totals_collect(profile, dimensions, &totals, error);
+    if (collected) {
+        fold(profile, options->groups, &totals, &folded);
+        write_lines(profile, options->groups, &folded, stream);
+    }
+    array_fini(&totals);
+    intern_fini(&folded.keys);
+    intern_fini(&folded.labels);
+    array_fini(&folded.weights_ns);
+    return collected;
+}

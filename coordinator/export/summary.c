@@ -1,0 +1,180 @@
+#include "export/summary.h"
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+#define MAX_PROCESSES_LISTED 1000 // for each node
+
+static cJSON *add_to_array(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+static void add_number_or_null(cJSON *object, const char *field, double value, bool is_known)
+{
+    cJSON_AddItemToObject(object, field, is_known ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+}
+
+static void add_processes(const struct profile *profile, const struct node_row *node, cJSON *array)
+{
+    struct arena texts = {0};
+    listed_processes processes = {0};
+    bool is_live = !profile->run.is_finished;
+    recording_read_processes(profile->recording, node->id, is_live, MAX_PROCESSES_LISTED, &texts,
+                             &processes);
+    array_each(process, &processes) {
+        cJSON *object = add_to_array(array);
+        cJSON_AddNumberToObject(object, "pid", process->pid);
+        cJSON_AddStringToObject(object, "role", process->role);
+        cJSON_AddStringToObject(object, "title", process->title);
+        cJSON_AddStringToObject(object, "python", process->python);
+        cJSON_AddBoolToObject(object, "sampled",
+                              process->is_sampled && (node->is_sampled || !is_live));
+        if (*process->problem)
+            cJSON_AddStringToObject(object, "problem", process->problem);
+    }
+    array_fini(&processes);
+    arena_fini(&texts);
+}
+
+static void describe_node(const struct profile *profile, const struct node_row *node, cJSON *object)
+{
+    cJSON_AddStringToObject(object, "name", node->name);
+    cJSON_AddStringToObject(object, "host", node->host);
+    cJSON_AddNumberToObject(object, "gpus", node->gpus);
+    cJSON_AddBoolToObject(object, "head", node->is_head);
+    // A node that left in good order has given up its place, but was sampled to its end.
+    bool has_left = !node->is_connected && node->is_flushed && node->ticks;
+    cJSON_AddBoolToObject(object, "sampled", node->is_sampled || (profile->run.is_finished && has_left));
+    cJSON_AddBoolToObject(object, "connected", node->is_connected);
+    cJSON_AddBoolToObject(object, "flushed", node->is_flushed);
+    cJSON_AddNumberToObject(object, "samples", (double)node->samples);
+    cJSON_AddNumberToObject(object, "ticks", (double)node->ticks);
+    cJSON_AddNumberToObject(object, "late_ticks", (double)node->late_ticks);
+    cJSON_AddNumberToObject(object, "stack_reads", (double)node->stack_reads);
+    cJSON_AddNumberToObject(object, "torn_reads", (double)node->torn_reads);
+    cJSON_AddNumberToObject(object, "lost_batches", (double)node->lost_batches);
+    cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->gap_ns));
+    add_number_or_null(object, "lowest_rate", 1 / seconds_from_ns(MAX(node->longest_period_ns, 1)),
+                       node->longest_period_ns);
+    add_number_or_null(object, "round_trip_seconds", seconds_from_ns(node->round_trip_ns),
+                       node->round_trip_ns);
+    add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
+}
+
+cJSON *summary_of_findings(const struct findings *findings)
+{
+    cJSON *array = cJSON_CreateArray();
+    array_each(finding, &findings->list) {
+        cJSON *object = add_to_array(array);
+        cJSON_AddStringToObject(object, "kind", finding->kind);
+        cJSON_AddStringToObject(object, "message", finding->message);
+        if (finding->node)
+            cJSON_AddStringToObject(object, "node", finding->node);
+    }
+    return array;
+}
+
+static void describe_run(const struct profile *profile, cJSON *summary)
+{
+    const struct run *run = &profile->run;
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%016" PRIx64, run->id);
+    cJSON_AddStringToObject(summary, "run", text);
+    cJSON_AddStringToObject(summary, "version", PROFCOORD_VERSION);
+    cJSON_AddStringToObject(summary, "state",
+                            run->is_finished          ? "finished"
+                            : run->settings.is_paused ? "paused"
+                                                      : "running");
+    cJSON_AddStringToObject(summary, "host", run->host);
+    snprintf(text, sizeof text, "%s", recording_folder(profile->recording));
+    text_make_valid(text);
+    cJSON_AddStringToObject(summary, "path", text);
+
+    struct tm utc;
+    strftime(text, sizeof text, "%FT%TZ", gmtime_r(&(time_t){run->started_real_ns / SECOND}, &utc));
+    cJSON_AddStringToObject(summary, "started", text);
+    cJSON_AddNumberToObject(summary, "seconds", seconds_from_ns(run->length_ns));
+    cJSON_AddNumberToObject(summary, "rate", 1 / seconds_from_ns(run->nominal_period_ns));
+}
+
+cJSON *summary_create(const struct profile *profile)
+{
+    cJSON *summary = cJSON_CreateObject();
+    describe_run(profile, summary);
+
+    struct findings findings;
+    findings_init(&findings, profile);
+    bool is_complete = true;
+    array_each(finding, &findings.list)
+        is_complete &= !finding->is_loss;
+    cJSON_AddBoolToObject(summary, "complete", is_complete);
+    cJSON_AddItemToObject(summary, "findings", summary_of_findings(&findings));
+    findings_fini(&findings);
+
+    double samples = 0;
+    array_each(node, &profile->nodes)
+        samples += (double)node->samples;
+    cJSON_AddNumberToObject(summary, "samples", samples);
+    cJSON *nodes = cJSON_AddArrayToObject(summary, "nodes");
+    array_each(node, &profile->nodes)
+        describe_node(profile, node, add_to_array(nodes));
+    return summary;
+}
+
+const cJSON *json_field(const cJSON *object, const char *field)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, field);
+}
+
+const char *json_text(const cJSON *object, const char *field)
+{
+    const char *text = cJSON_GetStringValue(json_field(object, field));
+    return text ? text : "";
+}
+
+double json_number(const cJSON *object, const char *field)
+{
+    const cJSON *item = json_field(object, field);
+    return cJSON_IsNumber(item) ? item->valuedouble : 0;
+}
+
+bool json_flag(const cJSON *object, const char *field)
+{
+    return cJSON_IsTrue(json_field(object, field));
+}
+
+bool json_write(const cJSON *json, const char *path, struct error *error)
+{
+    struct output output;
+    if (!output_open(path, &output, error))
+        return false;
+    char *text = cJSON_Print(json);
+    fprintf(output.stream, "%s\n", text);
+    free(text);
+    return output_close(&output, true, error);
+}
+
+int summary_conclude(const cJSON *summary)
+{
+    const cJSON *each;
+    size_t sampled = 0;
+    cJSON_ArrayForEach(each, json_field(summary, "nodes"))
+        sampled += json_number(each, "samples") > 0;
+    cJSON_ArrayForEach(each, json_field(summary, "findings"))
+        log_line("%s", json_text(each, "message"));
+    log_line("%.0f samples from %zu node%s in %.1f s; open the timeline in ui.perfetto.dev",
+             json_number(summary, "samples"), sampled, text_plural(sampled),
+             json_number(summary, "seconds"));
+    if (json_number(summary, "timeline_resolution_seconds") > 0)
+        log_line(
+            "the timeline is thinned to a sample every %.3g s; for all of a part, run 'profctl "
+            "export RUN --format chrome' with --from, --to or --node",
+            json_number(summary, "timeline_resolution_seconds"));
+    return json_flag(summary, "complete") ? EXIT_DONE : EXIT_INCOMPLETE;
+}

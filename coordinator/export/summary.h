@@ -1,0 +1,25 @@
+// A run at a glance: summary.json, and what `profctl status` and `stop` hear. docs/cli.md lists the
+// fields, which are only ever added to.
+#pragma once
+
+#include "analysis/findings.h"
+
+#include <cjson/cJSON.h>
+
+#define SUMMARY_FILE "summary.json"
+#define TIMELINE_FILE "timeline.json"
+
+// The caller owns what these return.
+cJSON *summary_create(const struct profile *profile);
+cJSON *summary_of_findings(const struct findings *findings);
+
+// Reads, as JSON gives them. A missing field is "", 0 or false.
+const char *json_text(const cJSON *object, const char *field);
+double json_number(const cJSON *object, const char *field);
+bool json_flag(const cJSON *object, const char *field);
+const cJSON *json_field(const cJSON *object, const char *field);
+// The file appears only if it is whole. A null path is stdout.
+MUST_CHECK bool json_write(const cJSON *json, const char *path, struct error *error);
+
+// Logs what a finished run holds and lacks, and returns the exit status for it.
+int summary_conclude(const cJSON *summary);

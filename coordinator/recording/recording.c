@@ -1,0 +1,268 @@
+#include "recording/recording.h"
+
+#include "common/file.h"
+#include "recording/sql.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define APPLICATION_ID 0x70726f66 // "prof"
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
+#define READER_PATIENCE_MS 10000
+#define WRITER_PATIENCE_MS 200
+
+#define QUOTED(text) #text
+#define NUMBER(macro) QUOTED(macro)
+
+static const char schema[] =
+    "BEGIN;"
+    "PRAGMA application_id = " NUMBER(
+        APPLICATION_ID) ";"
+                        "PRAGMA user_version = " NUMBER(
+                            RECORDING_FORMAT) ";"
+                                              "CREATE TABLE run (id INTEGER, written_by TEXT, host "
+                                              "TEXT, boot_id TEXT,"
+                                              "  started_real_ns INTEGER, started_monotonic_ns "
+                                              "INTEGER, nominal_period_ns INTEGER,"
+                                              "  length_ns INTEGER DEFAULT 0, finished INTEGER "
+                                              "DEFAULT 0, period_ns INTEGER, nodes INTEGER,"
+                                              "  gpu_nodes INTEGER, max_targets INTEGER, include "
+                                              "INTEGER, cpu_budget REAL, paused INTEGER);"
+                                              "CREATE TABLE nodes (id INTEGER PRIMARY KEY, machine "
+                                              "TEXT, name TEXT, host TEXT, gpus INTEGER,"
+                                              "  head INTEGER, sampled INTEGER, connected INTEGER, "
+                                              "flushed INTEGER,"
+                                              "  samples INTEGER DEFAULT 0, ticks INTEGER DEFAULT "
+                                              "0, late_ticks INTEGER DEFAULT 0,"
+                                              "  stack_reads INTEGER DEFAULT 0, torn_reads INTEGER "
+                                              "DEFAULT 0, gap_ns INTEGER DEFAULT 0,"
+                                              "  lost_batches INTEGER DEFAULT 0, longest_period_ns "
+                                              "INTEGER DEFAULT 0, round_trip_ns INTEGER,"
+                                              "  UNIQUE (machine, name));"
+                                              "CREATE TABLE agents (id INTEGER PRIMARY KEY, node "
+                                              "INTEGER REFERENCES nodes, instance INTEGER,"
+                                              "  boot_id TEXT, sequence INTEGER DEFAULT 0, UNIQUE "
+                                              "(node, instance));"
+                                              "CREATE TABLE probes (agent INTEGER REFERENCES "
+                                              "agents, monotonic_ns INTEGER, offset_ns INTEGER,"
+                                              "  round_trip_ns INTEGER, PRIMARY KEY (agent, "
+                                              "monotonic_ns)) WITHOUT ROWID;"
+                                              "CREATE TABLE segments (id INTEGER PRIMARY KEY, node "
+                                              "INTEGER REFERENCES nodes,"
+                                              "  agent INTEGER REFERENCES agents, number INTEGER, "
+                                              "start_ns INTEGER, end_ns INTEGER,"
+                                              "  period_ns INTEGER, real_offset_ns INTEGER, "
+                                              "batch_bytes INTEGER DEFAULT 0);"
+                                              "CREATE INDEX segments_by_time ON segments (node, "
+                                              "start_ns);"
+                                              "CREATE TABLE batches (id INTEGER PRIMARY KEY, "
+                                              "segment INTEGER REFERENCES segments, data BLOB);"
+                                              "CREATE INDEX batches_by_segment ON batches "
+                                              "(segment);"
+                                              "CREATE TABLE totals (segment INTEGER PRIMARY KEY "
+                                              "REFERENCES segments, data BLOB);"
+                                              "CREATE TABLE processes (id INTEGER PRIMARY KEY, "
+                                              "node INTEGER REFERENCES nodes, boot_id TEXT,"
+                                              "  pid_namespace INTEGER, pid INTEGER, start_ticks "
+                                              "INTEGER, role TEXT, title TEXT, python TEXT,"
+                                              "  problem TEXT DEFAULT '', alive INTEGER DEFAULT 0, "
+                                              "sampled INTEGER DEFAULT 1,"
+                                              "  UNIQUE (node, pid, start_ticks, pid_namespace, "
+                                              "boot_id));"
+                                              "CREATE INDEX living_processes ON processes (node) "
+                                              "WHERE alive;"
+                                              "CREATE TABLE threads (process INTEGER REFERENCES "
+                                              "processes, tid INTEGER, name TEXT,"
+                                              "  wall_ns INTEGER, cpu_ns INTEGER, starved_ns "
+                                              "INTEGER, PRIMARY KEY (process, tid))"
+                                              "  WITHOUT ROWID;"
+                                              "CREATE TABLE tasks (process INTEGER REFERENCES "
+                                              "processes, name TEXT, wall_ns INTEGER,"
+                                              "  PRIMARY KEY (process, name)) WITHOUT ROWID;";
+
+static struct recording *create(void)
+{
+    struct recording *recording = NEW(struct recording);
+    recording->lock_fd = -1;
+    return recording;
+}
+
+static bool open_database(struct recording *recording, int flags, int patience_ms,
+                          struct error *error)
+{
+    char path[PATH_MAX];
+    if (!path_join(recording->folder, RECORDING_FILE, path, error))
+        return false;
+    if (sqlite3_open_v2(path, &recording->database, flags, NULL) != SQLITE_OK)
+        sql_fail(recording);
+    sqlite3_busy_timeout(recording->database, patience_ms);
+    sql_script(recording, "PRAGMA trusted_schema = OFF");
+    return recording_check(recording, error);
+}
+
+static bool read_header(struct recording *recording, struct run *run, struct error *error)
+{
+    int64_t application = sql_integer(recording, "PRAGMA application_id", NULL);
+    int64_t format = sql_integer(recording, "PRAGMA user_version", NULL);
+    if (!recording_check(recording, error))
+        return false;
+    if (application != APPLICATION_ID)
+        return FAIL(error, "%s/" RECORDING_FILE " is not a profcoord recording", recording->folder);
+    if (format > RECORDING_FORMAT)
+        return FAIL(
+            error, "the recording in %s has format %d, and this program reads up to %d; upgrade it",
+            recording->folder, (int)format, RECORDING_FORMAT);
+    recording_read_run(recording, run);
+    return recording_check(recording, error) &&
+           ((run->nominal_period_ns >= MIN_PERIOD_NS && run->nominal_period_ns <= MAX_PERIOD_NS) ||
+            FAIL(error, "the recording in %s is damaged: it describes no run", recording->folder));
+}
+
+bool recording_open(const char *path, struct recording **recording, struct run *run,
+                    struct error *error)
+{
+    *recording = create();
+    char *folder = (*recording)->folder, file[PATH_MAX];
+    struct stat status;
+    if (!realpath(path, folder) || stat(folder, &status) != 0)
+        return FAIL(error, "cannot open the run %s: %m", path);
+    if (!S_ISDIR(status.st_mode))
+        *strrchr(folder, '/') = 0;
+    if (!path_join(folder, RECORDING_FILE, file, error))
+        return false;
+    if (access(file, R_OK) != 0)
+        return FAIL(error, "cannot read %s: %m; give the folder that profcoord wrote", file);
+    // Only a writer can roll back the journal of a coordinator that was killed. SQLite opens the
+    // file read-only if it must.
+    if (!open_database(*recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
+        return false;
+    sql_script(*recording, "PRAGMA query_only = ON");
+    return read_header(*recording, run, error);
+}
+
+// WAL needs memory shared among its users, which hosts that share a folder do not have.
+static bool is_on_local_disk(int fd)
+{
+    static const long local[] = {EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                 TMPFS_MAGIC,          ZFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+                                 OVERLAYFS_SUPER_MAGIC};
+    struct statfs disk = {0};
+    fstatfs(fd, &disk);
+    for (size_t i = 0; i < COUNT_OF(local); i++)
+        if (disk.f_type == local[i])
+            return true;
+    return false;
+}
+
+static bool claim_folder(struct recording *recording, const char *folder, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!folder_create(folder, error) || !path_join(folder, RECORDING_FILE, path, error))
+        return false;
+    if (!realpath(folder, recording->folder) ||
+        (recording->lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return FAIL(error, "cannot open the folder %s: %m", folder);
+    if (flock(recording->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return FAIL(error, "another coordinator is writing to %s; choose another --out", folder);
+    // Stacks are the user's business, and SQLite would let everyone read them.
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fd >= 0 ? close(fd) == 0 : FAIL(error, "cannot write %s: %m", path);
+}
+
+bool recording_open_for_writing(const char *folder, struct recording **opened, struct run *run,
+                                struct error *error)
+{
+    struct recording *recording = *opened = create();
+    if (!claim_folder(recording, folder, error) ||
+        !open_database(recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
+        return false;
+    if (sql_integer(recording, "SELECT count(*) FROM sqlite_schema", NULL) == 0) {
+        sql_script(recording, schema);
+        sql_write(recording,
+                  "INSERT INTO run (id, written_by, host, boot_id, started_real_ns,"
+                  "  started_monotonic_ns, nominal_period_ns) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                  VALUES(INTEGER(run->id), TEXT(PROFCOORD_VERSION), TEXT(run->host),
+                         TEXT(run->boot_id), INTEGER(run->started_real_ns),
+                         INTEGER(run->started_monotonic_ns), INTEGER(run->nominal_period_ns)));
+        recording_put_settings(recording, &run->settings);
+        sql_script(recording, "COMMIT");
+    }
+    if (!read_header(recording, run, error))
+        return false;
+    if (run->is_finished)
+        return FAIL(error, "%s holds a finished run; choose another --out", folder);
+    sql_script(recording, is_on_local_disk(recording->lock_fd) ? "PRAGMA journal_mode = WAL"
+                                                               : "PRAGMA journal_mode = DELETE");
+    // Spilling to the file in mid-transaction would have to wait for readers.
+    sql_script(recording, "PRAGMA synchronous = FULL; PRAGMA cache_spill = OFF");
+    sqlite3_busy_timeout(recording->database, WRITER_PATIENCE_MS);
+    return recording_check(recording, error);
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    sql_forget_statements(recording);
+    sqlite3_close(recording->database);
+    if (recording->lock_fd >= 0)
+        close(recording->lock_fd);
+    free(recording);
+}
+
+const char *recording_folder(const struct recording *recording)
+{
+    return recording->folder;
+}
+
+bool recording_check(const struct recording *recording, struct error *error)
+{
+    if (recording->has_failed)
+        *error = recording->failure;
+    return !recording->has_failed;
+}
+
+enum commit_result recording_commit(struct recording *recording, int64_t length_ns,
+                                    struct error *error)
+{
+    sql_write(recording, "UPDATE run SET length_ns = ?", VALUES(INTEGER(length_ns)));
+    int status = recording->has_failed
+                     ? SQLITE_OK
+                     : sqlite3_exec(recording->database, "COMMIT", NULL, NULL, NULL);
+    if (status == SQLITE_BUSY)
+        return COMMIT_BUSY;
+    if (status != SQLITE_OK)
+        sql_fail(recording);
+    return recording_check(recording, error) ? COMMIT_DONE : COMMIT_FAILED;
+}
+
+bool recording_finish(struct recording *recording, int64_t length_ns, struct error *error)
+{
+    sqlite3_busy_timeout(recording->database, READER_PATIENCE_MS);
+    struct agent_row open = {0};
+    for (int64_t last = 0;
+         (open.segment = last = sql_integer(recording,
+                                            "SELECT min(id) FROM segments WHERE id > ? AND id NOT "
+                                            "IN (SELECT segment FROM totals)",
+                                            VALUES(INTEGER(last))));)
+        recording_close_segment(recording, &open);
+    sql_write(recording, "UPDATE run SET length_ns = ?, finished = 1", VALUES(INTEGER(length_ns)));
+    sql_script(recording, "COMMIT");
+    if (!recording_check(recording, error))
+        return false;
+
+    // Leaving WAL mode needs every reader gone, and does not wait for them. If one stays, the
+    // checkpoint has still put everything into the one file.
+    sql_script(recording, "PRAGMA wal_checkpoint(TRUNCATE)");
+    for (int waited_ms = 0; waited_ms < READER_PATIENCE_MS; waited_ms += sqlite3_sleep(50))
+        if (sqlite3_exec(recording->database, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) !=
+            SQLITE_BUSY)
+            break;
+    return recording_check(recording, error);
+}

@@ -1,0 +1,62 @@
+// SQLite, with cached statements and one sticky error: after a failure every call does nothing and
+// every query is empty, so callers check once, at the end.
+#pragma once
+
+#include "common/map.h"
+
+#include <limits.h>
+#include <sqlite3.h>
+
+struct recording {
+    char folder[PATH_MAX];
+    int lock_fd; // the folder, while writing
+    sqlite3 *database;
+    struct map statements; // by the address of their text
+    bool has_failed;
+    struct error failure;
+};
+
+struct value {
+    enum {
+        VALUE_END,
+        VALUE_INTEGER,
+        VALUE_REAL,
+        VALUE_TEXT,
+        VALUE_BLOB
+    } type;
+    int64_t integer; // or a blob's size
+    double real;
+    const void *bytes;
+};
+
+#define INTEGER(value)                             \
+    {                                              \
+        VALUE_INTEGER, .integer = (int64_t)(value) \
+    }
+#define REAL(value)                 \
+    {                               \
+        VALUE_REAL, .real = (value) \
+    }
+#define TEXT(value)                  \
+    {                                \
+        VALUE_TEXT, .bytes = (value) \
+    }
+#define BLOB(data, size)                                        \
+    {                                                           \
+        VALUE_BLOB, .integer = (int64_t)(size), .bytes = (data) \
+    }
+#define VALUES(...) ((const struct value[]){__VA_ARGS__, {0}})
+
+void sql_fail(struct recording *recording);
+void sql_script(struct recording *recording, const char *script);
+void sql_forget_statements(struct recording *recording);
+
+// `text` must be a literal. `values` may be null. Step to the end, or call sqlite3_reset().
+sqlite3_stmt *sql_query(struct recording *recording, const char *text, const struct value *values);
+bool sql_step(struct recording *recording, sqlite3_stmt *query);
+// The first column of the first row, or 0.
+int64_t sql_integer(struct recording *recording, const char *text, const struct value *values);
+// The same, within the open transaction, which it begins if need be.
+int64_t sql_write(struct recording *recording, const char *text, const struct value *values);
+
+const char *sql_text(sqlite3_stmt *query, int column); // never null

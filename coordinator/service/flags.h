@@ -1,0 +1,47 @@
+// The flags that shape a run, for profcoord and `profctl record`.
+#pragma once
+
+#include "common/options.h"
+#include "proto/role.h"
+#include "recording/recording.h"
+
+#define NOT_GIVEN (-1)
+
+struct run_flags {
+    const char *out;
+    double rate, cpu_budget;
+    int64_t nodes, gpu_nodes, max_targets;
+    unsigned include;
+    bool is_paused;
+    int64_t duration_ns, stop_timeout_ns, lend_after_ns;
+};
+
+#define RUN_FLAGS_INIT                                                                    \
+    {                                                                                     \
+        .cpu_budget = NOT_GIVEN, .nodes = NOT_GIVEN, .gpu_nodes = NOT_GIVEN,              \
+        .max_targets = NOT_GIVEN, .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE \
+    }
+
+// clang-format off
+#define SAMPLING_OPTIONS(flags)                                                                    \
+    {"out", .value_name = "RUN", .text = &(flags)->out,                                            \
+     .help = "the run's folder (default: a new profcoord-DATE-TIME)"},                             \
+    {"rate", .value_name = "HZ", .decimal = &(flags)->rate, .min = 1, .max = 100000, .unit = "Hz", \
+     .help = "samples a second (default 100)"},                                                    \
+    {"duration", .value_name = "T", .duration_ns = &(flags)->duration_ns, .min = 1,                \
+     .help = "stop after T, such as 90, 5m or 1h30m"},                                             \
+    {"max-targets", .value_name = "N", .integer = &(flags)->max_targets, .min = 1, .max = 1000000, \
+     .help = "sample only the N busiest workers of each node"},                                    \
+    {"cpu-budget", .value_name = "PERCENT", .decimal = &(flags)->cpu_budget, .max = 100,           \
+     .unit = "%", .help = "slow down past this share of a core (default 5, or none with --rate)"}, \
+    {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \
+     .help = "also sample infrastructure of this role; repeatable"}
+// clang-format on
+
+struct run_settings run_settings_default(void);
+// Overrides the settings, which are the defaults or a resumed run's, with the flags that were
+// given.
+MUST_CHECK bool run_flags_apply(const struct run_flags *flags, struct run_settings *settings,
+                                struct error *error);
+// --out, or a name that is not yet taken.
+const char *run_flags_folder(const struct run_flags *flags, char name[PATH_MAX]);

@@ -1,0 +1,31 @@
+// A coordinator on an event loop, from listening to the last file written. It stops the loop when
+// it is done.
+#pragma once
+
+#include "export/summary.h"
+#include "proto/server.h"
+#include "service/flags.h"
+
+struct service_settings {
+    struct run_flags flags;
+    struct address address;
+    struct token token;
+    bool is_quiet;
+};
+
+struct service;
+
+// Sets the port in `settings` if it was 0. Destroy `*service` even on failure, before the loop
+// ends.
+MUST_CHECK bool service_create(uv_loop_t *loop, struct service_settings *settings,
+                               struct service **service, struct error *error);
+void service_destroy(struct service *service);
+
+// Waits for each node's last batch. A second call ends the wait.
+void service_stop(struct service *service);
+
+struct recording *service_recording(const struct service *service);
+const struct run *service_run(const struct service *service);
+bool service_has_resumed(const struct service *service);
+// Once the loop has stopped: the summary, or else null and the cause.
+const cJSON *service_outcome(const struct service *service, struct error *error);

@@ -5,13 +5,17 @@ bool chunk_is_root(const struct layout *layout, const struct chunk *chunk)
     return !view_word(chunk->copy, layout->chunk_previous);
 }
 
+static bool is_called_inline(const struct raw_frame *frame, const struct raw_frame *caller)
+{
+    return caller && frame->previous == caller->address && !frame->is_entry;
+}
+
 // `caller` is the frame before it in the chunk, if that is live.
 static bool is_live(const struct layout *layout, const struct raw_frame *frame,
                     const struct raw_frame *caller, bool is_below_hint)
 {
-    // The copy takes time too: the caller may have been copied just before it made this call.
-    bool is_direct = caller && frame->previous == caller->address;
-    if (is_direct && !frame_can_have_callee(caller) && !is_below_hint)
+    // Only a finalizer or a signal handler runs above a plain instruction, and those are rare.
+    if (caller && !frame_can_have_callee(caller) && !is_below_hint)
         return false;
 
     // From 3.14 a frame loses its code when it is popped.
@@ -23,8 +27,7 @@ static bool is_live(const struct layout *layout, const struct raw_frame *frame,
         return true;
     // ...like a live frame whose callee is just being pushed or popped.
     return frame_has_started(frame) && frame_instruction(frame) != INSTRUCTION_EXIT &&
-           (is_below_hint ||
-            (is_direct && !caller->is_executing && frame_instruction(caller) == INSTRUCTION_CALL));
+           (is_below_hint || is_called_inline(frame, caller));
 }
 
 bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames *frames)
@@ -43,15 +46,23 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
         if (!frame_decode(codes, address, view_from(chunk->copy, offset), &frame) ||
             frame.owner != OWNER_THREAD)
             break;
-        const struct raw_frame *caller = live && live == frames->count ? array_last(frames) : NULL;
-        bool frame_is_live = is_live(layout, &frame, caller, address < chunk->top_hint);
+        // The copy takes time too. If a caller is not calling, what follows it has either returned
+        // or begun since, and the stack as it was when the caller was copied ends there.
+        const struct raw_frame *last = frames->count ? array_last(frames) : NULL;
+        if (is_called_inline(&frame, last) && frame_has_started(last) &&
+            (last->is_executing || frame_instruction(last) != INSTRUCTION_CALL))
+            break;
+
+        bool frame_is_live =
+            is_live(layout, &frame, live == frames->count ? last : NULL, address < chunk->top_hint);
         array_push(frames, frame);
         offset += frame.code->frame_size;
         // A finalizer can run above a frame that is being cleared, and __init__ above one that
         // never starts.
         if (frame_is_live)
             live = frames->count;
-        else if (chunk->address + offset >= chunk->top_hint && frame_has_started(&frame))
+        else if (chunk->address + offset >= chunk->top_hint && frame_has_started(&frame) &&
+                 !frame_can_have_callee(&frame))
             break;
     }
     frames->count = live;

@@ -109,6 +109,7 @@ static void classify(const struct layout *layout, const uint8_t *bytecode, struc
         char kind = layout->instruction_kinds[opcode];
         if (kind == INSTRUCTION_OPAQUE)
             return;
+        code->has_iteration |= kind == INSTRUCTION_ITERATE;
         length = 1 + (size_t)(layout->instruction_caches[opcode] - '0');
         memset(code->kinds + unit, kind, MIN(length, code->unit_count - unit));
     }

@@ -7,18 +7,24 @@
 #include "common/map.h"
 #include "cpython/python.h"
 
+#define MANY 2 // neither a fingerprint, which is odd, nor an address
+
 struct code {
     remote_address address;
     uint64_t fingerprint; // of its content
     char *name, *file;
-    bool is_coroutine;
+    bool is_coroutine, has_iteration;
 
     uint32_t unit_count, first_traceable;
     uint32_t *lines; // for each code unit
-    uint8_t *kinds;  // the same: enum instruction_kind
+    uint8_t *kinds;  // the same; see frame_instruction()
     uint32_t local_count;
     size_t frame_size;
     ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
+
+    // Where frames are on the heap. Each is 0 for none yet, or MANY.
+    uint64_t only_caller; // a fingerprint
+    remote_address only_frame;
 
     uint32_t version;
     bool is_short_lived;

@@ -1,5 +1,22 @@
 #include "cpython/frame.h"
 
+#define RESUMES_GENERATORS 0x80
+
+void raw_frames_swap(raw_frames *a, raw_frames *b)
+{
+    raw_frames held = *a;
+    *a = *b;
+    *b = held;
+}
+
+bool raw_frames_include(const raw_frames *frames, remote_address address)
+{
+    array_each(frame, frames)
+        if (frame->address == address)
+            return true;
+    return false;
+}
+
 static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
                           int64_t *unit)
 {
@@ -9,6 +26,7 @@ static bool decode_inline(const struct python *python, struct view bytes, struct
     *unit = (int64_t)(view_word(bytes, layout->frame_instruction) - start) / 2;
     frame->stack_depth = view_int(bytes, layout->frame_stack_depth);
     frame->is_executing = frame->stack_depth == -1;
+    frame->is_entry = view_byte(bytes, layout->frame_is_entry);
 
     int owner = view_byte(bytes, layout->frame_owner);
     if (owner == layout->owner_generator)
@@ -62,13 +80,33 @@ bool frame_has_started(const struct raw_frame *frame)
 
 enum instruction_kind frame_instruction(const struct raw_frame *frame)
 {
-    return frame->unit < 0 ? INSTRUCTION_PLAIN : frame->code->kinds[frame->unit];
+    return frame->unit < 0 ? INSTRUCTION_PLAIN
+                           : frame->code->kinds[frame->unit] & ~RESUMES_GENERATORS;
 }
 
 bool frame_can_have_callee(const struct raw_frame *frame)
 {
     enum instruction_kind kind = frame_instruction(frame);
     return kind == INSTRUCTION_CALL || kind == INSTRUCTION_ITERATE;
+}
+
+bool frame_is_likely_caller(const struct raw_frame *frame, const struct raw_frame *callee)
+{
+    bool is_plain_call =
+        callee->owner == OWNER_THREAD && callee->previous == frame->address && !callee->is_entry;
+    return is_plain_call ? frame_instruction(frame) == INSTRUCTION_CALL
+                         : frame_can_have_callee(frame);
+}
+
+bool frame_resumes_generators(const struct raw_frame *frame)
+{
+    return frame->unit >= 0 && frame->code->kinds[frame->unit] & RESUMES_GENERATORS;
+}
+
+void frame_note_resumption(const struct raw_frame *frame)
+{
+    if (frame_can_have_callee(frame))
+        frame->code->kinds[frame->unit] |= RESUMES_GENERATORS;
 }
 
 uint32_t frame_line(const struct raw_frame *frame)

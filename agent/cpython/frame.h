@@ -18,9 +18,12 @@ struct raw_frame {
     int32_t unit; // the instruction it is at; -1 before the first
     int32_t stack_depth;
     enum frame_owner owner;
-    bool is_executing; // where the interpreter says so
+    bool is_executing, is_entry; // where the interpreter says so
 };
 typedef ARRAY(struct raw_frame) raw_frames;
+
+void raw_frames_swap(raw_frames *a, raw_frames *b);
+bool raw_frames_include(const raw_frames *frames, remote_address address);
 
 // False if the bytes are no frame.
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
@@ -29,4 +32,10 @@ MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, s
 bool frame_has_started(const struct raw_frame *frame);
 enum instruction_kind frame_instruction(const struct raw_frame *frame);
 bool frame_can_have_callee(const struct raw_frame *frame);
+// Finalizers, signal handlers and __next__ methods make the unlikely true, but a frame that has
+// moved on since its callee was read is the usual cause.
+bool frame_is_likely_caller(const struct raw_frame *frame, const struct raw_frame *callee);
+// Whether its instruction has ever been seen to resume a generator.
+bool frame_resumes_generators(const struct raw_frame *frame);
+void frame_note_resumption(const struct raw_frame *frame);
 uint32_t frame_line(const struct raw_frame *frame); // 0 if unknown

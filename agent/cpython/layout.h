@@ -51,6 +51,7 @@ struct layout {
     int32_t chunk_previous, chunk_size, chunk_frames;
     int32_t frame_size; // without the locals
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
+    int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit
     int32_t frame_generator, frame_state, frame_state_executing; // on the heap; the last is a value

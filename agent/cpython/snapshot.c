@@ -2,6 +2,22 @@
 
 #define POOL_SIZE (32 * MIB) // address space; pages count only once touched
 #define SEARCH_WINDOW 48
+#define JOINABLE 8
+#define MAX_JOINED_GAP 1024
+
+void extents_add(extents *list, struct extent extent)
+{
+    for (size_t i = list->count; i-- > 0 && list->count - i <= JOINABLE;) {
+        struct extent *other = &list->items[i];
+        remote_address start = MIN(other->address, extent.address);
+        size_t size = MAX(other->address + other->size, extent.address + extent.size) - start;
+        if (size <= other->size + extent.size + MAX_JOINED_GAP && size <= PAGE_BYTES) {
+            *other = (struct extent){start, size};
+            return;
+        }
+    }
+    array_push(list, extent);
+}
 
 void snapshot_init(struct snapshot *snapshot)
 {
@@ -88,9 +104,10 @@ static const struct region *search(struct snapshot *snapshot, remote_address add
 }
 
 struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
-                           size_t before)
+                           size_t before, bool *was_foreseen)
 {
     const struct region *region = search(snapshot, address, size);
+    *was_foreseen = region && region < snapshot->regions.items + snapshot->searchable_end;
     if (!region) {
         struct view copy = snapshot_read_now(snapshot, address - before, before + size);
         if (!copy.size)
@@ -100,7 +117,6 @@ struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, si
         snapshot->fetched_late = true;
         region = array_last(&snapshot->regions);
     }
-    if (!snapshot->used.count || array_last(&snapshot->used)->address != region->address)
-        array_push(&snapshot->used, (struct extent){region->address, region->size});
+    extents_add(&snapshot->used, (struct extent){address, size});
     return view_from((struct view){region->copy, region->size}, address - region->address);
 }

@@ -10,6 +10,9 @@ struct extent {
 };
 typedef ARRAY(struct extent) extents;
 
+// Joins it to one of the last few if they are close: one longer copy is quicker than two.
+void extents_add(extents *list, struct extent extent);
+
 struct snapshot {
     struct memory *memory;
     ARRAY(struct region) regions;
@@ -38,4 +41,4 @@ struct view snapshot_read_now(struct snapshot *snapshot, remote_address address,
 // At least `size` bytes at `address`: from the likely ones, or else read now, together with the
 // `before` bytes that precede them.
 struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
-                           size_t before);
+                           size_t before, bool *was_foreseen);

@@ -11,26 +11,32 @@ void stack_reader_fini(struct stack_reader *reader)
     snapshot_fini(&reader->snapshot);
     array_fini(&reader->goal);
     array_fini(&reader->seen);
+    array_fini(&reader->spare);
     array_fini(&reader->frames);
 }
 
 void stack_habits_fini(struct stack_habits *habits)
 {
     array_fini(&habits->elsewhere);
+    array_fini(&habits->places);
 }
 
-void walk_begin_snapshot(struct walk *walk)
+void walk_add_thread(struct walk *walk)
 {
     const struct layout *layout = walk->layout;
     size_t extra = layout->thread_asyncio_task == ABSENT ? 0 : layout->thread_asyncio_task + 8;
-    snapshot_begin(walk->snapshot, walk->codes->python->memory);
-    snapshot_add(walk->snapshot, walk->state->address, layout->thread_size + extra);
+    walk->thread_region =
+        snapshot_add(walk->snapshot, walk->state->address, layout->thread_size + extra);
 }
 
 bool walk_take_snapshot(struct walk *walk)
 {
     snapshot_take(walk->snapshot);
-    walk->thread = snapshot_view(walk->snapshot, 0);
+    walk->regions_copied += walk->snapshot->regions.count;
+    walk->thread = snapshot_view(walk->snapshot, walk->thread_region);
+    if (!walk->thread.size) // Something before it was unmapped.
+        walk->thread =
+            snapshot_read_now(walk->snapshot, walk->state->address, walk->layout->thread_size);
     return thread_state_matches(walk->layout, walk->state, walk->thread);
 }
 
@@ -39,7 +45,7 @@ void walk_learn(struct walk *walk)
     extents *elsewhere = &walk->habits->elsewhere;
     elsewhere->count = 0;
     array_each(extent, &walk->snapshot->used)
-        array_push(elsewhere, *extent);
+        extents_add(elsewhere, *extent);
 }
 
 void walk_add_gap(struct walk *walk)
@@ -52,7 +58,7 @@ bool stack_read(struct stack_reader *reader, struct code_cache *codes,
                 const struct thread_state *state, struct stack_habits *habits)
 {
     const struct layout *layout = &codes->python->layout;
-    struct walk walk = {reader, &reader->snapshot, codes, layout, state, habits, {0}};
+    struct walk walk = {reader, &reader->snapshot, codes, layout, state, habits, .thread = {0}};
     reader->frames.count = 0;
     reader->is_torn = false;
     if (!(layout->thread_frame == ABSENT ? walk_chunked_stack(&walk) : walk_heap_stack(&walk)))

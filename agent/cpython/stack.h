@@ -12,15 +12,26 @@
 struct stack_habits {
     remote_address chunk;
     size_t chunk_used;
-    extents elsewhere;        // frames outside the chunk
-    remote_address shims[16]; // by a hash of their address
-    unsigned reads;
+    remote_address generators[3]; // the frames lately found above the chunk's leaf
+    extents elsewhere;            // frames outside the chunk
+    struct shim {
+        remote_address address, previous;
+    } shims[16]; // by a hash of their address
+    unsigned reads, reads_without_need;
+
+    // Of a stack on the heap: its frames from the root, and how many of them have lately stood
+    // still.
+    ARRAY(struct place {
+        remote_address address;
+        uint64_t instruction;
+    }) places;
+    size_t calm_depth, next_calm_depth;
 };
 
 // Scratch space, which all targets can share.
 struct stack_reader {
     struct snapshot snapshot;
-    raw_frames goal, seen;
+    raw_frames goal, seen, spare;
 
     // The result, until the next read or code_cache_advance().
     raw_frames frames; // leaf first; one with no code stands for frames that could not be read

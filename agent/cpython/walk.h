@@ -11,11 +11,13 @@ struct walk {
     const struct thread_state *state;
     struct stack_habits *habits;
     struct view thread; // the latest copy of the thread state
+    size_t thread_region, regions_copied, probes;
+    bool is_looping; // a frame that had returned was seen running again
 };
 
-// Begins a snapshot with the thread state as its first region.
-void walk_begin_snapshot(struct walk *walk);
-// Takes it. False if the thread state is no longer the listed one.
+// Adds the thread state to the snapshot.
+void walk_add_thread(struct walk *walk);
+// False if the thread state is no longer the listed one.
 MUST_CHECK bool walk_take_snapshot(struct walk *walk);
 // Makes what this snapshot was asked for the guess for the next.
 void walk_learn(struct walk *walk);

@@ -116,6 +116,8 @@ static void print_frames(void)
     VALUE(reference_tag_mask, 0);
 #if SINCE(12)
     VALUE(owner_first_shim, FRAME_OWNED_BY_CSTACK);
+#else
+    FIELD(frame_is_entry, _PyInterpreterFrame, is_entry);
 #endif
 #endif
 #if SINCE(14) && defined Py_GIL_DISABLED

@@ -30,6 +30,15 @@ static bool is_live(const struct layout *layout, const struct raw_frame *frame,
            (is_below_hint || is_called_inline(frame, caller));
 }
 
+// Past the top lie the locals of old frames. Asking the target about each would cost every tick.
+static bool is_litter(const struct code_cache *codes, struct view bytes,
+                      const struct raw_frame *last)
+{
+    const struct layout *layout = &codes->python->layout;
+    return !code_cache_has(codes, frame_code_address(layout, bytes)) &&
+           !(last && view_word(bytes, layout->frame_previous) == last->address);
+}
+
 bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames *frames)
 {
     const struct layout *layout = &codes->python->layout;
@@ -43,12 +52,13 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
         struct raw_frame frame;
         remote_address address = chunk->address + offset;
         complete = offset + layout->frame_size <= chunk->copy.size;
-        if (!frame_decode(codes, address, view_from(chunk->copy, offset), &frame) ||
-            frame.owner != OWNER_THREAD)
+        struct view bytes = view_from(chunk->copy, offset);
+        const struct raw_frame *last = frames->count ? array_last(frames) : NULL;
+        if ((address >= chunk->top_hint && is_litter(codes, bytes, last)) ||
+            !frame_decode(codes, address, bytes, &frame) || frame.owner != OWNER_THREAD)
             break;
         // The copy takes time too. If a caller is not calling, what follows it has either returned
         // or begun since, and the stack as it was when the caller was copied ends there.
-        const struct raw_frame *last = frames->count ? array_last(frames) : NULL;
         if (is_called_inline(&frame, last) && frame_has_started(last) &&
             (last->is_executing || frame_instruction(last) != INSTRUCTION_CALL))
             break;

@@ -15,6 +15,7 @@
 // Code that has lived long will probably live on: it is trusted for this share of its age.
 #define TRUST_DIVISOR 16
 #define MAX_TRUST_NS SECOND
+#define PROBATION_NS (10 * SECOND) // at an address where other code has died
 
 void code_cache_init(struct code_cache *cache, const struct python *python)
 {
@@ -143,9 +144,6 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
     lines_expand(layout->line_format, (struct view){cache->table.bytes, cache->table.size},
                  view_int(header, layout->code_first_line), code->lines, units);
     classify(layout, cache->bytecode.bytes, code);
-    // A module's body dies once it has run, and so may anything from exec().
-    code->is_short_lived = text_equal(code->name, "<module>") ||
-                           (code->file[0] == '<' && !text_starts_with(code->file, "<frozen "));
     array_push(&cache->all, code);
     cache->size += size_of(code);
     return code;
@@ -168,7 +166,7 @@ static struct code *check(struct code_cache *cache, remote_address address, stru
         if (!fingerprint || !(code = load(cache, address, header)))
             return NULL;
         code->fingerprint = fingerprint;
-        code->is_short_lived |= known != NULL;
+        code->has_reused_address = known != NULL;
         map_put_pointer(&cache->by_address, address, code);
     }
     code->version = version;
@@ -176,15 +174,23 @@ static struct code *check(struct code_cache *cache, remote_address address, stru
     return code;
 }
 
+bool code_cache_has(const struct code_cache *cache, remote_address address)
+{
+    return map_get(&cache->by_address, address);
+}
+
 struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
 {
     struct code *code = map_get_pointer(&cache->by_address, address);
     if (!code || cache->now_ns > code->trusted_until_ns) {
         if (address < PAGE_BYTES || address % sizeof address ||
-            !(code = check(cache, address, code)))
+            !(code = check(cache, address, code))) {
+            map_remove(&cache->by_address, address);
             return NULL;
-        int64_t age_ns = code->is_short_lived ? 0 : cache->now_ns - code->loaded_ns;
-        code->trusted_until_ns = cache->now_ns + MIN(age_ns / TRUST_DIVISOR, MAX_TRUST_NS);
+        }
+        int64_t age_ns =
+            cache->now_ns - code->loaded_ns - (code->has_reused_address ? PROBATION_NS : 0);
+        code->trusted_until_ns = cache->now_ns + CLAMP(age_ns / TRUST_DIVISOR, 0, MAX_TRUST_NS);
     }
     code->used_ns = cache->now_ns;
     return code;

@@ -27,7 +27,7 @@ struct code {
     remote_address only_frame;
 
     uint32_t version;
-    bool is_short_lived;
+    bool has_reused_address;
     int64_t loaded_ns, trusted_until_ns, used_ns;
 
     struct {
@@ -50,6 +50,7 @@ void code_cache_fini(struct code_cache *cache);
 
 // Starts a tick. Only this frees entries.
 void code_cache_advance(struct code_cache *cache, int64_t now_ns);
+bool code_cache_has(const struct code_cache *cache, remote_address address);
 // Null if there is no code object at `address`.
 struct code *code_cache_lookup(struct code_cache *cache, remote_address address);
 

@@ -17,6 +17,12 @@ bool raw_frames_include(const raw_frames *frames, remote_address address)
     return false;
 }
 
+remote_address frame_code_address(const struct layout *layout, struct view bytes)
+{
+    uint64_t tags = layout->reference_tag_mask == ABSENT ? 0 : layout->reference_tag_mask;
+    return view_word(bytes, layout->frame_code) & ~tags;
+}
+
 static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
                           int64_t *unit)
 {
@@ -57,10 +63,7 @@ bool frame_decode(struct code_cache *codes, remote_address address, struct view 
         return view_byte(bytes, layout->frame_owner) <= layout->owner_first_shim + 1;
     }
 
-    remote_address code = view_word(bytes, layout->frame_code);
-    if (layout->reference_tag_mask != ABSENT)
-        code &= ~(uint64_t)layout->reference_tag_mask;
-    if (!(frame->code = code_cache_lookup(codes, code)))
+    if (!(frame->code = code_cache_lookup(codes, frame_code_address(layout, bytes))))
         return false;
     int64_t unit;
     if (layout->frame_owner == ABSENT)

@@ -25,6 +25,7 @@ typedef ARRAY(struct raw_frame) raw_frames;
 void raw_frames_swap(raw_frames *a, raw_frames *b);
 bool raw_frames_include(const raw_frames *frames, remote_address address);
 
+remote_address frame_code_address(const struct layout *layout, struct view bytes);
 // False if the bytes are no frame.
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
                              struct raw_frame *frame);

@@ -5,7 +5,8 @@
 #define JOINABLE 8
 #define MAX_JOINED_GAP 1024
 
-void extents_add(extents *list, struct extent extent)
+// Joins it to one of the last few if they are close: one longer copy is quicker than two.
+static void extents_add(extents *list, struct extent extent)
 {
     for (size_t i = list->count; i-- > 0 && list->count - i <= JOINABLE;) {
         struct extent *other = &list->items[i];
@@ -119,4 +120,11 @@ struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, si
     }
     extents_add(&snapshot->used, (struct extent){address, size});
     return view_from((struct view){region->copy, region->size}, address - region->address);
+}
+
+void snapshot_remember(const struct snapshot *snapshot, extents *likely)
+{
+    likely->count = 0;
+    array_each(extent, &snapshot->used)
+        array_push(likely, *extent);
 }

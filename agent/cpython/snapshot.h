@@ -10,9 +10,6 @@ struct extent {
 };
 typedef ARRAY(struct extent) extents;
 
-// Joins it to one of the last few if they are close: one longer copy is quicker than two.
-void extents_add(extents *list, struct extent extent);
-
 struct snapshot {
     struct memory *memory;
     ARRAY(struct region) regions;
@@ -42,3 +39,5 @@ struct view snapshot_read_now(struct snapshot *snapshot, remote_address address,
 // `before` bytes that precede them.
 struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
                            size_t before, bool *was_foreseen);
+// Replaces `likely` with what has been fetched.
+void snapshot_remember(const struct snapshot *snapshot, extents *likely);

@@ -40,14 +40,6 @@ bool walk_take_snapshot(struct walk *walk)
     return thread_state_matches(walk->layout, walk->state, walk->thread);
 }
 
-void walk_learn(struct walk *walk)
-{
-    extents *elsewhere = &walk->habits->elsewhere;
-    elsewhere->count = 0;
-    array_each(extent, &walk->snapshot->used)
-        extents_add(elsewhere, *extent);
-}
-
 void walk_add_gap(struct walk *walk)
 {
     array_push(&walk->reader->frames, (struct raw_frame){0});

@@ -79,7 +79,7 @@ static void learn(struct walk *walk, bool is_linked)
         habits->reads_without_need = 0;
     if (walk->snapshot->used.count ? is_linked || walk->snapshot->fetched_late
                                    : ++habits->reads_without_need == ELSEWHERE_MEMORY_READS)
-        walk_learn(walk);
+        snapshot_remember(walk->snapshot, &habits->elsewhere);
 }
 
 static bool has_attempts_left(const struct attempt *attempt)

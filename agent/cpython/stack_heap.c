@@ -234,7 +234,7 @@ bool walk_heap_stack(struct walk *walk)
         study(walk->habits, first);
     size_t calm_count = is_whole ? walk->habits->calm_depth : recover_calm(walk, first);
     size_t calm = first->count - MIN(calm_count, first->count);
-    walk_learn(walk);
+    snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
     if (confirm(walk, leaf, first, calm))
         return true;
 

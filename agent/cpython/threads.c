@@ -10,7 +10,7 @@ void threads_fini(struct threads *threads)
 {
     array_fini(&threads->interpreters);
     array_fini(&threads->states);
-    array_fini(&threads->regions);
+    array_fini(&threads->glanced_at);
 }
 
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,
@@ -118,57 +118,70 @@ bool threads_list(struct threads *threads, const struct python *python, struct t
     return true;
 }
 
-static void plan_glance(struct threads *threads, const struct python *python, bool thorough,
-                        remote_address *newest)
+static remote_address collecting_flag(const struct python *python,
+                                      const struct interpreter *interpreter)
 {
     const struct layout *layout = &python->layout;
-    threads->regions.count = 0;
-    if (thorough)
-        array_push(&threads->regions,
-                   (struct region){python->runtime + layout->runtime_interpreters, 8, newest});
-    array_each(it, &threads->interpreters) {
-        remote_address gc = layout->runtime_gc != ABSENT ? python->runtime + layout->runtime_gc
-                                                         : it->address + layout->interpreter_gc;
-        it->first_thread_copy = it->first_thread;
-        it->collecting_copy = 0;
-        if (thorough) {
-            array_push(&threads->regions, (struct region){it->address + layout->interpreter_threads,
-                                                          8, &it->first_thread_copy});
-            array_push(&threads->regions,
-                       (struct region){gc + layout->gc_collecting, 4, &it->collecting_copy});
-        }
-        if (it->gil.address)
-            array_push(&threads->regions,
-                       (struct region){it->gil.address, layout->gil_size, it->gil_copy});
-    }
+    remote_address gc = layout->runtime_gc != ABSENT
+                            ? python->runtime + layout->runtime_gc
+                            : interpreter->address + layout->interpreter_gc;
+    return gc + layout->gc_collecting;
 }
 
-bool threads_glance(struct threads *threads, const struct python *python, bool thorough)
+static struct view fetch(struct snapshot *snapshot, remote_address address, size_t size)
+{
+    bool was_foreseen;
+    return snapshot_fetch(snapshot, address, size, 0, &was_foreseen);
+}
+
+static bool glance_at(struct threads *threads, const struct python *python,
+                      struct snapshot *snapshot, struct interpreter *interpreter)
 {
     const struct layout *layout = &python->layout;
-    remote_address listed = threads->interpreters.count ? threads->interpreters.items->address : 0;
-    remote_address newest = listed;
-    plan_glance(threads, python, thorough || !listed, &newest);
-    if (python->memory->gather(python->memory, threads->regions.items, threads->regions.count) !=
-        threads->regions.count)
-        return false;
+    struct view copy = fetch(snapshot, interpreter->gil.address, layout->gil_size);
+    if (!copy.size)
+        return !interpreter->gil.address;
+    struct gil gil = {
+        .address = interpreter->gil.address,
+        .last_holder = view_word(copy, layout->gil_holder),
+        .is_locked = view_int(copy, layout->gil_locked) > 0,
+        .switches = view_word(copy, layout->gil_switches),
+        .waiters = hash_bytes(0, copy.bytes + layout->gil_condition, layout->gil_condition_size),
+    };
+    bool is_stirred =
+        gil.switches != interpreter->gil.switches || gil.waiters != interpreter->gil.waiters;
+    interpreter->gil = gil;
+    threads->gil_stirred |= is_stirred;
+    threads->gil_locked |= gil.is_locked;
 
-    threads->are_outdated |= newest != listed;
-    threads->gil_stirred = false;
-    array_each(it, &threads->interpreters) {
-        struct view copy = {it->gil_copy, layout->gil_size};
-        struct gil gil = {
-            .address = it->gil.address,
-            .last_holder = view_word(copy, layout->gil_holder),
-            .is_locked = view_int(copy, layout->gil_locked) > 0,
-            .switches = view_word(copy, layout->gil_switches),
-            .waiters =
-                hash_bytes(0, copy.bytes + layout->gil_condition, layout->gil_condition_size),
-        };
-        threads->gil_stirred |= gil.switches != it->gil.switches || gil.waiters != it->gil.waiters;
-        threads->are_outdated |= it->first_thread_copy != it->first_thread;
-        it->gil = gil;
-        it->is_collecting = it->collecting_copy;
-    }
+    // A new thread matters only once it wants the GIL.
+    if (is_stirred || layout->is_free_threaded)
+        threads->are_outdated |=
+            view_word(fetch(snapshot, interpreter->address + layout->interpreter_threads, 8), 0) !=
+            interpreter->first_thread;
+    interpreter->is_collecting =
+        (gil.is_locked || layout->is_free_threaded) &&
+        view_int(fetch(snapshot, collecting_flag(python, interpreter), 4), 0);
     return true;
+}
+
+bool threads_glance(struct threads *threads, const struct python *python, struct snapshot *snapshot)
+{
+    snapshot_begin(snapshot, python->memory);
+    snapshot_add_likely(snapshot, &threads->glanced_at);
+    snapshot_take(snapshot);
+    threads->gil_stirred = threads->gil_locked = false;
+    array_each(interpreter, &threads->interpreters)
+        if (!glance_at(threads, python, snapshot, interpreter))
+            return false;
+    snapshot_remember(snapshot, &threads->glanced_at);
+    return threads->interpreters.count;
+}
+
+void threads_check_interpreters(struct threads *threads, const struct python *python)
+{
+    threads->are_outdated |=
+        !threads->interpreters.count ||
+        python_field(python, python->runtime, python->layout.runtime_interpreters) !=
+            threads->interpreters.items->address;
 }

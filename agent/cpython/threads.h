@@ -3,6 +3,7 @@
 
 #include "common/array.h"
 #include "cpython/python.h"
+#include "cpython/snapshot.h"
 #include "os/tids.h"
 
 #define MAX_THREAD_STATES 16384
@@ -19,9 +20,6 @@ struct interpreter {
     remote_address address, first_thread;
     struct gil gil; // perhaps shared with others
     bool is_collecting;
-    uint8_t gil_copy[MAX_GIL_SIZE];
-    remote_address first_thread_copy;
-    int32_t collecting_copy;
 };
 
 // An OS thread has one of these for each interpreter that it has entered.
@@ -38,8 +36,9 @@ struct threads {
     bool is_partial; // a list changed while it was walked
     bool are_outdated;
     bool gil_stirred; // at the last glance: a GIL had changed hands or gained a waiter
+    bool gil_locked;
 
-    ARRAY(struct region) regions;
+    extents glanced_at;
     int32_t tid_in_pthread;
     size_t calibrated_on; // that many threads
 };
@@ -49,9 +48,11 @@ void threads_fini(struct threads *threads);
 // Lists everything anew. False if the runtime cannot be read.
 MUST_CHECK bool threads_list(struct threads *threads, const struct python *python,
                              struct tids *tids);
-// Reads the GILs in one system call. If `thorough`, also whether threads were added or garbage is
-// being collected. False if the runtime cannot be read.
-MUST_CHECK bool threads_glance(struct threads *threads, const struct python *python, bool thorough);
+// Reads the GILs, nearly always in one system call. False if there is none that can be read.
+MUST_CHECK bool threads_glance(struct threads *threads, const struct python *python,
+                               struct snapshot *snapshot);
+// A new interpreter with a GIL of its own stirs no other.
+void threads_check_interpreters(struct threads *threads, const struct python *python);
 
 // Whether a fresh copy is still of the listed thread state, in the same place in the list.
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,

@@ -19,8 +19,7 @@ struct walk {
 void walk_add_thread(struct walk *walk);
 // False if the thread state is no longer the listed one.
 MUST_CHECK bool walk_take_snapshot(struct walk *walk);
-// Makes what this snapshot was asked for the guess for the next.
-void walk_learn(struct walk *walk);
+
 void walk_add_gap(struct walk *walk);
 
 MUST_CHECK bool walk_chunked_stack(struct walk *walk); // from 3.11

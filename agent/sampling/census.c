@@ -68,7 +68,9 @@ static bool is_in_scope(const struct census *census, const struct process_stat *
     if (!census->scope.roots.count)
         return !stat->is_kernel_thread;
     struct process_stat ancestor = *stat;
-    for (int i = 0; i < MAX_ANCESTORS && ancestor.parent > 0; i++) {
+    for (int i = 0; i < MAX_ANCESTORS && ancestor.parent > 0 &&
+                    ancestor.start_ticks >= census->first_root_ticks;
+         i++) {
         const struct process *known = map_get_pointer(&census->by_pid, ancestor.parent);
         if (!procfs_stat(ancestor.parent, &ancestor))
             return false;
@@ -84,6 +86,8 @@ static bool add(struct census *census, pid_t pid, bool is_root)
     int64_t cpu_ns = procfs_cpu_ns(pid);
     if (cpu_ns < 0 || !is_alive(pid, &stat) || !(is_root || is_in_scope(census, &stat)))
         return false;
+    if (is_root)
+        census->first_root_ticks = MIN(census->first_root_ticks, stat.start_ticks);
     int64_t age_ns =
         clock_read_ns(CLOCK_BOOTTIME) - (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
     struct process *process = NEW(struct process);
@@ -118,8 +122,12 @@ static void check(struct census *census, struct process *process, bool is_suspec
     process->cpu_ns = cpu_ns;
     process->checked_ns = census->now_ns;
     process->has_run |= has_just_run;
+    if (process->program)
+        process->program->cpu_ns = cpu_ns;
     bool is_look_due = process->has_run && census->now_ns >= process->next_look_ns;
-    if (!has_just_run && !is_look_due && !is_suspect)
+    // A program that is being sampled shows its end or exec by becoming unreadable.
+    bool is_watched = process->program && process->program->target && cpu_ns >= 0;
+    if ((!has_just_run || is_watched) && !is_look_due && !is_suspect)
         return;
 
     struct process_stat stat;
@@ -199,7 +207,8 @@ void census_update(struct census *census, int64_t now_ns)
 bool census_init(struct census *census, struct scope scope, struct census_events events,
                  int64_t now_ns, struct error *error)
 {
-    *census = (struct census){.scope = scope, .events = events, .now_ns = now_ns};
+    *census = (struct census){
+        .scope = scope, .events = events, .now_ns = now_ns, .first_root_ticks = UINT64_MAX};
     census->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     if (!procfs_is_ours())
         return FAIL(error, "/proc is missing or of another PID namespace; mount this namespace's");

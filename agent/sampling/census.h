@@ -34,6 +34,7 @@ struct census {
     uint64_t version; // grows whenever the inventory would differ
 
     struct map by_pid;
+    uint64_t first_root_ticks; // nothing older can descend from a root
     size_t cursor;
     int loadavg_fd;
     pid_t last_pid, earlier_last_pid;

@@ -15,7 +15,8 @@ struct program {
     struct python python;
     struct error problem; // if unreadable
 
-    double load; // the share of a core that it used lately
+    int64_t cpu_ns; // at the last census
+    double load;    // the share of a core that it used lately
     bool is_chosen;
     struct target *target; // the sampler's, while it samples
 };

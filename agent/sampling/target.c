@@ -5,22 +5,26 @@
 #include <unistd.h>
 
 #define WARM_NS (100 * MILLISECOND) // a thread that ran is watched this long
-#define SURPLUS_INTERVAL_NS (30 * MILLISECOND)
+#define THREADS_SWEPT_PER_TICK 128
+#define PATROL_INTERVAL_NS (50 * MILLISECOND)
 #define SURPLUS_NS (5 * MILLISECOND) // above the lag of a CPU clock
-#define COLD_THREADS_PER_TICK 128
+#define DORMANCY_NS (3 * SECOND)
+#define DORMANT_LOOK_INTERVAL_NS (40 * MILLISECOND)
 #define REST_FACTOR 3
 
 struct target {
     const struct program *program;
     struct thread_context context;
     struct tids tids;
-    ARRAY(struct thread *) threads;
     struct map by_tid;
 
-    bool is_active;    // some thread is warm
-    size_t cursor;     // where the next turn through the threads starts
-    size_t sweep_left; // cold threads still to be looked at
-    int64_t unexplained_cpu_ns, next_surplus_ns;
+    // The watched get a look in each tick: those that ran lately, and the GILs' last holders. The
+    // rest are swept when something says that one of them may have woken.
+    ARRAY(struct thread *) threads, watched;
+    size_t next_watched, next_swept, sweep_left;
+
+    int64_t ran_ns, looked_ns;
+    int64_t unexplained_cpu_ns, next_patrol_ns;
     int64_t overrun_ns, rest_until_ns;
 };
 
@@ -61,6 +65,7 @@ void target_destroy(struct target *target)
     array_each(thread, &target->threads)
         thread_destroy(*thread, context);
     array_fini(&target->threads);
+    array_fini(&target->watched);
     map_fini(&target->by_tid);
     tids_fini(&target->tids);
     threads_fini(&context->threads);
@@ -95,6 +100,29 @@ static void add_visit(struct target *target, const struct thread_state *state)
     visit->state = *state;
 }
 
+static void watch(struct target *target, struct thread *thread)
+{
+    if (!thread->is_watched)
+        array_push(&target->watched, thread);
+    thread->is_watched = true;
+}
+
+// The holders go first, to be read while what we know of the GIL is fresh.
+static void watch_holders(struct target *target)
+{
+    array_each(thread, &target->threads)
+        if (thread_is_last_holder(*thread, &target->context))
+            watch(target, *thread);
+    struct thread **front = target->watched.items;
+    array_each(each, &target->watched) {
+        struct thread *thread = *each;
+        if (thread_is_last_holder(thread, &target->context)) {
+            *each = *front;
+            *front++ = thread;
+        }
+    }
+}
+
 static bool list_threads(struct target *target)
 {
     struct thread_context *context = &target->context;
@@ -107,101 +135,138 @@ static bool list_threads(struct target *target)
         if (context->threads.states.items[i].tid)
             add_visit(target, &context->threads.states.items[i]);
 
+    target->watched.count = 0;
     for (size_t i = target->threads.count; i-- > 0;) {
         struct thread *thread = target->threads.items[i];
+        thread->is_watched |= !thread->is_stack_known;
         // A list that changed while we walked it proves nothing absent.
-        if (thread->visit_count || context->threads.is_partial)
-            continue;
-        map_remove(&target->by_tid, thread->task.tid);
-        thread_destroy(thread, context);
-        array_remove(&target->threads, i);
-    }
-    return threads_glance(&context->threads, context->python, true);
-}
-
-// A thread can wake and run native code without touching the GIL. The process's clock tells.
-static bool has_cpu_surplus(struct target *target)
-{
-    if (target->context.now_ns < target->next_surplus_ns)
-        return false;
-    target->next_surplus_ns = target->context.now_ns + SURPLUS_INTERVAL_NS;
-    int64_t unexplained_ns =
-        procfs_cpu_ns(target->program->pid) - (int64_t)target->context.threads_cpu_ns;
-    bool has_surplus = unexplained_ns - target->unexplained_cpu_ns > SURPLUS_NS;
-    if (has_surplus || unexplained_ns < target->unexplained_cpu_ns)
-        target->unexplained_cpu_ns = unexplained_ns;
-    return has_surplus;
-}
-
-static void look_at(struct target *target, struct thread *thread)
-{
-    if (!thread_sample(thread, &target->context))
-        target->context.threads.are_outdated = true;
-    target->is_active |= target->context.now_ns - thread->ran_ns < WARM_NS;
-}
-
-// False if time ran out. The next tick then goes on from here.
-static bool look_at_threads(struct target *target, int64_t deadline_ns)
-{
-    struct thread_context *context = &target->context;
-    size_t count = target->threads.count,
-           cold_left = MIN(target->sweep_left, COLD_THREADS_PER_TICK);
-    target->is_active = false;
-    // The holders first, while what we know of the GIL is fresh.
-    array_each(thread, &target->threads)
-        if (thread_is_last_holder(*thread, context))
-            look_at(target, *thread);
-
-    for (size_t i = 0, first = target->cursor; i < count; i++) {
-        struct thread *thread = target->threads.items[(first + i) % count];
-        bool is_warm = !thread->is_stack_known || context->now_ns - thread->ran_ns < WARM_NS;
-        bool is_swept = i < cold_left;
-        if (is_swept) {
-            target->sweep_left--;
-            target->cursor = first + i + 1;
-        }
-        if (!(is_warm || is_swept) || !thread->visit_count ||
-            thread_is_last_holder(thread, context))
-            continue;
-        look_at(target, thread);
-        if (clock_monotonic_ns() > deadline_ns) {
-            target->cursor = first + i + 1;
-            target->is_active = true;
-            return i + 1 == count;
+        if (!thread->visit_count && !context->threads.is_partial) {
+            map_remove(&target->by_tid, thread->task.tid);
+            thread_destroy(thread, context);
+            array_remove(&target->threads, i);
+        } else if (thread->is_watched) {
+            array_push(&target->watched, thread);
         }
     }
     return true;
 }
 
+// Whether the thread should stay watched.
+static bool look_at(struct target *target, struct thread *thread)
+{
+    struct thread_context *context = &target->context;
+    if (thread->visit_count && !thread_sample(thread, context))
+        context->threads.are_outdated = true;
+    target->ran_ns = MAX(target->ran_ns, thread->ran_ns);
+    return !thread->is_stack_known || context->now_ns - thread->ran_ns < WARM_NS ||
+           thread_is_last_holder(thread, context);
+}
+
+// False if time ran out.
+static bool look_at_watched(struct target *target, int64_t deadline_ns)
+{
+    struct thread **watched = target->watched.items;
+    size_t count = target->watched.count, done = 0, kept = 0;
+    // Each tick starts with the holder, and goes on from where the last one gave up.
+    for (; done < count && (done < 2 || clock_monotonic_ns() < deadline_ns); done++) {
+        struct thread *thread =
+            watched[done ? 1 + (done - 1 + target->next_watched) % (count - 1) : 0];
+        thread->is_watched = look_at(target, thread);
+    }
+    target->next_watched += done < count ? done - 1 : 0;
+    for (size_t i = 0; i < count; i++)
+        if (watched[i]->is_watched)
+            watched[kept++] = watched[i];
+    target->watched.count = kept;
+    return done == count;
+}
+
+static void sweep(struct target *target)
+{
+    for (size_t i = 0; i < THREADS_SWEPT_PER_TICK && target->sweep_left;
+         i++, target->sweep_left--) {
+        if (!target->threads.count)
+            break;
+        struct thread *thread = target->threads.items[target->next_swept++ % target->threads.count];
+        if (!thread->is_watched && look_at(target, thread))
+            watch(target, thread);
+    }
+}
+
+// What can change without stirring a GIL. A thread can wake and run native code: then the process's
+// clock shows more than the watched threads explain.
+static void patrol(struct target *target)
+{
+    struct thread_context *context = &target->context;
+    bool is_active = context->now_ns - target->ran_ns < WARM_NS;
+    target->next_patrol_ns = context->now_ns + PATROL_INTERVAL_NS;
+    int64_t cpu_ns = is_active ? procfs_cpu_ns(target->program->pid) : target->program->cpu_ns;
+    int64_t unexplained_ns = cpu_ns - (int64_t)context->threads_cpu_ns;
+    bool has_surplus = unexplained_ns - target->unexplained_cpu_ns > SURPLUS_NS;
+    if (has_surplus)
+        target->sweep_left = target->threads.count;
+    if (has_surplus || unexplained_ns < target->unexplained_cpu_ns)
+        target->unexplained_cpu_ns = unexplained_ns;
+    if (is_active && !context->threads.gil_locked)
+        threads_check_interpreters(&context->threads, context->python);
+}
+
+// The GIL shows at once when a process that has long been idle runs Python. Its last holder can
+// also pass from one wait to another, or into native code, between two ticks: that can wait a
+// little.
+static bool is_dormant(struct target *target)
+{
+    const struct thread_context *context = &target->context;
+    if (context->now_ns - target->ran_ns < DORMANCY_NS || context->threads.gil_locked ||
+        target->sweep_left || context->now_ns - target->looked_ns >= DORMANT_LOOK_INTERVAL_NS) {
+        target->looked_ns = context->now_ns;
+        return false;
+    }
+    return true;
+}
+
+static enum target_outcome sample_threads(struct target *target, int64_t deadline_ns)
+{
+    struct thread_context *context = &target->context;
+    struct threads *threads = &context->threads;
+    struct snapshot *snapshot = &context->reader->snapshot;
+    // An interpreter that has ended makes the glance fail too.
+    if (!threads_glance(threads, context->python, snapshot) || threads->are_outdated) {
+        if (!list_threads(target))
+            return TARGET_UNREADABLE;
+        if (!threads_glance(threads, context->python, snapshot) && threads->interpreters.count)
+            return TARGET_LATE;
+        threads->gil_stirred = true;
+    }
+    if (threads->gil_stirred)
+        watch_holders(target);
+    if (threads->gil_stirred || context->python->layout.is_free_threaded)
+        target->sweep_left = target->threads.count;
+
+    if (!is_dormant(target) && !look_at_watched(target, deadline_ns))
+        return TARGET_LATE;
+    sweep(target);
+    return TARGET_SAMPLED;
+}
+
 enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t allowance_ns)
 {
     struct thread_context *context = &target->context;
-    bool is_free_threaded = context->python->layout.is_free_threaded;
     if (now_ns < target->rest_until_ns)
         return TARGET_LATE;
     context->now_ns = now_ns;
+    context->is_cpu_pending = false;
     code_cache_advance(&context->codes, now_ns);
 
-    // An interpreter that has ended makes the glance fail too.
-    bool glanced =
-        threads_glance(&context->threads, context->python, target->is_active || is_free_threaded);
-    if (glanced && context->threads.gil_stirred && !target->is_active && !is_free_threaded) {
-        glanced = threads_glance(&context->threads, context->python, true);
-        context->threads.gil_stirred = true;
-    }
-    if (context->threads.gil_stirred || is_free_threaded || has_cpu_surplus(target))
-        target->sweep_left = target->threads.count;
-
-    bool is_whole = true;
-    for (int pass = 0; pass < 2 && is_whole && (!pass || context->threads.are_outdated); pass++) {
-        if ((!glanced || context->threads.are_outdated) && !(glanced = list_threads(target)))
-            return TARGET_UNREADABLE;
-        is_whole = look_at_threads(target, now_ns + allowance_ns);
-    }
+    enum target_outcome outcome = sample_threads(target, now_ns + allowance_ns);
+    if (outcome == TARGET_SAMPLED && context->threads.are_outdated)
+        outcome = sample_threads(target, now_ns + allowance_ns);
+    if (now_ns >= target->next_patrol_ns && !context->is_cpu_pending)
+        patrol(target);
 
     // One slow tick may be the agent's own wait for a CPU.
     int64_t end_ns = clock_monotonic_ns(), overrun_ns = end_ns - now_ns - 2 * allowance_ns;
     target->rest_until_ns = end_ns + MIN(overrun_ns, target->overrun_ns) * REST_FACTOR;
     target->overrun_ns = overrun_ns;
-    return is_whole ? TARGET_SAMPLED : TARGET_LATE;
+    return outcome;
 }

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 
+#define STEADY_NS (40 * MILLISECOND)
 #define MAX_NAMING_INTERVAL_NS (2 * SECOND)
 
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
@@ -209,18 +210,45 @@ static enum state find_state(struct thread *thread, const struct thread_context 
     return STATE_NATIVE;
 }
 
-bool thread_sample(struct thread *thread, struct thread_context *context)
+// A holder that never leaves its CPU cannot be blocked, so the kernel is asked only now and then.
+static bool is_steady(const struct thread *thread, const struct thread_context *context,
+                      struct standing standing)
+{
+    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON &&
+           thread->usage_read_ns - thread->turn_began_ns >= STEADY_NS &&
+           context->now_ns - thread->usage_read_ns < STEADY_NS;
+}
+
+// Puts what has grown since the last time into `growth`. False if the thread is gone.
+static bool read_usage(struct thread *thread, struct thread_context *context,
+                       struct task_usage *growth)
 {
     struct task_usage before = thread->usage;
     if (!task_read_usage(&thread->task, &thread->usage))
         return false;
-    bool is_new = thread->sample.state == STATE_ABSENT;
-    bool kept_cpu = thread->usage.turns == before.turns;
-    uint64_t cpu_ns = is_new ? 0 : thread->usage.cpu_ns - before.cpu_ns;
-    uint64_t starved_ns = is_new ? 0 : thread->usage.starved_ns - before.starved_ns;
+    if (thread->usage_read_ns)
+        *growth = (struct task_usage){thread->usage.cpu_ns - before.cpu_ns,
+                                      thread->usage.starved_ns - before.starved_ns,
+                                      thread->usage.turns - before.turns};
+    if (growth->turns || !growth->cpu_ns)
+        thread->turn_began_ns = context->now_ns;
+    thread->usage_read_ns = context->now_ns;
+    return true;
+}
+
+bool thread_sample(struct thread *thread, struct thread_context *context)
+{
     struct standing standing = find_standing(thread, context);
+    struct task_usage growth = {0};
+    bool is_still_running = is_steady(thread, context, standing);
+    context->is_cpu_pending |= is_still_running;
+    if (!is_still_running && !read_usage(thread, context, &growth))
+        return false;
+    is_still_running |=
+        standing.holds && thread->sample.state == STATE_PYTHON && growth.cpu_ns && !growth.turns;
     // The CPU clock lags, but the count of turns moves the moment a sleeper runs.
-    bool has_run = is_new || !kept_cpu || cpu_ns || state_is_running(thread->sample.state);
+    bool has_run = growth.turns || growth.cpu_ns || thread->sample.state == STATE_ABSENT ||
+                   state_is_running(thread->sample.state);
     if (has_run) {
         thread->ran_ns = context->now_ns;
         thread->may_have_moved = true;
@@ -232,9 +260,6 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
                       (standing.has_switched || thread_is_last_holder(thread, context)));
     if (must_read && !read_stack(thread, context, &standing))
         return false;
-    // A holder that has not left its CPU cannot be blocked, which saves asking.
-    bool is_still_running =
-        standing.holds && kept_cpu && cpu_ns && thread->sample.state == STATE_PYTHON;
     if ((has_run || must_read) && !is_still_running)
         thread->sample.state = find_state(thread, context, standing);
     if (must_read)
@@ -243,7 +268,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     if (context->now_ns >= thread->next_naming_ns && thread->ran_ns > thread->named_ns)
         update_name(thread, context);
     record(thread, context);
-    encoder_add_usage(&context->recorder->encoder, thread->row, cpu_ns, starved_ns);
-    context->threads_cpu_ns += cpu_ns;
+    encoder_add_usage(&context->recorder->encoder, thread->row, growth.cpu_ns, growth.starved_ns);
+    context->threads_cpu_ns += growth.cpu_ns;
     return true;
 }

@@ -22,6 +22,7 @@ struct thread_context {
     struct thread_names names;
     int64_t names_read_ns;   // 0 when threads have come or gone since
     uint64_t threads_cpu_ns; // what all the looks have found
+    bool is_cpu_pending;     // a look in this tick left some uncounted
     struct buffer text;
 };
 
@@ -38,7 +39,9 @@ struct thread {
     size_t visit_count;         // those past it keep only their habits
 
     struct task_usage usage;
+    int64_t usage_read_ns, turn_began_ns;
     int64_t ran_ns;        // when it was last seen to have run
+    bool is_watched;       // the target's
     bool is_stack_known;   // it has been read since the visits changed
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice

@@ -149,6 +149,20 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
     return code;
 }
 
+// Whether the object outlived our reading of its parts. Freeing it puts a link, or nothing, in the
+// place of its reference count.
+static bool is_still_alive(struct code_cache *cache, remote_address address, uint64_t fingerprint)
+{
+    const struct layout *layout = &cache->python->layout;
+    uint8_t copy[MAX_CODE_SIZE];
+    struct view header = {copy, layout->code_size};
+    if (!memory_read(cache->python->memory, address, header.size, copy))
+        return false;
+    uint64_t count = view_word(header, 0);
+    return (layout->is_free_threaded || (count && !(count >> 32 & 0xffff))) &&
+           read_content(cache, header) == fingerprint;
+}
+
 static struct code *check(struct code_cache *cache, remote_address address, struct code *known)
 {
     const struct layout *layout = &cache->python->layout;
@@ -163,7 +177,8 @@ static struct code *check(struct code_cache *cache, remote_address address, stru
     uint64_t fingerprint = read_content(cache, header);
     struct code *code = known;
     if (!known || fingerprint != known->fingerprint) {
-        if (!fingerprint || !(code = load(cache, address, header)))
+        if (!fingerprint || !is_still_alive(cache, address, fingerprint) ||
+            !(code = load(cache, address, header)))
             return NULL;
         code->fingerprint = fingerprint;
         code->has_reused_address = known != NULL;

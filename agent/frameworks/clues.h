@@ -24,5 +24,6 @@ const char *clues_entry_point(const struct clues *clues);
 const char *clues_next_argument(const struct clues *clues, const char *argument);
 
 // Each is true if it knows the process, and has then set its role.
+bool multiprocessing_recognize(struct clues *clues, struct purpose *purpose);
 bool ray_recognize(struct clues *clues, struct purpose *purpose);
 bool dask_recognize(struct clues *clues, struct purpose *purpose);

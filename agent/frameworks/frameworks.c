@@ -3,20 +3,11 @@
 #include "common/file.h"
 #include "common/text.h"
 
-static bool helper_recognize(struct clues *clues, struct purpose *purpose)
-{
-    if (!clues_argument(clues, "from multiprocessing.resource_tracker import *"))
-        return false;
-    purpose->role = WIRE__ROLE__PYTHON_HELPER;
-    text_copy_printable(purpose->title, sizeof purpose->title, "resource_tracker");
-    return true;
-}
-
 static const struct {
     bool (*recognize)(struct clues *clues, struct purpose *purpose);
     const char *programs[3];
 } frameworks[] = {
-    {helper_recognize, {NULL}},
+    {multiprocessing_recognize, {NULL}},
     {ray_recognize, {"raylet", "gcs_server"}},
     {dask_recognize, {NULL}},
 };

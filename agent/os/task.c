@@ -58,7 +58,11 @@ static bool read_stat(struct task *task, struct process_stat *stat)
 bool task_read_usage(struct task *task, struct task_usage *usage)
 {
     char text[96], *next = text;
-    if (read_file(task, TASK_SCHEDSTAT, text, sizeof text) && strcmp(text, "0 0 0\n") != 0) {
+    bool was_read = read_file(task, TASK_SCHEDSTAT, text, sizeof text);
+    // An open file stays with its thread, even if another takes the id.
+    if (!was_read && task->fds[TASK_SCHEDSTAT] >= 0)
+        return false;
+    if (was_read && strcmp(text, "0 0 0\n") != 0) {
         usage->cpu_ns = strtoull(next, &next, 10);
         usage->starved_ns = strtoull(next, &next, 10);
         usage->turns = strtoull(next, &next, 10);

@@ -117,7 +117,7 @@ static void check(struct census *census, struct process *process, bool is_suspec
 {
     pid_t pid = process->pid;
     int64_t cpu_ns = procfs_cpu_ns(pid);
-    bool has_just_run = cpu_ns != process->cpu_ns;
+    bool has_just_run = cpu_ns != process->cpu_ns, has_restarted = cpu_ns < process->cpu_ns;
     update_load(process->program, cpu_ns - process->cpu_ns, census->now_ns - process->checked_ns);
     process->cpu_ns = cpu_ns;
     process->checked_ns = census->now_ns;
@@ -126,7 +126,7 @@ static void check(struct census *census, struct process *process, bool is_suspec
         process->program->cpu_ns = cpu_ns;
     bool is_look_due = process->has_run && census->now_ns >= process->next_look_ns;
     // A program that is being sampled shows its end or exec by becoming unreadable.
-    bool is_watched = process->program && process->program->target && cpu_ns >= 0;
+    bool is_watched = process->program && process->program->target && !has_restarted;
     if ((!has_just_run || is_watched) && !is_look_due && !is_suspect)
         return;
 

@@ -123,31 +123,40 @@ static void watch_holders(struct target *target)
     }
 }
 
+static void drop_threads(struct target *target, bool unlisted_too)
+{
+    for (size_t i = target->threads.count; i-- > 0;) {
+        struct thread *thread = target->threads.items[i];
+        if (thread->is_gone || (unlisted_too && !thread->visit_count)) {
+            map_remove(&target->by_tid, thread->task.tid);
+            thread_destroy(thread, &target->context);
+            array_remove(&target->threads, i);
+        }
+    }
+}
+
+// False if the process is gone. Another may have its id by now, and even its addresses.
 static bool list_threads(struct target *target)
 {
     struct thread_context *context = &target->context;
-    if (!threads_list(&context->threads, context->python, &target->tids))
+    const struct thread *main_thread = map_get_pointer(&target->by_tid, target->program->pid);
+    if ((main_thread && main_thread->is_gone) ||
+        !threads_list(&context->threads, context->python, &target->tids))
         return false;
     context->names_read_ns = 0;
+    drop_threads(target, false);
     array_each(thread, &target->threads)
         (*thread)->visit_count = 0;
     for (size_t i = context->threads.states.count; i-- > 0;)
         if (context->threads.states.items[i].tid)
             add_visit(target, &context->threads.states.items[i]);
+    // A list that changed while we walked it proves nothing absent.
+    drop_threads(target, !context->threads.is_partial);
 
     target->watched.count = 0;
-    for (size_t i = target->threads.count; i-- > 0;) {
-        struct thread *thread = target->threads.items[i];
-        thread->is_watched |= !thread->is_stack_known;
-        // A list that changed while we walked it proves nothing absent.
-        if (!thread->visit_count && !context->threads.is_partial) {
-            map_remove(&target->by_tid, thread->task.tid);
-            thread_destroy(thread, context);
-            array_remove(&target->threads, i);
-        } else if (thread->is_watched) {
-            array_push(&target->watched, thread);
-        }
-    }
+    array_each(thread, &target->threads)
+        if (((*thread)->is_watched |= !(*thread)->is_stack_known))
+            array_push(&target->watched, *thread);
     return true;
 }
 

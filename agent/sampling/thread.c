@@ -182,8 +182,9 @@ static bool is_inside_a_gil(const struct thread_context *context, remote_address
     return false;
 }
 
+// `has_stalled` if it was waiting at the last look, and has got no further.
 static enum state find_state(struct thread *thread, const struct thread_context *context,
-                             struct standing standing)
+                             struct standing standing, bool has_stalled)
 {
     struct task_wait wait = task_read_wait(&thread->task);
     switch (wait.kind) {
@@ -201,8 +202,8 @@ static enum state find_state(struct thread *thread, const struct thread_context 
     if (standing.holds)
         return STATE_PYTHON;
     // A waiter wakes every few milliseconds, and on a busy machine then waits for a CPU as well.
-    if (thread->sample.state == STATE_GIL_WAIT && !standing.has_switched &&
-        !thread_is_last_holder(thread, context))
+    if (has_stalled && standing.is_contested &&
+        (thread->sample.state != STATE_GIL_WAIT || !standing.has_switched))
         return STATE_GIL_WAIT;
     if (thread->is_at_safe_point)
         return standing.is_contested || context->threads.gil_stirred ? STATE_GIL_WAIT
@@ -224,7 +225,7 @@ static bool read_usage(struct thread *thread, struct thread_context *context,
                        struct task_usage *growth)
 {
     struct task_usage before = thread->usage;
-    if (!task_read_usage(&thread->task, &thread->usage))
+    if ((thread->is_gone = !task_read_usage(&thread->task, &thread->usage)))
         return false;
     if (thread->usage_read_ns)
         *growth = (struct task_usage){thread->usage.cpu_ns - before.cpu_ns,
@@ -254,14 +255,17 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
         thread->may_have_moved = true;
     }
 
+    uint32_t previous_stack = thread->sample.stack;
     // Stacks change only under the GIL.
     bool must_read = !thread->is_stack_known ||
                      (thread->may_have_moved &&
                       (standing.has_switched || thread_is_last_holder(thread, context)));
     if (must_read && !read_stack(thread, context, &standing))
         return false;
+    bool has_stalled = !state_is_running(thread->sample.state) &&
+                       thread->sample.stack == previous_stack && growth.cpu_ns < MILLISECOND;
     if ((has_run || must_read) && !is_still_running)
-        thread->sample.state = find_state(thread, context, standing);
+        thread->sample.state = find_state(thread, context, standing, has_stalled);
     if (must_read)
         thread->may_have_moved = state_is_running(thread->sample.state);
 

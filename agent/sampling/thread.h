@@ -40,8 +40,9 @@ struct thread {
 
     struct task_usage usage;
     int64_t usage_read_ns, turn_began_ns;
-    int64_t ran_ns;        // when it was last seen to have run
-    bool is_watched;       // the target's
+    int64_t ran_ns;  // when it was last seen to have run
+    bool is_watched; // the target's
+    bool is_gone;
     bool is_stack_known;   // it has been read since the visits changed
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice

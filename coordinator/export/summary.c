@@ -50,7 +50,8 @@ static void describe_node(const struct profile *profile, const struct node_row *
     cJSON_AddBoolToObject(object, "head", node->is_head);
     // A node that left in good order has given up its place, but was sampled to its end.
     bool has_left = !node->is_connected && node->is_flushed && node->ticks;
-    cJSON_AddBoolToObject(object, "sampled", node->is_sampled || (profile->run.is_finished && has_left));
+    cJSON_AddBoolToObject(object, "sampled",
+                          node->is_sampled || (profile->run.is_finished && has_left));
     cJSON_AddBoolToObject(object, "connected", node->is_connected);
     cJSON_AddBoolToObject(object, "flushed", node->is_flushed);
     cJSON_AddNumberToObject(object, "samples", (double)node->samples);

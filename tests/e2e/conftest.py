@@ -1,0 +1,65 @@
+import os
+import signal
+import sys
+
+import pytest
+
+from support.needs import need, need_python
+from support.processes import Lab
+from support.tools import VERSIONS
+
+TIME_LIMIT_SECONDS = 240
+# One of each way that frames are laid out.
+QUICK_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every interpreter, and the slow tests")
+
+
+def pytest_generate_tests(metafunc):
+    if "version" in metafunc.fixturenames:
+        metafunc.parametrize("version", VERSIONS if metafunc.config.option.full else QUICK_VERSIONS)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.full:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"no end in {TIME_LIMIT_SECONDS} s"))
+    signal.alarm(TIME_LIMIT_SECONDS)
+    yield
+    signal.alarm(0)
+
+
+@pytest.fixture
+def python(version):
+    return need_python(version)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path) as lab:
+        yield lab
+        for process in lab.started:
+            log = process.log()
+            assert "Sanitizer" not in log and "runtime error" not in log, log
+
+
+@pytest.fixture
+def act(lab):
+    """Starts an act of acts.py."""
+    return lambda *words, python=sys.executable, **options: lab.target(
+        python, "acts.py", *words, **options
+    )
+
+
+@pytest.fixture
+def isolated():
+    need(
+        os.environ.get("TEST_ISOLATED"), "namespaces of its own, which tests/run.sh makes if it may"
+    )

@@ -1,0 +1,184 @@
+"""Interpreters however they were built, started and confined."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.needs import need, need_python, need_root
+from support.runs import Run, record, watch
+from support.tools import BIN, TARGETS, VERSIONS, compile_c, config, find_python, line_of, wait_for
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+
+def assert_spinning(run):
+    top = run.report("--by", "line")["rows"][0]
+    assert (top["name"], top["line"]) == ("spin", line_of("acts.py", "spin"))
+
+
+def library(python, name):
+    folder = config(python, "get_config_var('LIBDIR')")
+    found = [*Path(folder).glob(name), *Path(config(python, "get_config_var('LIBPL')")).glob(name)]
+    return need(found, f"{name} of {python}")[0]
+
+
+def test_every_version_at_once(lab, act):
+    targets = {act("busy", python=find_python(v)).pid: v for v in VERSIONS if find_python(v)}
+    coordinator = lab.coordinator()
+    coordinator.agent("node", *targets)
+    coordinator.wait_for_ticks("node", 100)
+    for pid, process in coordinator.processes("node").items():
+        major, minor, patch = process["python"].split(".")
+        assert f"{major}.{minor}{'t' * patch.endswith('t')}" == targets[pid]
+    coordinator.stop()
+    assert all(coordinator.run.samples("spin", "--pid", pid) > 50 for pid in targets)
+
+
+def test_the_systems_stripped_static_python(lab, act):
+    assert_spinning(watch(lab, act("busy", python=SYSTEM_PYTHON), 0.5))
+
+
+def test_python_embedded_as_a_shared_library(lab, act, python):
+    shared = library(python, "libpython3.*.so.1.0")
+    program = compile_c(
+        python, "embedder.c", lab.folder / "server", shared, f"-Wl,-rpath,{shared.parent}"
+    )
+    assert_spinning(
+        watch(lab, act("busy", python=program, env={"PYTHONHOME": shared.parents[1]}), 0.5)
+    )
+
+
+def test_python_embedded_in_a_stripped_program_that_exports_nothing(lab):
+    archive = library(SYSTEM_PYTHON, "libpython3.*[0-9].a")
+    flags = [archive, "-no-pie", "-s", "-lm", "-lz", "-lexpat"]
+    program = compile_c(SYSTEM_PYTHON, "embedder.c", lab.folder / "server", *flags)
+    assert b"_PyRuntime" not in subprocess.check_output(["nm", "-D", program])
+    target = lab.start(
+        program, "-c", "def inside():\n print(flush=True)\n while True: pass\ninside()"
+    )
+    assert target.stdout.readline()
+    assert watch(lab, target, 0.5).report()["rows"][0]["name"] == "inside"
+
+
+def test_a_library_loaded_late_and_then_deleted(lab):
+    python = need_python("3.12")
+    shared = library(python, "libpython3.*.so.1.0")
+    copy = shutil.copy(shared, lab.folder)
+    program = compile_c(
+        python,
+        "embedder.c",
+        lab.folder / "server",
+        f'-DLATE="{copy}"',
+        f"-Wl,--disable-new-dtags,-rpath,{shared.parent}",
+    )
+    target = lab.target(program, "acts.py", "busy", env={"PYTHONHOME": shared.parents[1]})
+    coordinator = lab.coordinator()
+    coordinator.agent("node", target.pid)
+    coordinator.wait_for_ticks("node", 1)
+    assert not coordinator.processes("node")
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline()
+    os.unlink(copy)
+    wait_for(lambda: coordinator.nodes()["node"]["samples"], "samples")
+    assert_spinning(watch(lab, target, 0.5))
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_an_interpreter_deleted_or_replaced_on_disk(lab, act, replaced):
+    copy = shutil.copy(os.path.realpath(SYSTEM_PYTHON), lab.folder / "python3")
+    target = act("busy", python=copy)
+    os.unlink(copy)
+    if replaced:
+        shutil.copy("/bin/true", copy)
+    assert_spinning(watch(lab, target, 0.5))
+
+
+def test_a_process_in_other_user_mount_and_pid_namespaces(lab, act, python, isolated):
+    # Its interpreter is at a path that exists only in there.
+    home, mount = Path(python).resolve().parents[1], lab.folder / "mount"
+    mount.mkdir()
+    script = f'mount --bind {home} {mount} && exec {mount}/bin/{Path(python).resolve().name} "$@"'
+    container = ["unshare", "-Urmpf", "--mount-proc", "--kill-child", "sh", "-c", script]
+    run = watch(lab, act("states", python="sh", prefix=container), 1)
+    assert set(run.threads()) == {"MainThread", "sleep", "lock", "io", "native"}
+    assert run.samples("spin") > 50
+
+
+def test_a_job_behind_launchers(lab):
+    job = f"env A=1 nice {sys.executable} {TARGETS / 'acts.py'} busy 0.6; true"
+    assert_spinning(record(lab.folder / "run", "--", "sh", "-c", job))
+
+
+def test_reading_through_proc_where_the_system_call_is_forbidden(lab, act):
+    jail = compile_c(sys.executable, "forbid_readv.c", lab.folder / "jail")
+    assert_spinning(watch(lab, act("busy"), 0.5, prefix=[jail]))
+
+
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [("0x036300f0", "3.99.0 is not supported"), ("0x030e00b2", "3.14.0b2 is a pre-release")],
+)
+def test_an_unknown_version_is_refused_by_name(lab, number, words):
+    program = compile_c(
+        sys.executable, "impostor.c", lab.folder / "python", f"-DVERSION={number}", "-rdynamic"
+    )
+    target = lab.start(program)
+    assert target.stdout.readline()
+    run = watch(lab, target, 0.3, status=1)
+    assert words in run.summary["nodes"][0]["processes"][0]["problem"]
+
+
+@pytest.fixture
+def public():
+    """A folder that nobody can use, with the programs and acts.py in it."""
+    need_root()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        for file in [BIN / "profagent", BIN / "profctl", TARGETS / "acts.py"]:
+            shutil.copy(file, folder)
+        yield Path(folder)
+
+
+def test_an_ordinary_user_records_a_command(lab, public):
+    job = [SYSTEM_PYTHON, public / "acts.py", "busy", 0.6]
+    recorder = lab.start(
+        *NOBODY, public / "profctl", "record", "--out", "run", "--", *job, cwd=public
+    )
+    assert recorder.wait(30) == 0, recorder.log()
+    assert_spinning(Run(public / "run"))
+
+
+def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, act, public):
+    target, coordinator = act("busy"), lab.coordinator()
+    lab.start(
+        *NOBODY,
+        public / "profagent",
+        "--coordinator",
+        coordinator.address,
+        "--node",
+        "node",
+        "--pid",
+        target.pid,
+        cwd=public,
+    )
+    problem = wait_for(lambda: coordinator.processes("node").get(target.pid), "the process")[
+        "problem"
+    ]
+    assert "belongs to user 0" in problem and "CAP_SYS_PTRACE" in problem
+    assert f"cannot read pid {target.pid}: {problem}" in coordinator.control("status").stdout
+
+
+def test_user_narrows_the_scope(lab, act, public):
+    ours = act("busy")
+    theirs = lab.start(*NOBODY, SYSTEM_PYTHON, public / "acts.py", "busy", cwd=public)
+    assert theirs.stdout.readline()
+    coordinator = lab.coordinator()
+    coordinator.agent("node", ours.pid, theirs.pid, flags=["--user", "nobody"])
+    coordinator.wait_for_ticks("node", 1)
+    assert set(coordinator.processes("node")) == {theirs.pid}

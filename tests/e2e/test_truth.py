@@ -1,0 +1,39 @@
+"""Stacks and shares against an oracle inside the target. docs/figures.md has the whole table."""
+
+import pytest
+
+from support.accuracy import SHAPES, measure
+from support.needs import need_two_cores
+
+pytestmark = pytest.mark.sampling_statistics
+
+# A machine that stalls can spoil one measurement. A bias spoils them all.
+TRIES = 3
+
+
+def limits(version, shape):
+    """The length of a call in microseconds, and the limits of the impossible and of each share."""
+    if version in ("3.8", "3.9", "3.10"):
+        # Frames are scattered. Those of a recursion also change places from call to call.
+        return (1, 0.05, 0.07, None) if shape == "recursion" else (1, 0.01, 0.02, None)
+    if shape not in ("generators", "coroutines"):
+        return 1, 0.001, 0.02, 0.02
+    # A generator's frame is a separate read, and without the GIL each new one is somewhere new.
+    return (200 if version.endswith("t") else 20), 0.001, 0.02, 0.02
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_stacks_are_possible_and_shares_true(tmp_path, python, version, shape):
+    need_two_cores()
+    microseconds, impossible, own, total = limits(version, shape)
+    for attempt in range(TRIES):
+        (folder := tmp_path / str(attempt)).mkdir()
+        found = measure(python, shape, folder, 2 + 3 * attempt, microseconds)
+        if (
+            found.samples > 5000
+            and found.impossible < impossible
+            and abs(found.worst_self[0]) < own
+            and (total is None or abs(found.worst_total[0]) < total and found.torn < 0.02)
+        ):
+            return
+    pytest.fail(str(found))

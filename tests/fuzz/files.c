@@ -1,0 +1,126 @@
+// Damages line tables, an ELF file and a batch, and reads them.
+//
+// usage: fuzz_files SEED ROUNDS
+#include "random.h"
+
+#include "common/file.h"
+#include "cpython/lines.h"
+#include "os/elf_file.h"
+#include "proto/decoder.h"
+#include "proto/encoder.h"
+#include "proto/message.h"
+
+#include <assert.h>
+#include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void fuzz_lines(struct random *random)
+{
+    // On the heap and of exact sizes, so that ASan sees one byte too many.
+    size_t size = random_below(random, 64), count = 1 + random_below(random, 200);
+    uint8_t *table = malloc(size + !size);
+    uint32_t *lines = malloc(count * sizeof *lines);
+    for (size_t i = 0; i < size; i++)
+        table[i] = random_next(random);
+    lines_expand(random_below(random, 3), (struct view){table, size}, random_next(random), lines,
+                 count);
+    free(table);
+    free(lines);
+}
+
+// Whether the section was still found.
+static bool fuzz_elf(struct random *random, int fd, const struct buffer *program)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)program->bytes;
+    size_t at =
+        random_below(random, 2)
+            ? random_below(random, sizeof *header / 8) * 8
+            : header->e_shoff + random_below(random, header->e_shnum * sizeof(Elf64_Shdr) / 8) * 8;
+    uint64_t word = view_word((struct view){program->bytes, program->size}, (int64_t)at);
+    uint64_t damaged = random_damage(random, word, program->size);
+    bool is_found = pwrite(fd, &damaged, 8, (off_t)at) == 8 && elf_file_find_section(fd, ".data");
+    return pwrite(fd, &word, 8, (off_t)at) == 8 && is_found;
+}
+
+static void make_batch(struct random *random, struct buffer *plain)
+{
+    struct encoder encoder;
+    struct dictionary *dictionary = &encoder.dictionary;
+    encoder_init(&encoder, HOUR, MILLISECOND);
+    uint32_t process = dictionary_add_process(dictionary, (struct process_row){.pid = 1}),
+             stack = 0;
+    for (uint32_t i = 0; i < 12; i++) {
+        uint32_t name = dictionary_add_string(dictionary, i % 2 ? "ünï" : "name");
+        stack = dictionary_add_stack(
+            dictionary,
+            (struct stack){random_below(random, stack + 1),
+                           dictionary_add_frame(dictionary, (struct frame){name, name, i})});
+        uint32_t thread =
+            dictionary_add_thread(dictionary, (struct thread_row){process, i % 3, name});
+        encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT});
+        encoder_add_usage(&encoder, thread, i, i);
+        encoder_advance(&encoder, 1);
+    }
+    struct buffer compressed = {0};
+    encoder_flush(&encoder, &compressed);
+    if (!expand_bytes(compressed.bytes, compressed.size, plain))
+        abort();
+    buffer_fini(&compressed);
+    encoder_fini(&encoder);
+}
+
+// Every id that a reader is given must be good.
+static void use_span(void *context, const struct span *span)
+{
+    const struct dictionary *dictionary = context;
+    uint32_t frames[MAX_STACK_DEPTH];
+    for (size_t i = dictionary_unwind(dictionary, span->sample.stack, frames); i-- > 0;)
+        dictionary_string(dictionary, dictionary_frame(dictionary, frames[i]).file);
+    dictionary_process(dictionary, dictionary_thread(dictionary, span->thread).process);
+    dictionary_string(dictionary, span->sample.task);
+    assert(span->weight_ns > 0 && span->sample.state < STATE_COUNT);
+}
+
+// Whether it was still accepted.
+static bool fuzz_batch(struct random *random)
+{
+    struct buffer plain = {0}, compressed = {0};
+    make_batch(random, &plain);
+    for (size_t changes = 1 + random_below(random, 3); changes; changes--)
+        plain.bytes[random_below(random, plain.size)] =
+            random_next(random) >> (56 + random_below(random, 8));
+    compress_bytes(plain.bytes, plain.size, &compressed);
+
+    struct dictionary dictionary;
+    struct decoder decoder;
+    dictionary_init(&dictionary);
+    decoder_init(&decoder, &dictionary, (struct decoder_sink){&dictionary, use_span, NULL});
+    bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
+    decoder_fini(&decoder);
+    dictionary_fini(&dictionary);
+    buffer_fini(&plain);
+    buffer_fini(&compressed);
+    return is_accepted;
+}
+
+int main(int argc, char **argv)
+{
+    struct buffer program = {0};
+    int fd = memfd_create("program", 0);
+    if (argc != 3 || !file_read("/proc/self/exe", 64 * MIB, &program) ||
+        write(fd, program.bytes, program.size) != (ssize_t)program.size)
+        return EXIT_USAGE;
+    struct random random = {strtoull(argv[1], NULL, 10)};
+    long rounds = strtol(argv[2], NULL, 10), found = 0, accepted = 0;
+    for (long round = 0; round < rounds; round++) {
+        fuzz_lines(&random);
+        found += fuzz_elf(&random, fd, &program);
+        accepted += fuzz_batch(&random);
+    }
+    buffer_fini(&program);
+    printf("of %ld: %ld sections found, %ld batches accepted\n", rounds, found, accepted);
+    // Damage that always or never matters would test nothing.
+    return found > 0 && found < rounds && accepted > 0 && accepted < rounds ? EXIT_DONE
+                                                                            : EXIT_FAILED;
+}

@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the linters and the tests.
+#
+# usage: run.sh [--full] [PYTEST ARGUMENT...]
+#
+# --full adds every interpreter, the slow tests, clang-tidy, and the end-to-end tests under the
+# sanitizers. With arguments for pytest, only the end-to-end tests run.
+set -euo pipefail
+# shellcheck source=tests/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$root"
+
+full=()
+if [[ ${1:-} == --full ]]; then
+    full=(--full)
+    shift
+fi
+
+install_speedscope_schema() {
+    [[ -f $cache/speedscope/file-format-schema.json ]] && return
+    command -v npm >/dev/null || install_packages npm
+    mkdir -p "$cache/speedscope"
+    tar -xzf "$cache/speedscope/$(cd "$cache/speedscope" && npm pack --silent speedscope)" \
+        -C "$cache/speedscope" --strip-components 3 package/dist/release/file-format-schema.json
+}
+
+# A kernel that has Yama, to boot under qemu. It is unpacked, never installed.
+install_kernel() {
+    compgen -G "$cache/kernel/boot/vmlinuz-*" >/dev/null && return
+    local package
+    package=$(apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" 2>/dev/null |
+        awk '$1 == "Depends:" { print $2; exit }') || true
+    [[ -n $package ]] || return 0
+    mkdir -p "$cache/kernel"
+    (cd "$cache/kernel" && apt-get download -qq "$package" 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && rm ./*.deb)
+}
+
+# sources PATTERN...
+sources() {
+    find agent cmake common coordinator deploy proto tests -type f -name "$1" -print
+}
+
+lint() {
+    say "linting"
+    sources '*.[ch]' | xargs clang-format --dry-run --Werror
+    { sources '*.sh' && echo .ci/run; } | xargs shellcheck --external-sources
+    ruff check --quiet
+    ruff format --quiet --diff
+    mypy --no-error-summary
+}
+
+# Files that are built against Python's own headers get warnings as errors where they are built.
+tidy() {
+    say "running clang-tidy"
+    sources '*.c' | grep -v -e tests/targets/ -e /layouts/ |
+        xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build 2> >(grep -v 'warnings generated' >&2)
+    tidy_alone() { clang-tidy --quiet "$1" -- -D_GNU_SOURCE -DVERSION=0 -isystem "$include" 2>/dev/null; }
+    local file include
+    include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    for file in tests/targets/*.c agent/cpython/layouts/*.c; do
+        tidy_alone "$file"
+    done
+}
+
+install_test_tools
+install_packages clang-format shellcheck
+install_speedscope_schema
+if ((${#full[@]})); then
+    install_packages clang-tidy qemu-system-x86 busybox-static
+    install_every_python
+    install_kernel
+    make_environment "$cache/demo" dask distributed
+else
+    install_pythons 3.9 3.11 3.12 3.14 3.14t
+fi
+PATH=$cache/venv/bin:$PATH
+scratch=$(mktemp -d /tmp/pc.XXXX) # short, for the sake of Ray's sockets
+trap 'rm -rf "$scratch"' EXIT
+pytest=(python -m pytest --quiet --basetemp "$scratch/t")
+
+build test
+if (($#)); then
+    isolated "${pytest[@]}" "${full[@]}" "$@"
+    exit
+fi
+lint
+((${#full[@]} == 0)) || tidy
+build sanitize
+ctest --preset test
+ctest --preset sanitize
+
+say "end-to-end tests, under ASan and UBSan"
+sanitized=(-m 'not sampling_statistics and not full')
+((${#full[@]})) || sanitized+=(tests/e2e/test_hostile_memory.py tests/e2e/test_link.py)
+TEST_BIN=$root/build-sanitize/bin isolated "${pytest[@]}" "${full[@]}" "${sanitized[@]}"
+say "end-to-end tests"
+isolated "${pytest[@]}" "${full[@]}"

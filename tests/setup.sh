@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What the tests and the benchmarks share. Source it.
+
+# shellcheck source=deploy/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../deploy/setup.sh"
+
+# install_conda FOLDER PACKAGE...
+install_conda() {
+    [[ -f $cache/$1/installed ]] && return
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba, so what needs ${*:2} will be skipped"
+        return
+    fi
+    say "installing ${*:2}"
+    rm -rf "${cache:?}/$1"
+    micromamba create --quiet --yes --prefix "$cache/$1" --channel conda-forge "${@:2}"
+    touch "$cache/$1/installed"
+}
+
+# install_pythons VERSION...
+install_pythons() {
+    local version
+    for version in "$@"; do
+        if [[ $version == *t ]]; then
+            install_conda "pythons/$version" "python=${version%t}" python-freethreading
+        else
+            install_conda "pythons/$version" "python=$version"
+        fi
+    done
+}
+
+install_every_python() {
+    install_pythons 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
+}
+
+install_test_tools() {
+    local wanted
+    install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev zlib1g-dev binutils curl \
+        iproute2 util-linux
+    mapfile -t wanted <"$root/tests/requirements.txt"
+    make_environment "$cache/venv" "${wanted[@]}"
+}
+
+# Runs a command where the only network is loopback and the only processes are its own. Ray would
+# otherwise look for a cloud to report to.
+isolated() {
+    local enter=(unshare --net --pid --fork --mount-proc --kill-child)
+    ((EUID == 0)) || enter+=(--map-root-user)
+    if "${enter[@]}" true 2>/dev/null; then
+        # The shell stays, as the namespace's first process, to reap orphans.
+        # shellcheck disable=SC2016
+        TEST_ISOLATED=1 PATH=$PATH:/usr/sbin:/sbin "${enter[@]}" \
+            bash -c 'ip link set lo up && "$@"; exit $?' - "$@"
+    else
+        say "this user may not make namespaces, so the tests that need them will be skipped"
+        "$@"
+    fi
+}

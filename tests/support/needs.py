@@ -1,0 +1,28 @@
+"""A test that lacks a tool is skipped, and says so. In CI it fails."""
+
+import os
+
+import pytest
+
+from support.tools import find_python
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+def need_python(version):
+    return need(
+        find_python(version), f"Python {version}, which tests/run.sh installs with micromamba"
+    )
+
+
+def need_two_cores():
+    need(len(os.sched_getaffinity(0)) > 1, "two cores")
+
+
+def need_root():
+    with open("/proc/self/uid_map") as users:
+        need(os.geteuid() == 0 and int(users.read().split()[2]) > 1, "root, to act as another user")

@@ -1,0 +1,69 @@
+"""Reading a run through profctl, as a user's script would."""
+
+import json
+import re
+import subprocess
+from collections import namedtuple
+from pathlib import Path
+
+from support.tools import BIN
+
+Frame = namedtuple("Frame", "name file line")
+
+
+def profctl(*arguments, status=0, prefix=(), **options):
+    command = [*prefix, BIN / "profctl", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert status in (None, result.returncode), f"{command}: {result.returncode}\n{result.stderr}"
+    return result
+
+
+def parse_frame(text):
+    match = re.fullmatch(r"(.*?) \((.*):(\d+)\)", text)
+    return Frame(match[1], match[2], int(match[3])) if match else Frame(text, None, None)
+
+
+class Run:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    def export(self, format_name, *options):
+        return profctl("export", self.folder, "--format", format_name, *options).stdout
+
+    def stacks(self, *options):
+        """Pairs of frames, from the root, and samples."""
+        lines = (line.rsplit(" ", 1) for line in self.export("raw", *options).split("\n") if line)
+        return [([parse_frame(f) for f in stack.split(";")], int(count)) for stack, count in lines]
+
+    def samples(self, name, *options):
+        """How many have a frame, or group, of this name."""
+        return sum(n for frames, n in self.stacks(*options) if any(f.name == name for f in frames))
+
+    def report(self, *options):
+        return json.loads(profctl("report", self.folder, "--json", *options).stdout)
+
+    def rows(self, *options):
+        return {row["name"]: row for row in self.report(*options)["rows"]}
+
+    def threads(self):
+        """The report's rows, by the thread's own name."""
+        return {name.split("): ", 1)[1]: row for name, row in self.rows("--by", "thread").items()}
+
+
+def record(folder, *arguments, **options):
+    profctl("record", "--out", folder, *arguments, **options)
+    return Run(folder)
+
+
+def watch(lab, process, seconds, *flags, **options):
+    """Records a running process for a while."""
+    folder = lab.folder / f"watched-{len(list(lab.folder.glob('watched-*')))}"
+    return record(folder, "--pid", process.pid, "--duration", seconds, *flags, **options)
+
+
+def share(row, state):
+    return row["state_seconds"][state] / sum(row["state_seconds"].values())

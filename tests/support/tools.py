@@ -1,0 +1,59 @@
+"""Where the programs, interpreters and targets are."""
+
+import functools
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGETS = ROOT / "tests" / "targets"
+BIN = Path(os.environ.get("TEST_BIN", ROOT / "build" / "bin"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profcoord"
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+
+
+def find_python(version):
+    """The interpreter that tests/run.sh installed, or else one at hand, or None."""
+    installed = CACHE / "pythons" / version / "bin" / "python"
+    if installed.exists():
+        return str(installed)
+    return sys.executable if version == "{}.{}".format(*sys.version_info) else None
+
+
+@functools.cache
+def config(python, expression):
+    code = f"import sysconfig; print(sysconfig.{expression})"
+    return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
+def compile_c(python, source, output, *flags):
+    """Builds a file of tests/targets against an interpreter's headers."""
+    include = config(python, "get_path('include')")
+    command = ["cc", "-O2", "-Wall", "-Wextra", "-Werror", TARGETS / source, "-o", output]
+    for folder in ["", "/internal", "/internal/mimalloc"]:
+        command += ["-isystem", include + folder]
+    subprocess.run([*command, *flags], check=True)
+    return str(output)
+
+
+def pinned(index):
+    """The start of a command line that keeps it to one of our cores."""
+    cores = sorted(os.sched_getaffinity(0))
+    return ["taskset", "-c", str(cores[index % len(cores)])]
+
+
+def wait_for(condition, what, seconds=30):
+    """Returns the first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def line_of(script, mark):
+    """The number of the line that a target marks with `# at MARK`."""
+    lines = (TARGETS / script).read_text().split("\n")
+    return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"# at {mark}"))

@@ -1,0 +1,185 @@
+"""One behaviour for each test. Prints a line once it has begun.
+
+usage: acts.py ACT [ARGUMENT...]
+"""
+
+import asyncio
+import ctypes
+import gc
+import hashlib
+import os
+import signal
+import sys
+import threading
+import time
+
+
+def ready():
+    print(os.getpid(), flush=True)
+
+
+def start(name, function, *arguments):
+    threading.Thread(target=function, name=name, args=arguments, daemon=True).start()
+
+
+def spin(seconds=3600):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:  # at spin
+        pass
+
+
+def count():
+    while True:
+        for _ in range(1000):
+            pass
+
+
+def busy(seconds="3600"):
+    ready()
+    spin(float(seconds))
+
+
+def idle():
+    ready()
+    time.sleep(3600)
+
+
+def on_demand():
+    """Idle until its input has a line; then busy, and says from when."""
+    ready()
+    sys.stdin.readline()
+    print(time.time(), flush=True)
+    spin()
+
+
+def states():
+    lock = threading.Lock()
+    lock.acquire()
+    start("sleep", time.sleep, 3600)
+    start("lock", lock.acquire)
+    start("io", os.read, os.pipe()[0], 1)
+    start("native", hashlib.pbkdf2_hmac, "sha256", b"", b"", 2**31 - 1)
+    busy()
+
+
+def hog():
+    """Sleeps without letting go of the GIL."""
+    ready()
+    ctypes.PyDLL(None).sleep(3600)
+
+
+def fight():
+    for number in range(4):
+        start(f"fighter {number}", count)
+    idle()
+
+
+def collect():
+    garbage = [[] for _ in range(300_000)]
+    ready()
+    while garbage:
+        gc.collect()
+
+
+def bursts():
+    """Works for half a millisecond between sleeps, and reports the share of time when asked."""
+    begun, worked = time.monotonic(), 0
+    signal.signal(signal.SIGUSR1, lambda *_: print(worked / (time.monotonic() - begun), flush=True))
+    ready()
+    while True:
+        before = time.monotonic()
+        spin(0.0005)
+        worked += time.monotonic() - before
+        time.sleep(0.002)
+
+
+def first_part(until):
+    spin(until - time.monotonic())
+
+
+def second_part(until):
+    spin(until - time.monotonic())
+
+
+def metronome(period):
+    """Spends the first 30% of every period in one function, and the rest in another."""
+    period = float(period)
+    ready()
+    while True:
+        beat = time.monotonic() // period * period
+        first_part(beat + 0.3 * period)
+        second_part(beat + period)
+
+
+async def serve(steps):
+    while True:
+        spin(0.001 * steps)
+        await asyncio.sleep(0)
+
+
+def tasks():
+    async def main():
+        ready()
+        light = asyncio.create_task(serve(1), name="light")
+        await asyncio.gather(light, asyncio.create_task(serve(3), name="heavy"))
+
+    asyncio.run(main())
+
+
+def crowd(size):
+    threading.stack_size(256 << 10)
+    for number in range(int(size)):
+        start(f"sleeper {number}", time.sleep, 3600)
+    busy()
+
+
+def plunge(depth):
+    return plunge(depth - 1) if depth else busy()
+
+
+def abyss():
+    sys.setrecursionlimit(10**6)
+    plunge(500_000)
+
+
+def brief():
+    spin(0.05)
+
+
+def churn():
+    ready()
+    for number in range(10**9):
+        thread = threading.Thread(target=brief, name=f"brief {number}")
+        thread.start()
+        thread.join()
+
+
+def subinterpreter():
+    name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    interpreters = __import__(name)
+    code = "import os\ndef inside():\n os.write(1, b'in\\n')\n while True: pass\ninside()"
+    interpreters.run_string(interpreters.create(), code)
+
+
+def traced():
+    def tracer(*_):
+        return tracer
+
+    sys.settrace(tracer)
+    busy()
+
+
+def pool():
+    import multiprocessing
+
+    multiprocessing.get_context("forkserver").Process(target=busy).start()
+
+
+def forked():
+    if os.fork() == 0:
+        busy()
+    os.wait()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,129 @@
+// The truth, for the accuracy tests: a timer signal stops the interpreter between two machine
+// instructions, and its own frame pointer says what it was running. Shares nothing with the agent.
+#define Py_BUILD_CORE 1
+#include <Python.h>
+
+#include <frameobject.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <time.h>
+
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#define CODE_OF(frame) ((frame)->f_executable.bits & ~(uintptr_t)3)
+#elif PY_MINOR_VERSION == 13
+#include <internal/pycore_frame.h>
+#define CODE_OF(frame) (uintptr_t)(frame)->f_executable
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#define CODE_OF(frame) (uintptr_t)(frame)->f_code
+#else
+#define CODE_OF(frame) (uintptr_t)(frame)->f_code
+#endif
+
+#if PY_MINOR_VERSION >= 13
+#define EACH_FRAME(frame)                               \
+    _PyInterpreterFrame *frame = thread->current_frame; \
+    frame;                                              \
+    frame = frame->previous
+#elif PY_MINOR_VERSION >= 11
+#define EACH_FRAME(frame)                                       \
+    _PyInterpreterFrame *frame = thread->cframe->current_frame; \
+    frame;                                                      \
+    frame = frame->previous
+#else
+#define EACH_FRAME(frame)                 \
+    PyFrameObject *frame = thread->frame; \
+    frame;                                \
+    frame = frame->f_back
+#endif
+
+#define MAX_CODES 256
+#define MAX_DEPTH 64
+#define MEAN_INTERVAL_NS 40000
+
+static struct watched {
+    uintptr_t code;
+    int self, total, last_sample;
+} watched[MAX_CODES];
+static int watched_count, samples;
+static PyThreadState *thread;
+static timer_t timer;
+static sigjmp_buf escape;
+static unsigned seed;
+
+static struct watched *find(uintptr_t code)
+{
+    for (int i = 0; i < watched_count; i++)
+        if (watched[i].code == code)
+            return &watched[i];
+    return NULL;
+}
+
+static void arm(void)
+{
+    long interval_ns = MEAN_INTERVAL_NS / 2 + rand_r(&seed) % MEAN_INTERVAL_NS;
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = interval_ns}, NULL);
+}
+
+static void count(void)
+{
+    int depth = 0, is_leaf = 1;
+    samples++;
+    for (EACH_FRAME(frame)) {
+        struct watched *entry = find(CODE_OF(frame));
+        if (++depth == MAX_DEPTH)
+            break;
+        if (!entry)
+            continue;
+        entry->self += is_leaf;
+        entry->total += entry->last_sample != samples;
+        entry->last_sample = samples;
+        is_leaf = 0;
+    }
+}
+
+// On entering its loop, 3.11 publishes a frame pointer a moment before it sets it.
+static void on_fault(int number)
+{
+    siglongjmp(escape, number);
+}
+
+static void on_timer(int number)
+{
+    (void)number;
+    if (!sigsetjmp(escape, 0))
+        count();
+    arm();
+}
+
+void oracle_watch(PyObject *code)
+{
+    watched[watched_count++].code = (uintptr_t)code;
+}
+
+void oracle_start(void)
+{
+    thread = PyThreadState_Get();
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_NODEFER}, NULL);
+    signal(SIGALRM, on_timer);
+    timer_create(CLOCK_MONOTONIC, NULL, &timer);
+    arm();
+}
+
+int oracle_stop(void)
+{
+    timer_delete(timer);
+    signal(SIGSEGV, SIG_DFL);
+    return samples;
+}
+
+int oracle_self(PyObject *code)
+{
+    return find((uintptr_t)code)->self;
+}
+
+int oracle_total(PyObject *code)
+{
+    return find((uintptr_t)code)->total;
+}

@@ -1,0 +1,43 @@
+"""One thread whose stack is never the same twice, or that never stops making new code.
+
+usage: restless.py stacks|code
+"""
+
+import os
+import random
+import sys
+
+
+def north(depth):
+    return wander(depth)
+
+
+def south(depth):
+    return wander(depth)
+
+
+def wander(depth):
+    if depth:
+        return random.choice((north, south))(depth - 1)
+    return sum(range(200))
+
+
+def invent(number):
+    """Runs a function that nobody has seen before, for about a millisecond."""
+    source = "\n" * (number % 7) + f"def made_{number}(n):\n    while n:\n        n -= 1\n"
+    names = {}
+    exec(compile(source, f"/made/{number}.py", "exec"), names)
+    names.pop(f"made_{number}")(40000)
+
+
+def main(kind):
+    print(os.getpid(), flush=True)
+    for number in range(10**12):
+        if kind == "stacks":
+            wander(random.randrange(4, 16))
+        else:
+            invent(number)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

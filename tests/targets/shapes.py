@@ -1,0 +1,215 @@
+"""Stacks that are hard to read while they change, with calls as short as you like.
+
+usage: shapes.py SHAPE CALL_MICROSECONDS ORACLE.so ORACLE_SECONDS
+
+Runs the shape under the oracle and prints its findings as one JSON line, then runs on until killed.
+Red and blue functions never share a stack, and a line that calls a function names it.
+"""
+
+import ctypes
+import json
+import sys
+import time
+import types
+
+import families
+from families import spin
+
+
+# Frames of unlike sizes, under a function that both colours use.
+def shared(callee, n):
+    callee(n)  # red_wide blue_narrow
+
+
+def red_wide(n):
+    a = b = c = d = e = f = g = h = i = j = k = m = n
+    spin(n)
+    return a, b, c, d, e, f, g, h, i, j, k, m
+
+
+def red_sizes(n):
+    shared(red_wide, n)
+
+
+def blue_narrow(n):
+    while n:
+        n -= 1
+
+
+def blue_middle(n):
+    a = b = c = n
+    shared(blue_narrow, n)
+    return a, b, c
+
+
+def blue_sizes(n):
+    blue_middle(n)
+
+
+def red_recursion(n, depth=6):
+    if depth:
+        red_recursion(n, depth - 1)
+    else:
+        spin(n)
+
+
+def blue_recursion(n, depth=3):
+    while n and not depth:
+        n -= 1
+    if depth:
+        blue_recursion(n, depth - 1)
+
+
+# Each new generator takes the address of the last, whatever its colour.
+def red_steps(n):
+    for _ in range(3):
+        spin(n)
+        yield
+
+
+def red_generators(n):
+    for _ in red_steps(n):
+        spin(n)
+
+
+def blue_steps(n):
+    for _ in range(3):
+        left = n
+        while left:
+            left -= 1
+        yield
+
+
+def blue_generators(n):
+    for _ in blue_steps(n):
+        left = n
+        while left:
+            left -= 1
+
+
+@types.coroutine
+def pause():
+    yield
+
+
+async def red_inner(n):
+    spin(n)
+    await pause()
+    spin(n)
+
+
+async def red_outer(n):
+    await red_inner(n)
+
+
+def red_coroutines(n):
+    list(red_outer(n).__await__())
+
+
+async def blue_inner(n):
+    while n:
+        n -= 1
+
+
+async def blue_outer(n):
+    await blue_inner(n)
+    await pause()
+    await blue_inner(n)
+
+
+def blue_coroutines(n):
+    list(blue_outer(n).__await__())
+
+
+def red_key(n):
+    spin(n)
+    return n
+
+
+def red_callbacks(n):
+    sorted((n, n), key=red_key)
+
+
+class Blue:
+    def __init__(self, n):
+        spin(n)
+
+
+def blue_callbacks(n):
+    Blue(n)  # __init__
+
+
+def red_raise(n):
+    spin(n)
+    raise ValueError
+
+
+def red_pass_on(n):
+    red_raise(n)
+
+
+def red_exceptions(n):
+    try:
+        red_pass_on(n)
+    except ValueError:
+        while n:
+            n -= 1
+
+
+def blue_fail(n):
+    spin(n)
+    return 1 // 0
+
+
+def blue_exceptions(n):
+    try:
+        blue_fail(n)
+    except ZeroDivisionError:
+        spin(n)
+
+
+SHAPES = {
+    "families": (families.red1, families.blue1),
+    "sizes": (red_sizes, blue_sizes),
+    "recursion": (red_recursion, blue_recursion),
+    "generators": (red_generators, blue_generators),
+    "coroutines": (red_coroutines, blue_coroutines),
+    "callbacks": (red_callbacks, blue_callbacks),
+    "exceptions": (red_exceptions, blue_exceptions),
+}
+
+
+def run(red, blue, n, seconds):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for _ in range(100):
+            red(n)
+            red(n)
+            red(n)
+            blue(n)
+
+
+def consult(oracle, *arguments):
+    functions = [*vars(families).values(), *globals().values(), Blue.__init__]
+    codes = {f.__code__ for f in functions if isinstance(f, types.FunctionType)}
+    codes = {code for code in codes if code.co_name not in ("main", "consult")}
+    for code in codes:
+        oracle.oracle_watch(ctypes.py_object(code))
+    oracle.oracle_start()
+    run(*arguments)
+    samples = oracle.oracle_stop()
+    return {
+        kind: {code.co_name: count(ctypes.py_object(code)) / samples for code in codes}
+        for kind, count in [("self", oracle.oracle_self), ("total", oracle.oracle_total)]
+    }
+
+
+def main(shape, microseconds, oracle, seconds):
+    turns = max(1, round(float(microseconds) * families.turns_per_microsecond()))
+    truth = consult(ctypes.PyDLL(oracle), *SHAPES[shape], turns, float(seconds))
+    print(json.dumps(truth), flush=True)
+    run(*SHAPES[shape], turns, 600)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

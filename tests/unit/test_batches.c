@@ -1,0 +1,141 @@
+#include "unit.h"
+
+#include "proto/decoder.h"
+#include "proto/encoder.h"
+
+#define PERIOD (10 * MILLISECOND)
+
+struct reading {
+    struct dictionary dictionary;
+    struct decoder decoder;
+    struct span spans[8];
+    size_t count;
+};
+
+static void keep_span(void *context, const struct span *span)
+{
+    struct reading *reading = context;
+    assert_true(reading->count < COUNT_OF(reading->spans));
+    reading->spans[reading->count++] = *span;
+}
+
+static void start_reading(struct reading *reading)
+{
+    reading->count = 0;
+    dictionary_init(&reading->dictionary);
+    dictionary_add_string(&reading->dictionary, "so that the ids differ from the writer's");
+    decoder_init(&reading->decoder, &reading->dictionary,
+                 (struct decoder_sink){reading, keep_span, NULL});
+}
+
+static uint32_t add_thread(struct encoder *encoder, uint32_t tid)
+{
+    uint32_t process = dictionary_add_process(&encoder->dictionary, (struct process_row){.pid = 7});
+    return dictionary_add_thread(&encoder->dictionary, (struct thread_row){process, tid, 0});
+}
+
+static struct sample running(struct encoder *encoder, const char *function)
+{
+    struct dictionary *dictionary = &encoder->dictionary;
+    struct frame frame = {dictionary_add_string(dictionary, function), 0, 1};
+    struct stack stack = {EMPTY_STACK, dictionary_add_frame(dictionary, frame)};
+    return (struct sample){dictionary_add_stack(dictionary, stack), 0, STATE_PYTHON};
+}
+
+static void assert_span(const struct reading *reading, size_t index, const char *function,
+                        int first_slot, int slots)
+{
+    const struct dictionary *dictionary = &reading->dictionary;
+    const struct span *span = &reading->spans[index];
+    struct frame leaf =
+        dictionary_frame(dictionary, dictionary_stack(dictionary, span->sample.stack).frame);
+    assert_string_equal(dictionary_string(dictionary, leaf.function), function);
+    assert_int_equal(span->start_ns, HOUR + first_slot * PERIOD);
+    assert_int_equal(span->weight_ns, slots * PERIOD);
+}
+
+// Two batches: "first" for 5 slots, across both, then nothing for 2, then "second" for 1.
+static void write_segment(struct buffer batches[2])
+{
+    struct encoder encoder;
+    encoder_init(&encoder, HOUR, PERIOD);
+    uint32_t thread = add_thread(&encoder, 7);
+    encoder_set(&encoder, thread, running(&encoder, "first"));
+    encoder_advance(&encoder, 3);
+    assert_int_equal(encoder_flush(&encoder, &batches[0]), 3);
+    encoder_advance(&encoder, 2);
+    encoder_set(&encoder, thread, (struct sample){0});
+    encoder_advance(&encoder, 2);
+    encoder_set(&encoder, thread, running(&encoder, "second"));
+    encoder_advance(&encoder, 1);
+    assert_int_equal(encoder_flush(&encoder, &batches[1]), 3);
+    encoder_fini(&encoder);
+}
+
+static void finish(struct reading *reading, struct buffer batches[2])
+{
+    dictionary_fini(&reading->dictionary);
+    buffer_fini(&batches[0]);
+    buffer_fini(&batches[1]);
+}
+
+TEST(a_sample_lasts_across_batches_until_it_changes)
+{
+    struct buffer batches[2] = {0};
+    struct reading reading;
+    write_segment(batches);
+    start_reading(&reading);
+    assert_true(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
+    assert_true(decoder_add_batch(&reading.decoder, batches[1].bytes, batches[1].size));
+    decoder_fini(&reading.decoder);
+    assert_int_equal(reading.count, 2);
+    assert_span(&reading, 0, "first", 0, 5);
+    assert_span(&reading, 1, "second", 7, 1);
+    finish(&reading, batches);
+}
+
+TEST(a_batch_is_refused_without_the_one_before_or_twice)
+{
+    struct buffer batches[2] = {0};
+    struct reading reading;
+    write_segment(batches);
+    start_reading(&reading);
+    assert_false(decoder_add_batch(&reading.decoder, batches[1].bytes, batches[1].size));
+    decoder_fini(&reading.decoder);
+    dictionary_fini(&reading.dictionary);
+
+    start_reading(&reading);
+    assert_true(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
+    assert_false(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
+    decoder_fini(&reading.decoder);
+    assert_int_equal(reading.count, 1);
+    assert_span(&reading, 0, "first", 0, 3);
+    finish(&reading, batches);
+}
+
+TEST(threads_that_did_not_change_cost_nothing)
+{
+    struct encoder encoder;
+    struct buffer batch = {0};
+    encoder_init(&encoder, HOUR, PERIOD);
+    for (int round = 0; round < 2; round++) {
+        for (uint32_t tid = 1; tid <= 1000; tid++)
+            encoder_set(&encoder, add_thread(&encoder, tid), running(&encoder, "parked"));
+        encoder_advance(&encoder, 100);
+        buffer_truncate(&batch, 0);
+        assert_int_equal(encoder_flush(&encoder, &batch), 100000);
+    }
+    assert_in_range(batch.size, 1, 32);
+    buffer_fini(&batch);
+    encoder_fini(&encoder);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sample_lasts_across_batches_until_it_changes),
+        cmocka_unit_test(a_batch_is_refused_without_the_one_before_or_twice),
+        cmocka_unit_test(threads_that_did_not_change_cost_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

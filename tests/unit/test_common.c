@@ -1,0 +1,85 @@
+#include "unit.h"
+
+#include "common/clock.h"
+#include "common/intern.h"
+#include "common/parse.h"
+#include "common/text.h"
+
+TEST(durations_read_as_people_type_them)
+{
+    const struct {
+        const char *text;
+        int64_t ns;
+    } cases[] = {
+        {"90", 90 * SECOND},    {"90s", 90 * SECOND},    {"5M", 5 * MINUTE},
+        {"1h30m", 90 * MINUTE}, {"1h 30m", 90 * MINUTE}, {"250ms", 250 * MILLISECOND},
+        {"1.5m", 90 * SECOND},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int64_t ns;
+        assert_true(parse_duration(cases[i].text, &ns));
+        assert_int_equal(ns, cases[i].ns);
+    }
+}
+
+TEST(what_is_no_duration_is_refused)
+{
+    const char *const cases[] = {"", "-5", "m", "5x", "nan", "1e9", "99999999999999999999h"};
+    int64_t ns;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_false(parse_duration(cases[i], &ns));
+}
+
+TEST(a_map_agrees_with_an_array_through_puts_and_removes)
+{
+    uint64_t expected[200] = {0}, random = 1;
+    struct map map = {0};
+    for (int step = 0; step < 20000; step++) {
+        random = hash_mix(random, 1);
+        size_t key = random % COUNT_OF(expected);
+        expected[key] = random >> 32 & 1 ? random | 1 : 0;
+        if (expected[key])
+            map_put(&map, key, expected[key]);
+        else
+            map_remove(&map, key);
+        size_t other = (random >> 40) % COUNT_OF(expected);
+        assert_int_equal(map_get(&map, other), expected[other]);
+    }
+    map_fini(&map);
+}
+
+TEST(interned_keys_are_numbered_by_first_appearance)
+{
+    struct intern intern = {0};
+    assert_int_equal(intern_add_text(&intern, "first"), 0);
+    assert_int_equal(intern_add_text(&intern, ""), 1);
+    assert_int_equal(intern_add_text(&intern, "first"), 0);
+    assert_string_equal(intern_key(&intern, 0), "first");
+    intern_fini(&intern);
+}
+
+TEST(invalid_utf8_and_terminal_controls_are_made_harmless)
+{
+    char overlong[] = "a\xc0\x80z", surrogate[] = "\xed\xb2\x80", cut[] = "é\xe2\x82";
+    char escape[] = "\x1b[2J☃\n";
+    text_make_valid(overlong);
+    text_make_valid(surrogate);
+    text_make_valid(cut);
+    text_make_printable(escape);
+    assert_string_equal(overlong, "a??z");
+    assert_string_equal(surrogate, "???");
+    assert_string_equal(cut, "é??");
+    assert_string_equal(escape, "?[2J☃?");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(durations_read_as_people_type_them),
+        cmocka_unit_test(what_is_no_duration_is_refused),
+        cmocka_unit_test(a_map_agrees_with_an_array_through_puts_and_removes),
+        cmocka_unit_test(interned_keys_are_numbered_by_first_appearance),
+        cmocka_unit_test(invalid_utf8_and_terminal_controls_are_made_harmless),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

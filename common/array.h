@@ -42,9 +42,11 @@ void array_sort_items(void *items, size_t count, size_t item_size,
 // Fills the hole with the last item.
 #define array_remove(array, index) ((array)->items[index] = (array)->items[--(array)->count])
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name
 #define array_each(item, array)                              \
     for (__typeof__(*(array)->items) *item = (array)->items; \
          item && item < (array)->items + (array)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define array_sort(array, compare) \
     array_sort_items((array)->items, (array)->count, sizeof *(array)->items, compare)

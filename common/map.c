@@ -98,7 +98,7 @@ void map_fini(struct map *map)
 
 void *map_get_pointer(const struct map *map, uint64_t key)
 {
-    return (void *)(uintptr_t)map_get(map, key);
+    return (void *)(uintptr_t)map_get(map, key); // NOLINT(performance-no-int-to-ptr)
 }
 
 void map_put_pointer(struct map *map, uint64_t key, void *value)

@@ -2,6 +2,7 @@
 # What demo.sh and the test scripts share: installing what is missing. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034 # for the scripts that source this
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/profcoord
 
 say() {

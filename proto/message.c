@@ -46,7 +46,7 @@ void *message_create(const ProtobufCMessageDescriptor *type, struct arena *arena
 }
 
 // protobuf-c takes any bytes for a string. No type contains itself, which bounds the recursion.
-static void repair_strings(ProtobufCMessage *message)
+static void repair_strings(ProtobufCMessage *message) // NOLINT(misc-no-recursion)
 {
     for (unsigned f = 0; f < message->descriptor->n_fields; f++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];

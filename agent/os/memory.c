@@ -30,6 +30,7 @@ static size_t gather_by_system_call(struct memory *memory, const struct region *
         for (size_t i = 0; i < taken; i++) {
             const struct region *region = &regions[done + i];
             local[i] = (struct iovec){region->copy, region->size};
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel takes it as one
             remote[i] = (struct iovec){(void *)(uintptr_t)region->address, region->size};
         }
         ssize_t left = process_vm_readv(pid, local, taken, remote, taken, 0);

@@ -90,10 +90,11 @@ static enum wait_kind kind_of_call(long number, uint64_t first_argument)
     case SYS_clock_nanosleep:
     case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
+#ifdef SYS_pause
+    case SYS_pause:
+#endif
         return WAIT_SLEEP;
 #ifdef SYS_select // and the other calls that newer architectures never had
-    case SYS_pause:
-        return WAIT_SLEEP;
     case SYS_open:
     case SYS_stat:
     case SYS_poll:

@@ -67,5 +67,5 @@ MUST_CHECK bool profile_scan(struct profile *profile, bool with_times, observer 
 bool profile_selects_node(const struct profile *profile, const struct node_row *node);
 
 // Labels, appended to `text`.
-void profile_label_process(const struct profile *profile, uint32_t process, struct buffer *text);
-void profile_label_thread(const struct profile *profile, uint32_t thread, struct buffer *text);
+void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text);
+void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);

@@ -2,8 +2,8 @@
 
 usage: tests/bench/run.sh cost [worker | node | restless]...
 
-Targets run on one core and profilers on another. A peer that falls behind is credited with every tick
-that it should have taken.
+Targets run on one core and profilers on another. A peer that falls behind is credited with every
+tick that it should have taken.
 """
 
 import platform
@@ -16,8 +16,8 @@ from support.processes import Lab, cpu_seconds
 from support.tools import CACHE, find_python, pinned
 
 RATE = 100
-WARM_UP_SECONDS = 5
-SECONDS = 4
+WARM_UP_SECONDS = 4
+SECONDS = 3
 ROUNDS = 3
 
 PEERS = CACHE / "peers"

@@ -22,7 +22,7 @@ WORKER = ["worker.py", "--seconds", 3600]
 
 
 def slowdown(lab):
-    """A job's speed wanders far more than 1%, so this compares many short windows in random order."""
+    """A job's speed wanders by far more than 1%, so compare many short windows."""
     job = lab.target(PYTHON, "stopwatch.py", prefix=pinned(0))
     coordinator = lab.coordinator("--rate", 100, prefix=pinned(1))
     agent = coordinator.agent("node", job.pid, prefix=pinned(1))
@@ -38,9 +38,7 @@ def slowdown(lab):
         speeds = {is_sampled: speed(is_sampled) for is_sampled in random.sample([False, True], 2)}
         losses.append(speeds[False] - speeds[True])
     margin = 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
-    print(
-        f"the job's slowdown: {statistics.mean(losses):.2%} ± {margin:.2%} (95%, {len(losses)} pairs)"
-    )
+    print(f"the job's slowdown: {statistics.mean(losses):.2%} ± {margin:.2%} (95% confidence)")
 
 
 def standby(lab):
@@ -54,9 +52,8 @@ def standby(lab):
         time.sleep(10)
         before = cpu_seconds(agent.pid)
         time.sleep(30)
-        print(
-            f"a {name} agent among 2,000 processes: {(cpu_seconds(agent.pid) - before) / 30:.3%} of a core"
-        )
+        used = (cpu_seconds(agent.pid) - before) / 30
+        print(f"a {name} agent among 2,000 processes: {used:.3%} of a core")
         agent.kill()
 
 

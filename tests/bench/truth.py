@@ -1,6 +1,6 @@
-"""How true the stacks are, for each interpreter and shape, with calls of 1 microsecond.
+"""How true the stacks are, for each interpreter and shape, with calls of 1us unless given.
 
-usage: tests/bench/run.sh truth [VERSION | SHAPE | --examples]...
+usage: tests/bench/run.sh truth [VERSION | SHAPE | 20us | --examples]...
 """
 
 import sys
@@ -10,17 +10,16 @@ from pathlib import Path
 from support.accuracy import SHAPES, measure
 from support.tools import VERSIONS, find_python
 
+SECONDS = 4
+
 
 def main(words):
     microseconds = next((float(w[:-2]) for w in words if w.endswith("us")), 1)
-    seconds = 2 if "--quick" in words else 5
-    print(
-        "python shape       impossible wrong line   torn  worst self share          worst total share"
-    )
+    print(f"python shape       impossible wrong line   torn  {'worst self share':27}worst total")
     for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
         for shape in [s for s in SHAPES if s in words] or SHAPES:
             with tempfile.TemporaryDirectory() as folder:
-                found = measure(find_python(version), shape, Path(folder), seconds, microseconds)
+                found = measure(find_python(version), shape, Path(folder), SECONDS, microseconds)
             errors = [
                 f"{100 * e:+5.1f} {name:20}" for e, name in (found.worst_self, found.worst_total)
             ]

@@ -42,7 +42,7 @@ def test_new_children_are_found_quickly_and_strangers_never(lab, act):
     assert stranger.pid not in coordinator.processes("node")
     coordinator.stop()
     delays = sorted(first_seen(coordinator.run, pid) - born for pid, born in births.items())
-    assert 0 <= delays[0] + 0.02 and delays[2] < 0.25, delays
+    assert delays[0] > -0.02 and delays[2] < 0.25, delays
 
 
 def test_a_reused_pid_is_a_new_process(lab, isolated):

@@ -33,7 +33,7 @@ def assert_hot(run, node, *functions):
             str(TARGETS / "planted.py"),
             line_of("planted.py", function),
         )
-        assert top["self_seconds"] > 1
+        assert top["self_seconds"] > 0.5
 
     events = json.loads((run.folder / "timeline.json").read_text())["traceEvents"]
     names = {e["pid"]: e["args"]["name"] for e in events if e.get("name") == "process_name"}

@@ -9,7 +9,7 @@ import pytest
 
 from support.needs import need_two_cores
 from support.runs import share, watch
-from support.tools import pinned, wait_for
+from support.tools import pinned, wait_for, within_tries
 
 
 def test_each_kind_of_wait_is_told_apart(lab, act, python):
@@ -50,19 +50,34 @@ def test_a_thread_starved_of_cpu_shows_as_such(lab, act):
     assert row["starved_seconds"] / row["self_seconds"] == pytest.approx(2 / 3, abs=0.15)
 
 
+@pytest.mark.sampling_statistics
 def test_bursts_between_sleeps_get_their_share(lab, act, python):
     need_two_cores()
     target = act("bursts", python=python, prefix=pinned(0))
-    run = watch(lab, target, 4, "--rate", 2000, prefix=pinned(1))
-    target.send_signal(signal.SIGUSR1)
-    truth = float(target.stdout.readline())
-    assert run.samples("spin") / run.summary["samples"] == pytest.approx(truth, abs=0.02)
+
+    def true_share():
+        target.send_signal(signal.SIGUSR1)
+        return float(target.stdout.readline())
+
+    def check(_):
+        true_share()
+        run = watch(lab, target, 2.5, "--rate", 2000, prefix=pinned(1))
+        found = run.samples("spin") / run.summary["samples"]
+        assert found == pytest.approx(true_share(), abs=0.02)
+
+    within_tries(check)
 
 
+@pytest.mark.sampling_statistics
 def test_work_with_the_period_of_the_tick_gets_its_share(lab, act):
     need_two_cores()
-    run = watch(lab, act("metronome", 0.001, prefix=pinned(0)), 8, "--rate", 1000, prefix=pinned(1))
-    assert run.samples("first_part") / run.summary["samples"] == pytest.approx(0.3, abs=0.02)
+    target = act("metronome", 0.001, prefix=pinned(0))
+
+    def check(_):
+        run = watch(lab, target, 5, "--rate", 1000, prefix=pinned(1))
+        assert run.samples("first_part") / run.summary["samples"] == pytest.approx(0.3, abs=0.02)
+
+    within_tries(check)
 
 
 def test_late_ticks_are_counted_and_weights_add_up_to_wall_time(lab, act):

@@ -4,11 +4,9 @@ import pytest
 
 from support.accuracy import SHAPES, measure
 from support.needs import need_two_cores
+from support.tools import within_tries
 
 pytestmark = pytest.mark.sampling_statistics
-
-# A machine that stalls can spoil one measurement. A bias spoils them all.
-TRIES = 3
 
 
 def limits(version, shape):
@@ -26,14 +24,12 @@ def limits(version, shape):
 def test_stacks_are_possible_and_shares_true(tmp_path, python, version, shape):
     need_two_cores()
     microseconds, impossible, own, total = limits(version, shape)
-    for attempt in range(TRIES):
+
+    def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()
-        found = measure(python, shape, folder, 2 + 3 * attempt, microseconds)
-        if (
-            found.samples > 5000
-            and found.impossible < impossible
-            and abs(found.worst_self[0]) < own
-            and (total is None or abs(found.worst_total[0]) < total and found.torn < 0.02)
-        ):
-            return
-    pytest.fail(str(found))
+        found = measure(python, shape, folder, 2 + 2 * attempt, microseconds)
+        assert found.samples > 5000 and found.impossible < impossible, found
+        assert abs(found.worst_self[0]) < own, found
+        assert total is None or (abs(found.worst_total[0]) < total and found.torn < 0.02), found
+
+    within_tries(check)

@@ -72,7 +72,7 @@ def worst_error(counts, samples, truth):
     )
 
 
-def measure(python, shape, folder, seconds=5, microseconds=1):
+def measure(python, shape, folder, seconds, microseconds):
     oracle = compile_c(python, "oracle.c", folder / "oracle.so", "-shared", "-fPIC")
     command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle, str(seconds / 4)]
     with subprocess.Popen([*pinned(0), *command], stdout=subprocess.PIPE) as target:

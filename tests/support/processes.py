@@ -1,5 +1,6 @@
 """Starts processes, and ends every one of them by its id."""
 
+import contextlib
 import json
 import os
 import re
@@ -37,10 +38,8 @@ class Lab:
 
     def __exit__(self, *_):
         for process in reversed(self.started):
-            try:
+            with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            except ProcessLookupError:
-                pass
             process.communicate()
 
     def start(self, *command, env=(), **options):

@@ -1,5 +1,6 @@
 """Where the programs, interpreters and targets are."""
 
+import contextlib
 import functools
 import os
 import subprocess
@@ -57,3 +58,11 @@ def line_of(script, mark):
     """The number of the line that a target marks with `# at MARK`."""
     lines = (TARGETS / script).read_text().split("\n")
     return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"# at {mark}"))
+
+
+def within_tries(check, tries=4):
+    """For statistics: a machine that stalls spoils one measurement, and a bias spoils them all."""
+    for attempt in range(tries - 1):
+        with contextlib.suppress(AssertionError):
+            return check(attempt)
+    return check(tries - 1)

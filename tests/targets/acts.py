@@ -82,14 +82,21 @@ def collect():
 
 
 def bursts():
-    """Works for half a millisecond between sleeps, and reports the share of time when asked."""
+    """Works for half a millisecond between sleeps. A signal asks for its share since the last."""
     begun, worked = time.monotonic(), 0
-    signal.signal(signal.SIGUSR1, lambda *_: print(worked / (time.monotonic() - begun), flush=True))
+
+    def answer(*_):
+        nonlocal begun, worked
+        print(worked / (time.monotonic() - begun), flush=True)
+        begun, worked = time.monotonic(), 0
+
+    signal.signal(signal.SIGUSR1, answer)
     ready()
     while True:
         before = time.monotonic()
         spin(0.0005)
-        worked += time.monotonic() - before
+        took = time.monotonic() - before
+        worked += took
         time.sleep(0.002)
 
 

@@ -5,8 +5,9 @@ usage: dask_job.py SCHEDULER_FILE | local
 
 import sys
 
-import planted
 from distributed import Client
+
+import planted
 
 
 def main(where):

@@ -6,10 +6,11 @@ usage: ray_cluster.py head | worker ADDRESS | driver ADDRESS
 import sys
 import time
 
-import planted
 import ray
 from ray._private.node import Node
 from ray._private.parameter import RayParams
+
+import planted
 
 SMALL = {
     "node_ip_address": "127.0.0.1",
@@ -42,7 +43,7 @@ def driver(address):
     bystanders = [Bystander.options(resources={"first": 0.01}).remote() for _ in range(3)]
     ray.get([bystander.ping.remote() for bystander in bystanders])
     on_head = ray.remote(resources={"first": 0.5})(planted.hot_on_head)
-    on_worker = ray.remote(num_gpus=0.5)(planted.hot_on_worker)
+    on_worker = ray.remote(num_gpus=0.5, max_calls=0)(planted.hot_on_worker)
     model = Model.remote()
 
     def work(seconds):

@@ -1,4 +1,4 @@
-"""worker.py's threads and work. For each line of input, prints the rounds a second of a short window."""
+"""worker.py, for as many seconds as each line of input says. Prints the rounds a second."""
 
 import sys
 import threading

@@ -40,7 +40,7 @@ static void start_coordinator(struct fixture *fixture)
 {
     struct error error;
     struct run run = {RUN_ID, .nominal_period_ns = SECOND,
-                      .settings = {SECOND, UNLIMITED, UNLIMITED}};
+                      .settings = {SECOND, UNLIMITED, .gpu_nodes = UNLIMITED}};
     assert_true(recording_open_for_writing(fixture->folder, &fixture->recording, &run, &error));
     fixture->cluster =
         cluster_create(fixture->recording, &run, MINUTE,

@@ -16,7 +16,6 @@ from support.processes import Lab, cpu_seconds
 from support.tools import CACHE, find_python, pinned
 
 RATE = 100
-WARM_UP_SECONDS = 4
 SECONDS = 3
 ROUNDS = 3
 
@@ -75,20 +74,20 @@ CASES = {
 }
 
 
-def microseconds_per_tick(profilers):
-    time.sleep(WARM_UP_SECONDS)
-    before, start = sum(cpu_seconds(p.pid) for p in profilers), time.monotonic()
+def microseconds_per_tick(profiler, warm_up_seconds):
+    time.sleep(warm_up_seconds)
+    before, start = cpu_seconds(profiler.pid), time.monotonic()
     time.sleep(SECONDS)
-    for profiler in profilers:
-        assert profiler.poll() is None, profiler.log()
-    used = sum(cpu_seconds(p.pid) for p in profilers) - before
+    assert profiler.poll() is None, profiler.log()
+    used = cpu_seconds(profiler.pid) - before
     return used / ((time.monotonic() - start) * RATE) * 1e6
 
 
 def measure_us(pids):
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         coordinator = lab.coordinator("--rate", RATE, prefix=pinned(1))
-        cost = microseconds_per_tick([coordinator.agent("node", *pids, prefix=pinned(1))])
+        # The agent takes a few seconds to trust its caches, and to see that a worker is idle.
+        cost = microseconds_per_tick(coordinator.agent("node", *pids, prefix=pinned(1)), 5)
         node = coordinator.nodes()["node"]
         assert sum(p["sampled"] for p in node["processes"]) == len(pids) and node["samples"]
         return cost
@@ -99,7 +98,7 @@ def measure_peer(command, pids):
     cost = 0
     for pid, copies in zip(pids[:2], [1, len(pids) - 1]):
         with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-            cost += copies * microseconds_per_tick([lab.start(*pinned(1), *command, pid)])
+            cost += copies * microseconds_per_tick(lab.start(*pinned(1), *command, pid), 1.5)
     return cost
 
 

@@ -14,6 +14,9 @@ def limits(version, shape):
     if version in ("3.8", "3.9", "3.10"):
         # Frames are scattered. Those of a recursion also change places from call to call.
         return (1, 0.05, 0.07, None) if shape == "recursion" else (1, 0.01, 0.02, None)
+    if shape == "exceptions":
+        # Tearing down a frame with a traceback is slow, and either it or its caller can be charged.
+        return 1, 0.001, 0.03, 0.03
     if shape not in ("generators", "coroutines"):
         return 1, 0.001, 0.02, 0.02
     # A generator's frame is a separate read, and without the GIL each new one is somewhere new.

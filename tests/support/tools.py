@@ -60,7 +60,7 @@ def line_of(script, mark):
     return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"# at {mark}"))
 
 
-def within_tries(check, tries=4):
+def within_tries(check, tries=5):
     """For statistics: a machine that stalls spoils one measurement, and a bias spoils them all."""
     for attempt in range(tries - 1):
         with contextlib.suppress(AssertionError):

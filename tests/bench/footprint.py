@@ -22,7 +22,10 @@ WORKER = ["worker.py", "--seconds", 3600]
 
 
 def slowdown(lab):
-    """A job's speed wanders by far more than 1%, so compare many short windows."""
+    """A job's speed wanders by far more than 1%, so compare many short windows.
+
+    An agent that is let go takes a tick at once, so the windows have more ticks than their due.
+    """
     job = lab.target(PYTHON, "stopwatch.py", prefix=pinned(0))
     coordinator = lab.coordinator("--rate", 100, prefix=pinned(1))
     agent = coordinator.agent("node", job.pid, prefix=pinned(1))
@@ -30,15 +33,15 @@ def slowdown(lab):
 
     def speed(is_sampled):
         os.kill(agent.pid, signal.SIGCONT if is_sampled else signal.SIGSTOP)
-        print(0.05, file=job.stdin, flush=True)
+        print(0.01, file=job.stdin, flush=True)
         return math.log(float(job.stdout.readline()))
 
     losses = []
-    for _ in range(900):
+    for _ in range(4000):
         speeds = {is_sampled: speed(is_sampled) for is_sampled in random.sample([False, True], 2)}
         losses.append(speeds[False] - speeds[True])
-    margin = 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
-    print(f"the job's slowdown: {statistics.mean(losses):.2%} ± {margin:.2%} (95% confidence)")
+    loss, margin = statistics.mean(losses), 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
+    print(f"the job's slowdown: {loss:.2%} ± {margin:.2%} (95% confidence)")
 
 
 def standby(lab):

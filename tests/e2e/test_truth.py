@@ -13,14 +13,14 @@ def limits(version, shape):
     """The length of a call in microseconds, and the limits of the impossible and of each share."""
     if version in ("3.8", "3.9", "3.10"):
         # Frames are scattered. Those of a recursion also change places from call to call.
-        return (1, 0.05, 0.07, None) if shape == "recursion" else (1, 0.01, 0.02, None)
+        return (1, 0.02, 0.03, None) if shape == "recursion" else (1, 0.01, 0.02, None)
     if shape == "exceptions":
         # Tearing down a frame with a traceback is slow, and either it or its caller can be charged.
         return 1, 0.001, 0.03, 0.03
     if shape not in ("generators", "coroutines"):
         return 1, 0.001, 0.02, 0.02
     # A generator's frame is a separate read, and without the GIL each new one is somewhere new.
-    return (200 if version.endswith("t") else 20), 0.001, 0.02, 0.02
+    return (200 if version.endswith("t") or shape == "coroutines" else 20), 0.001, 0.02, 0.02
 
 
 @pytest.mark.parametrize("shape", SHAPES)

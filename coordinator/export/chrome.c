@@ -31,11 +31,12 @@ struct writer {
     bool has_events;
 };
 
-// The format knows no hosts, and readers take a tid for unique, so both ids are our own.
+// The format knows no hosts, and readers take a tid for unique, so both ids are our own. A tid
+// that equals a pid would be taken for that process's main thread.
 static void begin_event(struct writer *writer, char phase, uint32_t process, uint32_t thread)
 {
     fprintf(writer->stream, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u",
-            writer->has_events ? ",\n" : "", phase, process + 1, thread + 1);
+            writer->has_events ? ",\n" : "", phase, 2 * process + 1, 2 * thread + 2);
     writer->has_events = true;
 }
 

@@ -50,6 +50,7 @@ def slices(trace):
                 (event["ts"] - stack.pop()["ts"]) / 1e6,
             )
     assert not any(opened.values())
+    assert not {event["pid"] for event in trace["traceEvents"]} & set(opened)
 
 
 def test_a_recording_of_format_1_opens_whole(run):

@@ -22,20 +22,14 @@
 #endif
 
 #if PY_MINOR_VERSION >= 13
-#define EACH_FRAME(frame)                               \
-    _PyInterpreterFrame *frame = thread->current_frame; \
-    frame;                                              \
-    frame = frame->previous
+#define LEAF current_frame
+#define CALLER previous
 #elif PY_MINOR_VERSION >= 11
-#define EACH_FRAME(frame)                                       \
-    _PyInterpreterFrame *frame = thread->cframe->current_frame; \
-    frame;                                                      \
-    frame = frame->previous
+#define LEAF cframe->current_frame
+#define CALLER previous
 #else
-#define EACH_FRAME(frame)                 \
-    PyFrameObject *frame = thread->frame; \
-    frame;                                \
-    frame = frame->f_back
+#define LEAF frame
+#define CALLER f_back
 #endif
 
 #define MAX_CODES 256
@@ -70,7 +64,7 @@ static void count(void)
 {
     int depth = 0, is_leaf = 1;
     samples++;
-    for (EACH_FRAME(frame)) {
+    for (__typeof__(thread->LEAF) frame = thread->LEAF; frame; frame = frame->CALLER) {
         struct watched *entry = find(CODE_OF(frame));
         if (++depth == MAX_DEPTH)
             break;
@@ -106,7 +100,7 @@ void oracle_start(void)
 {
     thread = PyThreadState_Get();
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_NODEFER}, NULL);
-    signal(SIGALRM, on_timer);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART}, NULL);
     timer_create(CLOCK_MONOTONIC, NULL, &timer);
     arm();
 }

@@ -44,7 +44,10 @@ def test_the_systems_stripped_static_python(lab, act):
     assert_spinning(watch(lab, act("busy", python=SYSTEM_PYTHON), 0.5))
 
 
-def test_python_embedded_as_a_shared_library(lab, act, python):
+# One that states its version in a symbol, and one that does not.
+@pytest.mark.parametrize("release", ["3.9", "3.12"])
+def test_python_embedded_as_a_shared_library(lab, act, release):
+    python = need_python(release)
     shared = library(python, "libpython3.*.so.1.0")
     program = compile_c(
         python, "embedder.c", lab.folder / "server", shared, f"-Wl,-rpath,{shared.parent}"

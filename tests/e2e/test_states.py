@@ -54,6 +54,10 @@ def test_a_thread_starved_of_cpu_shows_as_such(lab, act):
 def test_bursts_between_sleeps_get_their_share(lab, act, python):
     need_two_cores()
     target = act("bursts", python=python, prefix=pinned(0))
+    # A host may put two virtual cores that mostly sleep on one real core, where each burst would
+    # keep the agent from looking. Work of the lowest priority keeps them awake, and so apart.
+    for core in (0, 1):
+        act("busy", prefix=["chrt", "--idle", "0", *pinned(core)])
 
     def true_share():
         target.send_signal(signal.SIGUSR1)

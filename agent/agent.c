@@ -19,7 +19,7 @@ struct agent {
     uv_loop_t loop;
     int timer_fd; // libuv's timers count whole milliseconds
     uv_poll_t timer;
-    uv_signal_t signals[3];
+    uv_signal_t interrupts[2], child_signal;
 
     struct sampler sampler;
     struct uplink *uplink;
@@ -142,17 +142,15 @@ static void deliver(void *context, Wire__Delivery *delivery, bool starts_segment
 
 static int serve(struct agent *agent)
 {
-    static const int signals[COUNT_OF(agent->signals)] = {SIGINT, SIGTERM, SIGCHLD};
     agent->uplink = uplink_create(&agent->loop, agent->settings->uplink,
                                   (struct uplink_events){agent, describe, on_plan});
     uv_poll_init(&agent->loop, &agent->timer, agent->timer_fd);
     agent->timer.data = agent;
     uv_poll_start(&agent->timer, UV_READABLE, on_timer);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        uv_signal_init(&agent->loop, &agent->signals[i]);
-        agent->signals[i].data = agent;
-        uv_signal_start(&agent->signals[i], on_signal, signals[i]);
-    }
+    loop_catch_interrupts(&agent->loop, agent->interrupts, on_signal, agent);
+    uv_signal_init(&agent->loop, &agent->child_signal);
+    agent->child_signal.data = agent;
+    uv_signal_start(&agent->child_signal, on_signal, SIGCHLD);
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 

@@ -38,11 +38,7 @@ static void print_welcome(const struct service *service, const struct service_se
 
 static int serve(uv_loop_t *loop, struct service *service, uv_signal_t signals[2])
 {
-    for (int i = 0; i < 2; i++) {
-        uv_signal_init(loop, &signals[i]);
-        signals[i].data = service;
-        uv_signal_start(&signals[i], on_signal, i ? SIGTERM : SIGINT);
-    }
+    loop_catch_interrupts(loop, signals, on_signal, service);
     uv_run(loop, UV_RUN_DEFAULT);
 
     struct error error;

@@ -14,6 +14,16 @@ void loop_finish(uv_loop_t *loop)
     uv_loop_close(loop);
 }
 
+void loop_catch_interrupts(uv_loop_t *loop, uv_signal_t handles[2], uv_signal_cb callback,
+                           void *data)
+{
+    for (int i = 0; i < 2; i++) {
+        uv_signal_init(loop, &handles[i]);
+        handles[i].data = data;
+        uv_signal_start(&handles[i], callback, i ? SIGTERM : SIGINT);
+    }
+}
+
 struct rlimit raise_file_limit(void)
 {
     struct rlimit before;

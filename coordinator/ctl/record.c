@@ -132,11 +132,7 @@ static int conclude(struct session *session)
 
 static int supervise(struct session *session)
 {
-    for (int i = 0; i < 2; i++) {
-        uv_signal_init(&session->loop, &session->signals[i]);
-        session->signals[i].data = session;
-        uv_signal_start(&session->signals[i], on_signal, i ? SIGTERM : SIGINT);
-    }
+    loop_catch_interrupts(&session->loop, session->signals, on_signal, session);
     uv_run(&session->loop, UV_RUN_DEFAULT);
     int status = conclude(session);
     service_destroy(session->service);

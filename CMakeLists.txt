@@ -27,6 +27,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/module.cmake)
 
 add_subdirectory(common)

@@ -1,4 +1,5 @@
 add_subdirectory(os)
+add_subdirectory(counters)
 add_subdirectory(cpython)
 add_subdirectory(frameworks)
 add_subdirectory(sampling)

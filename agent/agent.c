@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "common/log.h"
+#include "os/devices.h"
 #include "proto/loop.h"
 #include "sampling/inventory.h"
 #include "sampling/sampler.h"
@@ -26,6 +27,7 @@ struct agent {
     struct command command;
 
     uint64_t announced_version;
+    unsigned devices; // GPUs
     int64_t started_ns, next_maintenance_ns, next_announcement_ns;
     int64_t farewell_deadline_ns; // 0 unless it is leaving
     bool has_plan, is_released;
@@ -101,12 +103,14 @@ static void on_timer(uv_poll_t *handle, int status, int events)
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct agent *agent = handle->data;
-    if (number == SIGCHLD)
+    if (number == SIGCHLD) {
+        sampler_take_census(&agent->sampler);
         command_reap(&agent->command);
-    else if (agent->command.pid)
+    } else if (agent->command.pid) {
         command_forward_signal(&agent->command, number);
-    else
+    } else {
         leave(agent);
+    }
     wake_now(agent);
 }
 
@@ -114,6 +118,10 @@ static void on_plan(void *context, const Wire__Plan *plan)
 {
     struct agent *agent = context;
     bool has_served = agent->farewell_deadline_ns || (agent->settings->once && agent->is_released);
+    struct labels labels = {0};
+    labels_set_all(&labels, plan->labels);
+    labels_set_all(&labels, agent->settings->labels.text);
+    sampler_set_labels(&agent->sampler, labels.text);
     if (plan->mode == WIRE__MODE__SAMPLE && !has_served)
         sampler_start(&agent->sampler, (struct sampler_settings){plan->period_ns, plan->cpu_budget,
                                                                  plan->max_targets, plan->include});
@@ -124,14 +132,20 @@ static void on_plan(void *context, const Wire__Plan *plan)
     wake_now(agent);
 }
 
-static void describe(void *context, Wire__Poll *poll, struct arena *arena)
+static void describe(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena)
 {
     struct agent *agent = context;
+    if (with_inventory)
+        agent->devices = devices_count_gpus();
+    poll->node->gpus = agent->devices;
+    poll->node->head = agent->settings->is_head;
     inventory_describe_node(&agent->sampler.census, poll->node);
-    poll->node->head |= agent->settings->is_head;
     if (agent->settings->gpus != DETECT_GPUS)
         poll->node->gpus = agent->settings->gpus;
-    poll->inventory = inventory_create(&agent->sampler.census, arena);
+    if (!with_inventory)
+        return;
+    poll->inventory =
+        inventory_create(&agent->sampler.census, &agent->sampler.recorder.user_labels, arena);
     agent->announced_version = agent->sampler.census.version;
 }
 

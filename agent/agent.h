@@ -9,6 +9,7 @@
 struct agent_settings {
     struct uplink_settings uplink;
     struct scope scope;
+    struct labels labels;
     int64_t gpus;
     bool is_head;
     bool once;

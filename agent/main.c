@@ -14,6 +14,7 @@
 struct flags {
     const char *coordinator, *user;
     integer_list pids;
+    text_list labels;
     bool check;
 };
 
@@ -39,6 +40,7 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
     // A token that is absent may yet appear. One that is wrong needs a person.
     struct token token;
     return address_parse(flags->coordinator, &settings->uplink.coordinator, error) &&
+           labels_parse(&flags->labels, &settings->labels, error) &&
            (!flags->user || find_user(flags->user, &settings->scope.user, error)) &&
            token_find(settings->uplink.token_file, &token, error) != TOKEN_INVALID;
 }
@@ -69,6 +71,7 @@ int main(int argc, char **argv)
          .integers = &flags.pids, .min = 1, .max = INT32_MAX, .never_from_environment = true},
         {"user", .value_name = "USER", .help = "sample only this user's processes",
          .text = &flags.user, .never_from_environment = true},
+        LABEL_OPTION(&flags.labels, "label this node's processes"),
         {"gpus", .value_name = "N", .help = "the node's GPUs (default: ask the devices and Ray)",
          .integer = &settings.gpus, .max = 1024},
         {"head", .help = "this is a head node: always sampled, never counted",
@@ -93,6 +96,7 @@ int main(int argc, char **argv)
     if (options_parse(&command, argv, &status))
         status = run(&command, &flags, &settings);
     array_fini(&flags.pids);
+    array_fini(&flags.labels);
     array_fini(&settings.scope.roots);
     return status;
 }

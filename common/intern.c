@@ -3,15 +3,29 @@
 #include <assert.h>
 #include <string.h>
 
+// Returns the id + 1, or 0. Keys whose hashes collide take the following hashes.
+static uint64_t search(const struct intern *intern, const void *key, size_t size, uint64_t *hash)
+{
+    uint64_t found;
+    for (*hash = hash_bytes(0, key, size); (found = map_get(&intern->ids, *hash)); ++*hash)
+        if (intern->entries.items[found - 1].size == size &&
+            !memcmp(intern_key(intern, found - 1), key, size))
+            break;
+    return found;
+}
+
+bool intern_find(const struct intern *intern, const void *key, size_t size, uint32_t *id)
+{
+    uint64_t hash, found = search(intern, key, size, &hash);
+    *id = found - 1;
+    return found;
+}
+
 uint32_t intern_add(struct intern *intern, const void *key, size_t size)
 {
-    // Keys whose hashes collide take the following hashes.
-    uint64_t hash = hash_bytes(0, key, size);
-    for (uint64_t found; (found = map_get(&intern->ids, hash)); hash++) {
-        uint32_t id = found - 1;
-        if (intern->entries.items[id].size == size && !memcmp(intern_key(intern, id), key, size))
-            return id;
-    }
+    uint64_t hash, found = search(intern, key, size, &hash);
+    if (found)
+        return found - 1;
     array_push(&intern->entries, (struct intern_entry){intern->bytes.size, size});
     size_t padding = 8 - size % 8;
     buffer_append(&intern->bytes, key, size);
@@ -40,13 +54,6 @@ size_t intern_size(const struct intern *intern)
 {
     return intern->bytes.size + intern->entries.count * sizeof(struct intern_entry) +
            intern->ids.capacity * sizeof(struct map_entry);
-}
-
-void intern_clear(struct intern *intern)
-{
-    buffer_truncate(&intern->bytes, 0);
-    intern->entries.count = 0;
-    map_clear(&intern->ids);
 }
 
 void intern_fini(struct intern *intern)

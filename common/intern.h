@@ -18,11 +18,12 @@ struct intern {
 // A struct used as a key must have no padding.
 uint32_t intern_add(struct intern *intern, const void *key, size_t size);
 uint32_t intern_add_text(struct intern *intern, const char *text);
+MUST_CHECK bool intern_find(const struct intern *intern, const void *key, size_t size,
+                            uint32_t *id);
 
 // The key, aligned to 8 bytes and followed by a NUL. Valid until the next add.
 const void *intern_key(const struct intern *intern, uint32_t id);
 uint32_t intern_count(const struct intern *intern);
 size_t intern_size(const struct intern *intern); // in bytes, roughly
 
-void intern_clear(struct intern *intern);
 void intern_fini(struct intern *intern);

@@ -1,5 +1,6 @@
 add_subdirectory(recording)
 add_subdirectory(cluster)
+add_subdirectory(ray)
 add_subdirectory(analysis)
 add_subdirectory(export)
 add_subdirectory(service)

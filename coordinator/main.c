@@ -70,6 +70,20 @@ static int run(struct service_settings *settings)
     return status;
 }
 
+static int check_and_run(const struct command_spec *command, const char *listen,
+                         const char *token_file, struct service_settings *settings)
+{
+    struct error error;
+    struct run_settings checked = run_settings_default();
+    if (!address_parse(listen, &settings->address, &error) ||
+        !run_flags_apply(&settings->flags, &checked, &error))
+        return options_complain(command, error.text);
+    enum token_search search = token_find_or_create(token_file, &settings->token, &error);
+    if (search != TOKEN_FOUND)
+        return log_failure(&error, search == TOKEN_INVALID ? EXIT_USAGE : EXIT_FAILED);
+    return run(settings);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -102,16 +116,8 @@ int main(int argc, char **argv)
         .options = options,
     };
     int status;
-    if (!options_parse(&command, argv, &status))
-        return status;
-
-    struct error error;
-    struct run_settings checked = run_settings_default();
-    if (!address_parse(listen, &settings.address, &error) ||
-        !run_flags_apply(flags, &checked, &error))
-        return options_complain(&command, error.text);
-    enum token_search search = token_find_or_create(token_file, &settings.token, &error);
-    if (search != TOKEN_FOUND)
-        return log_failure(&error, search == TOKEN_INVALID ? EXIT_USAGE : EXIT_FAILED);
-    return run(&settings);
+    if (options_parse(&command, argv, &status))
+        status = check_and_run(&command, listen, token_file, &settings);
+    array_fini(&flags->labels);
+    return status;
 }

@@ -4,6 +4,7 @@
 
 #define MAX_ROWS (4 * 1000 * 1000) // in one table of one segment
 #define MAX_WEIGHT_NS HOUR
+#define MAX_MEMORY_KIB (INT64_C(1) << 40)
 
 void decoder_init(struct decoder *decoder, struct dictionary *dictionary, struct decoder_sink sink)
 {
@@ -15,15 +16,35 @@ void decoder_init(struct decoder *decoder, struct dictionary *dictionary, struct
 static void end_span(struct decoder *decoder, struct span *span, int64_t end_ns)
 {
     span->weight_ns = end_ns - span->start_ns;
-    if (span->sample.state != STATE_ABSENT && span->weight_ns > 0)
+    if (span->sample.state != STATE_ABSENT &&
+        (span->weight_ns || span->cpu_ns || span->growth_kib)) {
         decoder->sink.span(decoder->sink.context, span);
+        span->begins_task = false;
+    }
     span->start_ns = end_ns;
+    span->cpu_ns = span->growth_kib = 0;
+}
+
+static void emit_plateau(struct decoder *decoder, const struct plateau *plateau)
+{
+    if (decoder->sink.plateau && residency_total_kib(plateau->residency))
+        decoder->sink.plateau(decoder->sink.context, plateau);
+}
+
+static void end_plateau(struct decoder *decoder, struct plateau *plateau, int64_t end_ns)
+{
+    plateau->end_ns = end_ns;
+    if (end_ns > plateau->start_ns)
+        emit_plateau(decoder, plateau);
+    plateau->start_ns = end_ns;
 }
 
 void decoder_fini(struct decoder *decoder)
 {
     array_each(span, &decoder->threads)
         end_span(decoder, span, decoder->end_ns);
+    array_each(plateau, &decoder->processes)
+        end_plateau(decoder, plateau, decoder->end_ns);
     array_fini(&decoder->strings);
     array_fini(&decoder->frames);
     array_fini(&decoder->processes);
@@ -80,17 +101,25 @@ static bool import_threads(struct decoder *decoder, const Wire__Dictionary *rows
     const uint32_t *strings = decoder->strings.items;
     for (size_t i = 0; i < rows->n_processes; i++) {
         const Wire__Dictionary__Process *row = rows->processes[i];
-        if (row->title >= decoder->strings.count || row->python >= decoder->strings.count)
+        const uint32_t texts[] = {row->title, row->python, row->labels, row->command};
+        if (!all_below(texts, COUNT_OF(texts), decoder->strings.count))
             return false;
-        struct process_row process = {row->pid_namespace,  row->start_ticks,    row->pid, row->role,
-                                      strings[row->title], strings[row->python]};
-        array_push(&decoder->processes, dictionary_add_process(decoder->dictionary, process));
+        struct process_row process = {row->pid_namespace,
+                                      row->start_ticks,
+                                      row->pid,
+                                      row->role,
+                                      strings[row->title],
+                                      strings[row->python],
+                                      strings[row->labels],
+                                      strings[row->command]};
+        uint32_t id = dictionary_add_process(decoder->dictionary, process);
+        array_push(&decoder->processes, (struct plateau){.process = id});
     }
     for (size_t i = 0; i < rows->n_threads; i++) {
         const Wire__Dictionary__Thread *row = rows->threads[i];
         if (row->process >= decoder->processes.count || row->name >= decoder->strings.count)
             return false;
-        struct thread_row thread = {decoder->processes.items[row->process], row->tid,
+        struct thread_row thread = {decoder->processes.items[row->process].process, row->tid,
                                     strings[row->name]};
         uint32_t id = dictionary_add_thread(decoder->dictionary, thread);
         array_push(&decoder->threads, (struct span){.thread = id});
@@ -114,25 +143,62 @@ static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
            import_threads(decoder, rows);
 }
 
-static struct sample translate(const struct decoder *decoder, uint32_t stack, uint32_t task,
-                               uint32_t state)
+static struct sample translate(const struct decoder *decoder, struct sample sample)
 {
     // A later release may tell more kinds of wait apart.
-    return (struct sample){decoder->stacks.items[stack].id, decoder->strings.items[task],
-                           state < STATE_COUNT ? state : STATE_BLOCKED};
+    return (struct sample){
+        decoder->stacks.items[sample.stack].id, decoder->strings.items[sample.task],
+        (unsigned)sample.state < STATE_COUNT ? sample.state : STATE_BLOCKED, sample.bond};
+}
+
+// Of a column that may be left out.
+#define CELL(message, column, row) ((message)->n_##column ? (message)->column[row] : 0)
+
+static bool is_whole_or_empty(size_t cells, size_t rows)
+{
+    return cells == rows || cells == 0;
+}
+
+static bool ends_in_time(const uint32_t *steps, size_t count, uint32_t slots)
+{
+    uint64_t last_slot = 0;
+    for (size_t i = 0; i < count; i++)
+        last_slot += steps[i];
+    return last_slot <= slots;
 }
 
 static bool track_is_sound(const struct decoder *decoder, const Wire__Track *track, uint32_t slots)
 {
     size_t count = track->n_slots;
-    uint64_t last_slot = 0;
-    for (size_t i = 0; i < count; i++)
-        last_slot += track->slots[i];
-    return track->thread < decoder->threads.count && last_slot <= slots &&
+    return track->thread < decoder->threads.count && ends_in_time(track->slots, count, slots) &&
            track->n_stacks == count && track->n_states == count &&
-           (track->n_tasks == count || track->n_tasks == 0) &&
+           is_whole_or_empty(track->n_tasks, count) && is_whole_or_empty(track->n_bonds, count) &&
+           is_whole_or_empty(track->n_cpus_us, count) &&
+           is_whole_or_empty(track->n_growths_kib, count) &&
            all_below(track->stacks, count, decoder->stacks.count) &&
            all_below(track->tasks, track->n_tasks, decoder->strings.count);
+}
+
+static bool curves_are_sound(const struct decoder *decoder, Wire__Curve **curves, size_t count,
+                             uint32_t slots)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Wire__Curve *curve = curves[i];
+        if (curve->process >= decoder->processes.count ||
+            (i > 0 && curve->process <= curves[i - 1]->process) ||
+            curve->n_private_kib != curve->n_slots || curve->n_shared_kib != curve->n_slots ||
+            !ends_in_time(curve->slots, curve->n_slots, slots))
+            return false;
+    }
+    return true;
+}
+
+static bool event_is_sound(const struct decoder *decoder, const Wire__Batch *batch,
+                           const Wire__Event *event)
+{
+    return event->process < decoder->processes.count && event->start_ns >= -batch->start_ns &&
+           event->start_ns <= MAX_TIME_NS - batch->start_ns && event->length_ns >= 0 &&
+           event->length_ns <= MAX_TIME_NS - batch->start_ns - event->start_ns;
 }
 
 static bool batch_is_sound(const struct decoder *decoder, const Wire__Batch *batch)
@@ -145,7 +211,10 @@ static bool batch_is_sound(const struct decoder *decoder, const Wire__Batch *bat
         if (!track_is_sound(decoder, batch->tracks[i], batch->slots) ||
             (i > 0 && batch->tracks[i]->thread <= batch->tracks[i - 1]->thread))
             return false;
-    return true;
+    for (size_t i = 0; i < batch->n_events; i++)
+        if (!event_is_sound(decoder, batch, batch->events[i]))
+            return false;
+    return curves_are_sound(decoder, batch->curves, batch->n_curves, batch->slots);
 }
 
 static void emit_usage(struct decoder *decoder, const Wire__Track *track, int64_t start_ns)
@@ -159,14 +228,55 @@ static void emit_usage(struct decoder *decoder, const Wire__Track *track, int64_
 static void play_track(struct decoder *decoder, const Wire__Batch *batch, const Wire__Track *track)
 {
     struct span *span = &decoder->threads.items[track->thread];
-    int64_t at_ns = batch->start_ns;
+    int64_t at_ns = batch->start_ns, cpu_left_ns = (int64_t)MIN(track->cpu_ns, MAX_WEIGHT_NS);
     for (size_t i = 0; i < track->n_slots; i++) {
-        at_ns += track->slots[i] * batch->period_ns;
-        end_span(decoder, span, at_ns);
-        span->sample = translate(decoder, track->stacks[i], track->n_tasks ? track->tasks[i] : 0,
-                                 track->states[i]);
+        int64_t cpu_ns = MIN(CELL(track, cpus_us, i) * MICROSECOND, cpu_left_ns);
+        cpu_left_ns -= cpu_ns;
+        span->cpu_ns += cpu_ns;
+        span->growth_kib = CELL(track, growths_kib, i);
+        end_span(decoder, span, at_ns += track->slots[i] * batch->period_ns);
+
+        struct sample sample =
+            translate(decoder, (struct sample){track->stacks[i], CELL(track, tasks, i),
+                                               track->states[i], CELL(track, bonds, i)});
+        span->begins_task |=
+            span->sample.state != STATE_ABSENT && !sample_has_same_task(span->sample, sample);
+        span->sample = sample;
     }
+    span->cpu_ns += cpu_left_ns;
     emit_usage(decoder, track, batch->start_ns);
+}
+
+static int64_t add_memory(int64_t kib, int64_t step_kib)
+{
+    return CLAMP(kib + CLAMP(step_kib, -MAX_MEMORY_KIB, MAX_MEMORY_KIB), 0, MAX_MEMORY_KIB);
+}
+
+static struct residency next_level(struct residency level, const Wire__Curve *curve, size_t index)
+{
+    return (struct residency){add_memory(level.private_kib, curve->private_kib[index]),
+                              add_memory(level.shared_kib, curve->shared_kib[index]),
+                              add_memory(0, curve->limit_kib)};
+}
+
+static void play_curve(struct decoder *decoder, const Wire__Batch *batch, const Wire__Curve *curve)
+{
+    struct plateau *plateau = &decoder->processes.items[curve->process];
+    struct residency level = {0};
+    int64_t at_ns = batch->start_ns;
+    for (size_t i = 0; i < curve->n_slots; i++) {
+        end_plateau(decoder, plateau, at_ns += curve->slots[i] * batch->period_ns);
+        plateau->residency = level = next_level(level, curve, i);
+    }
+}
+
+static void play_event(struct decoder *decoder, const Wire__Batch *batch, const Wire__Event *event)
+{
+    int64_t start_ns = batch->start_ns + event->start_ns;
+    decoder->sink.event(decoder->sink.context,
+                        &(struct event){decoder->processes.items[event->process].process,
+                                        event->tid, event->kind, event->name, event->details,
+                                        start_ns, start_ns + event->length_ns, 0});
 }
 
 bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
@@ -179,6 +289,10 @@ bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
         decoder->end_ns = batch->start_ns + batch->slots * batch->period_ns;
         for (size_t i = 0; i < batch->n_tracks; i++)
             play_track(decoder, batch, batch->tracks[i]);
+        for (size_t i = 0; i < batch->n_curves; i++)
+            play_curve(decoder, batch, batch->curves[i]);
+        for (size_t i = 0; decoder->sink.event && i < batch->n_events; i++)
+            play_event(decoder, batch, batch->events[i]);
     }
     arena_fini(&arena);
     return sound;
@@ -191,10 +305,36 @@ static bool totals_are_sound(const struct decoder *decoder, const Wire__Totals *
         if (totals->usage[i]->thread >= decoder->threads.count)
             return false;
     return totals->n_stacks == count && totals->n_states == count && totals->n_tasks == count &&
-           totals->n_weights_ns == count &&
+           totals->n_weights_ns == count && is_whole_or_empty(totals->n_bonds, count) &&
+           is_whole_or_empty(totals->n_cpus_ns, count) &&
+           is_whole_or_empty(totals->n_growths_kib, count) &&
+           curves_are_sound(decoder, totals->peaks, totals->n_peaks, 0) &&
            all_below(totals->threads, count, decoder->threads.count) &&
            all_below(totals->stacks, count, decoder->stacks.count) &&
            all_below(totals->tasks, count, decoder->strings.count);
+}
+
+static void play_totals(struct decoder *decoder, const Wire__Totals *totals)
+{
+    for (size_t i = 0; i < totals->n_threads; i++) {
+        struct sample sample = {totals->stacks[i], totals->tasks[i], totals->states[i],
+                                CELL(totals, bonds, i)};
+        struct span span = {
+            .thread = decoder->threads.items[totals->threads[i]].thread,
+            .sample = translate(decoder, sample),
+            .cpu_ns = (int64_t)MIN(CELL(totals, cpus_ns, i), MAX_WEIGHT_NS),
+            .growth_kib = (int64_t)MIN(CELL(totals, growths_kib, i), MAX_MEMORY_KIB),
+        };
+        end_span(decoder, &span, (int64_t)MIN(totals->weights_ns[i], MAX_WEIGHT_NS));
+    }
+    for (size_t i = 0; i < totals->n_usage; i++)
+        emit_usage(decoder, totals->usage[i], 0);
+    for (size_t i = 0; i < totals->n_peaks; i++) {
+        struct plateau peak = decoder->processes.items[totals->peaks[i]->process];
+        if (totals->peaks[i]->n_slots)
+            peak.residency = next_level(peak.residency, totals->peaks[i], 0);
+        emit_plateau(decoder, &peak);
+    }
 }
 
 bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size)
@@ -204,15 +344,8 @@ bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size)
         message_unpack_compressed(&wire__totals__descriptor, bytes, size, &arena);
     bool sound =
         totals && import_rows(decoder, totals->dictionary) && totals_are_sound(decoder, totals);
-    for (size_t i = 0; sound && i < totals->n_threads; i++) {
-        struct span span = {
-            .thread = decoder->threads.items[totals->threads[i]].thread,
-            .sample = translate(decoder, totals->stacks[i], totals->tasks[i], totals->states[i]),
-        };
-        end_span(decoder, &span, (int64_t)MIN(totals->weights_ns[i], MAX_WEIGHT_NS));
-    }
-    for (size_t i = 0; sound && i < totals->n_usage; i++)
-        emit_usage(decoder, totals->usage[i], 0);
+    if (sound)
+        play_totals(decoder, totals);
     arena_fini(&arena);
     return sound;
 }

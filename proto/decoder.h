@@ -9,8 +9,18 @@
 struct span {
     uint32_t thread;
     struct sample sample;
-    int64_t start_ns; // on the node's clock; 0 in totals
-    int64_t weight_ns;
+    int64_t start_ns;  // on the node's clock; 0 in totals
+    int64_t weight_ns; // may be 0 if it has either of the next two
+    int64_t cpu_ns;    // true only once summed over a task
+    int64_t growth_kib;
+    bool begins_task; // even if the span before had one of the same name
+};
+
+// For how long a process's memory stood still. Totals have one, with no times, for its peak.
+struct plateau {
+    uint32_t process;
+    struct residency residency;
+    int64_t start_ns, end_ns;
 };
 
 struct usage {
@@ -22,7 +32,9 @@ struct usage {
 struct decoder_sink {
     void *context;
     void (*span)(void *context, const struct span *span);
-    void (*usage)(void *context, const struct usage *usage);
+    void (*usage)(void *context, const struct usage *usage); // from here on, each may be null
+    void (*plateau)(void *context, const struct plateau *plateau);
+    void (*event)(void *context, const struct event *event);
 };
 
 struct decoder_stack {
@@ -34,9 +46,10 @@ struct decoder {
     struct decoder_sink sink;
 
     // From the segment's ids to the dictionary's.
-    ARRAY(uint32_t) strings, frames, processes;
+    ARRAY(uint32_t) strings, frames;
     ARRAY(struct decoder_stack) stacks;
-    ARRAY(struct span) threads; // each with its open span
+    ARRAY(struct span) threads;      // each with its open span
+    ARRAY(struct plateau) processes; // each with its open plateau
     int64_t end_ns;
 };
 

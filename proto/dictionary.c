@@ -153,6 +153,8 @@ static void export_processes(const struct dictionary *dictionary, uint32_t *next
         process->role = row.role;
         process->title = row.title;
         process->python = row.python;
+        process->labels = row.labels;
+        process->command = row.command;
     }
 }
 

@@ -20,7 +20,8 @@ struct stack {
 
 struct process_row {
     uint64_t pid_namespace, start_ticks;
-    uint32_t pid, role, title, python;
+    uint32_t pid, role;
+    uint32_t title, python, labels, command; // strings
 };
 
 struct thread_row {

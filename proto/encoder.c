@@ -2,6 +2,10 @@
 
 #include "proto/message.h"
 
+#include <string.h>
+
+#define MAX_GROWTH_KIB (1 << 29) // so that two fit in a column
+
 void encoder_init(struct encoder *encoder, int64_t start_ns, int64_t period_ns)
 {
     *encoder =
@@ -11,39 +15,99 @@ void encoder_init(struct encoder *encoder, int64_t start_ns, int64_t period_ns)
 
 void encoder_fini(struct encoder *encoder)
 {
-    array_each(track, &encoder->tracks) {
-        array_fini(&track->slots);
-        array_fini(&track->stacks);
-        array_fini(&track->states);
-        array_fini(&track->tasks);
-    }
+    array_each(track, &encoder->tracks)
+        array_fini(&track->changes);
+    array_each(curve, &encoder->curves)
+        array_fini(&curve->levels);
     array_fini(&encoder->tracks);
+    array_fini(&encoder->curves);
+    array_fini(&encoder->events);
+    arena_fini(&encoder->arena);
     dictionary_fini(&encoder->dictionary);
+}
+
+static struct encoder_track *track_of(struct encoder *encoder, uint32_t thread)
+{
+    array_extend_to(&encoder->tracks, thread);
+    return &encoder->tracks.items[thread];
+}
+
+static void add_change(struct encoder *encoder, struct encoder_track *track, struct sample sample)
+{
+    struct encoder_change change = {encoder->slot, sample, .growth_kib = track->growth_kib};
+    if (!sample_has_same_task(track->current, sample)) {
+        change.cpu_us = (track->cpu_ns - track->told_cpu_ns) / MICROSECOND;
+        track->told_cpu_ns += change.cpu_us * MICROSECOND;
+    }
+    array_push(&track->changes, change);
+    encoder->present += (sample.state != STATE_ABSENT) - (track->current.state != STATE_ABSENT);
+    encoder->size += sizeof change;
+    track->current = sample;
+    track->growth_kib = 0;
 }
 
 void encoder_set(struct encoder *encoder, uint32_t thread, struct sample sample)
 {
-    array_extend_to(&encoder->tracks, thread);
-    struct encoder_track *track = &encoder->tracks.items[thread];
-    if (sample_equal(track->current, sample))
-        return;
-    array_push(&track->slots, encoder->slot - track->changed_at);
-    array_push(&track->stacks, sample.stack);
-    array_push(&track->states, sample.state);
-    array_push(&track->tasks, sample.task);
-    track->has_tasks |= sample.task != EMPTY_STRING;
-    encoder->present += (sample.state != STATE_ABSENT) - (track->current.state != STATE_ABSENT);
-    encoder->changes++;
-    track->changed_at = encoder->slot;
-    track->current = sample;
+    struct encoder_track *track = track_of(encoder, thread);
+    if (!sample_equal(track->current, sample))
+        add_change(encoder, track, sample);
 }
 
 void encoder_add_usage(struct encoder *encoder, uint32_t thread, uint64_t cpu_ns,
                        uint64_t starved_ns)
 {
-    array_extend_to(&encoder->tracks, thread);
-    encoder->tracks.items[thread].cpu_ns += cpu_ns;
-    encoder->tracks.items[thread].starved_ns += starved_ns;
+    struct encoder_track *track = track_of(encoder, thread);
+    track->cpu_ns += cpu_ns;
+    track->starved_ns += starved_ns;
+}
+
+// A rise and a fall stay apart, or the peak between them would be lost.
+static bool add_up(int32_t *sum_kib, int32_t kib)
+{
+    bool can = (int64_t)*sum_kib * kib >= 0 && abs(*sum_kib) <= MAX_GROWTH_KIB;
+    *sum_kib += can ? kib : 0;
+    return can;
+}
+
+void encoder_add_growth(struct encoder *encoder, uint32_t thread, int64_t bytes, bool is_earlier)
+{
+    struct encoder_track *track = track_of(encoder, thread);
+    int32_t kib = (int32_t)CLAMP(bytes / (int64_t)KIB, -MAX_GROWTH_KIB, MAX_GROWTH_KIB);
+    size_t first = track->changes.count; // in this slot
+    while (first && track->changes.items[first - 1].slot == encoder->slot)
+        first--;
+    if (is_earlier && first < track->changes.count &&
+        add_up(&track->changes.items[first].growth_kib, kib))
+        return;
+    if (!add_up(&track->growth_kib, kib)) {
+        add_change(encoder, track, track->current);
+        track->growth_kib = kib;
+    }
+}
+
+void encoder_set_residency(struct encoder *encoder, uint32_t process, struct residency residency)
+{
+    array_extend_to(&encoder->curves, process);
+    struct encoder_curve *curve = &encoder->curves.items[process];
+    if (memcmp(&curve->current, &residency, sizeof residency) == 0)
+        return;
+    array_push(&curve->levels, (struct encoder_level){encoder->slot, residency});
+    encoder->size += sizeof(struct encoder_level);
+    curve->current = residency;
+}
+
+void encoder_add_event(struct encoder *encoder, const struct event *event)
+{
+    Wire__Event *message = message_create(&wire__event__descriptor, &encoder->arena);
+    message->process = event->process;
+    message->tid = event->tid;
+    message->kind = event->kind;
+    message->name = arena_text(&encoder->arena, event->name);
+    message->details = arena_text(&encoder->arena, event->details);
+    message->start_ns = event->start_ns - encoder->start_ns;
+    message->length_ns = event->end_ns - event->start_ns;
+    array_push(&encoder->events, message);
+    encoder->size += sizeof *message + strlen(event->name) + strlen(event->details);
 }
 
 void encoder_advance(struct encoder *encoder, uint32_t slots)
@@ -52,44 +116,94 @@ void encoder_advance(struct encoder *encoder, uint32_t slots)
     encoder->samples += encoder->present * slots;
 }
 
-// The message points at the track's columns, which stay untouched until the next change.
 static Wire__Track *drain_track(struct encoder_track *track, uint32_t thread, struct arena *arena)
 {
+    size_t count = track->changes.count;
     Wire__Track *message = message_create(&wire__track__descriptor, arena);
     message->thread = thread;
-    message->n_slots = message->n_stacks = message->n_states = track->slots.count;
-    message->n_tasks = track->has_tasks ? track->slots.count : 0;
-    message->slots = track->slots.items;
-    message->stacks = track->stacks.items;
-    message->states = track->states.items;
-    message->tasks = track->tasks.items;
     message->cpu_ns = track->cpu_ns;
     message->starved_ns = track->starved_ns;
-
-    track->slots.count = track->stacks.count = track->states.count = track->tasks.count = 0;
-    track->changed_at = track->cpu_ns = track->starved_ns = track->has_tasks = 0;
+    message->n_slots = message->n_stacks = message->n_states = count;
+    message->slots = ARENA_NEW(arena, uint32_t, count);
+    message->stacks = ARENA_NEW(arena, uint32_t, count);
+    message->states = ARENA_NEW(arena, uint32_t, count);
+    message->tasks = ARENA_NEW(arena, uint32_t, count);
+    message->bonds = ARENA_NEW(arena, uint32_t, count);
+    message->cpus_us = ARENA_NEW(arena, uint32_t, count);
+    message->growths_kib = ARENA_NEW(arena, int32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct encoder_change *change = &track->changes.items[i];
+        message->slots[i] = change->slot - (i ? change[-1].slot : 0);
+        message->stacks[i] = change->sample.stack;
+        message->states[i] = change->sample.state;
+        if ((message->tasks[i] = change->sample.task))
+            message->n_tasks = count;
+        if ((message->bonds[i] = change->sample.bond))
+            message->n_bonds = count;
+        if ((message->cpus_us[i] = change->cpu_us))
+            message->n_cpus_us = count;
+        if ((message->growths_kib[i] = change->growth_kib))
+            message->n_growths_kib = count;
+    }
+    track->changes.count = track->cpu_ns = track->told_cpu_ns = track->starved_ns = 0;
     return message;
+}
+
+static Wire__Curve *drain_curve(struct encoder_curve *curve, uint32_t process, struct arena *arena)
+{
+    size_t count = curve->levels.count;
+    Wire__Curve *message = message_create(&wire__curve__descriptor, arena);
+    message->process = process;
+    message->n_slots = message->n_private_kib = message->n_shared_kib = count;
+    message->slots = ARENA_NEW(arena, uint32_t, count);
+    message->private_kib = ARENA_NEW(arena, int64_t, count);
+    message->shared_kib = ARENA_NEW(arena, int64_t, count);
+    struct encoder_level before = {0};
+    for (size_t i = 0; i < count; before = curve->levels.items[i++]) {
+        const struct encoder_level *level = &curve->levels.items[i];
+        message->slots[i] = level->slot - before.slot;
+        message->private_kib[i] = level->residency.private_kib - before.residency.private_kib;
+        message->shared_kib[i] = level->residency.shared_kib - before.residency.shared_kib;
+        if (residency_total_kib(level->residency))
+            message->limit_kib = level->residency.limit_kib;
+    }
+    curve->levels.count = 0;
+    return message;
+}
+
+static void drain(struct encoder *encoder, Wire__Batch *batch)
+{
+    struct arena *arena = &encoder->arena;
+    batch->tracks = ARENA_NEW(arena, Wire__Track *, encoder->tracks.count);
+    for (uint32_t thread = 0; thread < encoder->tracks.count; thread++) {
+        struct encoder_track *track = &encoder->tracks.items[thread];
+        if (track->growth_kib)
+            add_change(encoder, track, track->current);
+        if (track->changes.count || track->cpu_ns || track->starved_ns)
+            batch->tracks[batch->n_tracks++] = drain_track(track, thread, arena);
+    }
+    batch->curves = ARENA_NEW(arena, Wire__Curve *, encoder->curves.count);
+    for (uint32_t process = 0; process < encoder->curves.count; process++)
+        if (encoder->curves.items[process].levels.count)
+            batch->curves[batch->n_curves++] =
+                drain_curve(&encoder->curves.items[process], process, arena);
+    batch->events = encoder->events.items;
+    batch->n_events = encoder->events.count;
 }
 
 uint64_t encoder_flush(struct encoder *encoder, struct buffer *batch)
 {
-    struct arena arena = {0};
     Wire__Batch message = WIRE__BATCH__INIT;
     message.start_ns = encoder->start_ns;
     message.period_ns = encoder->period_ns;
     message.slots = encoder->slot;
-    message.dictionary = dictionary_export(&encoder->dictionary, &encoder->sent, &arena);
-    message.tracks = ARENA_NEW(&arena, Wire__Track *, encoder->tracks.count);
-    for (uint32_t thread = 0; thread < encoder->tracks.count; thread++) {
-        struct encoder_track *track = &encoder->tracks.items[thread];
-        if (track->slots.count || track->cpu_ns || track->starved_ns)
-            message.tracks[message.n_tracks++] = drain_track(track, thread, &arena);
-    }
+    message.dictionary = dictionary_export(&encoder->dictionary, &encoder->sent, &encoder->arena);
+    drain(encoder, &message);
     message_pack_compressed(&message.base, batch);
-    arena_fini(&arena);
+    arena_fini(&encoder->arena);
 
     uint64_t samples = encoder->samples;
     encoder->start_ns += encoder->slot * encoder->period_ns;
-    encoder->slot = encoder->samples = encoder->changes = 0;
+    encoder->slot = encoder->samples = encoder->size = encoder->events.count = 0;
     return samples;
 }

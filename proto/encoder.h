@@ -4,34 +4,59 @@
 #include "proto/dictionary.h"
 #include "proto/sample.h"
 
-typedef ARRAY(uint32_t) id_list;
+struct encoder_change {
+    uint32_t slot;
+    struct sample sample;
+    uint32_t cpu_us; // these two are of the sample that ends here
+    int32_t growth_kib;
+};
 
 struct encoder_track {
     struct sample current;
-    uint32_t changed_at; // a slot of this batch
-    id_list slots, stacks, states, tasks;
-    bool has_tasks;
+    ARRAY(struct encoder_change) changes;
     uint64_t cpu_ns, starved_ns;
+    uint64_t told_cpu_ns; // in the changes
+    int32_t growth_kib;   // since the last change
+};
+
+struct encoder_level {
+    uint32_t slot;
+    struct residency residency;
+};
+
+struct encoder_curve {
+    struct residency current;
+    ARRAY(struct encoder_level) levels;
 };
 
 struct encoder {
     struct dictionary dictionary; // the caller adds to it
     int64_t start_ns, period_ns;  // of this batch
     uint32_t slot;                // the one being sampled
-    size_t changes;               // in this batch
+    size_t size;                  // of this batch, roughly, in bytes
 
     struct dictionary_mark sent;
     ARRAY(struct encoder_track) tracks; // by thread
+    ARRAY(struct encoder_curve) curves; // by process
+    ARRAY(Wire__Event *) events;
+    struct arena arena; // of this batch
     uint64_t present, samples;
 };
 
 void encoder_init(struct encoder *encoder, int64_t start_ns, int64_t period_ns);
 void encoder_fini(struct encoder *encoder);
 
-// From the current slot on. An unchanged sample costs nothing.
+// From the current slot on. What has not changed costs nothing.
 void encoder_set(struct encoder *encoder, uint32_t thread, struct sample sample);
+void encoder_set_residency(struct encoder *encoder, uint32_t process, struct residency residency);
+
+// CPU time goes to the task that the thread has now.
 void encoder_add_usage(struct encoder *encoder, uint32_t thread, uint64_t cpu_ns,
                        uint64_t starved_ns);
+// Growth goes to its sample, or on request to the one that it had before this slot.
+void encoder_add_growth(struct encoder *encoder, uint32_t thread, int64_t bytes, bool is_earlier);
+void encoder_add_event(struct encoder *encoder, const struct event *event);
+
 void encoder_advance(struct encoder *encoder, uint32_t slots);
 
 // Appends the slots before the current one as a compressed Batch, starts the next batch, and

@@ -17,5 +17,20 @@ bool state_is_running(enum state state)
 
 bool sample_equal(struct sample a, struct sample b)
 {
-    return a.stack == b.stack && a.task == b.task && a.state == b.state;
+    return a.stack == b.stack && a.state == b.state && sample_has_same_task(a, b);
+}
+
+bool sample_has_same_task(struct sample a, struct sample b)
+{
+    return a.task == b.task && a.bond == b.bond;
+}
+
+bool sample_has_own_task(struct sample sample)
+{
+    return sample.bond != BOND_ASYNCIO && !(sample.bond & BOND_HELPER);
+}
+
+int64_t residency_total_kib(struct residency residency)
+{
+    return residency.private_kib + residency.shared_kib;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/clock.h"
+#include "proto/batch.pb-c.h"
 
 #include <stdbool.h>
 
@@ -22,11 +23,35 @@ enum state {
     STATE_COUNT,
 };
 
+// What ties a thread to its task. These numbers are stored too.
+enum bond {
+    BOND_ASYNCIO, // also for no task
+    BOND_RAY,
+    BOND_DASK,
+    BOND_METAFLOW,
+    BOND_HELPER = 16, // added to one of those: another thread or process runs the task
+};
+
 // Ids belong to a dictionary.
 struct sample {
     uint32_t stack;
     uint32_t task; // a string
     enum state state;
+    uint32_t bond;
+};
+
+// A process's memory. All 0 if it is absent.
+struct residency {
+    int64_t private_kib, shared_kib;
+    int64_t limit_kib; // 0 for none
+};
+
+struct event {
+    uint32_t process, tid;
+    Wire__EventKind kind;
+    const char *name, *details;
+    int64_t start_ns, end_ns;
+    uint64_t link; // readers give a task and its submission the same number; else 0
 };
 
 // Frames that stand for something other than a function.
@@ -38,3 +63,7 @@ struct sample {
 const char *state_name(enum state state);
 bool state_is_running(enum state state);
 bool sample_equal(struct sample a, struct sample b);
+bool sample_has_same_task(struct sample a, struct sample b);
+// Whether the thread itself runs a framework's task.
+bool sample_has_own_task(struct sample sample);
+int64_t residency_total_kib(struct residency residency);

@@ -38,7 +38,7 @@ install_kernel() {
 
 # sources PATTERN...
 sources() {
-    find agent cmake common coordinator deploy proto tests -type f -name "$1" -print
+    find agent cmake common coordinator deploy proto python tests -type f -name "$1" -print
 }
 
 lint() {

@@ -30,10 +30,16 @@ struct code {
     bool has_reused_address;
     int64_t loaded_ns, trusted_until_ns, used_ns;
 
+    // The rest is the callers'.
     struct {
         uint64_t generation;
         uint32_t function, file;
-    } ids; // the caller's
+    } ids;
+    struct {
+        bool is_known;
+        const struct landmark *landmark;
+        int32_t local;
+    } survey;
 };
 
 struct code_cache {

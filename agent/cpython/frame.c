@@ -1,6 +1,9 @@
 #include "cpython/frame.h"
 
+#include "cpython/object.h"
+
 #define RESUMES_GENERATORS 0x80
+#define MAX_LOCALS_SEARCHED 256
 
 void raw_frames_swap(raw_frames *a, raw_frames *b)
 {
@@ -17,10 +20,15 @@ bool raw_frames_include(const raw_frames *frames, remote_address address)
     return false;
 }
 
+static remote_address untag(const struct layout *layout, uint64_t reference)
+{
+    return reference &
+           ~(uint64_t)(layout->reference_tag_mask == ABSENT ? 0 : layout->reference_tag_mask);
+}
+
 remote_address frame_code_address(const struct layout *layout, struct view bytes)
 {
-    uint64_t tags = layout->reference_tag_mask == ABSENT ? 0 : layout->reference_tag_mask;
-    return view_word(bytes, layout->frame_code) & ~tags;
+    return untag(layout, view_word(bytes, layout->frame_code));
 }
 
 static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
@@ -115,4 +123,27 @@ void frame_note_resumption(const struct raw_frame *frame)
 uint32_t frame_line(const struct raw_frame *frame)
 {
     return frame->unit == UNKNOWN_UNIT ? 0 : frame->code->lines[MAX(frame->unit, 0)];
+}
+
+int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,
+                         const char *name)
+{
+    remote_address names[MAX_LOCALS_SEARCHED];
+    remote_address tuple =
+        python_field(python, frame->code->address, python->layout.code_local_names);
+    size_t count = COUNT_OF(names);
+    if (object_read_tuple(python, tuple, names, &count))
+        for (size_t i = 0; i < MIN(count, COUNT_OF(names)); i++)
+            if (object_equals_text(python, names[i], name))
+                return (int32_t)i;
+    return NO_LOCAL;
+}
+
+remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,
+                                int32_t number)
+{
+    const struct layout *layout = &python->layout;
+    int32_t first = layout->frame_locals == ABSENT ? layout->frame_size : layout->frame_locals;
+    int32_t offset = number == NO_LOCAL ? ABSENT : first + number * (int32_t)sizeof(remote_address);
+    return untag(layout, python_field(python, frame->address, offset));
 }

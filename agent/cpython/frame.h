@@ -40,3 +40,11 @@ bool frame_is_likely_caller(const struct raw_frame *frame, const struct raw_fram
 bool frame_resumes_generators(const struct raw_frame *frame);
 void frame_note_resumption(const struct raw_frame *frame);
 uint32_t frame_line(const struct raw_frame *frame); // 0 if unknown
+
+#define NO_LOCAL (-1)
+// The number of the local variable with this ASCII name. It scans, so keep the result.
+int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,
+                         const char *name);
+// The variable's value as it is now, which is later than the frame's copy; 0 if it has none.
+remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,
+                                int32_t number);

@@ -48,7 +48,8 @@ struct layout {
     int32_t thread_asyncio_task; // past `thread_size`
 
     int32_t chunk_previous, chunk_size, chunk_frames;
-    int32_t frame_size; // without the locals
+    int32_t frame_size;   // without the locals
+    int32_t frame_locals; // if they do not follow at once
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
     int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
@@ -62,6 +63,7 @@ struct layout {
     int32_t code_bytecode; // a bytes object, where the instructions are not inline...
     int32_t code_instructions;
     int32_t code_locals, code_value_stack, code_first_traceable, code_version;
+    int32_t code_local_names;
     int32_t code_bytecode_copies, bytecode_copies_entries;
     int32_t line_format, coroutine_flag; // values
 
@@ -70,7 +72,7 @@ struct layout {
     int32_t managed_dict_flag, inline_values_flag; // values
     int32_t managed_dict, managed_values;          // bytes before the object
     int32_t managed_values_tag;                    // marks values in the place of the dict
-    int32_t module_dict, bytes_data, tuple_items;
+    int32_t module_dict, bytes_data, tuple_items, float_value, cell_value;
     int32_t integer_length, integer_length_shift, integer_digits;
     int32_t text_length, text_state, text_kind_shift, text_compact_mask, text_ascii_mask;
     int32_t text_ascii_data, text_compact_data, text_data_pointer;

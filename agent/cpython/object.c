@@ -3,6 +3,8 @@
 #include "common/text.h"
 
 #define DIGIT_BITS 30
+#define SIGN_MASK 3 // of a length that is shifted
+#define SIGN_NEGATIVE 2
 #define MAX_HEADER_SIZE 128
 
 bool object_is(const struct python *python, remote_address object, enum object_kind kind)
@@ -87,4 +89,20 @@ bool object_read_integer(const struct python *python, remote_address object, uin
     for (*value = 0; count--;)
         *value = *value << DIGIT_BITS | digits[count];
     return true;
+}
+
+bool object_is_negative(const struct python *python, remote_address integer)
+{
+    int64_t length = (int64_t)python_field(python, integer, python->layout.integer_length);
+    return python->layout.integer_length_shift ? (length & SIGN_MASK) == SIGN_NEGATIVE : length < 0;
+}
+
+bool object_read_tuple(const struct python *python, remote_address object, remote_address *items,
+                       size_t *count)
+{
+    size_t room = *count;
+    *count = python_field(python, object, python->layout.object_length);
+    return object_is(python, object, OBJECT_TUPLE) &&
+           memory_read(python->memory, object + python->layout.tuple_items,
+                       MIN(*count, room) * sizeof *items, items);
 }

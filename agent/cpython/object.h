@@ -29,3 +29,7 @@ MUST_CHECK bool object_read_bytes(const struct python *python, remote_address ob
 // The low 64 bits of an int's magnitude.
 MUST_CHECK bool object_read_integer(const struct python *python, remote_address object,
                                     uint64_t *value);
+bool object_is_negative(const struct python *python, remote_address integer);
+// Reads up to `*count` items, and sets that to how many the tuple has.
+MUST_CHECK bool object_read_tuple(const struct python *python, remote_address object,
+                                  remote_address *items, size_t *count);

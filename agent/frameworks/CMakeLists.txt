@@ -1,1 +1,4 @@
-add_module(frameworks SOURCES clues.c dask.c frameworks.c multiprocessing.c ray.c USES cpython proto)
+add_module(frameworks
+  SOURCES clues.c dask.c dask_tasks.c frameworks.c launchers.c metaflow.c multiprocessing.c ray.c
+          ray_tasks.c redact.c tasks.c
+  USES cpython proto)

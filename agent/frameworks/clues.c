@@ -7,7 +7,6 @@
 #include <fnmatch.h>
 
 #define MAX_COMMAND_LINE (256 * KIB)
-#define MAX_OPEN_FILES 512 // the marks are opened early, so their numbers are low
 
 void clues_init(struct clues *clues, pid_t pid, const struct python *python)
 {
@@ -42,6 +41,16 @@ const char *clues_open_file(struct clues *clues, const char *pattern)
         procfs_open_files(clues->pid, MAX_OPEN_FILES, &clues->open_files);
     clues->has_open_files = true;
     return find(&clues->open_files, pattern);
+}
+
+const char *clues_option(const struct clues *clues, const char *name)
+{
+    char joined[64];
+    snprintf(joined, sizeof joined, "%s=*", name);
+    const char *found = clues_argument(clues, name);
+    if (found)
+        return clues_next_argument(clues, found);
+    return (found = clues_argument(clues, joined)) ? found + strlen(name) + 1 : NULL;
 }
 
 const char *clues_next_argument(const struct clues *clues, const char *argument)

@@ -4,11 +4,14 @@
 #include "common/buffer.h"
 #include "frameworks/frameworks.h"
 
+#define MAX_OPEN_FILES 512 // the marks are opened early, so their numbers are low
+
 struct clues {
     pid_t pid;
     const struct python *python; // or null
-    struct buffer arguments;     // each ends with a NUL
-    struct buffer open_files;    // the same, read on first use
+
+    struct buffer arguments;  // each ends with a NUL
+    struct buffer open_files; // the same, read on first use
     bool has_open_files;
 };
 
@@ -18,6 +21,8 @@ void clues_fini(struct clues *clues);
 // The first that matches a shell pattern, in which * also matches slashes; or null.
 const char *clues_argument(const struct clues *clues, const char *pattern);
 const char *clues_open_file(struct clues *clues, const char *pattern);
+// The value of `--name VALUE` or `--name=VALUE`, or null.
+const char *clues_option(const struct clues *clues, const char *name);
 
 // The script or module that Python was told to run, or else the program; and the word after it.
 const char *clues_entry_point(const struct clues *clues);
@@ -27,3 +32,10 @@ const char *clues_next_argument(const struct clues *clues, const char *argument)
 bool multiprocessing_recognize(struct clues *clues, struct purpose *purpose);
 bool ray_recognize(struct clues *clues, struct purpose *purpose);
 bool dask_recognize(struct clues *clues, struct purpose *purpose);
+
+// These go with any role.
+void launchers_label(struct clues *clues, struct purpose *purpose);
+void metaflow_label(struct clues *clues, struct purpose *purpose);
+
+// Takes at most `length` bytes of the value, and none if it is empty.
+void purpose_label(struct purpose *purpose, const char *key, const char *value, size_t length);

@@ -3,6 +3,8 @@
 #include "common/file.h"
 #include "common/text.h"
 
+#define MAX_VALUE_SIZE 128
+
 static const struct {
     bool (*recognize)(struct clues *clues, struct purpose *purpose);
     const char *programs[3];
@@ -31,20 +33,56 @@ static void set_title(const struct clues *clues, struct purpose *purpose)
     text_copy_printable(purpose->title, sizeof purpose->title, path_basename(entry));
 }
 
-void purpose_update(struct purpose *purpose, pid_t pid, const struct python *python)
+void purpose_label(struct purpose *purpose, const char *key, const char *value, size_t length)
+{
+    char kept[MAX_VALUE_SIZE];
+    if (snprintf(kept, sizeof kept, "%.*s", (int)MIN(length, sizeof kept - 1), value) > 0)
+        labels_set(&purpose->labels, key, kept);
+}
+
+// Ray's processes descend from whichever driver started the cluster, and are no part of it.
+static void inherit(struct purpose *purpose, const struct purpose *parents)
+{
+    struct label label, own;
+    bool is_rays =
+        purpose->role >= WIRE__ROLE__RAY_DRIVER && purpose->role <= WIRE__ROLE__RAY_INFRA;
+    for (const char *cursor = parents->labels.text; labels_next(&cursor, &label);)
+        if (!(is_rays && text_starts_with(label.key, "ray.")) &&
+            !labels_find(purpose->labels.text, label.key, &own))
+            labels_set(&purpose->labels, label.key, label.value);
+    if (!*purpose->task)
+        memcpy(purpose->task, parents->task, sizeof purpose->task);
+}
+
+static void set_command(const struct clues *clues, struct purpose *purpose)
+{
+    struct buffer command = {0};
+    redact_command(&clues->arguments, &command);
+    text_copy_printable(purpose->command, sizeof purpose->command, buffer_text(&command));
+    buffer_fini(&command);
+}
+
+void purpose_update(struct purpose *purpose, pid_t pid, const struct python *python,
+                    const struct purpose *parents)
 {
     struct clues clues;
     clues_init(&clues, pid, python);
     // A process that is exiting has no command line, and one that has left its cluster no marks.
     // Either stays what it was.
     if (clues.arguments.size) {
-        struct purpose found = {.ray_worker = purpose->ray_worker};
+        struct purpose found = *purpose;
         set_title(&clues, &found);
         size_t i = 0;
         while (i < COUNT_OF(frameworks) && !frameworks[i].recognize(&clues, &found))
             i++;
         if (i < COUNT_OF(frameworks) || purpose->role == WIRE__ROLE__PYTHON)
             *purpose = found;
+        if (!*purpose->command) // what follows is a title, which may change with each task
+            set_command(&clues, purpose);
+        launchers_label(&clues, purpose);
+        metaflow_label(&clues, purpose);
+        if (parents)
+            inherit(purpose, parents);
     }
     clues_fini(&clues);
 }

@@ -46,12 +46,14 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     enum {
         PPID = 4,
         FLAGS = 9,
+        MINOR_FAULTS,
         UTIME = 14,
         STIME,
         START = 22,
         VSIZE,
         CODE = 26,
         STACK = 28,
+        EXIT_CODE = 52,
         END
     };
 
@@ -72,6 +74,8 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         .start_ticks = fields[START],
         .virtual_size = fields[VSIZE],
         .image = fields[CODE] ^ fields[STACK],
+        .minor_faults = fields[MINOR_FAULTS],
+        .exit_status = (int)fields[EXIT_CODE],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
     return true;
@@ -141,21 +145,56 @@ void procfs_list(const char *folder, pid_list *ids)
     closedir(stream);
 }
 
+// Moves to the next descriptor that has a path.
+static const struct dirent *next_open_file(DIR *stream, size_t *limit, char path[PATH_MAX])
+{
+    for (const struct dirent *entry; stream && *limit && (entry = readdir(stream));) {
+        --*limit;
+        ssize_t length = readlinkat(dirfd(stream), entry->d_name, path, PATH_MAX - 1);
+        path[MAX(length, 0)] = 0;
+        if (path[0] == '/')
+            return entry;
+    }
+    return NULL;
+}
+
 void procfs_open_files(pid_t pid, size_t limit, struct buffer *paths)
 {
     buffer_truncate(paths, 0);
     DIR *stream = opendir(path_of(pid, "fd").text);
-    if (!stream)
-        return;
-    for (const struct dirent *entry; limit-- && (entry = readdir(stream));) {
-        char target[PATH_MAX];
-        ssize_t length = readlinkat(dirfd(stream), entry->d_name, target, sizeof target - 1);
-        if (length > 0 && target[0] == '/') {
-            target[length] = 0;
-            buffer_append(paths, target, length + 1);
-        }
-    }
-    closedir(stream);
+    for (char path[PATH_MAX]; next_open_file(stream, &limit, path);)
+        buffer_append(paths, path, strlen(path) + 1);
+    if (stream)
+        closedir(stream);
+}
+
+// Merely opening a pipe or a device can have effects, so we look before we open.
+static int open_if_regular(int folder_fd, const char *name)
+{
+    struct stat status;
+    char same[32];
+    int handle = openat(folder_fd, name, O_PATH | O_CLOEXEC);
+    if (handle < 0)
+        return -1;
+    snprintf(same, sizeof same, "/proc/self/fd/%d", handle);
+    int fd = fstat(handle, &status) == 0 && S_ISREG(status.st_mode)
+                 ? open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
+    close(handle);
+    return fd;
+}
+
+int procfs_reopen(pid_t pid, const char *path, size_t limit)
+{
+    DIR *stream = opendir(path_of(pid, "fd").text);
+    char found[PATH_MAX];
+    int fd = -1;
+    for (const struct dirent *entry; fd < 0 && (entry = next_open_file(stream, &limit, found));)
+        if (strcmp(found, path) == 0)
+            fd = open_if_regular(dirfd(stream), entry->d_name);
+    if (stream)
+        closedir(stream);
+    return fd;
 }
 
 pid_t procfs_last_pid(int loadavg_fd)

@@ -17,6 +17,8 @@ struct process_stat {
     uint64_t start_ticks;
     uint64_t virtual_size;
     uint64_t image; // changes on exec
+    uint64_t minor_faults;
+    int exit_status; // as waitpid() gives it, from the moment it begins to die
 };
 
 int procfs_open(pid_t pid, const char *name);
@@ -37,6 +39,8 @@ uint64_t procfs_pid_namespace(pid_t pid);
 void procfs_list(const char *folder, pid_list *ids);
 // The paths of up to `limit` open files, each ending with a NUL.
 void procfs_open_files(pid_t pid, size_t limit, struct buffer *paths);
+// Opens the regular file with this path among the first `limit` that the process has open; else -1.
+int procfs_reopen(pid_t pid, const char *path, size_t limit);
 
 // The last id given to a process or thread, from an open /proc/loadavg; 0 if it does not say.
 pid_t procfs_last_pid(int loadavg_fd);

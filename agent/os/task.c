@@ -77,6 +77,15 @@ bool task_read_usage(struct task *task, struct task_usage *usage)
     return true;
 }
 
+bool task_read_faults(struct task *task, uint64_t *minor_faults)
+{
+    struct process_stat stat;
+    bool is_there = read_stat(task, &stat);
+    if (is_there)
+        *minor_faults = stat.minor_faults;
+    return is_there;
+}
+
 static enum wait_kind kind_of_call(long number, uint64_t first_argument)
 {
     switch (number) {

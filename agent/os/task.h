@@ -40,3 +40,4 @@ void task_fini(struct task *task);
 // Updates `usage`. False if the thread is gone.
 MUST_CHECK bool task_read_usage(struct task *task, struct task_usage *usage);
 struct task_wait task_read_wait(struct task *task);
+MUST_CHECK bool task_read_faults(struct task *task, uint64_t *minor_faults);

@@ -1,3 +1,4 @@
 add_module(sampling
-  SOURCES census.c inventory.c program.c recorder.c sampler.c selection.c target.c thread.c
-  USES frameworks)
+  SOURCES census.c inventory.c meter.c obituary.c program.c recorder.c sampler.c selection.c
+          sharing.c spans.c target.c thread.c
+  USES counters frameworks)

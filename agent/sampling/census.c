@@ -13,15 +13,19 @@
 #define MAX_LOOK_INTERVAL_NS (2 * SECOND)
 #define LOAD_MEMORY_NS (100 * MILLISECOND)
 
-static void end_program(struct census *census, struct process *process)
+static void end_program(struct census *census, struct process *process, bool has_died)
 {
-    if (!process->program)
+    struct program *program = process->program;
+    if (!program)
         return;
-    census->events.ending(census->events.context, process->program);
-    for (size_t i = 0; i < census->programs.count; i++)
-        if (census->programs.items[i] == process->program)
+    census->events.ending(census->events.context, program, has_died);
+    for (size_t i = census->programs.count; i-- > 0;) {
+        if (census->programs.items[i]->parent == program)
+            census->programs.items[i]->parent = NULL;
+        if (census->programs.items[i] == program)
             array_remove(&census->programs, i);
-    program_destroy(process->program);
+    }
+    program_destroy(program);
     process->program = NULL;
     census->version++;
 }
@@ -29,7 +33,7 @@ static void end_program(struct census *census, struct process *process)
 // Its entry in `processes` goes at the next sweep.
 static void forget(struct census *census, struct process *process)
 {
-    end_program(census, process);
+    end_program(census, process, true);
     map_remove(&census->by_pid, process->pid);
     process->pid = 0;
 }
@@ -37,6 +41,16 @@ static void forget(struct census *census, struct process *process)
 static bool has_wanted_user(const struct census *census, pid_t pid)
 {
     return census->scope.user == ANY_USER || procfs_status_first(pid, "Uid:") == census->scope.user;
+}
+
+// Shells and other launchers may stand between the two.
+static const struct program *find_parent(const struct census *census, const struct process *process)
+{
+    for (int i = 0;
+         i < MAX_ANCESTORS && (process = map_get_pointer(&census->by_pid, process->parent)); i++)
+        if (process->program)
+            return process->program;
+    return NULL;
 }
 
 // A look is dear, so they grow rarer as the program ages.
@@ -47,7 +61,8 @@ static void look(struct census *census, struct process *process, const struct pr
     } else if (stat->virtual_size != process->virtual_size && process->pid != getpid() &&
                has_wanted_user(census, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
-        if ((process->program = program_create(process->pid, stat))) {
+        if ((process->program = program_create(process->pid, stat, find_parent(census, process)))) {
+            process->program->started_ns = process->started_ns;
             array_push(&census->programs, process->program);
             census->version++;
         }
@@ -93,6 +108,7 @@ static bool add(struct census *census, pid_t pid, bool is_root)
     struct process *process = NEW(struct process);
     *process = (struct process){
         .pid = pid,
+        .parent = stat.parent,
         .start_ticks = stat.start_ticks,
         .image = stat.image,
         .cpu_ns = cpu_ns,
@@ -137,7 +153,7 @@ static void check(struct census *census, struct process *process, bool is_suspec
         return;
     }
     if (stat.image != process->image) {
-        end_program(census, process);
+        end_program(census, process, false);
         process->image = stat.image;
         process->virtual_size = 0;
         process->started_ns = census->now_ns;
@@ -223,7 +239,7 @@ bool census_init(struct census *census, struct scope scope, struct census_events
 void census_fini(struct census *census)
 {
     array_each(process, &census->processes) {
-        end_program(census, *process);
+        end_program(census, *process, false);
         free(*process);
     }
     array_fini(&census->processes);

@@ -13,7 +13,7 @@ struct scope {
 };
 
 struct process {
-    pid_t pid;
+    pid_t pid, parent;
     uint64_t start_ticks, image, virtual_size;
     int64_t cpu_ns, checked_ns, started_ns;
     bool has_run; // since the last look
@@ -23,7 +23,7 @@ struct process {
 
 struct census_events {
     void *context;
-    void (*ending)(void *context, struct program *program);
+    void (*ending)(void *context, struct program *program, bool has_died); // or else an exec
 };
 
 struct census {

@@ -1,40 +1,50 @@
 #include "sampling/inventory.h"
 
-#include "os/devices.h"
+#include "common/clock.h"
 #include "proto/message.h"
 
 #include <unistd.h>
 
-#define MAX_ENTRIES 16384
+#define MAX_ENTRIES 4096 // which fit in a message
 
-Wire__Inventory *inventory_create(const struct census *census, struct arena *arena)
+Wire__Inventory__Entry *inventory_describe(const struct program *program,
+                                           const struct labels *user_labels, struct arena *arena)
 {
-    uint64_t pid_namespace = procfs_pid_namespace(getpid());
+    struct labels labels = program->purpose.labels;
+    labels_set_all(&labels, user_labels->text);
+    Wire__Inventory__Entry *entry = message_create(&wire__inventory__entry__descriptor, arena);
+    entry->pid_namespace = procfs_pid_namespace(getpid());
+    entry->pid = program->pid;
+    entry->start_ticks = program->start_ticks;
+    entry->role = program->purpose.role;
+    entry->title = (char *)program->purpose.title;
+    entry->command = (char *)program->purpose.command;
+    entry->labels = arena_text(arena, labels.text);
+    entry->python = (char *)program->python.version.text;
+    entry->sampled = program->target != NULL;
+    entry->problem = (char *)program->problem.text;
+    return entry;
+}
+
+Wire__Inventory *inventory_create(const struct census *census, const struct labels *user_labels,
+                                  struct arena *arena)
+{
     Wire__Inventory *inventory = message_create(&wire__inventory__descriptor, arena);
     inventory->n_entries = MIN(census->programs.count, MAX_ENTRIES);
     inventory->entries = ARENA_NEW(arena, Wire__Inventory__Entry *, inventory->n_entries);
-    for (size_t i = 0; i < inventory->n_entries; i++) {
-        struct program *program = census->programs.items[i];
-        Wire__Inventory__Entry *entry = inventory->entries[i] =
-            message_create(&wire__inventory__entry__descriptor, arena);
-        entry->pid_namespace = pid_namespace;
-        entry->pid = program->pid;
-        entry->start_ticks = program->start_ticks;
-        entry->role = program->purpose.role;
-        entry->title = program->purpose.title;
-        entry->python = program->python.version.text;
-        entry->sampled = program->target != NULL;
-        entry->problem = program->problem.text;
-    }
+    for (size_t i = 0; i < inventory->n_entries; i++)
+        inventory->entries[i] = inventory_describe(census->programs.items[i], user_labels, arena);
     return inventory;
 }
 
 void inventory_describe_node(const struct census *census, Wire__Node *node)
 {
-    node->head = false;
-    node->gpus = devices_count_gpus();
     array_each(program, &census->programs) {
         node->head |= (*program)->purpose.is_head;
         node->gpus = MAX(node->gpus, (*program)->purpose.gpus);
+        if (*(*program)->purpose.ray_dashboard) {
+            node->ray_dashboard = (*program)->purpose.ray_dashboard;
+            node->ray_age_ns = clock_monotonic_ns() - (*program)->started_ns;
+        }
     }
 }

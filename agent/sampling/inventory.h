@@ -5,7 +5,10 @@
 #include "proto/link.pb-c.h"
 #include "sampling/census.h"
 
-// The message points into the census.
-Wire__Inventory *inventory_create(const struct census *census, struct arena *arena);
-// Sets `head` and `gpus`.
+// The messages point into the programs. Each gets the user's labels on top of its own.
+Wire__Inventory__Entry *inventory_describe(const struct program *program,
+                                           const struct labels *user_labels, struct arena *arena);
+Wire__Inventory *inventory_create(const struct census *census, const struct labels *user_labels,
+                                  struct arena *arena);
+// Adds what the programs say of `head`, `gpus` and Ray.
 void inventory_describe_node(const struct census *census, Wire__Node *node);

@@ -2,6 +2,8 @@
 
 #include "common/text.h"
 
+#include <unistd.h>
+
 static void locate(struct program *program)
 {
     process_memory_close(&program->memory);
@@ -14,14 +16,18 @@ static void locate(struct program *program)
 static void update_purpose(struct program *program)
 {
     purpose_update(&program->purpose, program->pid,
-                   program->location == PYTHON_FOUND ? &program->python : NULL);
+                   program->location == PYTHON_FOUND ? &program->python : NULL,
+                   program->parent ? &program->parent->purpose : NULL);
 }
 
-struct program *program_create(pid_t pid, const struct process_stat *stat)
+struct program *program_create(pid_t pid, const struct process_stat *stat,
+                               const struct program *parent)
 {
     struct program *program = NEW(struct program);
     program->pid = pid;
     program->start_ticks = stat->start_ticks;
+    program->parent = parent;
+    program->exit_watch_fd = -1;
     locate(program);
     if (program->location == PYTHON_ABSENT && !frameworks_know_program(stat->name)) {
         program_destroy(program);
@@ -36,6 +42,8 @@ void program_destroy(struct program *program)
     if (!program)
         return;
     process_memory_close(&program->memory);
+    if (program->exit_watch_fd >= 0)
+        close(program->exit_watch_fd);
     free(program);
 }
 
@@ -48,5 +56,6 @@ bool program_refresh(struct program *program)
         locate(program);
     update_purpose(program);
     return program->location != was || program->purpose.role != had.role ||
-           !text_equal(program->purpose.title, had.title);
+           !text_equal(program->purpose.title, had.title) ||
+           !text_equal(program->purpose.labels.text, had.labels.text);
 }

@@ -8,6 +8,8 @@
 struct program {
     pid_t pid;
     uint64_t start_ticks;
+    int64_t started_ns;
+    const struct program *parent; // its nearest ancestor that is a program, while that lives
     struct purpose purpose;
 
     enum location location;
@@ -18,11 +20,16 @@ struct program {
     int64_t cpu_ns; // at the last census
     double load;    // the share of a core that it used lately
     bool is_chosen;
-    struct target *target; // the sampler's, while it samples
+    // The sampler's.
+    struct target *target; // while it samples
+    struct span_source *span_source;
+    struct obituary *obituary;
+    int exit_watch_fd;
 };
 
 // Null if the process is of no interest.
-struct program *program_create(pid_t pid, const struct process_stat *stat);
+struct program *program_create(pid_t pid, const struct process_stat *stat,
+                               const struct program *parent);
 void program_destroy(struct program *program);
 
 // Looks again at what can change without an exec. True if the coordinator should hear of it.

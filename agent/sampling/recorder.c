@@ -1,7 +1,10 @@
 #include "sampling/recorder.h"
 
+#include "proto/message.h"
+#include "sampling/inventory.h"
+
 #define BATCH_NS SECOND
-#define MAX_BATCH_CHANGES 100000
+#define LARGE_BATCH_SIZE (2 * MIB)
 #define SEGMENT_NS MINUTE
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
@@ -16,6 +19,8 @@ void recorder_fini(struct recorder *recorder)
     encoder_fini(&recorder->encoder);
     array_fini(&recorder->steps);
     buffer_fini(&recorder->bytes);
+    array_fini(&recorder->deaths);
+    arena_fini(&recorder->arena);
 }
 
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
@@ -39,23 +44,30 @@ bool recorder_is_segment_full(const struct recorder *recorder)
            dictionary_size(&recorder->encoder.dictionary) > MAX_DICTIONARY_SIZE;
 }
 
+bool recorder_is_batch_large(const struct recorder *recorder)
+{
+    return recorder->encoder.size + recorder->arena.size > LARGE_BATCH_SIZE;
+}
+
 bool recorder_is_batch_full(const struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
-    return (encoder->slot + 1) * encoder->period_ns > BATCH_NS ||
-           encoder->changes > MAX_BATCH_CHANGES;
+    return (encoder->slot + 1) * encoder->period_ns > BATCH_NS || recorder_is_batch_large(recorder);
 }
 
 void recorder_flush(struct recorder *recorder)
 {
-    if (!recorder->encoder.slot)
+    if (!recorder->encoder.slot && !recorder->deaths.count && !recorder->encoder.events.count)
         return;
+    encoder_advance(&recorder->encoder, !recorder->encoder.slot); // no batch is without a length
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
     delivery.start_ns = recorder->encoder.start_ns;
     delivery.end_ns = recorder_slot_start_ns(recorder);
     delivery.real_end_ns = delivery.end_ns + (clock_real_ns() - clock_monotonic_ns());
     delivery.period_ns = recorder->encoder.period_ns;
     delivery.tally = &recorder->tally;
+    delivery.deaths = recorder->deaths.items;
+    delivery.n_deaths = recorder->deaths.count;
     recorder->tally.ticks = recorder->encoder.slot;
 
     buffer_truncate(&recorder->bytes, 0);
@@ -64,6 +76,34 @@ void recorder_flush(struct recorder *recorder)
     recorder->sink.deliver(recorder->sink.context, &delivery,
                            delivery.start_ns == recorder->segment_start_ns);
     recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
+    recorder->deaths.count = 0;
+    arena_fini(&recorder->arena);
+}
+
+struct process_row recorder_describe(struct recorder *recorder, const struct program *program)
+{
+    struct dictionary *dictionary = &recorder->encoder.dictionary;
+    struct arena arena = {0};
+    const Wire__Inventory__Entry *entry =
+        inventory_describe(program, &recorder->user_labels, &arena);
+    struct process_row row = {entry->pid_namespace, entry->start_ticks, entry->pid,
+                              .role = entry->role};
+    row.title = dictionary_add_string(dictionary, entry->title);
+    row.python = dictionary_add_string(dictionary, entry->python);
+    row.labels = dictionary_add_string(dictionary, entry->labels);
+    row.command = dictionary_add_string(dictionary, entry->command);
+    arena_fini(&arena);
+    return row;
+}
+
+void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
+{
+    buffer_truncate(&recorder->bytes, 0);
+    message_pack(&death->base, &recorder->bytes);
+    Wire__Death *copy = message_unpack(&wire__death__descriptor, recorder->bytes.bytes,
+                                       recorder->bytes.size, &recorder->arena);
+    if (copy)
+        array_push(&recorder->deaths, copy);
 }
 
 static uint32_t add_frame(struct recorder *recorder, const struct step *step)

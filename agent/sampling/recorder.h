@@ -4,6 +4,7 @@
 #include "cpython/code.h"
 #include "proto/encoder.h"
 #include "proto/link.pb-c.h"
+#include "sampling/program.h"
 
 #define MAX_FRAMES_KEPT 1024
 
@@ -31,11 +32,14 @@ struct recorder {
     struct encoder encoder;
     Wire__Tally tally;
     ARRAY(struct step) steps; // root first; the caller fills it
+    struct labels user_labels;
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary
     int64_t segment_start_ns;
     struct buffer bytes;
+    ARRAY(Wire__Death *) deaths;
+    struct arena arena; // holds them
 };
 
 void recorder_init(struct recorder *recorder, struct batch_sink sink);
@@ -46,8 +50,14 @@ void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t
                             struct encoder *previous);
 int64_t recorder_slot_start_ns(const struct recorder *recorder);
 bool recorder_is_batch_full(const struct recorder *recorder);
+bool recorder_is_batch_large(const struct recorder *recorder);
 bool recorder_is_segment_full(const struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
+
+// The row's strings are in the current dictionary.
+struct process_row recorder_describe(struct recorder *recorder, const struct program *program);
+// Copies it into the next batch.
+void recorder_add_death(struct recorder *recorder, const Wire__Death *death);
 
 // The id of the stack in `steps`. One that is too deep keeps both ends.
 uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail);

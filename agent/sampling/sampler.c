@@ -1,9 +1,13 @@
 #include "sampling/sampler.h"
 
+#include "common/text.h"
+#include "os/exit_watch.h"
+#include "sampling/obituary.h"
 #include "sampling/selection.h"
 #include "sampling/target.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define CENSUS_INTERVAL_NS (100 * MILLISECOND)
 #define IDLE_CENSUS_INTERVAL_NS SECOND
@@ -11,13 +15,47 @@
 #define MIN_ALLOWANCE_NS MILLISECOND
 #define BUDGET_WINDOW_NS SECOND
 #define BUDGET_MARGIN 0.8
+#define OOM_COUNT_INTERVAL_NS (2 * SECOND)
 
-static void drop_target(void *context, struct program *program)
+static void drop_target(struct sampler *sampler, struct program *program)
 {
-    struct sampler *sampler = context;
     sampler->census.version += program->target != NULL;
     target_destroy(program->target);
     program->target = NULL;
+}
+
+static void discard_obituary(struct program *program)
+{
+    obituary_destroy(program->obituary);
+    program->obituary = NULL;
+}
+
+static void add_target(struct sampler *sampler, struct program *program)
+{
+    discard_obituary(program);
+    if (program->exit_watch_fd < 0)
+        program->exit_watch_fd = exit_watch_open(program->pid);
+    program->target = target_create(program, &sampler->recorder, &sampler->reader);
+    spans_search(&sampler->spans, program);
+    sampler->census.version++;
+}
+
+static void lose_target(struct sampler *sampler, struct program *program)
+{
+    program->obituary = target_draft_obituary(program->target, sampler->oom_kills[0]);
+    drop_target(sampler, program);
+}
+
+static void let_go(void *context, struct program *program, bool has_died)
+{
+    struct sampler *sampler = context;
+    spans_release(&sampler->spans, program);
+    if (has_died && program->target)
+        lose_target(sampler, program);
+    if (has_died && program->obituary)
+        obituary_send(program->obituary, program, &sampler->recorder);
+    drop_target(sampler, program);
+    discard_obituary(program);
 }
 
 bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
@@ -26,7 +64,8 @@ bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink
     *sampler = (struct sampler){.random = clock_real_ns()};
     recorder_init(&sampler->recorder, sink);
     stack_reader_init(&sampler->reader);
-    return census_init(&sampler->census, scope, (struct census_events){sampler, drop_target},
+    sampler->spans.recorder = &sampler->recorder;
+    return census_init(&sampler->census, scope, (struct census_events){sampler, let_go},
                        clock_monotonic_ns(), error);
 }
 
@@ -61,7 +100,6 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
 static void take_census(struct sampler *sampler, int64_t now_ns)
 {
     struct census *census = &sampler->census;
-    uint64_t version = census->version;
     census_update(census, now_ns);
     sampler->next_census_ns = now_ns + (!sampler->is_sampling              ? IDLE_CENSUS_INTERVAL_NS
                                         : now_ns < sampler->eager_until_ns ? MILLISECOND
@@ -69,7 +107,12 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
     if (!sampler->is_sampling)
         return;
 
-    bool has_changed = census->version != version;
+    if (now_ns >= sampler->next_oom_count_ns) {
+        sampler->oom_kills[0] = sampler->oom_kills[1];
+        sampler->oom_kills[1] = machine_oom_kills();
+        sampler->next_oom_count_ns = now_ns + OOM_COUNT_INTERVAL_NS;
+    }
+    bool has_changed = census->version != sampler->stated_version;
     selection_update(census->programs.items, census->programs.count, sampler->settings.include,
                      sampler->settings.max_targets);
     array_each(each, &census->programs) {
@@ -77,18 +120,22 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         if (!program->is_chosen) {
             drop_target(sampler, program);
         } else if (!program->target) {
-            program->target = target_create(program, &sampler->recorder, &sampler->reader);
-            census->version++;
+            add_target(sampler, program);
         } else if (has_changed) {
             target_restate(program->target, &sampler->recorder.encoder.dictionary);
         }
     }
+    sampler->stated_version = census->version;
 }
 
 void sampler_start(struct sampler *sampler, struct sampler_settings settings)
 {
     int64_t now_ns = clock_monotonic_ns();
     bool keeps_pace = sampler->is_sampling && settings.period_ns == sampler->settings.period_ns;
+    if (!sampler->is_sampling) {
+        sampler->spans.since_ns = now_ns;
+        sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
+    }
     sampler->settings = settings;
     sampler->is_sampling = true;
     if (!keeps_pace) {
@@ -103,10 +150,27 @@ void sampler_stop(struct sampler *sampler)
 {
     if (!sampler->is_sampling)
         return;
+    sampler_take_census(sampler);
+    array_each(program, &sampler->census.programs)
+        spans_release(&sampler->spans, *program);
     recorder_flush(&sampler->recorder);
     array_each(program, &sampler->census.programs)
-        drop_target(sampler, *program);
+        let_go(sampler, *program, false);
     sampler->is_sampling = false;
+}
+
+void sampler_set_labels(struct sampler *sampler, const char *user_labels)
+{
+    struct labels *known = &sampler->recorder.user_labels;
+    sampler->census.version += !text_equal(known->text, user_labels);
+    snprintf(known->text, sizeof known->text, "%s", user_labels);
+}
+
+void sampler_take_census(struct sampler *sampler)
+{
+    // Backwards, since a check may remove the program.
+    for (size_t i = sampler->census.programs.count; i-- > 0;)
+        census_check(&sampler->census, sampler->census.programs.items[i]->pid);
 }
 
 void sampler_expect_processes(struct sampler *sampler)
@@ -154,9 +218,13 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
             program->target ? target_sample(program->target, now_ns, allowance_ns) : TARGET_SAMPLED;
         is_whole &= outcome != TARGET_LATE;
         if (outcome == TARGET_UNREADABLE) {
-            drop_target(sampler, program);
+            lose_target(sampler, program);
             program->location = PYTHON_STARTING; // so that the census finds out why
             census_check(census, program->pid);
+        } else if (program->target && target_may_have_spans(program->target)) {
+            spans_search(&sampler->spans, program);
+        } else if (program->target && target_has_new_purpose(program->target)) {
+            census->version += program_refresh(program);
         }
     }
     return is_whole;
@@ -175,6 +243,7 @@ static void tick(struct sampler *sampler, int64_t now_ns)
         recorder->tally.late_ticks += lateness_ns / period_ns;
     }
     recorder->tally.late_ticks += !sample_targets(sampler, now_ns);
+    spans_collect(&sampler->spans, now_ns);
     encoder_advance(&recorder->encoder, 1);
 
     int64_t next_period_ns = affordable_period(sampler, now_ns);

@@ -4,7 +4,7 @@
 
 #include "cpython/stack.h"
 #include "sampling/census.h"
-#include "sampling/recorder.h"
+#include "sampling/spans.h"
 
 struct sampler_settings {
     int64_t period_ns;
@@ -19,7 +19,10 @@ struct sampler {
     struct sampler_settings settings;
     struct recorder recorder;
     struct stack_reader reader;
+    struct spans spans;
+    int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;
+    uint64_t stated_version; // of the census, as the targets' rows have it
     int64_t next_tick_ns, next_census_ns, eager_until_ns;
     int64_t budget_since_ns, budget_cpu_ns; // the window being measured
     int64_t wanted_slowdown;                // what the previous one asked for
@@ -35,6 +38,9 @@ void sampler_start(struct sampler *sampler, struct sampler_settings settings);
 // Delivers what it holds. The census goes on, at a slower pace.
 void sampler_stop(struct sampler *sampler);
 
+void sampler_set_labels(struct sampler *sampler, const char *user_labels);
+// Notes which processes have ended, while their exit status is still to be had.
+void sampler_take_census(struct sampler *sampler);
 // Quickens the census for a moment, so that a short job is not missed.
 void sampler_expect_processes(struct sampler *sampler);
 

@@ -1,8 +1,8 @@
 #include "sampling/target.h"
 
-#include "sampling/thread.h"
-
-#include <unistd.h>
+#include "counters/span_file.h"
+#include "sampling/obituary.h"
+#include "sampling/sharing.h"
 
 #define WARM_NS (100 * MILLISECOND) // a thread that ran is watched this long
 #define THREADS_SWEPT_PER_TICK 128
@@ -11,6 +11,8 @@
 #define DORMANCY_NS (3 * SECOND)
 #define DORMANT_LOOK_INTERVAL_NS (40 * MILLISECOND)
 #define REST_FACTOR 3
+#define IDLE_POLL_INTERVAL_NS SECOND
+#define SPAN_SEARCH_INTERVAL_NS (100 * MILLISECOND)
 
 struct target {
     const struct program *program;
@@ -20,27 +22,25 @@ struct target {
 
     // The watched get a look in each tick: those that ran lately, and the GILs' last holders. The
     // rest are swept when something says that one of them may have woken.
-    ARRAY(struct thread *) threads, watched;
+    thread_list threads, watched;
     size_t next_watched, next_swept, sweep_left;
 
     int64_t ran_ns, looked_ns;
     int64_t unexplained_cpu_ns, next_patrol_ns;
     int64_t overrun_ns, rest_until_ns;
+
+    struct sharing sharing;
+    struct meter meter;
+    int64_t native_work_ns; // when threads that we do not watch were last seen to have run
+    bool has_mapped_much;
+    int64_t next_span_search_ns;
 };
 
 static uint32_t add_process_row(const struct target *target)
 {
-    const struct program *program = target->program;
-    struct dictionary *dictionary = &target->context.recorder->encoder.dictionary;
-    struct process_row row = {
-        .pid_namespace = procfs_pid_namespace(getpid()),
-        .start_ticks = program->start_ticks,
-        .pid = program->pid,
-        .role = program->purpose.role,
-    };
-    row.title = dictionary_add_string(dictionary, program->purpose.title);
-    row.python = dictionary_add_string(dictionary, program->python.version.text);
-    return dictionary_add_process(dictionary, row);
+    struct recorder *recorder = target->context.recorder;
+    return dictionary_add_process(&recorder->encoder.dictionary,
+                                  recorder_describe(recorder, target->program));
 }
 
 struct target *target_create(const struct program *program, struct recorder *recorder,
@@ -54,6 +54,8 @@ struct target *target_create(const struct program *program, struct recorder *rec
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
     tids_init(&target->tids, program->pid);
+    task_finder_init(&target->context.tasks, program->pid, &program->python, &program->purpose);
+    meter_init(&target->meter, program->pid);
     return target;
 }
 
@@ -72,18 +74,54 @@ void target_destroy(struct target *target)
     code_cache_fini(&context->codes);
     asyncio_fini(&context->asyncio);
     thread_names_fini(&context->names);
+    task_finder_fini(&context->tasks);
     buffer_fini(&context->text);
+    free(context->shared_task.name);
+    encoder_set_residency(&context->recorder->encoder, context->process_row, (struct residency){0});
+    meter_fini(&target->meter);
+    sharing_fini(&target->sharing);
     free(target);
 }
 
 void target_restate(struct target *target, const struct dictionary *from)
 {
+    struct encoder *encoder = &target->context.recorder->encoder;
     uint32_t row = add_process_row(target);
-    if (row == target->context.process_row && from == &target->context.recorder->encoder.dictionary)
-        return;
+    if (from == &encoder->dictionary) {
+        if (row == target->context.process_row)
+            return;
+        encoder_set_residency(encoder, target->context.process_row, (struct residency){0});
+    }
     target->context.process_row = row;
+    encoder_set_residency(encoder, row, target->meter.residency);
     array_each(thread, &target->threads)
         thread_restate(*thread, &target->context, from);
+}
+
+bool target_may_have_spans(struct target *target)
+{
+    if (!target->has_mapped_much || target->context.now_ns < target->next_span_search_ns)
+        return false;
+    target->has_mapped_much = false;
+    target->next_span_search_ns = target->context.now_ns + SPAN_SEARCH_INTERVAL_NS;
+    return true;
+}
+
+bool target_has_new_purpose(struct target *target)
+{
+    bool is_stale = target->context.tasks.is_purpose_stale;
+    target->context.tasks.is_purpose_stale = false;
+    return is_stale;
+}
+
+pid_t target_translate_tid(const struct target *target, pid_t inner)
+{
+    return tids_translate(&target->tids, inner);
+}
+
+struct obituary *target_draft_obituary(const struct target *target, int64_t machine_kills)
+{
+    return obituary_create(&target->meter, &target->threads, &target->context, machine_kills);
 }
 
 static void add_visit(struct target *target, const struct thread_state *state)
@@ -135,13 +173,21 @@ static void drop_threads(struct target *target, bool unlisted_too)
     }
 }
 
+// The threads of a killed process go one by one, and their last samples must outlast them.
+static bool is_dying(pid_t pid)
+{
+    struct process_stat stat;
+    return !procfs_stat(pid, &stat) || (stat.exit_status && stat.state != 'T' && stat.state != 't');
+}
+
 // False if the process is gone. Another may have its id by now, and even its addresses.
 static bool list_threads(struct target *target)
 {
     struct thread_context *context = &target->context;
     const struct thread *main_thread = map_get_pointer(&target->by_tid, target->program->pid);
     if ((main_thread && main_thread->is_gone) ||
-        !threads_list(&context->threads, context->python, &target->tids))
+        !threads_list(&context->threads, context->python, &target->tids) ||
+        is_dying(target->program->pid))
         return false;
     context->names_read_ns = 0;
     drop_threads(target, false);
@@ -212,8 +258,10 @@ static void patrol(struct target *target)
     int64_t cpu_ns = is_active ? procfs_cpu_ns(target->program->pid) : target->program->cpu_ns;
     int64_t unexplained_ns = cpu_ns - (int64_t)context->threads_cpu_ns;
     bool has_surplus = unexplained_ns - target->unexplained_cpu_ns > SURPLUS_NS;
-    if (has_surplus)
+    if (has_surplus) {
         target->sweep_left = target->threads.count;
+        target->native_work_ns = context->now_ns;
+    }
     if (has_surplus || unexplained_ns < target->unexplained_cpu_ns)
         target->unexplained_cpu_ns = unexplained_ns;
     if (is_active && !context->threads.gil_locked)
@@ -258,6 +306,25 @@ static enum target_outcome sample_threads(struct target *target, int64_t deadlin
     return TARGET_SAMPLED;
 }
 
+static void share_tasks(struct target *target)
+{
+    const struct target *parent = target->program->parent ? target->program->parent->target : NULL;
+    sharing_update(&target->sharing, &target->context, &target->threads,
+                   parent ? sharing_offer(&parent->sharing, &parent->context) : NULL);
+}
+
+// Memory changes only when something runs, or when the kernel takes pages away.
+static void poll_memory(struct target *target)
+{
+    struct meter *meter = &target->meter;
+    int64_t now_ns = target->context.now_ns, mapped_bytes = meter->mapped_bytes;
+    if (target->ran_ns < meter->polled_ns && now_ns - target->native_work_ns > 2 * WARM_NS &&
+        now_ns - meter->polled_ns < IDLE_POLL_INTERVAL_NS)
+        return;
+    meter_poll(meter, &target->context, &target->watched, &target->threads);
+    target->has_mapped_much |= meter->mapped_bytes - mapped_bytes > (int64_t)SPAN_LANE_SIZE / 2;
+}
+
 enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t allowance_ns)
 {
     struct thread_context *context = &target->context;
@@ -266,12 +333,17 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
     context->now_ns = now_ns;
     context->is_cpu_pending = false;
     code_cache_advance(&context->codes, now_ns);
+    share_tasks(target);
 
     enum target_outcome outcome = sample_threads(target, now_ns + allowance_ns);
     if (outcome == TARGET_SAMPLED && context->threads.are_outdated)
         outcome = sample_threads(target, now_ns + allowance_ns);
+    if (outcome == TARGET_UNREADABLE)
+        return outcome;
     if (now_ns >= target->next_patrol_ns && !context->is_cpu_pending)
         patrol(target);
+    share_tasks(target);
+    poll_memory(target);
 
     // One slow tick may be the agent's own wait for a CPU.
     int64_t end_ns = clock_monotonic_ns(), overrun_ns = end_ns - now_ns - 2 * allowance_ns;

@@ -23,3 +23,11 @@ MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_
 
 // After a change of segment or of the program's purpose. `from` holds the ids used so far.
 void target_restate(struct target *target, const struct dictionary *from);
+
+// Whether it may have made a file for spans since this was last true.
+bool target_may_have_spans(struct target *target);
+// Whether its stacks have shown that its purpose has changed, since this was last true.
+bool target_has_new_purpose(struct target *target);
+pid_t target_translate_tid(const struct target *target, pid_t inner); // 0 if it has no such thread
+// `machine_kills` is what machine_oom_kills() said a little while ago.
+struct obituary *target_draft_obituary(const struct target *target, int64_t machine_kills);

@@ -12,6 +12,8 @@ struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
     thread->name = text_duplicate(tid == pid ? "MainThread" : "");
     thread->row = NO_ROW;
     thread->first_seen_ns = now_ns;
+    if (task_read_faults(&thread->task, &thread->faults))
+        thread->charged_faults = thread->faults;
     return thread;
 }
 
@@ -25,6 +27,7 @@ static void leave_row(struct thread *thread, struct thread_context *context)
 void thread_destroy(struct thread *thread, struct thread_context *context)
 {
     leave_row(thread, context);
+    context->have_tasks_changed = true;
     array_each(visit, &thread->visits)
         stack_habits_fini(&visit->habits);
     array_fini(&thread->visits);
@@ -61,6 +64,53 @@ void thread_restate(struct thread *thread, struct thread_context *context,
     }
     if (thread->sample.state != STATE_ABSENT)
         record(thread, context);
+}
+
+void thread_leave_shared_task(struct thread *thread, struct thread_context *context)
+{
+    if (!thread->has_shared_task)
+        return;
+    thread->sample.task = thread->sample.bond = thread->has_shared_task = 0;
+    thread->has_left_task = true;
+    record(thread, context);
+}
+
+static void join_shared_task(struct thread *thread, struct thread_context *context)
+{
+    const struct shared_task *shared = &context->shared_task;
+    if (thread->execution || thread->has_shared_task || !shared->execution)
+        return;
+    bool is_owner = thread->task.tid == thread->task.pid && context->tasks.purpose->has_own_task;
+    thread->sample.task =
+        dictionary_add_string(&context->recorder->encoder.dictionary, shared->name);
+    thread->sample.bond = shared->bond & ~(is_owner ? BOND_HELPER : 0);
+    thread->has_shared_task = true;
+}
+
+// A framework's task comes first, then one that the process shares, then asyncio's.
+static void update_task(struct thread *thread, struct thread_context *context)
+{
+    struct recorder *recorder = context->recorder;
+    struct found_task found = {.execution = thread->execution};
+    task_find(&context->tasks, &context->reader->frames, &found);
+    recorder->tally.ray_submitting_ns += found.is_submitting ? recorder->encoder.period_ns : 0;
+    if (found.execution != thread->execution && (found.bond || !context->reader->is_torn)) {
+        thread->has_left_task |= thread->execution || thread->has_shared_task;
+        thread->execution = found.execution;
+        thread->has_shared_task = false;
+        thread->sample.bond = found.bond;
+        thread->sample.task =
+            dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->tasks.name));
+        context->have_tasks_changed = true;
+    }
+    if (thread->execution || thread->has_shared_task)
+        return;
+    buffer_truncate(&context->text, 0);
+    bool has_task = asyncio_task_name(&context->asyncio, context->python, context->reader,
+                                      context->now_ns, &context->text);
+    thread->sample.task =
+        has_task ? dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->text))
+                 : EMPTY_STRING;
 }
 
 static bool read_name(const struct thread *thread, struct thread_context *context)
@@ -142,7 +192,6 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
 {
     struct recorder *recorder = context->recorder;
     struct stack_reader *reader = context->reader;
-    uint32_t task = EMPTY_STRING;
     recorder->steps.count = 0;
     thread->is_at_safe_point = false;
     for (size_t i = 0; i < thread->visit_count; i++) {
@@ -158,18 +207,14 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
         if (leaf && leaf->code)
             thread->is_at_safe_point = frame_instruction(leaf) == INSTRUCTION_PLAIN;
-        buffer_truncate(&context->text, 0);
-        if (asyncio_task_name(&context->asyncio, context->python, reader, context->now_ns,
-                              &context->text))
-            task =
-                dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->text));
+        if (i == 0)
+            update_task(thread, context);
     }
     if (!recorder->steps.count)
         array_push(&recorder->steps, (struct step){.marker = MARKER_NO_FRAME});
     if (standing->holds && standing->is_collecting)
         array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
     thread->sample.stack = recorder_add_stack(recorder, &thread->trail);
-    thread->sample.task = task;
     thread->is_stack_known = true;
     return true;
 }
@@ -237,12 +282,34 @@ static bool read_usage(struct thread *thread, struct thread_context *context,
     return true;
 }
 
+// The CPU time since the last look is of the task that has ended, unless another has begun.
+static void record_with_usage(struct thread *thread, struct thread_context *context,
+                              struct task_usage growth, bool has_left_task)
+{
+    struct encoder *encoder = &context->recorder->encoder;
+    context->threads_cpu_ns += growth.cpu_ns;
+    if (has_left_task && thread->row != NO_ROW) {
+        if (!thread->execution) {
+            encoder_add_usage(encoder, thread->row, growth.cpu_ns, growth.starved_ns);
+            growth = (struct task_usage){0};
+        }
+        // A moment with no task parts two of one name.
+        encoder_set(encoder, thread->row,
+                    (struct sample){thread->sample.stack, .state = thread->sample.state});
+    }
+    record(thread, context);
+    encoder_add_usage(encoder, thread->row, growth.cpu_ns, growth.starved_ns);
+}
+
 bool thread_sample(struct thread *thread, struct thread_context *context)
 {
     struct standing standing = find_standing(thread, context);
     struct task_usage growth = {0};
-    bool is_still_running = is_steady(thread, context, standing);
-    context->is_cpu_pending |= is_still_running;
+    bool is_still_running = is_steady(thread, context, standing),
+         is_usage_put_off = is_still_running;
+    if (thread->looked_ns != context->now_ns)
+        thread->earlier = thread->sample;
+    thread->looked_ns = context->now_ns;
     if (!is_still_running && !read_usage(thread, context, &growth))
         return false;
     is_still_running |=
@@ -256,6 +323,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     }
 
     uint32_t previous_stack = thread->sample.stack;
+    uint64_t previous_execution = thread->execution;
     // Stacks change only under the GIL.
     bool must_read = !thread->is_stack_known ||
                      (thread->may_have_moved &&
@@ -271,8 +339,13 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
 
     if (context->now_ns >= thread->next_naming_ns && thread->ran_ns > thread->named_ns)
         update_name(thread, context);
-    record(thread, context);
-    encoder_add_usage(&context->recorder->encoder, thread->row, growth.cpu_ns, growth.starved_ns);
-    context->threads_cpu_ns += growth.cpu_ns;
+    if (has_run)
+        join_shared_task(thread, context);
+    if (is_usage_put_off && thread->execution != previous_execution &&
+        read_usage(thread, context, &growth))
+        is_usage_put_off = false;
+    context->is_cpu_pending |= is_usage_put_off;
+    record_with_usage(thread, context, growth,
+                      previous_execution && thread->execution != previous_execution);
     return true;
 }

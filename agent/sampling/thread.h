@@ -3,10 +3,17 @@
 
 #include "cpython/asyncio.h"
 #include "cpython/thread_names.h"
+#include "frameworks/tasks.h"
 #include "os/task.h"
 #include "sampling/recorder.h"
 
 #define NO_ROW UINT32_MAX
+
+struct shared_task {
+    char *name;
+    uint32_t bond;
+    uint64_t execution; // 0 for none
+};
 
 // What the threads of one process share.
 struct thread_context {
@@ -19,6 +26,9 @@ struct thread_context {
     struct threads threads;
     struct code_cache codes;
     struct asyncio asyncio;
+    struct task_finder tasks;
+    struct shared_task shared_task; // for the threads that have none
+    bool have_tasks_changed;
     struct thread_names names;
     int64_t names_read_ns;   // 0 when threads have come or gone since
     uint64_t threads_cpu_ns; // what all the looks have found
@@ -52,7 +62,17 @@ struct thread {
     uint32_t row;
     struct sample sample;
     footprints trail;
+    uint64_t execution; // of the task that its stack shows; 0 for none
+    bool has_shared_task;
+
+    // For the meter.
+    int64_t looked_ns;
+    struct sample earlier; // before that look
+    bool has_left_task;
+    uint64_t faults, charged_faults;
+    int64_t held_bytes; // what it has added within its task
 };
+typedef ARRAY(struct thread *) thread_list;
 
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns);
 // Records that the thread is absent from now on.
@@ -65,3 +85,4 @@ MUST_CHECK bool thread_sample(struct thread *thread, struct thread_context *cont
 // Moves its sample to the row and dictionary that it should now have; `from` holds its ids.
 void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from);
+void thread_leave_shared_task(struct thread *thread, struct thread_context *context);

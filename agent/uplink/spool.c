@@ -1,7 +1,8 @@
 #include "uplink/spool.h"
 
+#include "proto/message.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 static void remove_oldest(struct spool *spool)
 {
@@ -12,48 +13,40 @@ static void remove_oldest(struct spool *spool)
     if (spool->newest == oldest)
         spool->newest = NULL;
     spool->count--;
-    spool->size -= sizeof *oldest + oldest->delivery.batch.len;
+    spool->size -= sizeof *oldest + oldest->size;
     free(oldest);
 }
 
 // A batch means nothing without the earlier ones of its segment.
 static void drop_oldest_segment(struct spool *spool)
 {
-    uint64_t segment = spool->oldest->delivery.segment;
-    for (; spool->oldest && spool->oldest->delivery.segment == segment; spool->dropped++)
+    uint64_t segment = spool->oldest->segment;
+    for (; spool->oldest && spool->oldest->segment == segment; spool->dropped++)
         remove_oldest(spool);
 }
 
-void spool_add(struct spool *spool, const Wire__Delivery *delivery, bool starts_segment,
-               size_t limit)
+void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segment, size_t limit)
 {
-    struct spooled *added = allocate(1, sizeof *added + delivery->batch.len);
-    added->delivery = *delivery;
-    added->delivery.sequence = ++spool->sequence;
-    if (starts_segment)
-        spool->segment = spool->sequence;
-    added->delivery.segment = spool->segment;
-    added->delivery.batch.data = memcpy(added->batch, delivery->batch.data, delivery->batch.len);
-    added->tally = *delivery->tally;
-    added->delivery.tally = &added->tally;
-    if (delivery->probe) {
-        added->probe = *delivery->probe;
-        added->delivery.probe = &added->probe;
-    }
+    delivery->sequence = ++spool->sequence;
+    delivery->segment = spool->segment = starts_segment ? spool->sequence : spool->segment;
+    size_t size = wire__delivery__get_packed_size(delivery);
+    struct spooled *added = allocate(1, sizeof *added + size);
+    *added = (struct spooled){NULL, delivery->sequence, delivery->segment, size};
+    wire__delivery__pack(delivery, added->packed);
 
     *(spool->newest ? &spool->newest->next : &spool->oldest) = added;
     spool->newest = added;
     if (!spool->unsent)
         spool->unsent = added;
     spool->count++;
-    spool->size += sizeof *added + delivery->batch.len;
-    while (spool->size > limit && spool->oldest->delivery.segment != spool->segment)
+    spool->size += sizeof *added + size;
+    while (spool->size > limit && spool->oldest->segment != spool->segment)
         drop_oldest_segment(spool);
 }
 
 void spool_acknowledge(struct spool *spool, uint64_t sequence)
 {
-    while (spool->oldest && spool->oldest->delivery.sequence <= sequence)
+    while (spool->oldest && spool->oldest->sequence <= sequence)
         remove_oldest(spool);
 }
 
@@ -63,14 +56,16 @@ void spool_clear(struct spool *spool)
     *spool = (struct spool){0};
 }
 
-Wire__Delivery *spool_next(struct spool *spool, uint64_t window)
+Wire__Delivery *spool_next(struct spool *spool, uint64_t window, struct arena *arena)
 {
     struct spooled *next = spool->unsent;
-    if (!next || next->delivery.sequence - spool->oldest->delivery.sequence >= window)
+    if (!next || next->sequence - spool->oldest->sequence >= window)
         return NULL;
     spool->unsent = next->next;
-    next->delivery.oldest = spool->oldest->delivery.sequence;
-    return &next->delivery;
+    Wire__Delivery *delivery =
+        message_unpack(&wire__delivery__descriptor, next->packed, next->size, arena);
+    delivery->oldest = spool->oldest->sequence;
+    return delivery;
 }
 
 void spool_rewind(struct spool *spool)

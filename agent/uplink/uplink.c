@@ -28,6 +28,7 @@ struct uplink {
     bool has_plan; // on this connection
     bool is_leaving;
     Wire__Plan plan;
+    char *labels; // the plan's
     int64_t heard_ns, planned_ns, receipt_due_ns;
     char *notice; // the last one logged
 
@@ -46,20 +47,20 @@ static void notify(struct uplink *uplink, const char *text)
         log_line("%s", text);
 }
 
-static void send_poll(struct uplink *uplink, bool with_description)
+static void send_poll(struct uplink *uplink, bool with_inventory)
 {
     if (!uplink->is_connected)
         return;
     struct arena arena = {0};
     Wire__Poll poll = WIRE__POLL__INIT;
-    poll.node = &uplink->node;
+    Wire__Node node = uplink->node;
+    poll.node = &node;
     poll.run = uplink->plan.run;
     poll.plan_version = uplink->has_plan ? uplink->plan.version : 0;
     poll.drained =
         !uplink->spool.count && (uplink->plan.mode != WIRE__MODE__SAMPLE || uplink->is_leaving);
     poll.leaving = uplink->is_leaving;
-    if (with_description)
-        uplink->events.describe(uplink->events.context, &poll, &arena);
+    uplink->events.describe(uplink->events.context, &poll, with_inventory, &arena);
 
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_POLL;
@@ -72,8 +73,10 @@ static void send_deliveries(struct uplink *uplink)
 {
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_DELIVERY;
-    while (uplink->has_plan && (request.delivery = spool_next(&uplink->spool, WINDOW))) {
+    struct arena arena = {0};
+    while (uplink->has_plan && (request.delivery = spool_next(&uplink->spool, WINDOW, &arena))) {
         client_send(uplink->client, &request);
+        arena_fini(&arena);
         if (!uplink->receipt_due_ns)
             uplink->receipt_due_ns = clock_monotonic_ns() + SILENCE_NS;
     }
@@ -147,6 +150,8 @@ static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
     if (is_news) {
         uplink->plan = *plan;
         uplink->plan.base = ((Wire__Plan)WIRE__PLAN__INIT).base; // the reply's memory goes
+        text_replace(&uplink->labels, plan->labels);
+        uplink->plan.labels = uplink->labels;
         struct error line;
         error_format(&line, "node %s, coordinator %s: %s", uplink->node.name,
                      address_display(&uplink->settings.coordinator).text, doings[plan->mode]);
@@ -278,6 +283,7 @@ void uplink_destroy(struct uplink *uplink)
     client_destroy(uplink->client);
     spool_clear(&uplink->spool);
     free(uplink->notice);
+    free(uplink->labels);
     free(uplink);
 }
 

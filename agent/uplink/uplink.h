@@ -8,8 +8,8 @@
 
 struct uplink_events {
     void *context;
-    // Fills in `head` and `gpus` of the node, and the inventory.
-    void (*describe)(void *context, Wire__Poll *poll, struct arena *arena);
+    // Fills in what the node has and runs.
+    void (*describe)(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena);
     // On any mode but SAMPLE, deliver the last batch before returning.
     void (*planned)(void *context, const Wire__Plan *plan);
 };

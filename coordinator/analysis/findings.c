@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/deaths.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 #define NOTABLE_SHARE 0.02
 #define MIN_COUNT 100
 #define PROBLEMS_SHOWN 3
+#define DEATHS_SHOWN 5
 
 PRINTF_LIKE(4)
 static void add(struct findings *findings, const struct node_row *node, bool is_loss,
@@ -39,6 +41,11 @@ static void check_losses(struct findings *findings, const struct run *run,
         add(findings, node, true,
             "dropped about %" PRId64 " s of samples while it could not deliver them",
             node->lost_batches);
+    if (node->dropped_events)
+        add(findings, node, false,
+            "dropped %" PRId64 " of %" PRId64
+            " spans, which came faster than the agent could read them",
+            node->dropped_events, node->dropped_events + node->events);
 }
 
 static void check_sampling(struct findings *findings, const struct run *run,
@@ -81,10 +88,46 @@ static void check_processes(struct findings *findings, const struct profile *pro
     array_fini(&processes);
 }
 
+static void check_deaths(struct findings *findings, const struct profile *profile)
+{
+    struct deaths deaths;
+    struct buffer text = {0};
+    size_t count = 0;
+    deaths_init(&deaths, profile);
+    array_each(death, &deaths.list) {
+        if (!death_is_alarming(death) || ++count > DEATHS_SHOWN)
+            continue;
+        buffer_truncate(&text, 0);
+        death_describe(death, &text);
+        add(findings, profile_find_node(profile, death->node), false, "lost %s",
+            buffer_text(&text));
+    }
+    if (count > DEATHS_SHOWN)
+        add(findings, NULL, false, "%zu more died, which summary.json lists", count - DEATHS_SHOWN);
+    array_each(finding, &findings->list)
+        finding->kind = "death";
+    buffer_fini(&text);
+    deaths_fini(&deaths);
+}
+
+static void check_ray(struct findings *findings, const struct run *run)
+{
+    if (*run->ray_problem.text)
+        add(findings, NULL, false, "%s", run->ray_problem.text);
+    if (run->ray_withheld)
+        add(findings, NULL, false,
+            "Ray withheld the events of %" PRId64
+            " tasks, some perhaps from before this run: it lists only the newest 10,000 of a name; "
+            "--ray-interval reads them sooner",
+            run->ray_withheld);
+}
+
 void findings_init(struct findings *findings, const struct profile *profile)
 {
     *findings = (struct findings){0};
     size_t selected = 0, seen = 0, standing_by = 0;
+    check_deaths(findings, profile);
+    check_ray(findings, &profile->run);
     if (profile->damaged_segments)
         add(findings, NULL, true,
             "%zu damaged segment%s of up to a minute could be read only in part",

@@ -1,4 +1,4 @@
-// What a user should know before trusting a profile: what it did not see.
+// What a user should know first: which processes died, and what the profile did not see.
 #pragma once
 
 #include "analysis/profile.h"

@@ -13,7 +13,8 @@
 struct selection {
     text_list nodes; // names or shell patterns
     integer_list pids;
-    const char *task; // a shell pattern, or null
+    text_list labels; // KEY=PATTERN, all of which must match
+    const char *task; // a shell pattern for its name or group, or null
     int64_t from_ns, to_ns;
     unsigned states;
 };
@@ -23,6 +24,8 @@ struct selection {
 struct profile_process {
     uint32_t node; // an index
     struct process_row row;
+    uint32_t row_id;
+    struct residency peak;
 };
 
 struct profile_thread {
@@ -36,9 +39,23 @@ struct observation {
     struct sample sample;
     int64_t start_ns; // only in a scan with times
     int64_t weight_ns;
+    int64_t cpu_ns, growth_kib; // as in struct span; without times, growth is the rises alone
+    bool begins_task;
 };
 
-typedef void observer(void *context, const struct observation *observation);
+// Processes are indexes, and times the run's. Each function may be null.
+struct observers {
+    void *context;
+    bool needs_times; // then each thread's samples come in order; without, it is much faster
+    void (*sample)(void *context, const struct observation *observation);
+    void (*plateau)(void *context, const struct plateau *plateau);
+    void (*event)(void *context, const struct event *event); // only with times
+};
+
+// One moment, by a node's real clock and by the run's.
+struct real_anchor {
+    int64_t real_ns, run_ns;
+};
 
 struct profile {
     struct recording *recording;
@@ -52,6 +69,7 @@ struct profile {
 
     struct arena texts;
     struct intern process_keys, thread_keys;
+    ARRAY(ARRAY(struct real_anchor)) real_clocks; // by node
 };
 
 // The recording stays the caller's, and so do the selection's lists. Fails if the selection names a
@@ -60,12 +78,22 @@ MUST_CHECK bool profile_init(struct profile *profile, struct recording *recordin
                              struct selection selection, struct error *error);
 void profile_fini(struct profile *profile);
 
-// With times, each thread's observations come in order. Without, it is much faster. Call it once.
-MUST_CHECK bool profile_scan(struct profile *profile, bool with_times, observer *observe,
-                             void *context, struct error *error);
+MUST_CHECK bool profile_scan(struct profile *profile, const struct observers *observers,
+                             struct error *error);
+
+const struct node_row *profile_find_node(const struct profile *profile, int64_t id); // or null
+// After a scan: from the real time of the process's node.
+int64_t profile_time_from_real(const struct profile *profile, uint32_t process, int64_t real_ns);
 
 bool profile_selects_node(const struct profile *profile, const struct node_row *node);
+bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels);
+bool profile_selects_task(const struct profile *profile, const char *name, uint32_t bond);
+bool profile_selects_event(const struct profile *profile,
+                           const struct event *event); // by all but its process
+void profile_clip_event(const struct profile *profile, struct event *event);
 
 // Labels, appended to `text`.
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);
+void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
+                       struct buffer *text);

@@ -1,10 +1,11 @@
 #include "analysis/ranking.h"
 
-#include "analysis/totals.h"
+#include "analysis/task_group.h"
 
 #include <string.h>
 
-const char *const rank_by_names[] = {"function", "line", "task", "process", "node", "thread", NULL};
+const char *const rank_by_names[] = {"function", "line", "task",   "key",
+                                     "process",  "node", "thread", NULL};
 
 struct builder {
     struct ranking *ranking;
@@ -46,11 +47,17 @@ static struct ranked *frame_row(struct builder *builder, uint32_t id)
     return row;
 }
 
-static struct ranked *task_row(struct builder *builder, uint32_t task)
+static struct ranked *task_row(struct builder *builder, const struct total *total)
 {
-    struct ranked *row = find_row(builder, &task, sizeof task);
-    row->name =
-        task == EMPTY_STRING ? "[no task]" : dictionary_string(&builder->profile->dictionary, task);
+    const char *name = total->task == EMPTY_STRING
+                           ? "[no task]"
+                           : dictionary_string(&builder->profile->dictionary, total->task);
+    if (builder->by == RANK_TASK)
+        name = task_group(name, total->bond, &builder->label);
+    struct ranked *row = find_row(builder, name, strlen(name));
+    if (!row->name)
+        row->name = arena_text(&builder->ranking->texts, name);
+    row->cpu_ns += total->cpu_ns;
     return row;
 }
 
@@ -70,6 +77,8 @@ static struct ranked *thread_row(struct builder *builder, uint32_t index)
         return row;
 
     row->pid = process->row.pid;
+    if (builder->by == RANK_PROCESS)
+        row->peak = process->peak;
     buffer_truncate(&builder->label, 0);
     profile_label_process(profile, thread->process, &builder->label);
     if (builder->by == RANK_THREAD) {
@@ -86,20 +95,25 @@ static void add_total(struct builder *builder, const struct total *total, size_t
     const struct dictionary *dictionary = &builder->profile->dictionary;
     int64_t counted_ns = builder->ranking->states & STATE_BIT(total->state) ? total->weight_ns : 0;
     if (builder->by > RANK_LINE) {
-        struct ranked *row = builder->by == RANK_TASK ? task_row(builder, total->task)
-                                                      : thread_row(builder, total->thread);
+        struct ranked *row =
+            builder->by <= RANK_KEY ? task_row(builder, total) : thread_row(builder, total->thread);
         row->by_state_ns[total->state] += total->weight_ns;
         row->total_ns += counted_ns;
+        row->total_kib = row->self_kib += total->growth_kib;
         return;
     }
     for (uint32_t id = total->stack; id != EMPTY_STACK;
          id = dictionary_stack(dictionary, id).parent) {
         struct ranked *row = frame_row(builder, dictionary_stack(dictionary, id).frame);
         size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
-        if (id == total->stack)
+        if (id == total->stack) {
             row->by_state_ns[total->state] += total->weight_ns;
-        if (*last != number)
+            row->self_kib += total->growth_kib;
+        }
+        if (*last != number) {
             row->total_ns += counted_ns;
+            row->total_kib += total->growth_kib;
+        }
         *last = number;
     }
 }
@@ -112,13 +126,21 @@ static int by_time(const void *a, const void *b)
     return order ? order : strcmp(first->name, second->name);
 }
 
+static int by_growth(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = COMPARE(second->self_kib, first->self_kib);
+    order = order ? order : COMPARE(second->total_kib, first->total_kib);
+    return order ? order : by_time(a, b);
+}
+
 static void build(struct builder *builder, const total_list *totals)
 {
     struct ranking *ranking = builder->ranking;
     const struct profile *profile = builder->profile;
     for (size_t i = 0; i < totals->count; i++)
         add_total(builder, &totals->items[i], i + 1);
-    for (uint32_t i = 0; ranking->has_cpu && i < profile->threads.count; i++) {
+    for (uint32_t i = 0; ranking->has_starvation && i < profile->threads.count; i++) {
         struct ranked *row = thread_row(builder, i);
         row->cpu_ns += profile->threads.items[i].cpu_ns;
         row->starved_ns += profile->threads.items[i].starved_ns;
@@ -128,22 +150,26 @@ static void build(struct builder *builder, const total_list *totals)
     for (size_t i = ranking->rows.count; i-- > 0;) {
         struct ranked *row = &ranking->rows.items[i];
         row->self_ns = sum_states(row->by_state_ns, ranking->states);
-        if (!row->total_ns && builder->by <= RANK_LINE)
+        if (!(ranking->metric == METRIC_TIME ? row->total_ns : row->total_kib) &&
+            builder->by <= RANK_LINE)
             array_remove(&ranking->rows, i);
     }
-    array_sort(&ranking->rows, by_time);
+    array_sort(&ranking->rows, ranking->metric == METRIC_TIME ? by_time : by_growth);
 }
 
 bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
-                  unsigned states, struct error *error)
+                  unsigned states, enum metric metric, struct error *error)
 {
-    // CPU time is known for each thread, not for each task.
-    *ranking = (struct ranking){.has_cpu = by > RANK_TASK && !profile->selection.task};
+    *ranking = (struct ranking){.metric = metric,
+                                .has_starvation = by > RANK_KEY && !profile->selection.task};
+    ranking->has_cpu = ranking->has_starvation || by == RANK_TASK || by == RANK_KEY;
     total_list totals = {0};
-    unsigned dimension = by <= RANK_LINE ? BY_STACK : by == RANK_TASK ? BY_TASK : BY_THREAD;
+    unsigned dimension = by <= RANK_LINE ? BY_STACK : by <= RANK_KEY ? BY_TASK : BY_THREAD;
     bool collected = totals_collect(profile, dimension | BY_STATE, &totals, error);
-    array_each(total, &totals)
+    array_each(total, &totals) {
         ranking->by_state_ns[total->state] += total->weight_ns;
+        ranking->growth_kib += total->growth_kib;
+    }
     ranking->states = states                                             ? states
                       : sum_states(ranking->by_state_ns, RUNNING_STATES) ? RUNNING_STATES
                                                                          : ALL_STATES;

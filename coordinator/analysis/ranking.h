@@ -1,12 +1,13 @@
 // Where the time went, as a table.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/totals.h"
 
 enum rank_by {
     RANK_FUNCTION,
     RANK_LINE,
-    RANK_TASK,
+    RANK_TASK, // its group
+    RANK_KEY,
     RANK_PROCESS,
     RANK_NODE,
     RANK_THREAD
@@ -20,22 +21,25 @@ struct ranked {
 
     int64_t self_ns, total_ns;        // in the states that count
     int64_t by_state_ns[STATE_COUNT]; // its own time, in every state
-    int64_t cpu_ns, starved_ns;       // for threads, and what is made of them
+    int64_t cpu_ns, starved_ns;       // for tasks, threads, and what is made of them
+    int64_t self_kib, total_kib;      // of growth
+    struct residency peak;            // for a process
 };
 
 struct ranking {
-    ARRAY(struct ranked) rows; // most time first
+    ARRAY(struct ranked) rows; // the most first
     unsigned states;           // that count
-    int64_t counted_ns;
+    enum metric metric;
+    int64_t counted_ns, growth_kib;
     int64_t by_state_ns[STATE_COUNT];
-    bool has_cpu;
+    bool has_cpu, has_starvation;
     struct arena texts;
 };
 
 // Scans the profile, which should select every state. With 0 for `states`, running time counts, or
 // all time if nothing ran. Finish the ranking either way.
 MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
-                             unsigned states, struct error *error);
+                             unsigned states, enum metric metric, struct error *error);
 void ranking_fini(struct ranking *ranking);
 
 int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);

@@ -1,5 +1,7 @@
 #include "analysis/totals.h"
 
+const char *const metric_names[] = {"time", "memory", NULL};
+
 struct collector {
     unsigned dimensions;
     struct intern keys;
@@ -13,19 +15,24 @@ static void collect(void *context, const struct observation *seen)
         .thread = collector->dimensions & BY_THREAD ? seen->thread : 0,
         .stack = collector->dimensions & BY_STACK ? seen->sample.stack : 0,
         .task = collector->dimensions & BY_TASK ? seen->sample.task : 0,
+        .bond = collector->dimensions & BY_TASK ? seen->sample.bond & ~BOND_HELPER : 0,
         .state = collector->dimensions & BY_STATE ? seen->sample.state : 0,
     };
-    uint32_t index = intern_add(&collector->keys, &key, offsetof(struct total, weight_ns));
+    uint32_t index =
+        intern_add(&collector->keys, &key, offsetof(struct total, state) + sizeof key.state);
     if (index == collector->totals->count)
         array_push(collector->totals, key);
-    collector->totals->items[index].weight_ns += seen->weight_ns;
+    struct total *total = &collector->totals->items[index];
+    total->weight_ns += seen->weight_ns;
+    total->cpu_ns += seen->sample.task == EMPTY_STRING ? 0 : seen->cpu_ns;
+    total->growth_kib += MAX(seen->growth_kib, 0);
 }
 
 bool totals_collect(struct profile *profile, unsigned dimensions, total_list *totals,
                     struct error *error)
 {
     struct collector collector = {.dimensions = dimensions, .totals = totals};
-    bool scanned = profile_scan(profile, false, collect, &collector, error);
+    bool scanned = profile_scan(profile, &(struct observers){&collector, .sample = collect}, error);
     intern_fini(&collector.keys);
     return scanned;
 }

@@ -10,10 +10,18 @@ enum dimension {
     BY_STATE = 1 << 3,
 };
 
+enum metric {
+    METRIC_TIME,
+    METRIC_MEMORY
+};
+extern const char *const metric_names[]; // ends with NULL
+
 // A dimension that was not asked for is 0.
 struct total {
-    uint32_t thread, stack, task, state;
+    uint32_t thread, stack, task, bond, state;
     int64_t weight_ns;
+    int64_t cpu_ns;     // true only of a task
+    int64_t growth_kib; // the rises alone
 };
 typedef ARRAY(struct total) total_list;
 

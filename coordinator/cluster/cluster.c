@@ -280,6 +280,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.max_targets = MAX(cluster->settings.max_targets, 0);
     plan.include = cluster->settings.include;
     plan.cpu_budget = cluster->settings.cpu_budget;
+    plan.labels = cluster->settings.labels.text;
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.body_case = WIRE__REPLY__BODY_PLAN;
     reply.plan = &plan;

@@ -29,9 +29,12 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
         !is_time(delivery->real_end_ns) || delivery->end_ns < delivery->start_ns ||
         delivery->period_ns < MIN_PERIOD_NS || delivery->period_ns > MAX_PERIOD_NS)
         return FAIL(error, "a batch has impossible times");
+    for (size_t i = 0; i < delivery->n_deaths; i++)
+        if (!delivery->deaths[i]->process || !is_time(delivery->deaths[i]->time_ns))
+            return FAIL(error, "a batch has a death with no process or time");
     return (tally && is_time(tally->gap_ns) &&
             (tally->samples | tally->ticks | tally->late_ticks | tally->stack_reads |
-             tally->torn_reads) < MAX_COUNT) ||
+             tally->torn_reads | tally->events) < MAX_COUNT) ||
            FAIL(error, "a batch has impossible counts");
 }
 

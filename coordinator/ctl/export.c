@@ -22,7 +22,8 @@ int command_export(char **argv)
     struct export_flags flags = {READER_FLAGS_INIT, .format = -1};
     const struct option_spec options[] = {
         {"format", .value_name = "FORMAT", .choice = &flags.format, .choices = format_names,
-         .help = "the merged timeline, a profile for each thread, or folded stacks"},
+         .help = "the merged timeline, a profile for each thread, folded stacks, or tasks"},
+        METRIC_OPTION(&flags.options.metric),
         {"output", 'o', "FILE", "write to FILE (default: standard output)", true,
          .text = &flags.output},
         {"group", .value_name = "LIST", .choice_set = &flags.options.groups, .choices = group_names,
@@ -44,8 +45,13 @@ int command_export(char **argv)
     if (options_parse(&command, argv, &status)) {
         if (flags.reader.state != STATE_NOT_GIVEN)
             flags.reader.selection.states = states_of_choice(flags.reader.state);
-        status = flags.format < 0 ? options_complain(&command, "--format is missing")
-                                  : reader_run(&command, &flags.reader, write_export, &flags);
+        if (flags.format < 0)
+            status = options_complain(&command, "--format is missing");
+        else if (flags.options.metric != METRIC_TIME && !format_has_metrics(flags.format))
+            status = options_complain(
+                &command, "--metric is for raw and speedscope; this format has memory anyway");
+        else
+            status = reader_run(&command, &flags.reader, write_export, &flags);
     }
     reader_flags_fini(&flags.reader);
     return status;

@@ -29,6 +29,7 @@ void reader_flags_fini(struct reader_flags *flags)
 {
     array_fini(&flags->selection.nodes);
     array_fini(&flags->selection.pids);
+    array_fini(&flags->selection.labels);
 }
 
 static int read_recording(struct recording *recording, const struct selection *selection,
@@ -56,10 +57,12 @@ int reader_run(const struct command_spec *command, const struct reader_flags *fl
 {
     if (flags->selection.from_ns >= flags->selection.to_ns)
         return options_complain(command, "--from must be before --to");
+    struct error error;
+    if (!labels_parse(&flags->selection.labels, &(struct labels){0}, &error))
+        return options_complain(command, error.text);
     signal(SIGPIPE, SIG_DFL); // `| head` is no error
     struct recording *recording;
     struct run run;
-    struct error error;
     int status = recording_open(flags->run, &recording, &run, &error)
                      ? read_recording(recording, &flags->selection, read, context)
                      : log_failure(&error, EXIT_FAILED);

@@ -24,14 +24,20 @@ unsigned states_of_choice(int choice); // 0 if not given
      .never_from_environment = true, .help = "only this node, or shell pattern; repeatable"},     \
     {"pid", .value_name = "PID", .integers = &(flags)->selection.pids, .min = 1, .max = INT32_MAX,\
      .never_from_environment = true, .help = "only this process; repeatable"},                    \
+    {"label", .value_name = "KEY=VALUE", .texts = &(flags)->selection.labels,                     \
+     .never_from_environment = true, .help = "only processes with this label; repeatable"},       \
     {"task", .value_name = "GLOB", .text = &(flags)->selection.task,                              \
-     .never_from_environment = true, .help = "only tasks whose names match"},                     \
+     .never_from_environment = true, .help = "only tasks whose key or group matches"},                     \
     {"from", .value_name = "T", .duration_ns = &(flags)->selection.from_ns,                       \
      .never_from_environment = true, .help = "only from T after the run's start"},                \
     {"to", .value_name = "T", .duration_ns = &(flags)->selection.to_ns,                           \
      .never_from_environment = true, .help = "only until T after it"},                            \
     {"state", .value_name = "STATE", .choice = &(flags)->state, .choices = state_choices,         \
      .never_from_environment = true, .help = (state_help)}
+
+#define METRIC_OPTION(metric)                                                                     \
+    {"metric", .value_name = "METRIC", .choice = (metric), .choices = metric_names,               \
+     .never_from_environment = true, .help = "time, or the growth of memory (default time)"}
 // clang-format on
 
 typedef bool profile_reader(struct profile *profile, void *context, struct error *error);

@@ -34,7 +34,7 @@ static void on_agent_exit(uv_process_t *agent, int64_t status, int signal_number
     session->agent_status = signal_number ? 128 + signal_number : (int)status;
     if (session->is_concluded)
         uv_stop(&session->loop);
-    else
+    else if (!service_is_stopping(session->service))
         service_stop(session->service);
 }
 
@@ -105,7 +105,7 @@ static void print_top_functions(struct recording *recording)
     struct ranking ranking = {0};
     struct error error;
     if (!profile_init(&profile, recording, SELECT_EVERYTHING, &error) ||
-        !ranking_init(&ranking, &profile, RANK_FUNCTION, 0, &error)) {
+        !ranking_init(&ranking, &profile, RANK_FUNCTION, 0, METRIC_TIME, &error)) {
         log_line("%s", error.text);
     } else if (ranking.rows.count) {
         putc('\n', stderr);
@@ -200,10 +200,14 @@ int command_record(char **argv)
         .trailing = &session.command,
     };
     int status;
+    struct error error = {"give either --pid or -- COMMAND"};
+    struct run_settings checked = run_settings_default();
     if (options_parse(&command, argv, &status))
-        status = !session.pids.count == !session.command
-                     ? options_complain(&command, "give either --pid or -- COMMAND")
-                     : record(&session);
+        status = !session.pids.count != !session.command &&
+                         run_flags_apply(&session.settings.flags, &checked, &error)
+                     ? record(&session)
+                     : options_complain(&command, error.text);
+    array_fini(&session.settings.flags.labels);
     array_fini(&session.pids);
     return status;
 }

@@ -13,7 +13,7 @@
 
 struct report_flags {
     struct reader_flags reader;
-    int by;
+    int by, metric;
     int64_t top;
     bool json;
 };
@@ -53,8 +53,8 @@ static const char *shorten_path(const char *path)
     return start;
 }
 
-static void add_row(struct table *table, const struct ranking *ranking, const struct ranked *row,
-                    bool has_total)
+static void add_times(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                      bool has_total)
 {
     table_add_cell(table, "%.1f%%",
                    100 * (double)row->self_ns / (double)MAX(ranking->counted_ns, 1));
@@ -63,10 +63,37 @@ static void add_row(struct table *table, const struct ranking *ranking, const st
         add_seconds(table, row->total_ns);
     for (size_t i = 0; i < COUNT_OF(state_columns); i++)
         add_seconds(table, sum_states(row->by_state_ns, state_columns[i].states));
-    if (ranking->has_cpu) {
+    if (ranking->has_cpu)
         add_seconds(table, row->cpu_ns);
+    if (ranking->has_starvation)
         add_seconds(table, row->starved_ns);
+}
+
+static void add_mebibytes(struct table *table, int64_t kib)
+{
+    if (kib)
+        table_add_cell(table, "%.1f", (double)kib / KIB);
+    else
+        table_add_cell(table, "-");
+}
+
+static void add_memory(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                       enum rank_by by)
+{
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_kib / (double)MAX(ranking->growth_kib, 1));
+    add_mebibytes(table, row->self_kib);
+    if (by <= RANK_LINE)
+        add_mebibytes(table, row->total_kib);
+    if (by == RANK_PROCESS) {
+        add_mebibytes(table, row->peak.private_kib);
+        add_mebibytes(table, row->peak.shared_kib);
+        add_mebibytes(table, row->peak.limit_kib);
     }
+}
+
+static void add_name(struct table *table, const struct ranked *row)
+{
     if (!row->file)
         table_add_cell(table, "%s", row->name);
     else if (!row->line)
@@ -75,27 +102,45 @@ static void add_row(struct table *table, const struct ranking *ranking, const st
         table_add_cell(table, "%s (%s:%u)", row->name, shorten_path(row->file), row->line);
 }
 
+static void add_columns(struct table *table, const struct ranking *ranking, enum rank_by by)
+{
+    static const char *const headings[] = {"FUNCTION", "LINE", "TASK",  "KEY",
+                                           "PROCESS",  "NODE", "THREAD"};
+    bool is_time = ranking->metric == METRIC_TIME;
+    table_add_column(table, "SHARE", true);
+    table_add_column(table, by <= RANK_LINE ? "SELF" : is_time ? "TIME" : "GROWTH", true);
+    if (by <= RANK_LINE)
+        table_add_column(table, "TOTAL", true);
+    for (size_t i = 0; is_time && i < COUNT_OF(state_columns); i++)
+        table_add_column(table, state_columns[i].heading, true);
+    if (is_time && ranking->has_cpu)
+        table_add_column(table, "CPU", true);
+    if (is_time && ranking->has_starvation)
+        table_add_column(table, "STARVED", true);
+    if (!is_time && by == RANK_PROCESS) {
+        table_add_column(table, "PEAK-PRIVATE", true);
+        table_add_column(table, "PEAK-SHARED", true);
+        table_add_column(table, "LIMIT", true);
+    }
+    table_add_column(table, headings[by], false);
+}
+
 void report_print_table(const struct ranking *ranking, enum rank_by by, size_t limit, FILE *stream)
 {
-    static const char *const headings[] = {"FUNCTION", "LINE", "TASK", "PROCESS", "NODE", "THREAD"};
-    bool has_total = by <= RANK_LINE;
     struct table table = {0};
-    table_add_column(&table, "SHARE", true);
-    table_add_column(&table, has_total ? "SELF" : "TIME", true);
-    if (has_total)
-        table_add_column(&table, "TOTAL", true);
-    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
-        table_add_column(&table, state_columns[i].heading, true);
-    if (ranking->has_cpu) {
-        table_add_column(&table, "CPU", true);
-        table_add_column(&table, "STARVED", true);
-    }
-    table_add_column(&table, headings[by], false);
-
+    add_columns(&table, ranking, by);
     size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
-    for (size_t i = 0; i < shown; i++)
-        add_row(&table, ranking, &ranking->rows.items[i], has_total);
-    fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
+    for (const struct ranked *row = ranking->rows.items; shown--; row++) {
+        if (ranking->metric == METRIC_TIME)
+            add_times(&table, ranking, row, by <= RANK_LINE);
+        else
+            add_memory(&table, ranking, row, by);
+        add_name(&table, row);
+    }
+    if (ranking->metric == METRIC_TIME)
+        fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
+    else
+        fputs("Ranked by the growth of private memory, freed since or not, in MiB:\n", stream);
     table_print(&table, stream);
 }
 
@@ -118,6 +163,8 @@ static void print_text(const struct profile *profile, const struct ranking *rank
     size_t limit = flags->top < 0 ? DEFAULT_ROWS : (size_t)flags->top;
     if (ranking->rows.count)
         report_print_table(ranking, flags->by, limit, stdout);
+    else if (flags->metric == METRIC_MEMORY && threads)
+        puts("No memory grew.");
     if (limit && ranking->rows.count > limit)
         printf("... and %zu more; --top 0 shows all\n", ranking->rows.count - limit);
 }
@@ -146,9 +193,16 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
     cJSON_AddNumberToObject(object, "self_seconds", seconds_from_ns(row->self_ns));
     cJSON_AddNumberToObject(object, "total_seconds", seconds_from_ns(row->total_ns));
     add_states(object, row->by_state_ns);
-    if (ranking->has_cpu) {
+    if (ranking->has_starvation || row->cpu_ns)
         cJSON_AddNumberToObject(object, "cpu_seconds", seconds_from_ns(row->cpu_ns));
+    if (ranking->has_starvation)
         cJSON_AddNumberToObject(object, "starved_seconds", seconds_from_ns(row->starved_ns));
+    cJSON_AddNumberToObject(object, "self_growth_bytes", (double)row->self_kib * KIB);
+    cJSON_AddNumberToObject(object, "total_growth_bytes", (double)row->total_kib * KIB);
+    if (residency_total_kib(row->peak)) {
+        json_add_memory(object, "peak_private_bytes", row->peak.private_kib);
+        json_add_memory(object, "peak_shared_bytes", row->peak.shared_kib);
+        json_add_memory(object, "memory_limit_bytes", row->peak.limit_kib);
     }
     return object;
 }
@@ -159,6 +213,7 @@ static bool print_json(const struct ranking *ranking, const struct findings *fin
     cJSON *report = cJSON_CreateObject();
     cJSON_AddItemToObject(report, "findings", summary_of_findings(findings));
     cJSON_AddStringToObject(report, "by", rank_by_names[flags->by]);
+    cJSON_AddStringToObject(report, "metric", metric_names[flags->metric]);
     cJSON_AddStringToObject(report, "state", name_states(ranking->states));
     cJSON_AddNumberToObject(report, "seconds", seconds_from_ns(ranking->counted_ns));
     add_states(report, ranking->by_state_ns);
@@ -177,8 +232,8 @@ static bool report(struct profile *profile, void *context, struct error *error)
     const struct report_flags *flags = context;
     struct ranking ranking;
     struct findings findings;
-    bool done =
-        ranking_init(&ranking, profile, flags->by, states_of_choice(flags->reader.state), error);
+    bool done = ranking_init(&ranking, profile, flags->by, states_of_choice(flags->reader.state),
+                             flags->metric, error);
     findings_init(&findings, profile);
     if (done && flags->json) {
         done = print_json(&ranking, &findings, flags, error);
@@ -197,6 +252,7 @@ int command_report(char **argv)
     const struct option_spec options[] = {
         {"by", .value_name = "WHAT", .choice = &flags.by, .choices = rank_by_names,
          .help = "what a row is (default function)", .never_from_environment = true},
+        METRIC_OPTION(&flags.metric),
         {"top", .value_name = "N", .integer = &flags.top, .max = INT32_MAX,
          .help = "show N rows, or all for 0 (default 25; all in JSON)",
          .never_from_environment = true},
@@ -208,7 +264,7 @@ int command_report(char **argv)
         .name = "profctl report",
         .usage = "RUN [OPTION]...",
         .about =
-            "Shows where the time of a run, finished or not, went, and what the run did not see.",
+            "Shows where the time or memory of a run, finished or not, went, and what it missed.",
         .options = options,
         .argument = &flags.reader.run,
         .argument_name = "RUN",

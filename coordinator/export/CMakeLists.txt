@@ -1,2 +1,2 @@
-add_module(export SOURCES chrome.c export.c raw.c speedscope.c summary.c
+add_module(export SOURCES chrome.c export.c lanes.c raw.c speedscope.c summary.c tasks_csv.c trace.c
   USES analysis PkgConfig::cjson)

@@ -1,11 +1,12 @@
 // The merged timeline, as Chrome trace events: a track for each thread, on which a call that lasts
-// through many samples is one slice. What the thread was doing, if not running Python, is the
-// innermost slice.
-#include "export/export.h"
+// through many samples is one slice. Its task is the outermost slice, and what the thread was
+// doing, if not running Python, the innermost. Each process also has its memory, exact events and
+// death.
+#include "export/lanes.h"
 
+#include "analysis/deaths.h"
+#include "analysis/ray_calls.h"
 #include "common/text.h"
-
-#include <inttypes.h>
 
 enum slice_kind {
     SLICE_TASK,
@@ -24,34 +25,44 @@ struct track {
 };
 
 struct writer {
-    const struct profile *profile;
-    const struct export_options *options;
-    FILE *stream;
-    ARRAY(struct track) tracks; // by thread
-    bool has_events;
+    struct trace trace;
+    struct lanes lanes;
+    ARRAY(struct track) tracks;     // by thread
+    ARRAY(struct plateau) plateaus; // the last shown of each process
 };
 
-// The format knows no hosts, and readers take a tid for unique, so both ids are our own. A tid
-// that equals a pid would be taken for that process's main thread.
-static void begin_event(struct writer *writer, char phase, uint32_t process, uint32_t thread)
+static void begin_on_thread(struct writer *writer, char phase, uint32_t thread, int64_t time_ns)
 {
-    fprintf(writer->stream, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u",
-            writer->has_events ? ",\n" : "", phase, 2 * process + 1, 2 * thread + 2);
-    writer->has_events = true;
-}
-
-static void begin_timed_event(struct writer *writer, char phase, uint32_t thread, int64_t time_ns)
-{
-    begin_event(writer, phase, writer->profile->threads.items[thread].process, thread);
-    fprintf(writer->stream, ",\"ts\":%" PRId64, time_ns / MICROSECOND);
+    trace_begin(&writer->trace, phase, writer->trace.profile->threads.items[thread].process,
+                thread);
+    trace_time(&writer->trace, "ts", time_ns);
 }
 
 static void close_slices(struct writer *writer, uint32_t thread, size_t keep, int64_t time_ns)
 {
     for (struct track *track = &writer->tracks.items[thread]; track->open.count > keep;
          track->open.count--) {
-        begin_timed_event(writer, 'E', thread, time_ns);
-        putc_unlocked('}', writer->stream);
+        begin_on_thread(writer, 'E', thread, time_ns);
+        trace_end(&writer->trace);
+    }
+}
+
+static void describe_slice(struct trace *trace, struct slice slice, uint32_t line)
+{
+    const struct dictionary *dictionary = &trace->profile->dictionary;
+    if (slice.kind == SLICE_STATE) {
+        fprintf(trace->stream, ",\"cat\":\"state\",\"name\":\"[%s]\"", state_name(slice.name));
+        return;
+    }
+    const char *name = dictionary_string(dictionary, slice.name),
+               *file = dictionary_string(dictionary, slice.file);
+    const char *ray_call = ray_call_name(name, file);
+    trace_text(trace, "cat", slice.kind == SLICE_TASK ? "task" : ray_call ? "ray.call" : "python");
+    trace_text(trace, "name", ray_call ? ray_call : name);
+    if (*file) {
+        fputs(",\"args\":{\"file\":", trace->stream);
+        text_write_json(trace->stream, file);
+        fprintf(trace->stream, ",\"line\":%u}", line);
     }
 }
 
@@ -59,54 +70,38 @@ static void close_slices(struct writer *writer, uint32_t thread, size_t keep, in
 static void show(struct writer *writer, uint32_t thread, size_t depth, struct slice slice,
                  uint32_t line, int64_t time_ns)
 {
-    const struct dictionary *dictionary = &writer->profile->dictionary;
     struct track *track = &writer->tracks.items[thread];
     const struct slice *open = depth < track->open.count ? &track->open.items[depth] : NULL;
     if (open && open->kind == slice.kind && open->name == slice.name && open->file == slice.file)
         return;
     close_slices(writer, thread, depth, time_ns);
     array_push(&track->open, slice);
-
-    begin_timed_event(writer, 'B', thread, time_ns);
-    if (slice.kind == SLICE_STATE) {
-        fprintf(writer->stream, ",\"cat\":\"state\",\"name\":\"[%s]\"}", state_name(slice.name));
-        return;
-    }
-    fprintf(writer->stream,
-            ",\"cat\":\"%s\",\"name\":", slice.kind == SLICE_TASK ? "task" : "python");
-    text_write_json(writer->stream, dictionary_string(dictionary, slice.name));
-    if (slice.file != EMPTY_STRING) {
-        fputs(",\"args\":{\"file\":", writer->stream);
-        text_write_json(writer->stream, dictionary_string(dictionary, slice.file));
-        fprintf(writer->stream, ",\"line\":%u}", line);
-    }
-    putc_unlocked('}', writer->stream);
-}
-
-static int64_t round_up(int64_t time_ns, int64_t step_ns)
-{
-    return step_ns ? (time_ns + step_ns - 1) / step_ns * step_ns : time_ns;
+    begin_on_thread(writer, 'B', thread, time_ns);
+    describe_slice(&writer->trace, slice, line);
+    trace_end(&writer->trace);
 }
 
 static void observe(void *context, const struct observation *seen)
 {
     struct writer *writer = context;
-    const struct profile *profile = writer->profile;
-    int64_t start_ns = round_up(seen->start_ns, writer->options->resolution_ns);
-    int64_t end_ns = round_up(seen->start_ns + seen->weight_ns, writer->options->resolution_ns);
+    const struct profile *profile = writer->trace.profile;
+    int64_t start_ns = trace_round_up(&writer->trace, seen->start_ns);
+    int64_t end_ns = trace_round_up(&writer->trace, seen->start_ns + seen->weight_ns);
     array_extend_to(&writer->tracks, seen->thread);
     struct track *track = &writer->tracks.items[seen->thread];
+    // Clock corrections open slivers between spans, which are no gaps in the samples.
+    if ((seen->begins_task && seen->sample.bond != BOND_ASYNCIO) ||
+        start_ns - track->end_ns > profile->run.nominal_period_ns / 2 + seen->weight_ns / 1000)
+        close_slices(writer, seen->thread, 0, track->end_ns);
     if (end_ns <= MAX(start_ns, track->end_ns))
         return;
-    // Clock corrections open slivers between spans, which are no gaps in the samples.
-    if (start_ns - track->end_ns > profile->run.nominal_period_ns / 2 + seen->weight_ns / 1000)
-        close_slices(writer, seen->thread, 0, track->end_ns);
     start_ns = track->open.count ? track->end_ns : MAX(start_ns, track->end_ns);
     track->end_ns = end_ns;
 
     uint32_t frames[MAX_STACK_DEPTH];
     size_t depth = 0, count = dictionary_unwind(&profile->dictionary, seen->sample.stack, frames);
-    if (writer->options->groups & GROUP_TASK && seen->sample.task != EMPTY_STRING)
+    if (seen->sample.task != EMPTY_STRING &&
+        (seen->sample.bond != BOND_ASYNCIO || writer->trace.options->groups & GROUP_TASK))
         show(writer, seen->thread, depth++, (struct slice){SLICE_TASK, seen->sample.task, 0}, 0,
              start_ns);
     for (size_t i = 0; i < count; i++) {
@@ -120,51 +115,108 @@ static void observe(void *context, const struct observation *seen)
     close_slices(writer, seen->thread, depth, start_ns);
 }
 
-static void write_label(struct writer *writer, const char *what, uint32_t thread,
-                        struct buffer *label)
+static void write_memory(struct trace *trace, uint32_t process, int64_t time_ns,
+                         struct residency residency)
 {
-    begin_event(writer, 'M', writer->profile->threads.items[thread].process, thread);
-    fprintf(writer->stream, ",\"name\":\"%s\",\"args\":{\"name\":", what);
-    text_write_json(writer->stream, buffer_text(label));
-    fputs("}}", writer->stream);
-    buffer_truncate(label, 0);
+    trace_begin(trace, 'C', process, 0);
+    trace_time(trace, "ts", time_ns);
+    fprintf(trace->stream, ",\"name\":\"memory (MiB)\",\"args\":{\"private\":%.1f,\"shared\":%.1f",
+            (double)residency.private_kib / KIB, (double)residency.shared_kib / KIB);
+    if (residency.limit_kib)
+        fprintf(trace->stream, ",\"limit\":%.1f", (double)residency.limit_kib / KIB);
+    fputs("}}", trace->stream);
+}
+
+// A counter would otherwise keep its last value to the end of the run.
+static void end_memory(struct trace *trace, const struct plateau *last)
+{
+    if (last->end_ns)
+        write_memory(trace, last->process, last->end_ns,
+                     (struct residency){.limit_kib = last->residency.limit_kib});
+}
+
+static void add_plateau(void *context, const struct plateau *plateau)
+{
+    struct writer *writer = context;
+    struct trace *trace = &writer->trace;
+    array_extend_to(&writer->plateaus, plateau->process);
+    struct plateau *last = &writer->plateaus.items[plateau->process];
+    int64_t start_ns = trace_round_up(trace, plateau->start_ns),
+            end_ns = trace_round_up(trace, plateau->end_ns);
+    if (end_ns <= start_ns)
+        return;
+    if (start_ns - last->end_ns > SECOND)
+        end_memory(trace, last);
+    write_memory(trace, plateau->process, start_ns, plateau->residency);
+    *last = (struct plateau){plateau->process, plateau->residency, start_ns, end_ns};
+}
+
+static void add_event(void *context, const struct event *event)
+{
+    struct writer *writer = context;
+    // Thinning keeps what a sample of that period could have met.
+    int64_t resolution_ns = writer->trace.options->resolution_ns;
+    bool is_rays = event->kind >= WIRE__EVENT_KIND__RAY_TASK;
+    if (!resolution_ns || is_rays ||
+        trace_round_up(&writer->trace, event->start_ns) <= event->end_ns)
+        lanes_add(&writer->lanes, event);
+}
+
+static void write_deaths(struct trace *trace)
+{
+    struct deaths deaths;
+    deaths_init(&deaths, trace->profile);
+    struct buffer name = {0};
+    array_each(death, &deaths.list) {
+        uint32_t process;
+        if (!deaths_find_process(trace->profile, death, &process))
+            continue;
+        buffer_truncate(&name, 0);
+        death_describe_cause(death, &name);
+        trace_begin(trace, 'i', process, 0);
+        trace_time(trace, "ts", MAX(death->time_ns, 0));
+        trace_text(trace, "s", "p");
+        trace_text(trace, "cat", "death");
+        trace_text(trace, "name", buffer_text(&name));
+        trace_end(trace);
+    }
+    buffer_fini(&name);
+    deaths_fini(&deaths);
 }
 
 static void finish_tracks(struct writer *writer)
 {
-    const struct profile *profile = writer->profile;
+    const struct profile *profile = writer->trace.profile;
     struct buffer label = {0};
-    bool *is_labelled = allocate(profile->processes.count, sizeof *is_labelled);
     for (uint32_t thread = 0; thread < writer->tracks.count; thread++) {
         struct track *track = &writer->tracks.items[thread];
-        uint32_t process = profile->threads.items[thread].process;
         close_slices(writer, thread, 0, track->end_ns);
         array_fini(&track->open);
-        if (!track->end_ns)
-            continue;
+        buffer_truncate(&label, 0);
         profile_label_thread(profile, thread, &label);
-        write_label(writer, "thread_name", thread, &label);
-        if (is_labelled[process])
-            continue;
-        is_labelled[process] = true;
-        profile_label_process(profile, process, &label);
-        write_label(writer, "process_name", thread, &label);
-        begin_event(writer, 'M', process, thread);
-        fprintf(writer->stream, ",\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%u}}",
-                profile->processes.items[process].node);
+        if (track->end_ns)
+            trace_name_track(&writer->trace, profile->threads.items[thread].process, thread,
+                             buffer_text(&label));
     }
-    free(is_labelled);
     buffer_fini(&label);
+    array_fini(&writer->tracks);
+    array_each(last, &writer->plateaus)
+        end_memory(&writer->trace, last);
+    array_fini(&writer->plateaus);
 }
 
 bool export_chrome(struct profile *profile, const struct export_options *options, FILE *stream,
                    struct error *error)
 {
-    struct writer writer = {.profile = profile, .options = options, .stream = stream};
+    struct writer writer = {.trace = {profile, options, stream, .has_events = false},
+                            .lanes.trace = &writer.trace};
     fputs("{\"traceEvents\":[\n", stream);
-    bool scanned = profile_scan(profile, true, observe, &writer, error);
+    bool scanned = profile_scan(
+        profile, &(struct observers){&writer, true, observe, add_plateau, add_event}, error);
     finish_tracks(&writer);
+    lanes_conclude(&writer.lanes);
+    write_deaths(&writer.trace);
+    trace_conclude(&writer.trace);
     fputs("\n],\"displayTimeUnit\":\"ms\"}\n", stream);
-    array_fini(&writer.tracks);
     return scanned;
 }

@@ -1,7 +1,7 @@
 // A profile in other tools' formats. A new one is a file here, and a row in export.c.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/totals.h"
 
 #include <stdio.h>
 
@@ -15,16 +15,18 @@ extern const char *const group_names[]; // by bit, and ends with NULL
 
 struct export_options {
     unsigned groups;
+    int metric;            // an enum metric
     int64_t resolution_ns; // a timeline shows each thread as it was at each multiple; 0 for all
 };
 
 // Scans the profile. The caller checks the stream for write errors.
 typedef bool exporter(struct profile *profile, const struct export_options *options, FILE *stream,
                       struct error *error);
-MUST_CHECK exporter export_chrome, export_raw, export_speedscope;
+MUST_CHECK exporter export_chrome, export_raw, export_speedscope, export_tasks_csv;
 
 extern const char *const format_names[]; // ends with NULL
 exporter *format_exporter(int format);
+bool format_has_metrics(int format);
 
 // The file appears only if it is whole. A null path is stdout.
 MUST_CHECK bool export_to_file(exporter *write, struct profile *profile,

@@ -1,7 +1,5 @@
-// Folded stacks: "root;...;leaf SAMPLES".
+// Folded stacks: "root;...;leaf SAMPLES", or BYTES.
 #include "export/export.h"
-
-#include "analysis/totals.h"
 
 #include <inttypes.h>
 
@@ -12,7 +10,7 @@ struct key {
 
 struct folded {
     struct intern keys, labels;
-    ARRAY(int64_t) weights_ns;
+    ARRAY(int64_t) amounts;
 };
 
 // The format has no escapes.
@@ -47,9 +45,10 @@ static void write_stack(FILE *stream, const struct dictionary *dictionary, uint3
     }
 }
 
-static void fold(const struct profile *profile, unsigned groups, const total_list *totals,
-                 struct folded *folded)
+static void fold(const struct profile *profile, const struct export_options *options,
+                 const total_list *totals, struct folded *folded)
 {
+    unsigned groups = options->groups;
     struct buffer label = {0};
     array_each(total, totals) {
         const struct profile_thread *thread = &profile->threads.items[total->thread];
@@ -65,22 +64,24 @@ static void fold(const struct profile *profile, unsigned groups, const total_lis
             key.thread = intern_add_text(&folded->labels, buffer_text(&label));
         }
         uint32_t id = intern_add(&folded->keys, &key, sizeof key);
-        array_extend_to(&folded->weights_ns, id);
-        folded->weights_ns.items[id] += total->weight_ns;
+        array_extend_to(&folded->amounts, id);
+        folded->amounts.items[id] +=
+            options->metric == METRIC_TIME ? total->weight_ns : total->growth_kib * (int64_t)KIB;
     }
     buffer_fini(&label);
 }
 
-static void write_lines(const struct profile *profile, unsigned groups, const struct folded *folded,
-                        FILE *stream)
+static void write_lines(const struct profile *profile, const struct export_options *options,
+                        const struct folded *folded, FILE *stream)
 {
-    int64_t period_ns = profile->run.nominal_period_ns;
-    int64_t carried_ns = period_ns / 2; // so that rounding does not change the sum
-    for (uint32_t id = 0; id < folded->weights_ns.count; id++) {
+    unsigned groups = options->groups;
+    int64_t unit = options->metric == METRIC_TIME ? profile->run.nominal_period_ns : 1;
+    int64_t carried = unit / 2; // so that rounding does not change the sum
+    for (uint32_t id = 0; id < folded->amounts.count; id++) {
         const struct key *key = intern_key(&folded->keys, id);
-        carried_ns += folded->weights_ns.items[id];
-        int64_t samples = carried_ns / period_ns;
-        carried_ns %= period_ns;
+        carried += folded->amounts.items[id];
+        int64_t samples = carried / unit;
+        carried %= unit;
         if (!samples)
             continue;
         if (groups & GROUP_NODE)
@@ -105,12 +106,12 @@ bool export_raw(struct profile *profile, const struct export_options *options, F
     struct folded folded = {0};
     bool collected = totals_collect(profile, dimensions, &totals, error);
     if (collected) {
-        fold(profile, options->groups, &totals, &folded);
-        write_lines(profile, options->groups, &folded, stream);
+        fold(profile, options, &totals, &folded);
+        write_lines(profile, options, &folded, stream);
     }
     array_fini(&totals);
     intern_fini(&folded.keys);
     intern_fini(&folded.labels);
-    array_fini(&folded.weights_ns);
+    array_fini(&folded.amounts);
     return collected;
 }

@@ -8,13 +8,14 @@
 
 struct entry {
     uint32_t stack, task;
-    int64_t weight_ns;
+    int64_t weight; // nanoseconds, or bytes
 };
 
 struct track {
     ARRAY(long) blocks;          // where they are in the file
     ARRAY(struct entry) pending; // what follows them
-    int64_t start_ns, end_ns, running_ns;
+    int64_t start, end;
+    int64_t interest; // time running, or growth
 };
 
 struct writer {
@@ -28,9 +29,9 @@ struct writer {
 static void append(struct writer *writer, struct track *track, struct entry entry)
 {
     struct entry *last = track->pending.count ? array_last(&track->pending) : NULL;
-    track->end_ns += entry.weight_ns;
+    track->end += entry.weight;
     if (last && last->stack == entry.stack && last->task == entry.task) {
-        last->weight_ns += entry.weight_ns;
+        last->weight += entry.weight;
         return;
     }
     if (track->pending.count == ENTRIES_PER_BLOCK) {
@@ -44,17 +45,26 @@ static void append(struct writer *writer, struct track *track, struct entry entr
 static void observe(void *context, const struct observation *seen)
 {
     struct writer *writer = context;
+    bool is_time = writer->options->metric == METRIC_TIME;
+    int64_t weight = is_time ? seen->weight_ns : seen->growth_kib * (int64_t)KIB;
+    if (weight <= 0)
+        return;
     array_extend_to(&writer->tracks, seen->thread);
     struct track *track = &writer->tracks.items[seen->thread];
-    if (!track->pending.count)
-        track->start_ns = track->end_ns = seen->start_ns;
-    if (seen->start_ns - track->end_ns > writer->profile->run.nominal_period_ns / 2)
+    if (is_time && !track->pending.count)
+        track->start = track->end = seen->start_ns;
+    if (is_time && seen->start_ns - track->end > writer->profile->run.nominal_period_ns / 2)
         append(writer, track,
-               (struct entry){EMPTY_STACK, EMPTY_STRING, seen->start_ns - track->end_ns});
+               (struct entry){EMPTY_STACK, EMPTY_STRING, seen->start_ns - track->end});
     uint32_t task = writer->options->groups & GROUP_TASK ? seen->sample.task : EMPTY_STRING;
-    append(writer, track, (struct entry){seen->sample.stack, task, seen->weight_ns});
-    if (state_is_running(seen->sample.state))
-        track->running_ns += seen->weight_ns;
+    append(writer, track, (struct entry){seen->sample.stack, task, weight});
+    if (!is_time || state_is_running(seen->sample.state))
+        track->interest += weight;
+}
+
+static double in_units(const struct writer *writer, int64_t weight)
+{
+    return writer->options->metric == METRIC_TIME ? seconds_from_ns(weight) : (double)weight;
 }
 
 static uint32_t number_frame(struct writer *writer, struct frame frame)
@@ -80,7 +90,7 @@ static void write_stack(struct writer *writer, const struct entry *entry)
 
 static void write_weight(struct writer *writer, const struct entry *entry)
 {
-    fprintf(writer->stream, "%.9g", seconds_from_ns(entry->weight_ns));
+    fprintf(writer->stream, "%.14g", in_units(writer, entry->weight));
 }
 
 static void write_column(struct writer *writer, const struct track *track,
@@ -108,12 +118,13 @@ static void write_profile(struct writer *writer, uint32_t thread)
     profile_label_process(writer->profile, writer->profile->threads.items[thread].process, &name);
     buffer_append_text(&name, ": ");
     profile_label_thread(writer->profile, thread, &name);
-    fputs("{\"type\":\"sampled\",\"unit\":\"seconds\",\"name\":", writer->stream);
+    fprintf(writer->stream, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
+            writer->options->metric == METRIC_TIME ? "seconds" : "bytes");
     text_write_json(writer->stream, buffer_text(&name));
     buffer_fini(&name);
 
     fprintf(writer->stream, ",\"startValue\":%.6f,\"endValue\":%.6f,\"samples\":[",
-            seconds_from_ns(track->start_ns), seconds_from_ns(track->end_ns));
+            in_units(writer, track->start), in_units(writer, track->end));
     write_column(writer, track, write_stack);
     fputs("],\"weights\":[", writer->stream);
     write_column(writer, track, write_weight);
@@ -142,13 +153,13 @@ static void write_document(struct writer *writer)
           "\"exporter\":\"profcoord " PROFCOORD_VERSION "\",\"profiles\":[",
           writer->stream);
     size_t written = 0, busiest = 0; // which opens first
-    int64_t most_ns = 0;
+    int64_t most = 0;
     for (uint32_t thread = 0; thread < writer->tracks.count; thread++) {
         const struct track *track = &writer->tracks.items[thread];
         if (!track->pending.count)
             continue;
-        if (track->running_ns > most_ns) {
-            most_ns = track->running_ns;
+        if (track->interest > most) {
+            most = track->interest;
             busiest = written;
         }
         fputs(written++ ? ",\n" : "\n", writer->stream);
@@ -165,7 +176,8 @@ bool export_speedscope(struct profile *profile, const struct export_options *opt
     struct writer writer = {profile, options, stream, .spill = tmpfile()};
     if (!writer.spill)
         return FAIL(error, "cannot create a temporary file: %m");
-    bool is_whole = profile_scan(profile, true, observe, &writer, error);
+    bool is_whole =
+        profile_scan(profile, &(struct observers){&writer, true, .sample = observe}, error);
     if (is_whole && fflush(writer.spill) == 0)
         write_document(&writer);
     if (ferror(writer.spill))

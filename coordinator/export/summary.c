@@ -1,12 +1,16 @@
 #include "export/summary.h"
 
+#include "analysis/deaths.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "recording/ray_tasks.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define MAX_PROCESSES_LISTED 1000 // for each node
+#define MAX_DEATHS_IN_FULL 20     // the rest have one thread
 
 static cJSON *add_to_array(cJSON *array)
 {
@@ -20,6 +24,59 @@ static void add_number_or_null(cJSON *object, const char *field, double value, b
     cJSON_AddItemToObject(object, field, is_known ? cJSON_CreateNumber(value) : cJSON_CreateNull());
 }
 
+void json_add_memory(cJSON *object, const char *field, int64_t kib)
+{
+    add_number_or_null(object, field, (double)kib * KIB, kib);
+}
+
+static void describe_process(const struct listed_process *process, cJSON *object)
+{
+    cJSON_AddNumberToObject(object, "pid", process->pid);
+    cJSON_AddStringToObject(object, "role", process->role);
+    cJSON_AddStringToObject(object, "title", process->title);
+    cJSON_AddStringToObject(object, "python", process->python);
+    cJSON_AddStringToObject(object, "command", process->command);
+    cJSON *labels = cJSON_AddObjectToObject(object, "labels");
+    const char *cursor = process->labels;
+    for (struct label label; labels_next(&cursor, &label);)
+        cJSON_AddStringToObject(labels, label.key, label.value);
+}
+
+static void describe_last_stack(const struct last_stack *last, cJSON *object)
+{
+    cJSON_AddNumberToObject(object, "tid", last->tid);
+    cJSON_AddStringToObject(object, "name", last->thread);
+    cJSON_AddStringToObject(object, "task", last->task);
+    cJSON_AddStringToObject(object, "state", last->state);
+    cJSON *frames = cJSON_AddArrayToObject(object, "stack");
+    char *lines = text_duplicate(last->stack), *rest;
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        cJSON_AddItemToArray(frames, cJSON_CreateString(line));
+    free(lines);
+}
+
+static void add_deaths(const struct profile *profile, cJSON *array)
+{
+    struct deaths deaths;
+    deaths_init(&deaths, profile);
+    array_each(death, &deaths.list) {
+        cJSON *object = add_to_array(array);
+        cJSON_AddStringToObject(object, "node", profile_find_node(profile, death->node)->name);
+        describe_process(&death->process, object);
+        cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(death->time_ns));
+        cJSON_AddStringToObject(object, "cause", cause_name(death->cause));
+        add_number_or_null(object, "code", death->code, death->cause != WIRE__CAUSE__UNKNOWN_CAUSE);
+        json_add_memory(object, "memory_bytes", death->resident_kib);
+        json_add_memory(object, "memory_limit_bytes", death->limit_kib);
+        cJSON *threads = cJSON_AddArrayToObject(object, "threads");
+        size_t count = death - deaths.list.items < MAX_DEATHS_IN_FULL ? death->stack_count
+                                                                      : MIN(death->stack_count, 1);
+        for (size_t i = 0; i < count; i++)
+            describe_last_stack(&death->stacks[i], add_to_array(threads));
+    }
+    deaths_fini(&deaths);
+}
+
 static void add_processes(const struct profile *profile, const struct node_row *node, cJSON *array)
 {
     struct arena texts = {0};
@@ -29,10 +86,9 @@ static void add_processes(const struct profile *profile, const struct node_row *
                              &processes);
     array_each(process, &processes) {
         cJSON *object = add_to_array(array);
-        cJSON_AddNumberToObject(object, "pid", process->pid);
-        cJSON_AddStringToObject(object, "role", process->role);
-        cJSON_AddStringToObject(object, "title", process->title);
-        cJSON_AddStringToObject(object, "python", process->python);
+        describe_process(process, object);
+        json_add_memory(object, "peak_memory_bytes", process->peak_kib);
+        json_add_memory(object, "memory_limit_bytes", process->limit_kib);
         cJSON_AddBoolToObject(object, "sampled",
                               process->is_sampled && (node->is_sampled || !is_live));
         if (*process->problem)
@@ -60,6 +116,8 @@ static void describe_node(const struct profile *profile, const struct node_row *
     cJSON_AddNumberToObject(object, "stack_reads", (double)node->stack_reads);
     cJSON_AddNumberToObject(object, "torn_reads", (double)node->torn_reads);
     cJSON_AddNumberToObject(object, "lost_batches", (double)node->lost_batches);
+    cJSON_AddNumberToObject(object, "events", (double)node->events);
+    cJSON_AddNumberToObject(object, "dropped_events", (double)node->dropped_events);
     cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->gap_ns));
     add_number_or_null(object, "lowest_rate", 1 / seconds_from_ns(MAX(node->longest_period_ns, 1)),
                        node->longest_period_ns);
@@ -122,6 +180,10 @@ cJSON *summary_create(const struct profile *profile)
     array_each(node, &profile->nodes)
         samples += (double)node->samples;
     cJSON_AddNumberToObject(summary, "samples", samples);
+    cJSON_AddNumberToObject(summary, "ray_tasks",
+                            (double)recording_count_ray_tasks(profile->recording));
+    cJSON_AddNumberToObject(summary, "ray_tasks_withheld", (double)profile->run.ray_withheld);
+    add_deaths(profile, cJSON_AddArrayToObject(summary, "deaths"));
     cJSON *nodes = cJSON_AddArrayToObject(summary, "nodes");
     array_each(node, &profile->nodes)
         describe_node(profile, node, add_to_array(nodes));

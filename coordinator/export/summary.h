@@ -13,6 +13,9 @@
 cJSON *summary_create(const struct profile *profile);
 cJSON *summary_of_findings(const struct findings *findings);
 
+// In bytes, or null for 0.
+void json_add_memory(cJSON *object, const char *field, int64_t kib);
+
 // Reads, as JSON gives them. A missing field is "", 0 or false.
 const char *json_text(const cJSON *object, const char *field);
 double json_number(const cJSON *object, const char *field);

@@ -1,2 +1,3 @@
-add_module(recording SOURCES read.c recording.c seal.c sql.c write.c
+add_module(recording SOURCES deaths.c processes.c ray_tasks.c read.c recording.c seal.c sql.c write.c
   USES proto PRIVATE PkgConfig::sqlite)
+embed_file(recording schema.sql)

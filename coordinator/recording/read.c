@@ -7,59 +7,37 @@
 
 typedef ARRAY(ProtobufCBinaryData) blob_list;
 
-// Reads a row's columns from left to right.
-struct row {
-    sqlite3_stmt *query;
-    int column;
-    struct arena *arena;
-};
-
-static int64_t next_integer(struct row *row)
-{
-    return sqlite3_column_int64(row->query, row->column++);
-}
-
-// Bounded, so that sums and differences of a damaged file's times cannot overflow.
-static int64_t next_time(struct row *row)
-{
-    int64_t time_ns = next_integer(row);
-    return CLAMP(time_ns, -MAX_TIME_NS, MAX_TIME_NS);
-}
-
-static const char *next_text(struct row *row)
-{
-    char *text = arena_text(row->arena, sql_text(row->query, row->column++));
-    text_make_valid(text);
-    return text;
-}
-
 void recording_read_run(struct recording *recording, struct run *run)
 {
     *run = (struct run){0};
     sqlite3_stmt *query =
         sql_query(recording,
-                  "SELECT host, boot_id, cpu_budget, id, started_real_ns, started_monotonic_ns,"
-                  "  nominal_period_ns, length_ns, finished, period_ns, nodes, gpu_nodes, "
-                  "max_targets, include,"
-                  "  paused FROM run LIMIT 1",
+                  "SELECT host, boot_id, cpu_budget, labels, ray_problem, id, started_real_ns,"
+                  "  started_monotonic_ns, nominal_period_ns, length_ns, finished, period_ns,"
+                  "  nodes, gpu_nodes, max_targets, include, paused, ray_withheld"
+                  "  FROM run LIMIT 1",
                   NULL);
     while (sql_step(recording, query)) {
         text_copy_printable(run->host, sizeof run->host, sql_text(query, 0));
         text_copy_printable(run->boot_id, sizeof run->boot_id, sql_text(query, 1));
         run->settings.cpu_budget = sqlite3_column_double(query, 2);
-        struct row row = {query, 3, NULL};
-        run->id = next_integer(&row);
-        run->started_real_ns = next_time(&row);
-        run->started_monotonic_ns = next_time(&row);
-        run->nominal_period_ns = next_time(&row);
-        run->length_ns = next_time(&row);
-        run->is_finished = next_integer(&row);
-        run->settings.period_ns = next_time(&row);
-        run->settings.nodes = next_integer(&row);
-        run->settings.gpu_nodes = next_integer(&row);
-        run->settings.max_targets = next_integer(&row);
-        run->settings.include = next_integer(&row);
-        run->settings.is_paused = next_integer(&row);
+        labels_set_all(&run->settings.labels, sql_text(query, 3));
+        text_copy_printable(run->ray_problem.text, sizeof run->ray_problem.text,
+                            sql_text(query, 4));
+        struct row row = {query, 5, NULL};
+        run->id = row_integer(&row);
+        run->started_real_ns = row_time(&row);
+        run->started_monotonic_ns = row_time(&row);
+        run->nominal_period_ns = row_time(&row);
+        run->length_ns = row_time(&row);
+        run->is_finished = row_integer(&row);
+        run->settings.period_ns = row_time(&row);
+        run->settings.nodes = row_integer(&row);
+        run->settings.gpu_nodes = row_integer(&row);
+        run->settings.max_targets = row_integer(&row);
+        run->settings.include = row_integer(&row);
+        run->settings.is_paused = row_integer(&row);
+        run->ray_withheld = row_integer(&row);
     }
 }
 
@@ -69,53 +47,32 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
         recording,
         "SELECT id, machine, name, host, gpus, head, sampled, connected, flushed, samples, ticks,"
         "  late_ticks, stack_reads, torn_reads, gap_ns, lost_batches, longest_period_ns,"
-        "  round_trip_ns FROM nodes ORDER BY id",
+        "  round_trip_ns, events, dropped_events FROM nodes ORDER BY id",
         NULL);
     while (sql_step(recording, query)) {
         struct row row = {query, 0, arena};
         struct node_row node;
-        node.id = next_integer(&row);
-        node.machine = next_text(&row);
-        node.name = next_text(&row);
-        node.host = next_text(&row);
-        node.gpus = next_integer(&row);
-        node.is_head = next_integer(&row);
-        node.is_sampled = next_integer(&row);
-        node.is_connected = next_integer(&row);
-        node.is_flushed = next_integer(&row);
-        node.samples = next_integer(&row);
-        node.ticks = next_integer(&row);
-        node.late_ticks = next_integer(&row);
-        node.stack_reads = next_integer(&row);
-        node.torn_reads = next_integer(&row);
-        node.gap_ns = next_time(&row);
-        node.lost_batches = next_integer(&row);
-        node.longest_period_ns = next_time(&row);
-        node.round_trip_ns = next_time(&row);
+        node.id = row_integer(&row);
+        node.machine = row_text(&row);
+        node.name = row_text(&row);
+        node.host = row_text(&row);
+        node.gpus = row_integer(&row);
+        node.is_head = row_integer(&row);
+        node.is_sampled = row_integer(&row);
+        node.is_connected = row_integer(&row);
+        node.is_flushed = row_integer(&row);
+        node.samples = row_integer(&row);
+        node.ticks = row_integer(&row);
+        node.late_ticks = row_integer(&row);
+        node.stack_reads = row_integer(&row);
+        node.torn_reads = row_integer(&row);
+        node.gap_ns = row_time(&row);
+        node.lost_batches = row_integer(&row);
+        node.longest_period_ns = row_time(&row);
+        node.round_trip_ns = row_time(&row);
+        node.events = row_integer(&row);
+        node.dropped_events = row_integer(&row);
         array_push(nodes, node);
-    }
-}
-
-void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
-                              size_t limit, struct arena *arena, listed_processes *processes)
-{
-    sqlite3_stmt *query =
-        sql_query(recording,
-                  "SELECT pid, role, title, python, problem, alive, sampled FROM processes"
-                  "  WHERE node = ? AND alive >= ? ORDER BY problem = '', pid LIMIT ?",
-                  VALUES(INTEGER(node), INTEGER(only_alive), INTEGER(limit)));
-    processes->count = 0;
-    while (sql_step(recording, query)) {
-        struct row row = {query, 0, arena};
-        struct listed_process process;
-        process.pid = next_integer(&row);
-        process.role = next_text(&row);
-        process.title = next_text(&row);
-        process.python = next_text(&row);
-        process.problem = next_text(&row);
-        process.is_alive = next_integer(&row);
-        process.is_sampled = next_integer(&row);
-        array_push(processes, process);
     }
 }
 
@@ -126,19 +83,21 @@ int64_t recording_batch_bytes(struct recording *recording)
 
 bool recording_next_segment(struct recording *recording, struct segment_row *segment)
 {
-    sqlite3_stmt *query = sql_query(recording,
-                                    "SELECT id, node, agent, start_ns, end_ns, real_offset_ns"
-                                    "  FROM segments WHERE id > ? ORDER BY id LIMIT 1",
-                                    VALUES(INTEGER(segment->id)));
+    sqlite3_stmt *query =
+        sql_query(recording,
+                  "SELECT id, node, agent, start_ns, end_ns, real_offset_ns,"
+                  "  events_since_ns FROM segments WHERE id > ? ORDER BY id LIMIT 1",
+                  VALUES(INTEGER(segment->id)));
     int64_t previous = segment->id;
     while (sql_step(recording, query)) {
         struct row row = {query, 0, NULL};
-        segment->id = next_integer(&row);
-        segment->node = next_integer(&row);
-        segment->agent = next_integer(&row);
-        segment->start_ns = next_time(&row);
-        segment->end_ns = next_time(&row);
-        segment->real_offset_ns = next_time(&row);
+        segment->id = row_integer(&row);
+        segment->node = row_integer(&row);
+        segment->agent = row_integer(&row);
+        segment->start_ns = row_time(&row);
+        segment->end_ns = row_time(&row);
+        segment->real_offset_ns = row_time(&row);
+        segment->events_since_ns = row_time(&row);
     }
     return segment->id > previous;
 }
@@ -158,9 +117,9 @@ void recording_read_probes(struct recording *recording, const struct segment_row
     while (sql_step(recording, query)) {
         struct row row = {query, 0, NULL};
         struct clock_probe probe;
-        probe.monotonic_ns = next_time(&row);
-        probe.offset_ns = next_time(&row);
-        probe.round_trip_ns = next_time(&row);
+        probe.monotonic_ns = row_time(&row);
+        probe.offset_ns = row_time(&row);
+        probe.round_trip_ns = row_time(&row);
         array_push(probes, probe);
     }
 }

@@ -17,74 +17,9 @@
 #define READER_PATIENCE_MS 10000
 #define WRITER_PATIENCE_MS 200
 
-#define QUOTED(text) #text
-#define NUMBER(macro) QUOTED(macro)
-
-static const char schema[] =
-    "BEGIN;"
-    "PRAGMA application_id = " NUMBER(
-        APPLICATION_ID) ";"
-                        "PRAGMA user_version = " NUMBER(
-                            RECORDING_FORMAT) ";"
-                                              "CREATE TABLE run (id INTEGER, written_by TEXT, host "
-                                              "TEXT, boot_id TEXT,"
-                                              "  started_real_ns INTEGER, started_monotonic_ns "
-                                              "INTEGER, nominal_period_ns INTEGER,"
-                                              "  length_ns INTEGER DEFAULT 0, finished INTEGER "
-                                              "DEFAULT 0, period_ns INTEGER, nodes INTEGER,"
-                                              "  gpu_nodes INTEGER, max_targets INTEGER, include "
-                                              "INTEGER, cpu_budget REAL, paused INTEGER);"
-                                              "CREATE TABLE nodes (id INTEGER PRIMARY KEY, machine "
-                                              "TEXT, name TEXT, host TEXT, gpus INTEGER,"
-                                              "  head INTEGER, sampled INTEGER, connected INTEGER, "
-                                              "flushed INTEGER,"
-                                              "  samples INTEGER DEFAULT 0, ticks INTEGER DEFAULT "
-                                              "0, late_ticks INTEGER DEFAULT 0,"
-                                              "  stack_reads INTEGER DEFAULT 0, torn_reads INTEGER "
-                                              "DEFAULT 0, gap_ns INTEGER DEFAULT 0,"
-                                              "  lost_batches INTEGER DEFAULT 0, longest_period_ns "
-                                              "INTEGER DEFAULT 0, round_trip_ns INTEGER,"
-                                              "  UNIQUE (machine, name));"
-                                              "CREATE TABLE agents (id INTEGER PRIMARY KEY, node "
-                                              "INTEGER REFERENCES nodes, instance INTEGER,"
-                                              "  boot_id TEXT, sequence INTEGER DEFAULT 0, UNIQUE "
-                                              "(node, instance));"
-                                              "CREATE TABLE probes (agent INTEGER REFERENCES "
-                                              "agents, monotonic_ns INTEGER, offset_ns INTEGER,"
-                                              "  round_trip_ns INTEGER, PRIMARY KEY (agent, "
-                                              "monotonic_ns)) WITHOUT ROWID;"
-                                              "CREATE TABLE segments (id INTEGER PRIMARY KEY, node "
-                                              "INTEGER REFERENCES nodes,"
-                                              "  agent INTEGER REFERENCES agents, number INTEGER, "
-                                              "start_ns INTEGER, end_ns INTEGER,"
-                                              "  period_ns INTEGER, real_offset_ns INTEGER, "
-                                              "batch_bytes INTEGER DEFAULT 0);"
-                                              "CREATE INDEX segments_by_time ON segments (node, "
-                                              "start_ns);"
-                                              "CREATE TABLE batches (id INTEGER PRIMARY KEY, "
-                                              "segment INTEGER REFERENCES segments, data BLOB);"
-                                              "CREATE INDEX batches_by_segment ON batches "
-                                              "(segment);"
-                                              "CREATE TABLE totals (segment INTEGER PRIMARY KEY "
-                                              "REFERENCES segments, data BLOB);"
-                                              "CREATE TABLE processes (id INTEGER PRIMARY KEY, "
-                                              "node INTEGER REFERENCES nodes, boot_id TEXT,"
-                                              "  pid_namespace INTEGER, pid INTEGER, start_ticks "
-                                              "INTEGER, role TEXT, title TEXT, python TEXT,"
-                                              "  problem TEXT DEFAULT '', alive INTEGER DEFAULT 0, "
-                                              "sampled INTEGER DEFAULT 1,"
-                                              "  UNIQUE (node, pid, start_ticks, pid_namespace, "
-                                              "boot_id));"
-                                              "CREATE INDEX living_processes ON processes (node) "
-                                              "WHERE alive;"
-                                              "CREATE TABLE threads (process INTEGER REFERENCES "
-                                              "processes, tid INTEGER, name TEXT,"
-                                              "  wall_ns INTEGER, cpu_ns INTEGER, starved_ns "
-                                              "INTEGER, PRIMARY KEY (process, tid))"
-                                              "  WITHOUT ROWID;"
-                                              "CREATE TABLE tasks (process INTEGER REFERENCES "
-                                              "processes, name TEXT, wall_ns INTEGER,"
-                                              "  PRIMARY KEY (process, name)) WITHOUT ROWID;";
+static const char schema[] = {
+#include "schema.sql.inc"
+};
 
 static struct recording *create(void)
 {
@@ -183,6 +118,11 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
         !open_database(recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
         return false;
     if (sql_integer(recording, "SELECT count(*) FROM sqlite_schema", NULL) == 0) {
+        char header[128];
+        snprintf(header, sizeof header,
+                 "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+                 RECORDING_FORMAT);
+        sql_script(recording, header);
         sql_script(recording, schema);
         sql_write(recording,
                   "INSERT INTO run (id, written_by, host, boot_id, started_real_ns,"
@@ -246,12 +186,16 @@ bool recording_finish(struct recording *recording, int64_t length_ns, struct err
 {
     sqlite3_busy_timeout(recording->database, READER_PATIENCE_MS);
     struct agent_row open = {0};
-    for (int64_t last = 0;
-         (open.segment = last = sql_integer(recording,
-                                            "SELECT min(id) FROM segments WHERE id > ? AND id NOT "
-                                            "IN (SELECT segment FROM totals)",
-                                            VALUES(INTEGER(last))));)
+    int64_t last = 0;
+    while ((open.segment = sql_integer(recording,
+                                       "SELECT min(id) FROM segments WHERE id > ?"
+                                       "  AND id NOT IN (SELECT segment FROM totals)",
+                                       VALUES(INTEGER(last))))) {
+        last = open.segment;
+        open.id = sql_integer(recording, "SELECT agent FROM segments WHERE id = ?",
+                              VALUES(INTEGER(last)));
         recording_close_segment(recording, &open);
+    }
     sql_write(recording, "UPDATE run SET length_ns = ?, finished = 1", VALUES(INTEGER(length_ns)));
     sql_script(recording, "COMMIT");
     if (!recording_check(recording, error))

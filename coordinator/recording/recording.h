@@ -6,6 +6,7 @@
 
 #include "common/machine.h"
 #include "proto/decoder.h"
+#include "proto/labels.h"
 #include "proto/link.pb-c.h"
 
 #define RECORDING_FILE "recording.sqlite"
@@ -18,6 +19,7 @@ struct run_settings {
     unsigned include;
     double cpu_budget;
     bool is_paused;
+    struct labels labels;
 };
 
 // Times in a run count from its start.
@@ -30,6 +32,9 @@ struct run {
     int64_t length_ns; // so far
     bool is_finished;
     struct run_settings settings;
+
+    int64_t ray_withheld; // tasks
+    struct error ray_problem;
 };
 
 struct node_row {
@@ -42,14 +47,17 @@ struct node_row {
     // Read only.
     int64_t samples, ticks, late_ticks, stack_reads, torn_reads, gap_ns, lost_batches;
     int64_t longest_period_ns;
+    int64_t events, dropped_events;
     int64_t round_trip_ns; // of its quickest clock probe, or 0
 };
 typedef ARRAY(struct node_row) node_rows;
 
 struct listed_process {
     uint32_t pid;
-    const char *role, *title, *python, *problem;
+    uint64_t start_ticks;
+    const char *role, *title, *python, *command, *labels, *problem;
     bool is_alive, is_sampled;
+    int64_t peak_kib, limit_kib; // of its closed segments; 0 for none
 };
 typedef ARRAY(struct listed_process) listed_processes;
 
@@ -65,6 +73,7 @@ struct segment_row {
     int64_t id, node, agent;
     int64_t start_ns, end_ns; // on the node's monotonic clock
     int64_t real_offset_ns;   // add for its real time
+    int64_t events_since_ns;  // none of its events starts earlier
 };
 
 struct clock_probe {

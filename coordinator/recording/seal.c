@@ -1,12 +1,16 @@
 // Sums a closed segment into its totals, and into the plain tables.
-#include "recording/recording.h"
+#include "recording/processes.h"
 
 #include "proto/message.h"
-#include "proto/role.h"
 #include "recording/sql.h"
 
 struct key {
-    uint32_t thread, stack, task, state;
+    uint32_t thread;
+    struct sample sample;
+};
+
+struct sum {
+    uint64_t weight_ns, cpu_ns, growth_kib;
 };
 
 struct thread_sum {
@@ -17,19 +21,38 @@ struct thread_sum {
 struct sums {
     struct dictionary dictionary;
     struct intern keys;
-    ARRAY(uint64_t) weights_ns;       // by key
+    ARRAY(struct sum) by_key;
     ARRAY(struct thread_sum) threads; // by row
+    ARRAY(struct residency) peaks;    // by process
+    int64_t events_since_ns;
 };
 
 static void add_span(void *context, const struct span *span)
 {
     struct sums *sums = context;
-    struct key key = {span->thread, span->sample.stack, span->sample.task, span->sample.state};
-    uint32_t id = intern_add(&sums->keys, &key, sizeof key);
-    array_extend_to(&sums->weights_ns, id);
+    uint32_t id =
+        intern_add(&sums->keys, &(struct key){span->thread, span->sample}, sizeof(struct key));
+    array_extend_to(&sums->by_key, id);
     array_extend_to(&sums->threads, span->thread);
-    sums->weights_ns.items[id] += span->weight_ns;
+    sums->by_key.items[id].weight_ns += span->weight_ns;
+    sums->by_key.items[id].cpu_ns += span->sample.task == EMPTY_STRING ? 0 : span->cpu_ns;
+    sums->by_key.items[id].growth_kib += MAX(span->growth_kib, 0);
     sums->threads.items[span->thread].wall_ns += span->weight_ns;
+}
+
+static void add_plateau(void *context, const struct plateau *plateau)
+{
+    struct sums *sums = context;
+    array_extend_to(&sums->peaks, plateau->process);
+    struct residency *peak = &sums->peaks.items[plateau->process];
+    if (residency_total_kib(plateau->residency) > residency_total_kib(*peak))
+        *peak = plateau->residency;
+}
+
+static void add_event(void *context, const struct event *event)
+{
+    struct sums *sums = context;
+    sums->events_since_ns = MIN(sums->events_since_ns, event->start_ns);
 }
 
 static void add_usage(void *context, const struct usage *usage)
@@ -40,26 +63,39 @@ static void add_usage(void *context, const struct usage *usage)
     sums->threads.items[usage->thread].starved_ns += usage->starved_ns;
 }
 
-static void pack_totals(const struct sums *sums, struct buffer *bytes)
+static void list_sums(const struct sums *sums, struct arena *arena, Wire__Totals *totals)
+{
+    size_t count = sums->by_key.count;
+    totals->n_threads = totals->n_stacks = totals->n_states = totals->n_tasks = totals->n_bonds =
+        count;
+    totals->n_weights_ns = totals->n_cpus_ns = totals->n_growths_kib = count;
+    totals->threads = ARENA_NEW(arena, uint32_t, count);
+    totals->stacks = ARENA_NEW(arena, uint32_t, count);
+    totals->states = ARENA_NEW(arena, uint32_t, count);
+    totals->tasks = ARENA_NEW(arena, uint32_t, count);
+    totals->bonds = ARENA_NEW(arena, uint32_t, count);
+    totals->weights_ns = ARENA_NEW(arena, uint64_t, count);
+    totals->cpus_ns = ARENA_NEW(arena, uint64_t, count);
+    totals->growths_kib = ARENA_NEW(arena, uint64_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct key *key = intern_key(&sums->keys, i);
+        totals->threads[i] = key->thread;
+        totals->stacks[i] = key->sample.stack;
+        totals->states[i] = key->sample.state;
+        totals->tasks[i] = key->sample.task;
+        totals->bonds[i] = key->sample.bond;
+        totals->weights_ns[i] = sums->by_key.items[i].weight_ns;
+        totals->cpus_ns[i] = sums->by_key.items[i].cpu_ns;
+        totals->growths_kib[i] = sums->by_key.items[i].growth_kib;
+    }
+}
+
+static void pack_totals(struct sums *sums, struct buffer *bytes)
 {
     struct arena arena = {0};
     Wire__Totals totals = WIRE__TOTALS__INIT;
     totals.dictionary = dictionary_export(&sums->dictionary, &DICTIONARY_START, &arena);
-    size_t count = sums->weights_ns.count;
-    totals.n_threads = totals.n_stacks = totals.n_states = totals.n_tasks = totals.n_weights_ns =
-        count;
-    totals.threads = ARENA_NEW(&arena, uint32_t, count);
-    totals.stacks = ARENA_NEW(&arena, uint32_t, count);
-    totals.states = ARENA_NEW(&arena, uint32_t, count);
-    totals.tasks = ARENA_NEW(&arena, uint32_t, count);
-    totals.weights_ns = sums->weights_ns.items;
-    for (size_t i = 0; i < count; i++) {
-        const struct key *key = intern_key(&sums->keys, i);
-        totals.threads[i] = key->thread;
-        totals.stacks[i] = key->stack;
-        totals.states[i] = key->state;
-        totals.tasks[i] = key->task;
-    }
+    list_sums(sums, &arena, &totals);
     totals.usage = ARENA_NEW(&arena, Wire__Track *, sums->threads.count);
     for (size_t i = 0; i < sums->threads.count; i++) {
         Wire__Track *usage = totals.usage[totals.n_usage++] =
@@ -68,55 +104,74 @@ static void pack_totals(const struct sums *sums, struct buffer *bytes)
         usage->cpu_ns = sums->threads.items[i].cpu_ns;
         usage->starved_ns = sums->threads.items[i].starved_ns;
     }
+    totals.peaks = ARENA_NEW(&arena, Wire__Curve *, sums->peaks.count);
+    for (size_t i = 0; i < sums->peaks.count; i++) {
+        Wire__Curve *peak = totals.peaks[totals.n_peaks++] =
+            message_create(&wire__curve__descriptor, &arena);
+        peak->process = i;
+        peak->n_slots = peak->n_private_kib = peak->n_shared_kib = 1;
+        peak->slots = ARENA_NEW(&arena, uint32_t, 1);
+        peak->private_kib = &sums->peaks.items[i].private_kib;
+        peak->shared_kib = &sums->peaks.items[i].shared_kib;
+        peak->limit_kib = sums->peaks.items[i].limit_kib;
+    }
     message_pack_compressed(&totals.base, bytes);
     arena_fini(&arena);
 }
 
 // A process that came and went between two inventories is known only from its samples.
-static int64_t put_process(struct recording *recording, int64_t segment,
-                           const struct dictionary *dictionary, uint32_t id)
+static int64_t put_process(struct recording *recording, int64_t agent, const struct sums *sums,
+                           uint32_t index)
 {
-    struct process_row row = dictionary_process(dictionary, id);
-    return sql_write(recording,
-                     "INSERT INTO processes (node, boot_id, pid_namespace, pid, start_ticks, role, "
-                     "title, python)"
-                     "  SELECT agents.node, boot_id, ?2, ?3, ?4, ?5, ?6, ?7"
-                     "    FROM segments JOIN agents ON agent = agents.id WHERE segments.id = ?1"
-                     "  ON CONFLICT DO UPDATE SET pid = pid RETURNING id",
-                     VALUES(INTEGER(segment), INTEGER(row.pid_namespace), INTEGER(row.pid),
-                            INTEGER(row.start_ticks), TEXT(role_name(row.role)),
-                            TEXT(dictionary_string(dictionary, row.title)),
-                            TEXT(dictionary_string(dictionary, row.python))));
+    const struct dictionary *dictionary = &sums->dictionary;
+    struct process_row row = dictionary_process(dictionary, index);
+    Wire__Inventory__Entry entry = WIRE__INVENTORY__ENTRY__INIT;
+    entry.pid_namespace = row.pid_namespace;
+    entry.pid = row.pid;
+    entry.start_ticks = row.start_ticks;
+    entry.role = row.role;
+    entry.title = (char *)dictionary_string(dictionary, row.title);
+    entry.python = (char *)dictionary_string(dictionary, row.python);
+    entry.command = (char *)dictionary_string(dictionary, row.command);
+    entry.labels = (char *)dictionary_string(dictionary, row.labels);
+    int64_t id = processes_put(recording, agent, &entry, false);
+    if (index < sums->peaks.count)
+        sql_write(recording,
+                  "UPDATE processes SET peak_kib = ?2, limit_kib = nullif(?3, 0)"
+                  "  WHERE id = ?1 AND coalesce(peak_kib, 0) < ?2",
+                  VALUES(INTEGER(id), INTEGER(residency_total_kib(sums->peaks.items[index])),
+                         INTEGER(sums->peaks.items[index].limit_kib)));
+    return id;
 }
 
-static void fill_tables(struct recording *recording, int64_t segment, const struct sums *sums)
+static void fill_tables(struct recording *recording, int64_t agent, const struct sums *sums)
 {
     const struct dictionary *dictionary = &sums->dictionary;
     uint32_t process_count = intern_count(&dictionary->processes);
     int64_t *processes = allocate(process_count, sizeof *processes);
     for (uint32_t i = 0; i < process_count; i++)
-        processes[i] = put_process(recording, segment, dictionary, i);
+        processes[i] = put_process(recording, agent, sums, i);
 
     for (uint32_t i = 0; i < sums->threads.count; i++) {
         struct thread_row row = dictionary_thread(dictionary, i);
         const struct thread_sum *sum = &sums->threads.items[i];
         sql_write(recording,
-                  "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET "
-                  "name = ?3,"
-                  "  wall_ns = wall_ns + ?4, cpu_ns = cpu_ns + ?5, starved_ns = starved_ns + ?6",
+                  "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE"
+                  "  SET name = ?3, wall_ns = wall_ns + ?4, cpu_ns = cpu_ns + ?5,"
+                  "    starved_ns = starved_ns + ?6",
                   VALUES(INTEGER(processes[row.process]), INTEGER(row.tid),
                          TEXT(dictionary_string(dictionary, row.name)), INTEGER(sum->wall_ns),
                          INTEGER(sum->cpu_ns), INTEGER(sum->starved_ns)));
     }
-    for (uint32_t i = 0; i < sums->weights_ns.count; i++) {
+    for (uint32_t i = 0; i < sums->by_key.count; i++) {
         const struct key *key = intern_key(&sums->keys, i);
-        if (key->task != EMPTY_STRING)
+        if (key->sample.task != EMPTY_STRING)
             sql_write(recording,
                       "INSERT INTO tasks VALUES (?1, ?2, ?3)"
                       "  ON CONFLICT DO UPDATE SET wall_ns = wall_ns + ?3",
                       VALUES(INTEGER(processes[dictionary_thread(dictionary, key->thread).process]),
-                             TEXT(dictionary_string(dictionary, key->task)),
-                             INTEGER(sums->weights_ns.items[i])));
+                             TEXT(dictionary_string(dictionary, key->sample.task)),
+                             INTEGER(sums->by_key.items[i].weight_ns)));
     }
     free(processes);
 }
@@ -125,10 +180,11 @@ void recording_close_segment(struct recording *recording, struct agent_row *agen
 {
     if (!agent->segment)
         return;
-    struct sums sums = {0};
+    struct sums sums = {.events_since_ns = MAX_TIME_NS};
     struct decoder decoder;
     dictionary_init(&sums.dictionary);
-    decoder_init(&decoder, &sums.dictionary, (struct decoder_sink){&sums, add_span, add_usage});
+    decoder_init(&decoder, &sums.dictionary,
+                 (struct decoder_sink){&sums, add_span, add_usage, add_plateau, add_event});
     bool is_sound = recording_decode_segment(recording, agent->segment, false, &decoder);
     decoder_fini(&decoder);
 
@@ -138,12 +194,15 @@ void recording_close_segment(struct recording *recording, struct agent_row *agen
         pack_totals(&sums, &bytes);
     sql_write(recording, "INSERT INTO totals VALUES (?, ?)",
               VALUES(INTEGER(agent->segment), BLOB(bytes.bytes, bytes.size)));
-    fill_tables(recording, agent->segment, &sums);
+    sql_write(recording, "UPDATE segments SET events_since_ns = ? WHERE id = ?",
+              VALUES(INTEGER(sums.events_since_ns), INTEGER(agent->segment)));
+    fill_tables(recording, agent->id, &sums);
     agent->segment = 0;
 
     buffer_fini(&bytes);
     dictionary_fini(&sums.dictionary);
     intern_fini(&sums.keys);
-    array_fini(&sums.weights_ns);
+    array_fini(&sums.by_key);
+    array_fini(&sums.peaks);
     array_fini(&sums.threads);
 }

@@ -1,5 +1,8 @@
 #include "recording/sql.h"
 
+#include "common/text.h"
+#include "proto/sample.h"
+
 void sql_fail(struct recording *recording)
 {
     if (!recording->has_failed)
@@ -86,4 +89,22 @@ const char *sql_text(sqlite3_stmt *query, int column)
 {
     const unsigned char *text = sqlite3_column_text(query, column);
     return text ? (const char *)text : "";
+}
+
+int64_t row_integer(struct row *row)
+{
+    return sqlite3_column_int64(row->query, row->column++);
+}
+
+int64_t row_time(struct row *row)
+{
+    int64_t time_ns = row_integer(row);
+    return CLAMP(time_ns, -MAX_TIME_NS, MAX_TIME_NS);
+}
+
+const char *row_text(struct row *row)
+{
+    char *text = arena_text(row->arena, sql_text(row->query, row->column++));
+    text_make_valid(text);
+    return text;
 }

@@ -2,6 +2,7 @@
 // every query is empty, so callers check once, at the end.
 #pragma once
 
+#include "common/arena.h"
 #include "common/map.h"
 
 #include <limits.h>
@@ -29,22 +30,12 @@ struct value {
     const void *bytes;
 };
 
-#define INTEGER(value)                             \
-    {                                              \
-        VALUE_INTEGER, .integer = (int64_t)(value) \
-    }
-#define REAL(value)                 \
-    {                               \
-        VALUE_REAL, .real = (value) \
-    }
-#define TEXT(value)                  \
-    {                                \
-        VALUE_TEXT, .bytes = (value) \
-    }
-#define BLOB(data, size)                                        \
-    {                                                           \
-        VALUE_BLOB, .integer = (int64_t)(size), .bytes = (data) \
-    }
+// clang-format off
+#define INTEGER(value) {VALUE_INTEGER, .integer = (int64_t)(value)}
+#define REAL(value) {VALUE_REAL, .real = (value)}
+#define TEXT(value) {VALUE_TEXT, .bytes = (value)}
+#define BLOB(data, size) {VALUE_BLOB, .integer = (int64_t)(size), .bytes = (data)}
+// clang-format on
 #define VALUES(...) ((const struct value[]){__VA_ARGS__, {0}})
 
 void sql_fail(struct recording *recording);
@@ -60,3 +51,15 @@ int64_t sql_integer(struct recording *recording, const char *text, const struct 
 int64_t sql_write(struct recording *recording, const char *text, const struct value *values);
 
 const char *sql_text(sqlite3_stmt *query, int column); // never null
+
+// Reads a row's columns from left to right.
+struct row {
+    sqlite3_stmt *query;
+    int column;
+    struct arena *arena; // for text
+};
+
+int64_t row_integer(struct row *row);
+// Bounded, so that sums and differences of a damaged file's times cannot overflow.
+int64_t row_time(struct row *row);
+const char *row_text(struct row *row); // valid UTF-8

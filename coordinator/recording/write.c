@@ -1,6 +1,6 @@
 #include "recording/recording.h"
 
-#include "proto/role.h"
+#include "recording/deaths.h"
 #include "recording/sql.h"
 
 void recording_put_settings(struct recording *recording, const struct run_settings *settings)
@@ -8,10 +8,11 @@ void recording_put_settings(struct recording *recording, const struct run_settin
     sql_write(
         recording,
         "UPDATE run SET period_ns = ?, nodes = ?, gpu_nodes = ?, max_targets = ?, include = ?,"
-        "  cpu_budget = ?, paused = ?",
+        "  cpu_budget = ?, paused = ?, labels = ?",
         VALUES(INTEGER(settings->period_ns), INTEGER(settings->nodes), INTEGER(settings->gpu_nodes),
                INTEGER(settings->max_targets), INTEGER(settings->include),
-               REAL(settings->cpu_budget), INTEGER(settings->is_paused)));
+               REAL(settings->cpu_budget), INTEGER(settings->is_paused),
+               TEXT(settings->labels.text)));
 }
 
 void recording_put_node(struct recording *recording, struct node_row *node)
@@ -25,27 +26,6 @@ void recording_put_node(struct recording *recording, struct node_row *node)
         VALUES(TEXT(node->machine), TEXT(node->name), TEXT(node->host), INTEGER(node->gpus),
                INTEGER(node->is_head), INTEGER(node->is_sampled), INTEGER(node->is_connected),
                INTEGER(node->is_flushed)));
-}
-
-void recording_put_inventory(struct recording *recording, const struct agent_row *agent,
-                             const Wire__Inventory *inventory, bool is_sampling)
-{
-    sql_write(recording, "UPDATE processes SET alive = 0 WHERE node = ? AND alive",
-              VALUES(INTEGER(agent->node)));
-    for (size_t i = 0; i < inventory->n_entries; i++) {
-        const Wire__Inventory__Entry *entry = inventory->entries[i];
-        sql_write(
-            recording,
-            "INSERT INTO processes (node, boot_id, pid_namespace, pid, start_ticks, role, title,"
-            "    python, problem, alive, sampled)"
-            "  SELECT node, boot_id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 1, ?9 FROM agents WHERE id = ?1"
-            "  ON CONFLICT DO UPDATE SET role = ?5, title = ?6, python = ?7, problem = ?8,"
-            "    alive = 1, sampled = iif(?10, ?9, sampled)",
-            VALUES(INTEGER(agent->id), INTEGER(entry->pid_namespace), INTEGER(entry->pid),
-                   INTEGER(entry->start_ticks), TEXT(role_name(entry->role)), TEXT(entry->title),
-                   TEXT(entry->python), TEXT(entry->problem), INTEGER(entry->sampled),
-                   INTEGER(is_sampling)));
-    }
 }
 
 void recording_find_agent(struct recording *recording, int64_t node, uint64_t instance,
@@ -94,10 +74,12 @@ static void append_batch(struct recording *recording, const struct agent_row *ag
         recording,
         "UPDATE nodes SET samples = samples + ?, ticks = ticks + ?, late_ticks = late_ticks + ?,"
         "  stack_reads = stack_reads + ?, torn_reads = torn_reads + ?, gap_ns = gap_ns + ?,"
+        "  events = events + ?, dropped_events = dropped_events + ?,"
         "  longest_period_ns = max(longest_period_ns, ?) WHERE id = ?",
         VALUES(INTEGER(tally->samples), INTEGER(tally->ticks), INTEGER(tally->late_ticks),
                INTEGER(tally->stack_reads), INTEGER(tally->torn_reads), INTEGER(tally->gap_ns),
-               INTEGER(delivery->period_ns), INTEGER(agent->node)));
+               INTEGER(tally->events), INTEGER(tally->dropped_events), INTEGER(delivery->period_ns),
+               INTEGER(agent->node)));
 }
 
 void recording_add_batch(struct recording *recording, struct agent_row *agent,
@@ -116,6 +98,8 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
     if (lost)
         sql_write(recording, "UPDATE nodes SET lost_batches = lost_batches + ? WHERE id = ?",
                   VALUES(INTEGER(lost), INTEGER(agent->node)));
+    for (size_t i = 0; i < delivery->n_deaths; i++)
+        recording_add_death(recording, agent, delivery, delivery->deaths[i]);
     agent->sequence = delivery->sequence;
     sql_write(recording, "UPDATE agents SET sequence = ? WHERE id = ?",
               VALUES(INTEGER(agent->sequence), INTEGER(agent->id)));

@@ -27,6 +27,9 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
     if (flags->include)
         settings->include = flags->include >> ROLE_COUNT ? UINT32_MAX : flags->include;
     settings->is_paused |= flags->is_paused;
+    if (!labels_parse(&flags->labels, &settings->labels, error) ||
+        !ray_settings_check(&flags->ray, error))
+        return false;
     return settings->nodes == UNLIMITED || settings->gpu_nodes <= settings->nodes ||
            FAIL(error, "--sample-gpu %d is more than --nodes %d, of which it is a part",
                 (int)settings->gpu_nodes, (int)settings->nodes);

@@ -3,7 +3,7 @@
 
 #include "common/options.h"
 #include "proto/role.h"
-#include "recording/recording.h"
+#include "ray/watch.h"
 
 #define NOT_GIVEN (-1)
 
@@ -14,6 +14,8 @@ struct run_flags {
     unsigned include;
     bool is_paused;
     int64_t duration_ns, stop_timeout_ns, lend_after_ns;
+    text_list labels; // the owner frees it
+    struct ray_settings ray;
 };
 
 #define RUN_FLAGS_INIT                                                                    \
@@ -35,7 +37,12 @@ struct run_flags {
     {"cpu-budget", .value_name = "PERCENT", .decimal = &(flags)->cpu_budget, .max = 100,           \
      .unit = "%", .help = "slow down past this share of a core (default 5, or none with --rate)"}, \
     {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \
-     .help = "also sample infrastructure of this role; repeatable"}
+     .help = "also sample infrastructure of this role; repeatable"},                               \
+    LABEL_OPTION(&(flags)->labels, "label every process"),                                         \
+    {"ray-dashboard", .value_name = "URL", .text = &(flags)->ray.dashboard,                        \
+     .help = "where to read Ray's task events, or none (default: ask the raylet)"},                \
+    {"ray-interval", .value_name = "T", .duration_ns = &(flags)->ray.interval_ns, .min = 1,        \
+     .help = "read them every T (default: for at most 1% of the time)"}
 // clang-format on
 
 struct run_settings run_settings_default(void);

@@ -29,6 +29,7 @@ struct service {
     struct server *server;
     struct recording *recording; // the worker's alone while writing
     struct cluster *cluster;
+    struct ray_watch *ray;
     struct run run;
     bool has_resumed;
     int64_t origin_ns; // the run's start on our monotonic clock
@@ -90,6 +91,7 @@ static void conclude(struct service *service)
 static void write_results(uv_work_t *work)
 {
     struct service *service = work->data;
+    ray_watch_finish(service->ray);
     service->has_failed = !results_write(service->recording, service->stopped_ns, &service->summary,
                                          &service->failure);
 }
@@ -121,8 +123,9 @@ static void settle(struct service *service)
         error_format(&service->failure, "%s; make room, and run the same command to resume",
                      service->failure.text);
         service->has_failed = true;
+        ray_watch_cancel(service->ray);
         conclude(service);
-    } else if (service->phase == PHASE_DRAINING &&
+    } else if (service->phase == PHASE_DRAINING && !ray_watch_is_busy(service->ray) &&
                (cluster_has_stopped(service->cluster) || now_ns >= service->deadline_ns)) {
         service->phase = PHASE_WRITING;
         service->drained_ns = now_ns;
@@ -144,7 +147,7 @@ static void on_timer(uv_timer_t *timer)
         wait_ms = 10;
     uv_timer_start(timer, on_timer, MAX(wait_ms, 0), 0);
 
-    if (service->phase == PHASE_DONE) {
+    if (service->phase == PHASE_DONE && !ray_watch_is_busy(service->ray)) {
         if (now_ns >= service->deadline_ns ||
             (!service->waiters.count && now_ns >= service->drained_ns + LAST_WORDS_NS))
             uv_stop(service->loop);
@@ -230,12 +233,20 @@ static bool serve_agent(struct service *service, connection_id connection,
                         const Wire__Request *request, struct error *refusal)
 {
     int64_t now_ns = run_time_ns(service);
-    if (request->body_case == WIRE__REQUEST__BODY_POLL)
-        return cluster_handle_poll(service->cluster, connection, request->poll, now_ns, refusal);
-    if (request->body_case == WIRE__REQUEST__BODY_DELIVERY)
-        return cluster_handle_delivery(service->cluster, connection, request->delivery, now_ns,
-                                       refusal);
-    return FAIL(refusal, "this coordinator is too old for that request");
+    if (request->body_case == WIRE__REQUEST__BODY_POLL) {
+        if (!cluster_handle_poll(service->cluster, connection, request->poll, now_ns, refusal))
+            return false;
+        ray_watch_hear_node(service->ray, request->poll->node);
+    } else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY) {
+        if (!cluster_handle_delivery(service->cluster, connection, request->delivery, now_ns,
+                                     refusal))
+            return false;
+        if (service->phase == PHASE_RUNNING)
+            ray_watch_hear_tally(service->ray, request->delivery->tally);
+    } else {
+        return FAIL(refusal, "this coordinator is too old for that request");
+    }
+    return true;
 }
 
 static void on_request(void *context, connection_id connection, const Wire__Request *request)
@@ -332,6 +343,7 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
     service->cluster = cluster_create(
         service->recording, &service->run, settings->flags.lend_after_ns,
         (struct cluster_events){service, reply_for_cluster, log_for_cluster}, run_time_ns(service));
+    service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     uv_timer_start(&service->timer, on_timer, 0, 0);
     return true;
 }
@@ -347,6 +359,7 @@ void service_destroy(struct service *service)
         return;
     server_destroy(service->server);
     cluster_destroy(service->cluster);
+    ray_watch_destroy(service->ray);
     recording_close(service->recording);
     cJSON_Delete(service->summary);
     array_fini(&service->waiters);
@@ -357,8 +370,15 @@ void service_stop(struct service *service)
 {
     if (service->phase == PHASE_DRAINING)
         service->deadline_ns = 0;
+    if (service->phase != PHASE_RUNNING)
+        ray_watch_cancel(service->ray);
     begin_stop(service, 0);
     settle_soon(service);
+}
+
+bool service_is_stopping(const struct service *service)
+{
+    return service->phase != PHASE_RUNNING;
 }
 
 struct recording *service_recording(const struct service *service)

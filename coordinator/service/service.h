@@ -23,6 +23,7 @@ void service_destroy(struct service *service);
 
 // Waits for each node's last batch. A second call ends the wait.
 void service_stop(struct service *service);
+bool service_is_stopping(const struct service *service);
 
 struct recording *service_recording(const struct service *service);
 const struct run *service_run(const struct service *service);

@@ -58,7 +58,7 @@ static void make_batch(struct random *random, struct buffer *plain)
                            dictionary_add_frame(dictionary, (struct frame){name, name, i})});
         uint32_t thread =
             dictionary_add_thread(dictionary, (struct thread_row){process, i % 3, name});
-        encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT});
+        encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT, i % 4});
         encoder_add_usage(&encoder, thread, i, i);
         encoder_advance(&encoder, 1);
     }
@@ -95,7 +95,7 @@ static bool fuzz_batch(struct random *random)
     struct dictionary dictionary;
     struct decoder decoder;
     dictionary_init(&dictionary);
-    decoder_init(&decoder, &dictionary, (struct decoder_sink){&dictionary, use_span, NULL});
+    decoder_init(&decoder, &dictionary, (struct decoder_sink){&dictionary, .span = use_span});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);

@@ -25,7 +25,7 @@ static void start_reading(struct reading *reading)
     dictionary_init(&reading->dictionary);
     dictionary_add_string(&reading->dictionary, "so that the ids differ from the writer's");
     decoder_init(&reading->decoder, &reading->dictionary,
-                 (struct decoder_sink){reading, keep_span, NULL});
+                 (struct decoder_sink){reading, .span = keep_span});
 }
 
 static uint32_t add_thread(struct encoder *encoder, uint32_t tid)
@@ -39,7 +39,7 @@ static struct sample running(struct encoder *encoder, const char *function)
     struct dictionary *dictionary = &encoder->dictionary;
     struct frame frame = {dictionary_add_string(dictionary, function), 0, 1};
     struct stack stack = {EMPTY_STACK, dictionary_add_frame(dictionary, frame)};
-    return (struct sample){dictionary_add_stack(dictionary, stack), 0, STATE_PYTHON};
+    return (struct sample){dictionary_add_stack(dictionary, stack), .state = STATE_PYTHON};
 }
 
 static void assert_span(const struct reading *reading, size_t index, const char *function,

@@ -2,6 +2,8 @@
 
 #include "uplink/spool.h"
 
+static struct arena arena;
+
 static void add(struct spool *spool, bool starts_segment, size_t limit)
 {
     static uint8_t bytes[KIB];
@@ -17,15 +19,15 @@ TEST(a_batch_is_kept_and_sent_again_until_it_is_acknowledged)
     struct spool spool = {0};
     for (int i = 0; i < 3; i++)
         add(&spool, i == 0, MIB);
-    assert_int_equal(spool_next(&spool, 2)->sequence, 1);
-    assert_int_equal(spool_next(&spool, 2)->sequence, 2);
-    assert_null(spool_next(&spool, 2));
+    assert_int_equal(spool_next(&spool, 2, &arena)->sequence, 1);
+    assert_int_equal(spool_next(&spool, 2, &arena)->sequence, 2);
+    assert_null(spool_next(&spool, 2, &arena));
     spool_acknowledge(&spool, 1);
     spool_rewind(&spool);
-    assert_int_equal(spool_next(&spool, 2)->sequence, 2);
+    assert_int_equal(spool_next(&spool, 2, &arena)->sequence, 2);
     spool_acknowledge(&spool, 3);
     assert_int_equal(spool.count + spool.size, 0);
-    assert_null(spool_next(&spool, 2));
+    assert_null(spool_next(&spool, 2, &arena));
 }
 
 TEST(past_the_limit_whole_segments_go_oldest_first)
@@ -33,7 +35,7 @@ TEST(past_the_limit_whole_segments_go_oldest_first)
     struct spool spool = {0};
     for (int i = 0; i < 7; i++)
         add(&spool, i % 3 == 0, 6 * KIB);
-    const Wire__Delivery *next = spool_next(&spool, 1);
+    const Wire__Delivery *next = spool_next(&spool, 1, &arena);
     assert_int_equal(spool.dropped, 3);
     assert_int_equal(next->sequence, 4);
     assert_int_equal(next->segment, 4);

@@ -130,6 +130,7 @@ static void print_frames(void)
 static void print_frames(void)
 {
     FIELD(frame_size, PyFrameObject, f_blockstack);
+    FIELD(frame_locals, PyFrameObject, f_localsplus);
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_previous, PyFrameObject, f_back);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
@@ -157,12 +158,14 @@ static void print_code(void)
     FIELD(code_name, PyCodeObject, co_qualname);
     FIELD(code_instructions, PyCodeObject, co_code_adaptive);
     FIELD(code_locals, PyCodeObject, co_nlocalsplus);
+    FIELD(code_local_names, PyCodeObject, co_localsplusnames);
     FIELD(code_value_stack, PyCodeObject, co_stacksize);
     FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
 #else
     VALUE(code_size, sizeof(PyCodeObject));
     FIELD(code_name, PyCodeObject, co_name);
     FIELD(code_bytecode, PyCodeObject, co_code);
+    FIELD(code_local_names, PyCodeObject, co_varnames);
 #endif
 #if SINCE(12)
     FIELD(code_version, PyCodeObject, co_version);
@@ -204,6 +207,8 @@ static void print_objects(void)
     FIELD(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
     FIELD(bytes_data, PyBytesObject, ob_sval);
     FIELD(tuple_items, PyTupleObject, ob_item);
+    FIELD(float_value, PyFloatObject, ob_fval);
+    FIELD(cell_value, PyCellObject, ob_ref);
 #if SINCE(10)
     FIELD(module_dict, PyModuleObject, md_dict);
 #else

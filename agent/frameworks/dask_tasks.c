@@ -1,0 +1,56 @@
+// The function that runs a Dask task has its key in a local variable.
+#include "frameworks/tasks.h"
+
+#include "common/text.h"
+#include "cpython/repr.h"
+
+#define FINGERPRINT_SIZE 48
+
+// Printing a tuple takes many reads, so it is done once. A new key can have an old one's address,
+// but hardly its hash or its items too.
+static uint64_t fingerprint(const struct python *python, remote_address key)
+{
+    uint8_t bytes[FINGERPRINT_SIZE];
+    // What lies past a short key is another object's, and only makes us read it again.
+    return memory_read(python->memory, key + python->layout.object_type, sizeof bytes, bytes)
+               ? hash_bytes(key, bytes, sizeof bytes) | 1
+               : 0;
+}
+
+static void read_key(struct task_finder *finder, const raw_frames *frames,
+                     const struct raw_frame *frame, struct found_task *found)
+{
+    (void)frames;
+    if (found->bond)
+        return;
+    remote_address key = frame_read_local(finder->python, frame, frame->code->survey.local);
+    uint64_t execution = fingerprint(finder->python, key);
+    if ((execution && execution == found->execution) ||
+        repr_append(finder->python, key, &finder->name)) {
+        found->bond = BOND_DASK;
+        found->execution = execution;
+    }
+}
+
+// A task that is a coroutine runs on the event loop, straight from the method that would otherwise
+// wait for a thread.
+static void read_key_of_coroutine(struct task_finder *finder, const raw_frames *frames,
+                                  const struct raw_frame *frame, struct found_task *found)
+{
+    const struct code *callee = frame > frames->items ? frame[-1].code : NULL;
+    if (callee && (text_equal(callee->name, "_run_task_async") ||
+                   text_equal(callee->name, "apply_function_async")))
+        read_key(finder, frames, frame, found);
+}
+
+const struct landmark dask_landmarks[] = {
+    {"distributed/worker.py", "_run_task", "key", read_key},
+    {"distributed/worker.py", "_run_actor", "key", read_key},
+    {"distributed/worker.py", "execute", "key", read_key_of_coroutine},
+    // Before 2024.11.
+    {"distributed/worker.py", "apply_function", "key", read_key},
+    {"distributed/worker.py", "apply_function_actor", "key", read_key},
+    // The threaded scheduler, which needs no cluster.
+    {"dask/local.py", "execute_task", "key", read_key},
+    {0},
+};

@@ -1,0 +1,110 @@
+// A Ray worker's title names the task on its main thread. Actors with more threads, or an event
+// loop, leave it wrong, and there the frames name the method.
+#include "frameworks/tasks.h"
+
+#include "common/text.h"
+#include "cpython/object.h"
+#include "os/procfs.h"
+
+#include <unistd.h>
+
+#define TITLE_START "ray::"
+
+static const char *actor_class(const struct purpose *purpose)
+{
+    return purpose->title + strlen(TITLE_START);
+}
+
+// Calls of one function follow each other faster than our ticks. The worker counts them, and since
+// an int cannot change, a count that has grown is at another address.
+static uint64_t hash_counters(struct task_finder *finder)
+{
+    const struct python *python = finder->python;
+    if (!finder->ray_counters) {
+        remote_address manager =
+            object_attribute(python, finder->purpose->ray_worker.found, "function_actor_manager");
+        finder->ray_counters = object_attribute(python, manager, "_num_task_executions");
+    }
+    uint64_t hash = 0;
+    if (dict_read(python, finder->ray_counters, &finder->items))
+        array_each(item, &finder->items)
+            hash += item->value;
+    return hash;
+}
+
+static void read_title(struct task_finder *finder, const raw_frames *frames,
+                       const struct raw_frame *frame, struct found_task *found)
+{
+    Wire__Role role = finder->purpose->role;
+    bool is_actor = role == WIRE__ROLE__RAY_ACTOR, has_callee = frame > frames->items;
+    // A forked child keeps the frame and the title for ever.
+    if (!(role == WIRE__ROLE__RAY_WORKER || (is_actor && has_callee)))
+        return;
+    if (finder->title_fd < 0)
+        finder->title_fd = procfs_open(finder->pid, "cmdline");
+    char title[MAX_TEXT_LENGTH];
+    ssize_t length = pread(finder->title_fd, title, sizeof title - 1, 0);
+    title[MAX(length, 0)] = 0;
+    text_make_valid(title);
+    if (!text_starts_with(title, TITLE_START) || text_equal(title, TITLE_START "IDLE") ||
+        (is_actor && text_equal(title, finder->purpose->title)))
+        return;
+    // With no frame of its own, this may be a generator between two items, or a new actor at rest.
+    uint64_t execution = hash_bytes(hash_counters(finder), title, strlen(title)) | 1;
+    if (!has_callee && execution != found->execution)
+        return;
+    buffer_append_text(&finder->name, title + strlen(TITLE_START));
+    found->bond = BOND_RAY;
+    found->execution = execution;
+    finder->is_purpose_stale |= !finder->has_seen_task; // its job is known from now
+    finder->has_seen_task = true;
+}
+
+static void name_method(struct task_finder *finder, const struct code *method,
+                        struct found_task *found)
+{
+    buffer_format(&finder->name, "%s.%s", actor_class(finder->purpose), function_bare_name(method));
+    found->bond = BOND_RAY;
+    found->execution = method->fingerprint;
+}
+
+static void read_method(struct task_finder *finder, const raw_frames *frames,
+                        const struct raw_frame *frame, struct found_task *found)
+{
+    const struct code *callee = frame > frames->items ? frame[-1].code : NULL;
+    finder->is_purpose_stale |= !finder->has_seen_method;
+    finder->has_seen_method = true;
+    if (!found->bond && finder->purpose->role == WIRE__ROLE__RAY_ACTOR && callee &&
+        !strstr(callee->file, "/ray/util/tracing/"))
+        name_method(finder, callee, found);
+}
+
+// Ray resumes a method that is a generator from its own native code.
+void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
+                        struct found_task *found)
+{
+    size_t count = frames->count;
+    while (count && frames->items[count - 1].owner != OWNER_GENERATOR)
+        count--;
+    const struct code *outermost = count ? frames->items[count - 1].code : NULL;
+    const char *class = actor_class(finder->purpose);
+    if (outermost && !outermost->is_coroutine && text_starts_with(outermost->name, class) &&
+        outermost->name + strlen(class) + 1 == function_bare_name(outermost))
+        name_method(finder, outermost, found);
+}
+
+static void note_submission(struct task_finder *finder, const raw_frames *frames,
+                            const struct raw_frame *frame, struct found_task *found)
+{
+    (void)finder, (void)frames, (void)frame;
+    found->is_submitting = true;
+}
+
+const struct landmark ray_landmarks[] = {
+    {"ray/_private/worker.py", "main_loop", NULL, read_title},
+    {"ray/_private/function_manager.py", "actor_method_executor", NULL, read_method},
+    {"ray/util/tracing/tracing_helper.py", "_resume_span", NULL, read_method},
+    {"ray/remote_function.py", "_remote", NULL, note_submission},
+    {"ray/actor.py", "_actor_method_call", NULL, note_submission},
+    {0},
+};

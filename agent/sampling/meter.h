@@ -1,0 +1,25 @@
+// A target's memory: polls it, and charges each change to the threads that caused it.
+#pragma once
+
+#include "counters/cgroup.h"
+#include "counters/growth.h"
+#include "counters/resident.h"
+#include "sampling/thread.h"
+
+struct meter {
+    int statm_fd;
+    struct cgroup cgroup;
+    struct residency residency; // as last recorded
+    int64_t mapped_bytes;       // as last polled
+    int64_t polled_ns, next_cgroup_ns;
+    int64_t oom_kills[2];   // its cgroup's count at the last two looks, the older first
+    int64_t leftover_bytes; // what tasks that have ended did not free
+    ARRAY(struct suspect) suspects;
+};
+
+void meter_init(struct meter *meter, pid_t pid);
+void meter_fini(struct meter *meter);
+
+// Call it after the threads' samples. `watched` holds every thread known to have run lately.
+void meter_poll(struct meter *meter, struct thread_context *context, const thread_list *watched,
+                const thread_list *all);

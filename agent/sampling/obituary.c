@@ -1,0 +1,130 @@
+#include "sampling/obituary.h"
+
+#include "common/text.h"
+#include "os/exit_watch.h"
+#include "proto/message.h"
+#include "sampling/inventory.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#define MAX_THREADS 32
+#define MAX_STACK_SIZE (16 * KIB)
+
+struct obituary {
+    struct arena arena;
+    Wire__Death death;
+    struct cgroup cgroup;
+    int64_t cgroup_kills, machine_kills;
+};
+
+static char *describe_stack(const struct dictionary *dictionary, uint32_t stack,
+                            struct arena *arena)
+{
+    uint32_t frames[MAX_STACK_DEPTH];
+    size_t depth = dictionary_unwind(dictionary, stack, frames);
+    struct buffer text = {0};
+    for (size_t i = 0; i < depth; i++) {
+        struct frame frame = dictionary_frame(dictionary, frames[i]);
+        size_t start = text.size;
+        buffer_append_text(&text, dictionary_string(dictionary, frame.function));
+        if (frame.file != EMPTY_STRING)
+            buffer_format(&text, " (%s:%u)", dictionary_string(dictionary, frame.file), frame.line);
+        text_make_printable((char *)text.bytes + start);
+        buffer_append_text(&text, "\n");
+    }
+    // The leaf's end matters more.
+    const char *kept = buffer_text(&text);
+    if (text.size > MAX_STACK_SIZE)
+        kept = strchr(kept + text.size - MAX_STACK_SIZE, '\n') + 1;
+    char *copy = arena_text(arena, kept);
+    buffer_fini(&text);
+    return copy;
+}
+
+static int by_suspicion(const void *a, const void *b)
+{
+    const struct thread *first = *(struct thread *const *)a, *second = *(struct thread *const *)b;
+    int order = COMPARE(sample_has_own_task(second->sample), sample_has_own_task(first->sample));
+    order = order ? order
+                  : COMPARE(second->held_bytes / (int64_t)MIB, first->held_bytes / (int64_t)MIB);
+    order = order ? order
+                  : COMPARE(state_is_running(second->sample.state),
+                            state_is_running(first->sample.state));
+    return order ? order : COMPARE(first->task.tid, second->task.tid);
+}
+
+struct obituary *obituary_create(const struct meter *meter, const thread_list *threads,
+                                 const struct thread_context *context, int64_t machine_kills)
+{
+    struct obituary *obituary = NEW(struct obituary);
+    *obituary = (struct obituary){.death = WIRE__DEATH__INIT,
+                                  .cgroup = meter->cgroup,
+                                  .cgroup_kills = meter->oom_kills[0],
+                                  .machine_kills = machine_kills};
+    if (meter->cgroup.folder)
+        obituary->cgroup.folder = arena_text(&obituary->arena, meter->cgroup.folder);
+    Wire__Death *death = &obituary->death;
+    death->time_ns = clock_monotonic_ns();
+    death->resident_kib = residency_total_kib(meter->residency);
+    death->limit_kib = meter->residency.limit_kib;
+
+    const struct dictionary *dictionary = &context->recorder->encoder.dictionary;
+    struct arena *arena = &obituary->arena;
+    thread_list sorted = {0};
+    array_each(thread, threads)
+        if ((*thread)->sample.state != STATE_ABSENT)
+            array_push(&sorted, *thread);
+    array_sort(&sorted, by_suspicion);
+    death->n_threads = MIN(sorted.count, MAX_THREADS);
+    death->threads = ARENA_NEW(arena, Wire__Death__Thread *, death->n_threads);
+    for (size_t i = 0; i < death->n_threads; i++) {
+        const struct thread *thread = sorted.items[i];
+        Wire__Death__Thread *last = death->threads[i] =
+            message_create(&wire__death__thread__descriptor, arena);
+        last->tid = thread->task.tid;
+        last->name = arena_text(arena, thread->name);
+        if (thread->sample.bond != BOND_ASYNCIO)
+            last->task = arena_text(arena, dictionary_string(dictionary, thread->sample.task));
+        last->state = thread->sample.state;
+        last->stack = describe_stack(dictionary, thread->sample.stack, arena);
+    }
+    array_fini(&sorted);
+    return obituary;
+}
+
+void obituary_destroy(struct obituary *obituary)
+{
+    if (obituary)
+        arena_fini(&obituary->arena);
+    free(obituary);
+}
+
+// The kernel counts its kills, and does not say whose they were.
+static bool memory_ran_out(const struct obituary *obituary)
+{
+    int64_t cgroup_kills = cgroup_oom_kills(&obituary->cgroup);
+    return machine_oom_kills() > obituary->machine_kills &&
+           (cgroup_kills < 0 || cgroup_kills > obituary->cgroup_kills);
+}
+
+void obituary_send(struct obituary *obituary, const struct program *program,
+                   struct recorder *recorder)
+{
+    Wire__Death *death = &obituary->death;
+    int status = exit_watch_status(program->exit_watch_fd, program->pid, program->start_ticks);
+    if (status != STATUS_UNKNOWN) {
+        death->cause = WIFEXITED(status) ? WIRE__CAUSE__EXITED : WIRE__CAUSE__SIGNALLED;
+        death->code = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+    }
+    bool may_be_killed =
+        status == STATUS_UNKNOWN || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    if (may_be_killed && memory_ran_out(obituary)) {
+        death->cause = WIRE__CAUSE__OUT_OF_MEMORY;
+        death->code = SIGKILL;
+    }
+    if (status == 0)
+        death->n_threads = 0;
+    death->process = inventory_describe(program, &recorder->user_labels, &obituary->arena);
+    recorder_add_death(recorder, death);
+}

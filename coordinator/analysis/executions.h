@@ -1,0 +1,25 @@
+// Each time that a framework's task ran, with what it used.
+#pragma once
+
+#include "analysis/profile.h"
+
+#define UNMEASURED (-1)
+
+struct execution {
+    uint32_t process; // an index
+    uint32_t name, bond;
+    int64_t start_ns, end_ns;
+    bool is_exact; // its framework gave those two; otherwise they are as sampled
+
+    int64_t min_kib, max_kib; // resident in its process; these four may be UNMEASURED
+    int64_t added_kib;        // by the task itself, at its peak
+    int64_t cpu_ns;
+    size_t overlaps; // other tasks of its process
+
+    int64_t seen_from_ns, seen_to_ns; // when samples showed it; both 0 if none did
+};
+typedef ARRAY(struct execution) execution_list;
+
+// Scans the profile twice. They come in order of their start. Finish the list either way.
+MUST_CHECK bool executions_collect(struct profile *profile, execution_list *executions,
+                                   struct error *error);

@@ -1,0 +1,223 @@
+// One pass over the selected segments.
+#include "analysis/profile.h"
+
+#include "analysis/alignment.h"
+#include "analysis/ray_events.h"
+
+#define NOT_SELECTED UINT64_MAX
+
+struct scan {
+    struct profile *profile;
+    const struct observers *observers;
+    struct map tasks; // whether each is selected, plus 1
+
+    // Of the current segment.
+    uint32_t node;
+    struct alignment alignment;
+    struct map processes, threads; // from the dictionary's rows to indexes + 1
+};
+
+// A rename gives a thread or process a new row, and must not make it a new one.
+static uint64_t meet_process(struct scan *scan, uint32_t row_id)
+{
+    struct profile *profile = scan->profile;
+    struct process_row row = dictionary_process(&profile->dictionary, row_id);
+    if (!profile_selects_process(profile, row.pid,
+                                 dictionary_string(&profile->dictionary, row.labels)))
+        return NOT_SELECTED;
+    uint64_t key[] = {scan->node, row.pid, row.start_ticks, row.pid_namespace};
+    uint32_t index = intern_add(&profile->process_keys, key, sizeof key);
+    array_extend_to(&profile->processes, index);
+    struct profile_process *process = &profile->processes.items[index];
+    process->node = scan->node;
+    // Rows are met in no order, but they are numbered in one.
+    if (!process->row.pid || row_id > process->row_id) {
+        process->row = row;
+        process->row_id = row_id;
+    }
+    return index + 1;
+}
+
+static bool find(struct scan *scan, struct map *known, uint64_t (*meet)(struct scan *, uint32_t),
+                 uint32_t row, uint32_t *index)
+{
+    uint64_t found = map_get(known, row);
+    if (!found)
+        map_put(known, row, found = meet(scan, row));
+    *index = found - 1;
+    return found != NOT_SELECTED;
+}
+
+static bool find_process(struct scan *scan, uint32_t row, uint32_t *index)
+{
+    return find(scan, &scan->processes, meet_process, row, index);
+}
+
+static uint64_t meet_thread(struct scan *scan, uint32_t row_id)
+{
+    struct profile *profile = scan->profile;
+    struct thread_row row = dictionary_thread(&profile->dictionary, row_id);
+    uint32_t key[] = {0, row.tid};
+    if (!find_process(scan, row.process, &key[0]))
+        return NOT_SELECTED;
+    uint32_t index = intern_add(&profile->thread_keys, key, sizeof key);
+    array_extend_to(&profile->threads, index);
+    struct profile_thread *thread = &profile->threads.items[index];
+    thread->process = key[0];
+    thread->tid = row.tid;
+    if (row.name != EMPTY_STRING)
+        thread->name = row.name;
+    return index + 1;
+}
+
+static bool find_thread(struct scan *scan, uint32_t row, uint32_t *index)
+{
+    return find(scan, &scan->threads, meet_thread, row, index);
+}
+
+static bool selects_task(struct scan *scan, struct sample sample)
+{
+    const struct profile *profile = scan->profile;
+    if (!profile->selection.task)
+        return true;
+    if (!map_get(&scan->tasks, sample.task))
+        map_put(&scan->tasks, sample.task,
+                1 + profile_selects_task(profile,
+                                         dictionary_string(&profile->dictionary, sample.task),
+                                         sample.bond));
+    return map_get(&scan->tasks, sample.task) - 1;
+}
+
+// Moves an interval of the node's clock to the run's, and cuts it to the selection. Returns how
+// much of it is left, by the node's clock where that is all of it, so that weights stay whole
+// periods. Less than 0 is nothing.
+static int64_t clip(const struct scan *scan, int64_t *start_ns, int64_t length_ns)
+{
+    const struct selection *selection = &scan->profile->selection;
+    int64_t begin_ns = alignment_apply(&scan->alignment, *start_ns);
+    *start_ns = MAX(begin_ns, selection->from_ns);
+    int64_t left_ns = MIN(begin_ns + length_ns, selection->to_ns) - *start_ns;
+    return length_ns && !left_ns ? -1 : left_ns;
+}
+
+static int64_t scale(int64_t amount, int64_t part_ns, int64_t whole_ns)
+{
+    return part_ns == whole_ns ? amount
+                               : (int64_t)((double)amount * (double)part_ns / (double)whole_ns);
+}
+
+static void on_span(void *context, const struct span *span)
+{
+    struct scan *scan = context;
+    struct observation seen = {0, span->sample, span->start_ns, span->weight_ns,
+                               .begins_task = span->begins_task};
+    if (span->start_ns)
+        seen.weight_ns = clip(scan, &seen.start_ns, span->weight_ns);
+    if (!scan->observers->sample || seen.weight_ns < 0 ||
+        !(scan->profile->selection.states & STATE_BIT(span->sample.state)) ||
+        !selects_task(scan, span->sample) || !find_thread(scan, span->thread, &seen.thread))
+        return;
+    seen.cpu_ns = scale(span->cpu_ns, seen.weight_ns, span->weight_ns);
+    seen.growth_kib = scale(span->growth_kib, seen.weight_ns, span->weight_ns);
+    scan->observers->sample(scan->observers->context, &seen);
+}
+
+static void on_usage(void *context, const struct usage *usage)
+{
+    struct scan *scan = context;
+    int64_t start_ns = usage->start_ns, whole_ns = usage->end_ns - usage->start_ns;
+    int64_t part_ns = start_ns ? clip(scan, &start_ns, whole_ns) : whole_ns;
+    uint32_t index;
+    if (part_ns < 0 || scan->profile->selection.task || !find_thread(scan, usage->thread, &index))
+        return;
+    struct profile_thread *thread = &scan->profile->threads.items[index];
+    thread->cpu_ns += scale((int64_t)usage->cpu_ns, part_ns, whole_ns);
+    thread->starved_ns += scale((int64_t)usage->starved_ns, part_ns, whole_ns);
+}
+
+static void on_plateau(void *context, const struct plateau *stored)
+{
+    struct scan *scan = context;
+    struct plateau plateau = *stored;
+    int64_t length_ns =
+        stored->start_ns ? clip(scan, &plateau.start_ns, stored->end_ns - stored->start_ns) : 0;
+    if (length_ns < 0 || !find_process(scan, stored->process, &plateau.process))
+        return;
+    plateau.end_ns = plateau.start_ns + length_ns;
+    struct residency *peak = &scan->profile->processes.items[plateau.process].peak;
+    if (residency_total_kib(plateau.residency) > residency_total_kib(*peak))
+        *peak = plateau.residency;
+    if (scan->observers->plateau)
+        scan->observers->plateau(scan->observers->context, &plateau);
+}
+
+static void on_event(void *context, const struct event *stored)
+{
+    struct scan *scan = context;
+    struct event event = *stored;
+    event.start_ns = alignment_apply(&scan->alignment, stored->start_ns);
+    event.end_ns = MAX(alignment_apply(&scan->alignment, stored->end_ns), event.start_ns);
+    if (event.kind > WIRE__EVENT_KIND__DASK_TRANSFER ||
+        !profile_selects_event(scan->profile, &event) ||
+        !find_process(scan, stored->process, &event.process))
+        return;
+    profile_clip_event(scan->profile, &event);
+    scan->observers->event(scan->observers->context, &event);
+}
+
+static void scan_segment(struct scan *scan, const struct segment_row *segment)
+{
+    struct profile *profile = scan->profile;
+    const struct selection *selection = &profile->selection;
+    // A node may have joined a live run since we listed them.
+    const struct node_row *node = profile_find_node(profile, segment->node);
+    if (!node || !profile_selects_node(profile, node))
+        return;
+    scan->node = node - profile->nodes.items;
+    recording_read_probes(profile->recording, segment, &scan->alignment.probes);
+    alignment_prune(&scan->alignment);
+    scan->alignment.fallback_offset_ns = segment->real_offset_ns - profile->run.started_real_ns;
+    int64_t start_ns = alignment_apply(&scan->alignment, segment->start_ns);
+    int64_t end_ns = alignment_apply(&scan->alignment, segment->end_ns);
+    array_extend_to(&profile->real_clocks, scan->node);
+    array_push(&profile->real_clocks.items[scan->node],
+               (struct real_anchor){segment->end_ns + segment->real_offset_ns, end_ns});
+    // An event is stored when it ends.
+    int64_t reach_ns = scan->observers->event
+                           ? alignment_apply(&scan->alignment, segment->events_since_ns)
+                           : start_ns;
+    if (end_ns < selection->from_ns || MIN(start_ns, reach_ns) >= selection->to_ns)
+        return;
+
+    struct decoder decoder;
+    map_clear(&scan->processes);
+    map_clear(&scan->threads);
+    decoder_init(&decoder, &profile->dictionary,
+                 (struct decoder_sink){scan, on_span, on_usage, on_plateau,
+                                       scan->observers->event ? on_event : NULL});
+    bool totals_will_do = !scan->observers->needs_times && start_ns >= selection->from_ns &&
+                          end_ns <= selection->to_ns;
+    profile->damaged_segments +=
+        !recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder);
+    decoder_fini(&decoder);
+}
+
+bool profile_scan(struct profile *profile, const struct observers *observers, struct error *error)
+{
+    profile->damaged_segments = 0;
+    array_each(thread, &profile->threads)
+        thread->cpu_ns = thread->starved_ns = 0;
+    array_each(clock, &profile->real_clocks)
+        clock->count = 0;
+
+    struct scan scan = {.profile = profile, .observers = observers};
+    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
+        scan_segment(&scan, &segment);
+    if (observers->event)
+        ray_events_play(profile, observers->event, observers->context);
+    array_fini(&scan.alignment.probes);
+    map_fini(&scan.tasks);
+    map_fini(&scan.processes);
+    map_fini(&scan.threads);
+    return recording_check(profile->recording, error);
+}

@@ -1,0 +1,24 @@
+// The executions that the samples alone show.
+#pragma once
+
+#include "analysis/executions.h"
+
+struct latest_stint {
+    size_t number; // its index + 1
+    int64_t held_kib;
+};
+
+struct stints {
+    const struct profile *profile;
+    execution_list list;               // one for each thread that worked on each
+    ARRAY(struct latest_stint) latest; // by thread
+};
+
+void stints_observe(struct stints *stints, const struct observation *seen);
+// Adds each helper's stint to its task's, leaves the list sorted by_task_and_time(), and frees the
+// rest.
+void stints_conclude(struct stints *stints);
+
+// By process, name and start.
+int by_task_and_time(const void *a, const void *b);
+bool is_same_task(const struct execution *a, const struct execution *b);

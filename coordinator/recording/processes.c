@@ -1,0 +1,66 @@
+#include "recording/processes.h"
+
+#include "proto/role.h"
+#include "recording/sql.h"
+
+int64_t processes_put(struct recording *recording, int64_t agent,
+                      const Wire__Inventory__Entry *entry, bool is_latest)
+{
+    return sql_write(
+        recording,
+        "INSERT INTO processes (node, boot_id, pid_namespace, pid, start_ticks, role, title,"
+        "    python, command, labels)"
+        "  SELECT node, boot_id, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM agents WHERE id = ?1"
+        "  ON CONFLICT DO UPDATE SET role = iif(?2, ?6, role), title = iif(?2, ?7, title),"
+        "    python = iif(?2, ?8, python), labels = iif(?2, ?10, labels) RETURNING id",
+        VALUES(INTEGER(agent), INTEGER(is_latest), INTEGER(entry->pid_namespace),
+               INTEGER(entry->pid), INTEGER(entry->start_ticks), TEXT(role_name(entry->role)),
+               TEXT(entry->title), TEXT(entry->python), TEXT(entry->command), TEXT(entry->labels)));
+}
+
+void recording_put_inventory(struct recording *recording, const struct agent_row *agent,
+                             const Wire__Inventory *inventory, bool is_sampling)
+{
+    sql_write(recording, "UPDATE processes SET alive = 0 WHERE node = ? AND alive",
+              VALUES(INTEGER(agent->node)));
+    for (size_t i = 0; i < inventory->n_entries; i++) {
+        const Wire__Inventory__Entry *entry = inventory->entries[i];
+        int64_t id = processes_put(recording, agent->id, entry, true);
+        sql_write(recording,
+                  "UPDATE processes SET problem = ?, alive = 1, sampled = iif(?, ?, sampled) WHERE "
+                  "id = ?",
+                  VALUES(TEXT(entry->problem), INTEGER(is_sampling), INTEGER(entry->sampled),
+                         INTEGER(id)));
+    }
+}
+
+struct listed_process processes_read_row(struct row *row)
+{
+    struct listed_process process;
+    process.pid = row_integer(row);
+    process.start_ticks = row_integer(row);
+    process.role = row_text(row);
+    process.title = row_text(row);
+    process.python = row_text(row);
+    process.command = row_text(row);
+    process.labels = row_text(row);
+    process.problem = row_text(row);
+    process.is_alive = row_integer(row);
+    process.is_sampled = row_integer(row);
+    process.peak_kib = row_integer(row);
+    process.limit_kib = row_integer(row);
+    return process;
+}
+
+void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
+                              size_t limit, struct arena *arena, listed_processes *processes)
+{
+    sqlite3_stmt *query =
+        sql_query(recording,
+                  "SELECT " PROCESS_COLUMNS " FROM processes"
+                  "  WHERE node = ? AND alive >= ? ORDER BY problem = '', pid LIMIT ?",
+                  VALUES(INTEGER(node), INTEGER(only_alive), INTEGER(limit)));
+    processes->count = 0;
+    while (sql_step(recording, query))
+        array_push(processes, processes_read_row(&(struct row){query, 0, arena}));
+}

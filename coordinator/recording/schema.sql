@@ -1,0 +1,84 @@
+-- docs/recording.md describes these.
+
+CREATE TABLE run (
+  id INTEGER, written_by TEXT, host TEXT, boot_id TEXT,
+  started_real_ns INTEGER, started_monotonic_ns INTEGER, nominal_period_ns INTEGER,
+  length_ns INTEGER DEFAULT 0, finished INTEGER DEFAULT 0,
+  period_ns INTEGER, nodes INTEGER, gpu_nodes INTEGER, max_targets INTEGER, include INTEGER,
+  cpu_budget REAL, paused INTEGER, labels TEXT,
+  ray_withheld INTEGER DEFAULT 0, ray_problem TEXT DEFAULT '');
+
+CREATE TABLE nodes (
+  id INTEGER PRIMARY KEY, machine TEXT, name TEXT, host TEXT, gpus INTEGER, head INTEGER,
+  sampled INTEGER, connected INTEGER, flushed INTEGER,
+  samples INTEGER DEFAULT 0, ticks INTEGER DEFAULT 0, late_ticks INTEGER DEFAULT 0,
+  stack_reads INTEGER DEFAULT 0, torn_reads INTEGER DEFAULT 0, gap_ns INTEGER DEFAULT 0,
+  events INTEGER DEFAULT 0, dropped_events INTEGER DEFAULT 0, lost_batches INTEGER DEFAULT 0,
+  longest_period_ns INTEGER DEFAULT 0, round_trip_ns INTEGER,
+  UNIQUE (machine, name));
+
+CREATE TABLE agents (
+  id INTEGER PRIMARY KEY, node INTEGER REFERENCES nodes, instance INTEGER, boot_id TEXT,
+  sequence INTEGER DEFAULT 0,
+  UNIQUE (node, instance));
+
+CREATE TABLE probes (
+  agent INTEGER REFERENCES agents, monotonic_ns INTEGER, offset_ns INTEGER, round_trip_ns INTEGER,
+  PRIMARY KEY (agent, monotonic_ns)) WITHOUT ROWID;
+
+CREATE TABLE segments (
+  id INTEGER PRIMARY KEY, node INTEGER REFERENCES nodes, agent INTEGER REFERENCES agents,
+  number INTEGER, start_ns INTEGER, end_ns INTEGER, period_ns INTEGER, real_offset_ns INTEGER,
+  batch_bytes INTEGER DEFAULT 0,
+  events_since_ns INTEGER DEFAULT 0);
+CREATE INDEX segments_by_time ON segments (node, start_ns);
+
+CREATE TABLE batches (id INTEGER PRIMARY KEY, segment INTEGER REFERENCES segments, data BLOB);
+CREATE INDEX batches_by_segment ON batches (segment);
+
+CREATE TABLE totals (segment INTEGER PRIMARY KEY REFERENCES segments, data BLOB);
+
+CREATE TABLE processes (
+  id INTEGER PRIMARY KEY, node INTEGER REFERENCES nodes, boot_id TEXT, pid_namespace INTEGER,
+  pid INTEGER, start_ticks INTEGER, role TEXT, title TEXT, python TEXT, command TEXT, labels TEXT,
+  problem TEXT DEFAULT '', alive INTEGER DEFAULT 0, sampled INTEGER DEFAULT 1,
+  peak_kib INTEGER, limit_kib INTEGER,
+  UNIQUE (node, pid, start_ticks, pid_namespace, boot_id));
+CREATE INDEX living_processes ON processes (node) WHERE alive;
+
+CREATE VIEW labels (process, key, value) AS
+  WITH RECURSIVE split (process, pair, rest) AS (
+    SELECT id, '', labels FROM processes
+    UNION ALL
+    SELECT process, substr(rest, 1, instr(rest, char(31)) - 1), substr(rest, instr(rest, char(31)) + 1)
+      FROM split WHERE instr(rest, char(31)))
+  SELECT process, substr(pair, 1, instr(pair, '=') - 1), substr(pair, instr(pair, '=') + 1)
+    FROM split WHERE pair != '';
+
+CREATE TABLE threads (
+  process INTEGER REFERENCES processes, tid INTEGER, name TEXT,
+  wall_ns INTEGER, cpu_ns INTEGER, starved_ns INTEGER,
+  PRIMARY KEY (process, tid)) WITHOUT ROWID;
+
+CREATE TABLE tasks (
+  process INTEGER REFERENCES processes, name TEXT, wall_ns INTEGER,
+  PRIMARY KEY (process, name)) WITHOUT ROWID;
+
+CREATE TABLE deaths (
+  id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, agent INTEGER REFERENCES agents,
+  monotonic_ns INTEGER, real_ns INTEGER, cause TEXT, code INTEGER,
+  resident_kib INTEGER, limit_kib INTEGER);
+
+CREATE TABLE last_stacks (
+  death INTEGER REFERENCES deaths, rank INTEGER, tid INTEGER, thread TEXT, task TEXT, state TEXT,
+  stack TEXT,
+  PRIMARY KEY (death, rank)) WITHOUT ROWID;
+
+-- Times are real ones, each by the clock of the node that took it; 0 if Ray gave none.
+CREATE TABLE ray_tasks (
+  id TEXT, attempt INTEGER, name TEXT, state TEXT, error TEXT, job TEXT, worker TEXT, parent TEXT,
+  submitted_ns INTEGER, start_ns INTEGER, end_ns INTEGER,
+  deserialize_start_ns INTEGER, deserialize_end_ns INTEGER,
+  execute_start_ns INTEGER, execute_end_ns INTEGER,
+  store_start_ns INTEGER, store_end_ns INTEGER,
+  PRIMARY KEY (id, attempt));

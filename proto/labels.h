@@ -1,0 +1,32 @@
+// Pairs of a key and a value, packed into one string: what a process is part of, or what an event
+// says of itself.
+#pragma once
+
+#include "common/options.h"
+
+#define LABEL_SEPARATOR '\x1f' // ends each "key=value"
+#define MAX_USER_LABELS_SIZE 1024
+
+struct labels {
+    char text[2 * MAX_USER_LABELS_SIZE]; // zeroed is empty
+};
+
+struct label {
+    char key[128], value[1024];
+};
+
+// Reads the pair at `*cursor`, and moves past it. False at the end.
+bool labels_next(const char **cursor, struct label *label);
+bool labels_find(const char *labels, const char *key, struct label *label);
+
+// Replaces the key's value. False, and no change, if it does not fit.
+bool labels_set(struct labels *labels, const char *key, const char *value);
+void labels_set_all(struct labels *labels, const char *others);
+
+// Sets each "KEY=VALUE" that a user gave.
+MUST_CHECK bool labels_parse(const text_list *pairs, struct labels *labels, struct error *error);
+
+// clang-format off
+#define LABEL_OPTION(list, what) \
+    {"label", .value_name = "KEY=VALUE", .texts = (list), .help = what "; repeatable"}
+// clang-format on

@@ -70,6 +70,7 @@ if ((${#full[@]})); then
     install_packages clang-tidy qemu-system-x86 busybox-static
     install_every_python
     install_kernel
+    install_dask_of_2023
     make_environment "$cache/demo" dask distributed
 else
     install_pythons 3.9 3.11 3.12 3.14 3.14t

@@ -33,6 +33,10 @@ install_every_python() {
     install_pythons 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 }
 
+install_dask_of_2023() {
+    make_environment "$cache/dask-2023" dask==2023.5.0 distributed==2023.5.0
+}
+
 install_test_tools() {
     local wanted
     install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev zlib1g-dev binutils curl \

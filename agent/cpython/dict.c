@@ -36,7 +36,9 @@ static bool read_entries(const struct python *python, remote_address keys, remot
     bool whole = python->memory->gather(python->memory, regions, 2) == 2;
     for (size_t i = 0; whole && i < count; i++) {
         const remote_address *end = entries + (i + 1) * stride;
-        struct dict_item item = {end[-2], values ? apart[i] : end[-1]};
+        struct dict_item item = {end[-2], end[-1], regions[0].address + (end - 1 - entries) * WORD};
+        if (values)
+            item = (struct dict_item){item.key, apart[i], regions[1].address + i * WORD};
         if (item.key && item.value)
             array_push(items, item);
     }
@@ -56,20 +58,27 @@ uint64_t dict_size(const struct python *python, remote_address dict)
     return python_field(python, dict, python->layout.dict_used);
 }
 
-static remote_address take_match(const struct python *python, dict_items *items, const char *name)
+static struct dict_item take_match(const struct python *python, dict_items *items, const char *name)
 {
-    remote_address value = 0;
-    for (size_t i = 0; i < items->count && !value; i++)
+    struct dict_item match = {0};
+    for (size_t i = 0; i < items->count && !match.value; i++)
         if (object_equals_text(python, items->items[i].key, name))
-            value = items->items[i].value;
+            match = items->items[i];
     array_fini(items);
-    return value;
+    return match;
+}
+
+static struct dict_item find_item(const struct python *python, remote_address dict,
+                                  const char *name)
+{
+    dict_items items = {0};
+    return dict_read(python, dict, &items) ? take_match(python, &items, name)
+                                           : (struct dict_item){0};
 }
 
 remote_address dict_find(const struct python *python, remote_address dict, const char *name)
 {
-    dict_items items = {0};
-    return dict_read(python, dict, &items) ? take_match(python, &items, name) : 0;
+    return find_item(python, dict, name).value;
 }
 
 remote_address object_attribute(const struct python *python, remote_address object,
@@ -96,8 +105,9 @@ remote_address object_attribute(const struct python *python, remote_address obje
 
     dict_items items = {0};
     remote_address keys = python_field(python, type, layout->type_shared_keys);
-    return values && read_entries(python, keys, values, &items) ? take_match(python, &items, name)
-                                                                : 0;
+    return values && read_entries(python, keys, values, &items)
+               ? take_match(python, &items, name).value
+               : 0;
 }
 
 // The oldest, so the last.
@@ -129,6 +139,24 @@ remote_address global_find(const struct python *python, struct global_search *se
     // A module is listed before it has run, so one without the name deserves another look.
     if (!object)
         search->modules_seen = count;
-    return search->found =
-               dict_find(python, python_field(python, object, layout->module_dict), name);
+    search->globals = python_field(python, object, layout->module_dict);
+    search->keys = python_field(python, search->globals, layout->dict_keys);
+    struct dict_item item = find_item(python, search->globals, name);
+    search->slot = item.slot;
+    return search->found = item.value;
+}
+
+remote_address global_read(const struct python *python, struct global_search *search,
+                           const char *module, const char *name)
+{
+    remote_address keys = 0, value = 0;
+    struct region regions[] = {{search->globals + python->layout.dict_keys, WORD, &keys},
+                               {search->slot, WORD, &value}};
+    // A dict that grows moves its entries.
+    if (search->found && python->memory->gather(python->memory, regions, 2) == 2 &&
+        keys == search->keys)
+        return value;
+    if (search->found)
+        *search = (struct global_search){0};
+    return global_find(python, search, module, name);
 }

@@ -8,6 +8,7 @@
 
 struct dict_item {
     remote_address key, value;
+    remote_address slot; // where the dict keeps the value
 };
 typedef ARRAY(struct dict_item) dict_items;
 
@@ -23,7 +24,11 @@ remote_address object_attribute(const struct python *python, remote_address obje
 // Looks for a module's global variable in the main interpreter, again only after more imports.
 struct global_search {
     uint64_t modules_seen;
-    remote_address found;
+    remote_address found; // its value at the time
+    remote_address globals, keys, slot;
 };
 remote_address global_find(const struct python *python, struct global_search *search,
+                           const char *module, const char *name);
+// The same, for a variable that changes: its value now.
+remote_address global_read(const struct python *python, struct global_search *search,
                            const char *module, const char *name);

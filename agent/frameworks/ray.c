@@ -22,10 +22,10 @@ static const char *const infrastructure[] = {
     "ray::AgentBase*",
     "ray::*SpillWorker*",
     "ray::*RestoreWorker*",
-    "ray::_StatsActor*",
-    "ray::_AutoscalingCoordinator*",
-    "ray::AutoscalingRequester*",
-    "ray::ActorLocationTracker*",
+    "ray:*:_StatsActor*",
+    "ray:*:_AutoscalingCoordinator*",
+    "ray:*:AutoscalingRequester*",
+    "ray:*:ActorLocationTracker*",
     "ray.util.client.server",
     "*/ray/dashboard/*.py",
     "*/ray/autoscaler/*monitor.py",
@@ -128,11 +128,15 @@ static void label_ids(struct clues *clues, const char *log, struct purpose *purp
 }
 
 // ray::Class.method, or for Ray Data ray::MapWorker(Operator).method. The method comes and goes.
+// While a named actor starts, it is ray::name:Class.__init__.
 static void describe_actor(const char *title, struct purpose *purpose)
 {
     const char *class = title + strlen("ray::"), *closing = strrchr(class, ')');
+    const char *colon = strrchr(class, ':');
+    if (colon && !closing && text_ends_with(title, ".__init__"))
+        class = colon + 1;
     const char *end = strchrnul(closing ? closing : class, '.');
-    snprintf(purpose->title, sizeof purpose->title, "%.*s", (int)(end - title), title);
+    snprintf(purpose->title, sizeof purpose->title, "ray::%.*s", (int)(end - class), class);
     text_make_printable(purpose->title);
     purpose_label(purpose, "ray.actor", class, end - class);
     const char *operator_name = class + strlen("MapWorker(");
@@ -157,9 +161,12 @@ static bool recognize_python(struct clues *clues, struct purpose *purpose)
     const char *log = has_log ? find_own_log(clues) : NULL;
     if (has_log && !log)
         return false;
-    // By its title alone, an idle actor looks like a running task.
-    if (has_title && !text_equal(title, "ray::IDLE") &&
-        dict_size(clues->python, worker_attribute(clues, purpose, "actors")) > 0) {
+    // By its title alone, an idle actor looks like a running task. One that exits drops both.
+    bool is_actor = has_title && !text_equal(title, "ray::IDLE") &&
+                    dict_size(clues->python, worker_attribute(clues, purpose, "actors")) > 0;
+    if (purpose->role == WIRE__ROLE__RAY_ACTOR && !is_actor)
+        return false;
+    if (is_actor) {
         purpose->role = WIRE__ROLE__RAY_ACTOR;
         describe_actor(title, purpose);
     } else if (has_title || text_ends_with(entry, "/workers/default_worker.py") ||

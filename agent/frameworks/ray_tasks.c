@@ -9,27 +9,30 @@
 #include <unistd.h>
 
 #define TITLE_START "ray::"
+#define TASK_ID_SIZE 24
 
 static const char *actor_class(const struct purpose *purpose)
 {
     return purpose->title + strlen(TITLE_START);
 }
 
-// Calls of one function follow each other faster than our ticks. The worker counts them, and since
-// an int cannot change, a count that has grown is at another address.
-static uint64_t hash_counters(struct task_finder *finder)
+// Calls of one function follow each other faster than our ticks, and only their ids tell them
+// apart. The id is how its object ends. 0 for a Ray that keeps none.
+static uint64_t hash_task_id(struct task_finder *finder)
 {
     const struct python *python = finder->python;
-    if (!finder->ray_counters) {
-        remote_address manager =
-            object_attribute(python, finder->purpose->ray_worker.found, "function_actor_manager");
-        finder->ray_counters = object_attribute(python, manager, "_num_task_executions");
-    }
-    uint64_t hash = 0;
-    if (dict_read(python, finder->ray_counters, &finder->items))
-        array_each(item, &finder->items)
-            hash += item->value;
-    return hash;
+    if (finder->has_seen_task && !finder->ray_task_id.found)
+        return 0;
+    remote_address id = global_read(python, &finder->ray_task_id, "ray._raylet", "current_task_id");
+    if (finder->ray_task_id_size < TASK_ID_SIZE)
+        finder->ray_task_id_size =
+            python_field(python, python_field(python, id, python->layout.object_type),
+                         python->layout.type_basic_size);
+    uint8_t bytes[TASK_ID_SIZE];
+    return memory_read(python->memory, id + finder->ray_task_id_size - sizeof bytes, sizeof bytes,
+                       bytes)
+               ? hash_bytes(0, bytes, sizeof bytes)
+               : 0;
 }
 
 static void read_title(struct task_finder *finder, const raw_frames *frames,
@@ -50,7 +53,7 @@ static void read_title(struct task_finder *finder, const raw_frames *frames,
         (is_actor && text_equal(title, finder->purpose->title)))
         return;
     // With no frame of its own, this may be a generator between two items, or a new actor at rest.
-    uint64_t execution = hash_bytes(hash_counters(finder), title, strlen(title)) | 1;
+    uint64_t execution = hash_bytes(hash_task_id(finder), title, strlen(title)) | 1;
     if (!has_callee && execution != found->execution)
         return;
     buffer_append_text(&finder->name, title + strlen(TITLE_START));

@@ -16,7 +16,6 @@ void task_finder_fini(struct task_finder *finder)
 {
     if (finder->title_fd >= 0)
         close(finder->title_fd);
-    array_fini(&finder->items);
     buffer_fini(&finder->name);
 }
 

@@ -11,9 +11,9 @@ struct task_finder {
     const struct purpose *purpose;
     pid_t pid;
     int title_fd;
-    remote_address ray_counters;
-    dict_items items;
-    struct buffer name; // of the task last found
+    struct global_search ray_task_id;
+    uint64_t ray_task_id_size; // of the object
+    struct buffer name;        // of the task last found
     bool has_seen_task, has_seen_method;
     bool is_purpose_stale; // the caller clears it
 };

@@ -73,9 +73,10 @@ static void look(struct census *census, struct process *process, const struct pr
         census->now_ns + MIN((census->now_ns - process->started_ns) / 4, MAX_LOOK_INTERVAL_NS);
 }
 
+// A process loses its memory first, and is a zombie only once all of that is freed.
 static bool is_alive(pid_t pid, struct process_stat *stat)
 {
-    return procfs_stat(pid, stat) && stat->state != 'Z' && stat->state != 'X';
+    return procfs_stat(pid, stat) && stat->virtual_size;
 }
 
 static bool is_in_scope(const struct census *census, const struct process_stat *stat)

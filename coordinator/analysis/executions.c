@@ -41,18 +41,26 @@ static void adopt(struct execution *exact, const struct execution *stint)
     exact->cpu_ns = MAX(exact->cpu_ns, 0) + stint->cpu_ns;
 }
 
+// A sample is taken anywhere in its slot. Dask times less than we see: not the pickling of an
+// error.
+static struct execution widen(struct execution stint, int64_t period_ns)
+{
+    int64_t slack_ns = stint.bond == BOND_DASK ? SECOND : 0;
+    stint.start_ns -= slack_ns;
+    stint.end_ns += slack_ns + period_ns / 2;
+    return stint;
+}
+
 // Gives the stint to the exact execution that it fits best, of those before `end`. If several short
 // ones share its ticks, nothing says whose it is. False if none is at its time.
 static bool match(const struct execution *stint, struct execution *first, struct execution *end,
                   int64_t period_ns)
 {
-    struct execution *best = NULL;
+    struct execution *best = NULL, wide = widen(*stint, period_ns);
     size_t candidates = 0;
     for (struct execution *exact = end; exact > first && end - exact < MAX_CONCURRENT;) {
         exact--;
-        // A sample is taken anywhere in its slot.
-        if (!is_same_task(exact, stint) || exact->end_ns < stint->start_ns ||
-            exact->start_ns > stint->end_ns + period_ns / 2)
+        if (!is_same_task(exact, stint) || exact->end_ns < wide.start_ns)
             continue;
         candidates++;
         if (!best || distance(exact, stint) < distance(best, stint))
@@ -70,7 +78,7 @@ static void merge(execution_list *all, const execution_list *sampled, int64_t pe
     array_reserve(all, exact_count + sampled->count + 1);
     array_each(stint, sampled) {
         struct execution limit = *stint;
-        limit.start_ns = stint->end_ns + period_ns / 2;
+        limit.start_ns = widen(*stint, period_ns).end_ns;
         while (next < exact_count && by_task_and_time(&all->items[next], &limit) <= 0)
             next++;
         if (!match(stint, all->items, all->items + next, period_ns))

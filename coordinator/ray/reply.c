@@ -63,13 +63,16 @@ static struct ray_task read_task(const cJSON *json, struct arena *arena)
         text_equal(type, "TASK_EXECUTION_EXCEPTION") ? strrchr(message, '\n') : NULL;
     if (*type)
         error_format(&error, "%s: %s", type, last_line ? last_line + 1 : message);
+    // The task that creates an actor has no worker but in its events.
+    const char *worker = text_of(json, "worker_id");
     struct ray_task task = {
         .id = keep(arena, text_of(json, "task_id")),
         .name = keep(arena, text_of(json, "name")),
         .state = keep(arena, text_of(json, "state")),
         .error = keep(arena, error.text),
         .job = keep(arena, text_of(json, "job_id")),
-        .worker = keep(arena, text_of(json, "worker_id")),
+        .worker =
+            keep(arena, *worker ? worker : text_of(field(json, "profiling_data"), "component_id")),
         .parent = keep(arena, text_of(json, "parent_task_id")),
         .attempt = number_of(json, "attempt_number", 1),
     };

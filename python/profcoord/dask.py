@@ -1,7 +1,7 @@
 """Every Dask task's exact start and end, and every transfer between workers.
 
-    client.register_plugin(profcoord.dask.Events())
-    dask worker --preload profcoord.dask ...
+client.register_plugin(profcoord.dask.Events())
+dask worker --preload profcoord.dask ...
 """
 
 from __future__ import annotations
@@ -51,7 +51,9 @@ class Events(WorkerPlugin):
         task = self._worker.state.tasks.get(key)
         for times in reversed(task.startstops if task else ()):
             if times["action"] == "compute":
-                outcome = f"bytes={task.nbytes}" if task.state == "memory" else f"state={task.state}"
+                outcome = (
+                    f"bytes={task.nbytes}" if task.state == "memory" else f"state={task.state}"
+                )
                 if task.state == "error":
                     outcome = f"error={task.exception_text}"
                 tid = self._tid(self._worker.threads.get(key))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the peers, builds, and runs one benchmark: cost (the default), truth or footprint.
+# Installs the peers, builds, and runs one benchmark: cost (the default), truth, footprint or tasks.
 #
 # usage: run.sh [BENCHMARK [ARGUMENT...]]
 set -euo pipefail
@@ -8,7 +8,7 @@ source "$(dirname "$0")/../setup.sh"
 
 benchmark=$root/tests/bench/${1:-cost}.py
 if [[ ! -f $benchmark ]]; then
-    echo "run.sh: the benchmarks are cost, truth and footprint" >&2
+    echo "run.sh: the benchmarks are cost, truth, footprint and tasks" >&2
     exit 2
 fi
 install_test_tools

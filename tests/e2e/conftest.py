@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from support import clusters
 from support.needs import need, need_python
 from support.processes import Lab
 from support.tools import ROOT, VERSIONS
@@ -65,3 +66,9 @@ def isolated():
     need(
         os.environ.get("TEST_ISOLATED"), "namespaces of its own, which tests/run.sh makes if it may"
     )
+
+
+@pytest.fixture
+def cluster_lab(lab, isolated, tmp_path_factory):
+    clusters.prepare(lab, tmp_path_factory.mktemp("r"))
+    return lab

@@ -44,18 +44,7 @@ def assert_hot(run, node, *functions):
 
 
 @pytest.fixture
-def ray_cluster(lab, isolated, tmp_path_factory):
-    # These keep Ray from looking for a cloud, or for a route to the internet.
-    (lab.folder / "ray_bootstrap_config.yaml").write_text("{}")
-    lab.environment.update(
-        PYTHONPATH=str(TARGETS),
-        RAY_TMPDIR=str(tmp_path_factory.mktemp("r")),
-        RAY_AUTH_MODE="token",
-        RAY_AUTH_TOKEN="a-token-for-this-cluster",
-        RAY_USAGE_STATS_ENABLED="0",
-        RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:1",
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
-    )
+def ray_cluster(lab, cluster_lab):
     head = lab.start(sys.executable, TARGETS / "ray_cluster.py", "head")
     address = head.stdout.readline().strip()
     assert address, head.log()
@@ -110,8 +99,7 @@ def test_ray(lab, ray_cluster):
     assert any("ray-infra" in name for name in wide.rows("--by", "process"))
 
 
-def test_dask(lab, isolated):
-    lab.environment.update(PYTHONPATH=str(TARGETS), DASK_TEMPORARY_DIRECTORY=str(lab.folder))
+def test_dask(lab, cluster_lab):
     local = [
         "--host",
         "127.0.0.1",
@@ -148,8 +136,7 @@ def test_dask(lab, isolated):
     assert_hot(coordinator.run, "second", "hot_on_worker")
 
 
-def test_a_local_dask_cluster_that_starts_under_the_agent(lab, isolated):
-    lab.environment.update(PYTHONPATH=str(TARGETS), DASK_TEMPORARY_DIRECTORY=str(lab.folder))
+def test_a_local_dask_cluster_that_starts_under_the_agent(lab, cluster_lab):
     coordinator = lab.coordinator()
     coordinator.agent("node", lab.start(sys.executable, TARGETS / "dask_job.py", "local").pid)
     wait_for(

@@ -1,85 +1,15 @@
-"""Under Yama's ptrace_scope=1, as on Ubuntu: Debian's kernel in qemu, with no network."""
-
-import os
-import re
-import shutil
-import subprocess
-from pathlib import Path
+"""Under Yama's ptrace_scope=1, as on Ubuntu."""
 
 import pytest
 
-from support.needs import need
-from support.tools import BIN, CACHE, TARGETS, config
-
-PYTHON = "/usr/bin/python3"
-
-
-def copy_in(root, file, name=None):
-    target = root / str(name or file).lstrip("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(file, target)
-
-
-def copy_program(root, file, name):
-    copy_in(root, file, name)
-    for library in re.findall(
-        r"(/\S+) \(0x", subprocess.run(["ldd", file], capture_output=True, text=True).stdout
-    ):
-        copy_in(root, library)
-
-
-def make_initrd(folder):
-    root = folder / "root"
-    for name in ["proc", "dev", "tmp", "etc"]:
-        (root / name).mkdir(parents=True)
-    copy_program(root, need(shutil.which("busybox"), "busybox"), "bin/busybox")
-    for applet in ["sh", "su", "mount", "chmod", "cat", "kill", "poweroff"]:
-        (root / "bin" / applet).symlink_to("busybox")
-    for program in [BIN / "profagent", BIN / "profctl", Path(PYTHON)]:
-        copy_program(root, program, f"usr/bin/{program.name}")
-    library = config(PYTHON, "get_path('stdlib')")
-    shutil.copytree(
-        library,
-        root / library[1:],
-        ignore=shutil.ignore_patterns("config-*", "test", "sitecustomize.py"),
-    )
-    for extension in Path(library).glob("lib-dynload/_ctypes.*"):
-        copy_program(root, extension, extension)
-    copy_in(root, TARGETS / "acts.py", "acts.py")
-    copy_in(root, TARGETS / "yama_init.sh", "init")
-    subprocess.run(
-        "chmod -R a+rX . && find . | busybox cpio -o -H newc >../initrd",
-        shell=True,
-        cwd=root,
-        check=True,
-    )
-    return folder / "initrd"
+from support.guest import boot
 
 
 @pytest.mark.full
 @pytest.mark.sampling_statistics
 def test_an_ordinary_user_under_yama(tmp_path):
-    kernel = need(
-        sorted(CACHE.glob("kernel/boot/vmlinuz-*")), "Debian's kernel, which tests/run.sh fetches"
-    )[-1]
-    qemu = need(shutil.which(f"qemu-system-{os.uname().machine}"), "qemu")
-    machine = ["-accel", "tcg", "-m", "768", "-nic", "none", "-nographic", "-no-reboot"]
-    boot = [
-        "-kernel",
-        kernel,
-        "-initrd",
-        make_initrd(tmp_path),
-        "-append",
-        "console=ttyS0 quiet panic=-1",
-    ]
-    console = subprocess.run(
-        [qemu, *machine, *boot], stdin=subprocess.DEVNULL, capture_output=True, timeout=400
-    )
-    parts = dict(re.findall(r"## (\w+)([^#]*)", console.stdout.decode(errors="replace")))
-    assert "end" in parts, console.stdout
-    for part in ["bootstrap", "stranger"]:
-        assert "kernel.yama.ptrace_scope is 1" in parts[part] and "setcap" in parts[part], parts[
-            part
-        ]
-    for part in ["child", "orphan"]:
-        assert "spin (/acts.py)" in parts[part] and "cannot read" not in parts[part], parts[part]
+    parts = boot(tmp_path, "guest_yama.sh")
+    for text in [parts["bootstrap"], parts["stranger"]]:
+        assert "kernel.yama.ptrace_scope is 1" in text and "setcap" in text, text
+    for text in [parts["child"], parts["orphan"]]:
+        assert "spin (/acts.py)" in text and "cannot read" not in text, text

@@ -1,10 +1,12 @@
-// Damages line tables, an ELF file and a batch, and reads them.
+// Damages line tables, an ELF file, a batch, a file of spans and a command line, and reads them.
 //
 // usage: fuzz_files SEED ROUNDS
 #include "random.h"
 
 #include "common/file.h"
+#include "counters/span_file.h"
 #include "cpython/lines.h"
+#include "frameworks/redact.h"
 #include "os/elf_file.h"
 #include "proto/decoder.h"
 #include "proto/encoder.h"
@@ -60,6 +62,11 @@ static void make_batch(struct random *random, struct buffer *plain)
             dictionary_add_thread(dictionary, (struct thread_row){process, i % 3, name});
         encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT, i % 4});
         encoder_add_usage(&encoder, thread, i, i);
+        encoder_add_growth(&encoder, thread, (int64_t)(i * MIB), i % 2);
+        encoder_set_residency(&encoder, process, (struct residency){i, i, i});
+        if (i % 6 == 0)
+            encoder_add_event(&encoder,
+                              &(struct event){process, i, i % 5, "ünï", "a=b", HOUR, HOUR + i, 0});
         encoder_advance(&encoder, 1);
     }
     struct buffer compressed = {0};
@@ -79,7 +86,19 @@ static void use_span(void *context, const struct span *span)
         dictionary_string(dictionary, dictionary_frame(dictionary, frames[i]).file);
     dictionary_process(dictionary, dictionary_thread(dictionary, span->thread).process);
     dictionary_string(dictionary, span->sample.task);
-    assert(span->weight_ns > 0 && span->sample.state < STATE_COUNT);
+    assert(span->weight_ns >= 0 && span->sample.state < STATE_COUNT);
+}
+
+static void use_plateau(void *context, const struct plateau *plateau)
+{
+    dictionary_process(context, plateau->process);
+    assert(residency_total_kib(plateau->residency) >= 0 && plateau->start_ns <= plateau->end_ns);
+}
+
+static void use_event(void *context, const struct event *event)
+{
+    dictionary_process(context, event->process);
+    assert(event->start_ns <= event->end_ns && strlen(event->name) + strlen(event->details) < MIB);
 }
 
 // Whether it was still accepted.
@@ -95,13 +114,57 @@ static bool fuzz_batch(struct random *random)
     struct dictionary dictionary;
     struct decoder decoder;
     dictionary_init(&dictionary);
-    decoder_init(&decoder, &dictionary, (struct decoder_sink){&dictionary, .span = use_span});
+    decoder_init(&decoder, &dictionary,
+                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);
     buffer_fini(&plain);
     buffer_fini(&compressed);
     return is_accepted;
+}
+
+static void use_written_span(void *context, const struct written_span *span)
+{
+    assert(span->start_ns <= span->end_ns && strlen(span->name) + strlen(span->details) < 2 * KIB);
+    ++*(long *)context;
+}
+
+static void fuzz_spans(struct random *random, long *taken)
+{
+    uint64_t records[16][16] = {0};
+    for (uint64_t i = 0; i < COUNT_OF(records); i++) {
+        memset(&records[i][3], 'a' + (int)i, 96);
+        records[i][0] = records[i][1] = SECOND;
+        memcpy(&records[i][3], (uint8_t[]){0, i % 2, 2}, 3);
+        records[i][15] = i + 1;
+    }
+    for (int changes = 0; changes < 8; changes++) {
+        uint64_t *word = &records[random_below(random, 16)][(15 + random_below(random, 6)) % 16];
+        *word = random_damage(random, *word, *word + SPAN_LANE_SIZE / sizeof *records);
+    }
+    struct span_file file;
+    span_file_init(&file, memfd_create("spans", 0), 0);
+    if (write(file.fd, records, sizeof records) < 0 || ftruncate(file.fd, SPAN_LANE_SIZE) < 0)
+        abort();
+    for (int64_t now_ns = SECOND; now_ns < 4 * SECOND; now_ns += SECOND)
+        span_file_drain(&file, now_ns, (struct span_sink){taken, use_written_span});
+    span_file_fini(&file);
+}
+
+static void fuzz_command(struct random *random)
+{
+    static const char *const pieces[] = {"--",  "token", "=", ":", " ", "\"",      "'",      "\\",
+                                         "://", "@",     "/", "&", "a", "bearer ", "basic ", ""};
+    struct buffer arguments = {0}, command = {0};
+    for (size_t count = random_below(random, 12); count; count--) {
+        const char *piece = pieces[random_below(random, COUNT_OF(pieces))];
+        buffer_append(&arguments, piece, strlen(piece) + !*piece);
+    }
+    redact_command(&arguments, &command);
+    assert(strlen(buffer_text(&command)) == command.size);
+    buffer_fini(&arguments);
+    buffer_fini(&command);
 }
 
 int main(int argc, char **argv)
@@ -112,15 +175,20 @@ int main(int argc, char **argv)
         write(fd, program.bytes, program.size) != (ssize_t)program.size)
         return EXIT_USAGE;
     struct random random = {strtoull(argv[1], NULL, 10)};
-    long rounds = strtol(argv[2], NULL, 10), found = 0, accepted = 0;
+    long rounds = strtol(argv[2], NULL, 10), found = 0, accepted = 0, spans = 0;
     for (long round = 0; round < rounds; round++) {
         fuzz_lines(&random);
         found += fuzz_elf(&random, fd, &program);
         accepted += fuzz_batch(&random);
+        fuzz_command(&random);
+        if (round % 16 == 0)
+            fuzz_spans(&random, &spans);
     }
     buffer_fini(&program);
-    printf("of %ld: %ld sections found, %ld batches accepted\n", rounds, found, accepted);
+    printf("of %ld: %ld sections found, %ld batches accepted, %ld spans\n", rounds, found, accepted,
+           spans);
     // Damage that always or never matters would test nothing.
-    return found > 0 && found < rounds && accepted > 0 && accepted < rounds ? EXIT_DONE
-                                                                            : EXIT_FAILED;
+    return found > 0 && found < rounds && accepted > 0 && accepted < rounds && spans > 0
+               ? EXIT_DONE
+               : EXIT_FAILED;
 }

@@ -74,6 +74,17 @@ class Lab:
     def coordinator(self, *flags, out="run", listen="127.0.0.1:0", **options):
         return Coordinator(self, ["--out", out, "--listen", listen, *flags], out, **options)
 
+    def profile(self, job, *flags, out="run", **options):
+        """Samples a job that waits for a line, from then until it prints one or ends."""
+        coordinator = self.coordinator(*flags, out=out, **options)
+        coordinator.agent("node", job.pid)
+        coordinator.wait_for_ticks("node", 1)
+        print(file=job.stdin, flush=True)
+        job.answer = job.stdout.readline()
+        assert "Traceback" not in job.log() or job.answer, job.log()
+        coordinator.stop()
+        return coordinator.run
+
 
 class Coordinator:
     def __init__(self, lab, flags, out, prefix=(), **options):

@@ -1,9 +1,11 @@
 """Reading a run through profctl, as a user's script would."""
 
+import csv
+import io
 import json
 import re
 import subprocess
-from collections import namedtuple
+from collections import Counter, namedtuple
 from pathlib import Path
 
 from support.tools import BIN
@@ -48,6 +50,30 @@ class Run:
 
     def rows(self, *options):
         return {row["name"]: row for row in self.report(*options)["rows"]}
+
+    def tasks(self, *options):
+        """The rows of tasks-csv, with None for what is empty."""
+        rows = list(csv.DictReader(io.StringIO(self.export("tasks-csv", *options))))
+        for row in rows:
+            for column in row.keys() - {"task_key", "node", "task_group", "source"}:
+                row[column] = float(row[column]) if row[column] else None
+        return rows
+
+    def events(self, category, *options):
+        """From the timeline, in full."""
+        events = json.loads(self.export("chrome", *options))["traceEvents"]
+        return [event for event in events if event.get("cat") == category]
+
+    def processes(self):
+        return {p["pid"]: p for node in self.summary["nodes"] for p in node["processes"]}
+
+    def tasks_of(self, function):
+        """How many samples with a frame of this name each task has; None is no task."""
+        counts = Counter()
+        for (first, *frames), count in self.stacks("--group", "task"):
+            if any(frame.name.rsplit(".", 1)[-1] == function for frame in frames):
+                counts[first.name[5:] if first.name.startswith("task:") else None] += count
+        return counts
 
     def threads(self):
         """The report's rows, by the thread's own name."""

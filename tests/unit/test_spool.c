@@ -49,5 +49,7 @@ int main(void)
         cmocka_unit_test(a_batch_is_kept_and_sent_again_until_it_is_acknowledged),
         cmocka_unit_test(past_the_limit_whole_segments_go_oldest_first),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    arena_fini(&arena);
+    return failures;
 }

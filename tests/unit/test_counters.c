@@ -1,0 +1,68 @@
+#include "unit.h"
+
+#include "counters/cgroup.h"
+#include "counters/growth.h"
+
+#define MB ((int64_t)MIB)
+
+TEST(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults)
+{
+    struct suspect suspects[] = {
+        {.faults = 1024, .has_run = true},
+        {.faults = 10, .has_run = true, .is_native = true},
+        {.faults = 1, .has_run = true},
+        {0},
+    };
+    assert_int_equal(growth_share(24 * MB, suspects, COUNT_OF(suspects)), 0);
+    assert_int_equal(suspects[0].charge_bytes, 4 * MB);
+    assert_in_range(suspects[1].charge_bytes, 19 * MB, 20 * MB);
+    assert_in_range(suspects[2].charge_bytes, 0, 4096);
+    assert_int_equal(suspects[3].charge_bytes, 0);
+}
+
+TEST(growth_with_no_faults_is_nobodys)
+{
+    struct suspect suspect = {.has_run = true};
+    assert_int_equal(growth_share(8 * MB, &suspect, 1), 8 * MB);
+    assert_int_equal(suspect.charge_bytes, 0);
+}
+
+TEST(only_a_thread_that_ran_frees_and_only_what_it_holds)
+{
+    struct suspect suspects[] = {{.has_run = true, .held_bytes = 10 * MB}, {.held_bytes = 90 * MB}};
+    growth_share(-50 * MB, suspects, COUNT_OF(suspects));
+    assert_int_equal(suspects[0].charge_bytes, -10 * MB);
+    assert_int_equal(suspects[1].charge_bytes, 0);
+}
+
+static void assert_folder(const char *membership, const char *mounts, const char *expected)
+{
+    struct cgroup cgroup;
+    cgroup_init_from(&cgroup, membership, mounts);
+    assert_string_equal(cgroup.folder ? cgroup.folder : "none", expected);
+    cgroup_fini(&cgroup);
+}
+
+#define V1 "31 25 0:27 / /cg/memory rw shared:9 - cgroup cgroup rw,memory\n"
+#define V2 "26 25 0:23 / /cg/unified rw - cgroup2 cgroup2 rw,nsdelegate\n"
+#define CONTAINED "31 25 0:27 /docker/ab /cg ro - cgroup cgroup rw,cpu,memory\n"
+
+TEST(the_memory_cgroup_is_found_however_it_is_mounted)
+{
+    assert_folder("0::/a/b\n", V2, "/cg/unified/a/b");
+    assert_folder("5:cpu:/x\n4:memory:/a\n0::/y\n", V2 V1, "/cg/memory/a");
+    assert_folder("4:cpu,memory:/docker/ab/job\n", CONTAINED, "/cg/job");
+    assert_folder("4:cpu,memory:/docker/abc\n", CONTAINED, "none");
+    assert_folder("0::/../other\n", V2, "none");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults),
+        cmocka_unit_test(growth_with_no_faults_is_nobodys),
+        cmocka_unit_test(only_a_thread_that_ran_frees_and_only_what_it_holds),
+        cmocka_unit_test(the_memory_cgroup_is_found_however_it_is_mounted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -144,6 +144,12 @@ remote_address frame_read_local(const struct python *python, const struct raw_fr
 {
     const struct layout *layout = &python->layout;
     int32_t first = layout->frame_locals == ABSENT ? layout->frame_size : layout->frame_locals;
-    int32_t offset = number == NO_LOCAL ? ABSENT : first + number * (int32_t)sizeof(remote_address);
-    return untag(layout, python_field(python, frame->address, offset));
+    remote_address value, code;
+    struct region regions[] = {
+        {frame->address + first + number * sizeof value, sizeof value, &value},
+        {frame->address + layout->frame_code, sizeof code, &code},
+    };
+    bool is_there = number != NO_LOCAL && python->memory->gather(python->memory, regions, 2) == 2 &&
+                    untag(layout, code) == frame->code->address;
+    return is_there ? untag(layout, value) : 0;
 }

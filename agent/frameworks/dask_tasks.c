@@ -11,6 +11,8 @@
 static uint64_t fingerprint(const struct python *python, remote_address key)
 {
     uint8_t bytes[FINGERPRINT_SIZE];
+    if (!key)
+        return 0;
     // What lies past a short key is another object's, and only makes us read it again.
     return memory_read(python->memory, key + python->layout.object_type, sizeof bytes, bytes)
                ? hash_bytes(key, bytes, sizeof bytes) | 1
@@ -23,12 +25,19 @@ static void read_key(struct task_finder *finder, const raw_frames *frames,
     (void)frames;
     if (found->bond)
         return;
-    remote_address key = frame_read_local(finder->python, frame, frame->code->survey.local);
-    uint64_t execution = fingerprint(finder->python, key);
-    if ((execution && execution == found->execution) ||
-        repr_append(finder->python, key, &finder->name)) {
+    const struct python *python = finder->python;
+    remote_address key = frame_read_local(python, frame, frame->code->survey.local);
+    uint64_t execution = fingerprint(python, key);
+    // The task may end, and its key be freed, while we print it.
+    if (execution &&
+        (execution == found->execution ||
+         (repr_append(python, key, &finder->name) &&
+          fingerprint(python, frame_read_local(python, frame, frame->code->survey.local)) ==
+              execution))) {
         found->bond = BOND_DASK;
         found->execution = execution;
+    } else {
+        buffer_truncate(&finder->name, 0);
     }
 }
 

@@ -22,14 +22,14 @@ MAX_LANES = 256
 LANE_RECORDS = 1 << 16
 TEXT_SIZE = 93
 MAX_PARTS = 16
-# Start, end, pid, tid, kind, part, parts, text, number. The text is a name and each "key=value",
+_ORIGIN = struct.Struct("<iiBBB")  # pid, tid, kind, part, parts
+# Start, end, origin, text, number. The text is a name and each "key=value",
 # with NULs between. A longer one is cut into parts, of which each takes a record.
-RECORD = struct.Struct(f"<qqiiBBB{TEXT_SIZE}sQ")
-LANE_SIZE = LANE_RECORDS * RECORD.size
+RECORD = struct.Struct(f"<qq{_ORIGIN.size}s{TEXT_SIZE}sQ")
+RECORD_SIZE = RECORD.size
+LANE_SIZE = LANE_RECORDS * RECORD_SIZE
 
 SPAN, DASK_TASK, DASK_TRANSFER = range(3)
-
-_pack_into, _RECORD_SIZE = RECORD.pack_into, RECORD.size
 
 
 class _Lane:
@@ -90,44 +90,38 @@ def _own_lane() -> _Lane | None:
 class _Pen(threading.local):
     """All that a thread needs to write, so that only its first event makes system calls."""
 
-    parts: tuple[mmap.mmap | bytearray, Iterator[int], int, int]
+    parts: tuple[mmap.mmap | bytearray, Iterator[int], bytes, int]
 
     def __init__(self) -> None:
         with _lock:
             lane = _own_lane()
-        memory = lane.memory if lane else bytearray(RECORD.size)
+        memory = lane.memory if lane else bytearray(RECORD_SIZE)
         numbers = lane.numbers if lane else itertools.repeat(1)
-        self.parts = memory, numbers, os.getpid(), threading.get_native_id()
+        origin = os.getpid(), threading.get_native_id()
+        self.parts = memory, numbers, _ORIGIN.pack(*origin, SPAN, 0, 1), origin[1]
 
 
 def _after_fork() -> None:
     global _is_ours, _lock
     _is_ours, _lock = False, threading.RLock()
-    vars(_pen).pop("parts", None)
+    vars(pen).pop("parts", None)
 
 
 def write(kind: int, start_ns: int, end_ns: int, text: str, tid: int = -1) -> None:
     """`tid` is the calling thread's unless given, and 0 for none."""
-    try:
-        memory, numbers, pid, own_tid = _pen.parts
-    except AttributeError:  # the first since a fork
-        _Pen.__init__(_pen)
-        memory, numbers, pid, own_tid = _pen.parts
-    tid = own_tid if tid < 0 else tid
-    data = text.encode("utf-8", "replace")
-    if len(data) <= TEXT_SIZE:
+    if not hasattr(pen, "parts"):  # the first since a fork
+        _Pen.__init__(pen)
+    memory, numbers, own, own_tid = pen.parts
+    pid, data = _ORIGIN.unpack(own)[0], text.encode("utf-8", "replace")
+    starts = range(0, len(data) or 1, TEXT_SIZE)[:MAX_PARTS]
+    for part, start in enumerate(starts):
+        origin = _ORIGIN.pack(pid, own_tid if tid < 0 else tid, kind, part, len(starts))
         number = next(numbers)
-        at = (number - 1) % LANE_RECORDS * _RECORD_SIZE
-        _pack_into(memory, at, start_ns, end_ns, pid, tid, kind, 0, 1, data, number)
-        return
-    pieces = [data[at : at + TEXT_SIZE] for at in range(0, len(data), TEXT_SIZE)[:MAX_PARTS]]
-    for part, piece in enumerate(pieces):
-        number = next(numbers)
-        at = (number - 1) % LANE_RECORDS * _RECORD_SIZE
-        _pack_into(memory, at, start_ns, end_ns, pid, tid, kind, part, len(pieces), piece, number)
+        at = (number - 1) % LANE_RECORDS * RECORD_SIZE
+        RECORD.pack_into(memory, at, start_ns, end_ns, origin, data[start:], number)
 
 
 _lock = threading.RLock()
-_pen = _Pen()
+pen = _Pen()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

@@ -5,9 +5,11 @@ import inspect
 from time import monotonic_ns
 from typing import Any, Callable, TypeVar, cast
 
-from profcoord._ring import SPAN, write
+from profcoord._ring import LANE_RECORDS, RECORD, RECORD_SIZE, SPAN, TEXT_SIZE, pen, write
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_pack_into = RECORD.pack_into
 
 
 class span:
@@ -41,10 +43,20 @@ class span:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, _error: object, _trace: object) -> None:
-        if kind is None or kind is GeneratorExit:
-            write(SPAN, self._start_ns, monotonic_ns(), self._text)
-        else:
-            write(SPAN, self._start_ns, monotonic_ns(), f"{self._text}\0error={kind.__name__}")
+        end_ns, text = monotonic_ns(), self._text
+        if kind is not None and kind is not GeneratorExit:
+            text = f"{text}\0error={kind.__name__}"
+        # The usual case of write(), at half its cost.
+        try:
+            memory, numbers, origin, _ = pen.parts
+            data = text.encode()
+        except (AttributeError, UnicodeError):
+            return write(SPAN, self._start_ns, end_ns, text)
+        if len(data) > TEXT_SIZE:
+            return write(SPAN, self._start_ns, end_ns, text)
+        number = next(numbers)
+        at = (number - 1) % LANE_RECORDS * RECORD_SIZE
+        _pack_into(memory, at, self._start_ns, end_ns, origin, data, number)
 
     def __call__(self, function: Function) -> Function:
         text = self._text

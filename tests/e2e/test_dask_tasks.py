@@ -45,6 +45,12 @@ def test_each_thread_has_its_key(lab, job, release, mode):
         assert 20 < row["min_memory_mb"] <= row["max_memory_mb"] < 500
 
 
+def test_tasks_that_end_as_they_are_read_get_no_false_key(lab, job):
+    run = lab.profile(job("current", "swarm", "processes"), "--rate", 5000)
+    keys = {row["task_key"] for row in run.tasks()}
+    assert len(keys) > 50 and keys <= {f"k-{i}" for i in range(3000)}
+
+
 @pytest.mark.sampling_statistics
 def test_memory_goes_to_the_task_that_took_it_and_not_to_its_neighbours(lab, job):
     run = lab.profile(job("current", "memory", "processes"))

@@ -1,7 +1,7 @@
 """Dask tasks of every kind. Prints a line once the cluster is up, waits for one, runs the tasks, and
 prints what it knows of them.
 
-usage: dask_tasks.py keys | memory | events  processes | threads | preload
+usage: dask_tasks.py keys | memory | events | swarm  processes | threads | preload
 """
 
 import asyncio
@@ -74,6 +74,14 @@ def events(client):
     made = client.submit(os.urandom, 1 << 20, key="made", workers=[first])
     wait([client.submit(len, made, key="used", workers=[second]), client.submit(fail, key="fail")])
     wait(client.submit(work, 0.3, key="long"))
+
+
+def swarm(client):
+    wait(
+        client.map(
+            hungry.spin, [i % 20 / 1e5 for i in range(3000)], key=[f"k-{i}" for i in range(3000)]
+        )
+    )
 
 
 def main(scene, mode):

@@ -3,7 +3,6 @@
 usage: empty_tasks.py ray | dask
 """
 
-import gc
 import sys
 import time
 
@@ -30,19 +29,12 @@ def start_dask():
     from distributed import Client
 
     client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-
-    def run(count):
-        client.gather(client.map(empty, range(count), pure=False))
-        while client.has_what().get(next(iter(client.nthreads()))):
-            time.sleep(0.01)
-
-    return run
+    return lambda count: client.gather(client.map(empty, range(count), pure=False))
 
 
 if __name__ == "__main__":
     work = start_ray() if sys.argv[1] == "ray" else start_dask()
     for line in sys.stdin:
-        gc.collect()
         began = time.monotonic()
         work(int(line))
         print(time.monotonic() - began, flush=True)

@@ -107,7 +107,7 @@ def kinds():
     ray.get([waiting.early.remote(), waiting.late.remote()])
     for _ in range(10):
         ray.put(list(range(500_000)))
-    for is_killed in [False, True]:
+    for is_killed in [True, False]:  # a worker that is killed loses its last events
         with contextlib.suppress(ray.exceptions.RayError):
             ray.get(doomed.remote(is_killed))
     return identity

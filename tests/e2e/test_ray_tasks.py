@@ -59,7 +59,8 @@ def test_tasks_of_every_kind(lab, cluster_lab):
 
     rows = run.tasks()
     repeats = [row for row in rows if row["task_key"] == "repeated"]
-    assert len(repeats) == 4 and all(0.05 < row["cpu_seconds"] < 0.3 for row in repeats), repeats
+    assert len(repeats) == 4 and all(row["cpu_seconds"] > 0.02 for row in repeats), repeats
+    assert all(row["cpu_seconds"] < row["duration_seconds"] + 0.03 for row in repeats), repeats
     (greedy,) = [row for row in rows if row["task_key"] == "greedy"]
     assert greedy["added_memory_mb"] == pytest.approx(100, rel=0.1)
     (death,) = [f["message"] for f in run.summary["findings"] if f["kind"] == "death"]

@@ -2,10 +2,10 @@
 
 usage: tests/bench/run.sh tasks [span | ray | dask]... [pinned | free] [TASKS]
 
-A machine's speed wanders by far more than 2% within one run of 10,000 tasks. So the run with profiling
-and the run without take turns, in bursts, and for the latter the agent and coordinator are stopped.
-`pinned` keeps the cluster to one core and us to the other. Ray's events are on, and as in any run this
-short they are read at the stop, which is timed apart.
+A machine's speed wanders by far more than 2% within one run of 10,000 tasks. So the run with
+profiling and the run without take turns, in bursts, and for the latter the agent and coordinator
+are stopped. `pinned` keeps the cluster to one core and us to the other. Ray's events are on, and as
+in any run this short they are read at the stop, which is timed apart.
 """
 
 import math
@@ -80,7 +80,8 @@ def compare(framework, is_pinned, tasks):
     losses = [math.log(ours / theirs) for ours, theirs in zip(seconds[True], seconds[False])]
     margin = 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
     print(
-        f"{framework}, {'pinned' if is_pinned else 'free'}: {tasks} tasks take {sum(seconds[False]):.1f} s;"
+        f"{framework}, {'pinned' if is_pinned else 'free'}:"
+        f" {tasks} tasks take {sum(seconds[False]):.1f} s;"
         f" profiled, {statistics.mean(losses):+.1%} ± {margin:.1%} (95%, {len(losses)} pairs);"
         f" we use {used / sum(seconds[True]):.1%} of a core; the stop takes {stop_seconds:.1f} s",
         flush=True,

@@ -1,5 +1,5 @@
-"""Dask tasks of every kind. Prints a line once the cluster is up, waits for one, runs the tasks, and
-prints what it knows of them.
+"""Dask tasks of every kind. Prints a line once the cluster is up, waits for one, runs the tasks,
+and prints what it knows of them.
 
 usage: dask_tasks.py keys | memory | events | swarm  processes | threads | preload
 """

@@ -11,7 +11,7 @@
 static void append_quoted(const struct buffer *content, bool is_bytes, struct buffer *text)
 {
     const char *first = buffer_text(content);
-    char quote =
+    uint8_t quote =
         memchr(first, '\'', content->size) && !memchr(first, '"', content->size) ? '"' : '\'';
     buffer_format(text, "%s%c", is_bytes ? "b" : "", quote);
     for (size_t i = 0; i < content->size; i++) {

@@ -72,6 +72,7 @@ struct obituary *obituary_create(const struct meter *meter, const thread_list *t
     const struct dictionary *dictionary = &context->recorder->encoder.dictionary;
     struct arena *arena = &obituary->arena;
     thread_list sorted = {0};
+    array_reserve(&sorted, threads->count);
     array_each(thread, threads)
         if ((*thread)->sample.state != STATE_ABSENT)
             array_push(&sorted, *thread);

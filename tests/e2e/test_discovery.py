@@ -97,20 +97,10 @@ def test_a_worker_that_turns_busy_displaces_an_idle_one(lab, act):
     )
 
 
-def test_arguments_stay_out_of_the_recording(lab):
+def test_a_title_is_the_module_and_no_secret_reaches_the_recording(lab):
     secret = "hunter2-do-not-store"
-    target = lab.start(
-        sys.executable,
-        "-Xutf8",
-        "-W",
-        "ignore",
-        "-um",
-        "pdb",
-        "-c",
-        f"'{secret}'",
-        TARGETS / "acts.py",
-        secret,
-    )
+    debugger = [sys.executable, "-Xutf8", "-W", "ignore", "-um", "pdb", "-c", f"token='{secret}'"]
+    target = lab.start(*debugger, TARGETS / "acts.py", "--password", secret)
     coordinator = lab.coordinator()
     coordinator.agent("node", target.pid)
     coordinator.wait_for_ticks("node", 1)

@@ -37,10 +37,9 @@ def assert_hot(run, node, *functions):
 
     events = json.loads((run.folder / "timeline.json").read_text())["traceEvents"]
     names = {e["pid"]: e["args"]["name"] for e in events if e.get("name") == "process_name"}
+    frames = [event for event in events if event.get("cat") == "python"]
     for function in functions:
-        assert {names[e["pid"]].split(":")[0] for e in events if e.get("name") == function} == {
-            node
-        }
+        assert {names[e["pid"]].split(":")[0] for e in frames if e["name"] == function} == {node}
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Which processes an agent finds, and which it samples."""
 
 import json
+import signal
 import sqlite3
 import sys
 
@@ -47,10 +48,12 @@ def test_new_children_are_found_quickly_and_strangers_never(lab, act):
 
 def test_a_reused_pid_is_a_new_process(lab, isolated):
     launcher, coordinator = lab.target(sys.executable, "launcher.py"), lab.coordinator()
-    coordinator.agent("node", launcher.pid)
+    agent = coordinator.agent("node", launcher.pid)
     pid, _ = ask(launcher, "run busy")
     coordinator.wait_for_ticks("node", 100)
+    agent.send_signal(signal.SIGSTOP)  # so that it never sees the pid free
     assert ask(launcher, "reuse idle")[0] == pid
+    agent.send_signal(signal.SIGCONT)
     coordinator.wait_for_ticks("node", 150)
     coordinator.stop()
     first, second = coordinator.run.report("--by", "process", "--pid", pid)["rows"]

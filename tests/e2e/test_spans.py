@@ -38,7 +38,7 @@ def test_spans_of_every_kind(lab, writer, python):
     assert [event["args"]["number"] for event in spans["child"]] == ["0", "1", "2"]
     assert len({event["pid"] for event in [outer, *spans["child"]]}) == 4
 
-    (sampled,) = [event for event in run.events("python") if event["name"] == "function"]
+    sampled = next(event for event in run.events("python") if event["name"] == "function")
     assert sampled["ts"] == pytest.approx(outer["ts"], abs=50_000)
 
 

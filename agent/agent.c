@@ -23,7 +23,7 @@ struct agent {
     uv_signal_t interrupts[2], child_signal;
 
     struct sampler sampler;
-    struct uplink *uplink;
+    struct tether tether;
     struct command command;
 
     uint64_t announced_version;
@@ -51,7 +51,7 @@ static void leave(struct agent *agent)
         return;
     agent->farewell_deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
     sampler_stop(&agent->sampler);
-    uplink_leave(agent->uplink);
+    uplink_leave(agent->tether.uplink);
 }
 
 static bool has_nothing_to_watch(const struct agent *agent)
@@ -69,7 +69,7 @@ static bool can_exit(const struct agent *agent, int64_t now_ns)
     if (!agent->farewell_deadline_ns)
         return agent->settings->once && agent->is_released;
     return agent->is_released || now_ns >= agent->farewell_deadline_ns ||
-           (!uplink_is_connected(agent->uplink) && !uplink_undelivered(agent->uplink));
+           (!uplink_is_connected(agent->tether.uplink) && !uplink_undelivered(agent->tether.uplink));
 }
 
 static void on_timer(uv_poll_t *handle, int status, int events)
@@ -79,11 +79,11 @@ static void on_timer(uv_poll_t *handle, int status, int events)
     int64_t next_ns = sampler_run(&agent->sampler), now_ns = clock_monotonic_ns();
     if (agent->sampler.census.version != agent->announced_version &&
         now_ns >= agent->next_announcement_ns) {
-        uplink_announce(agent->uplink);
+        uplink_announce(agent->tether.uplink);
         agent->next_announcement_ns = now_ns + ANNOUNCEMENT_INTERVAL_NS;
     }
     if (now_ns >= agent->next_maintenance_ns) {
-        uplink_maintain(agent->uplink, now_ns);
+        uplink_maintain(agent->tether.uplink);
         agent->next_maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS * 9 / 10;
     }
 
@@ -123,8 +123,7 @@ static void on_plan(void *context, const Wire__Plan *plan)
     labels_set_all(&labels, agent->settings->labels.text);
     sampler_set_labels(&agent->sampler, labels.text);
     if (plan->mode == WIRE__MODE__SAMPLE && !has_served)
-        sampler_start(&agent->sampler, (struct sampler_settings){plan->period_ns, plan->cpu_budget,
-                                                                 plan->max_targets, plan->include});
+        sampler_start(&agent->sampler, plan);
     else
         sampler_stop(&agent->sampler);
     agent->has_plan = true;
@@ -149,15 +148,17 @@ static void describe(void *context, Wire__Poll *poll, bool with_inventory, struc
     agent->announced_version = agent->sampler.census.version;
 }
 
-static void deliver(void *context, Wire__Delivery *delivery, bool starts_segment)
+static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment)
 {
-    uplink_deliver(((struct agent *)context)->uplink, delivery, starts_segment);
+    return uplink_deliver(((struct agent *)context)->tether.uplink, delivery, starts_segment);
 }
 
 static int serve(struct agent *agent)
 {
-    agent->uplink = uplink_create(&agent->loop, agent->settings->uplink,
-                                  (struct uplink_events){agent, describe, on_plan});
+    const struct agent_settings *settings = agent->settings;
+    agent->tether =
+        (struct tether){&agent->loop, &settings->coordinator, .token_file = settings->token_file};
+    tether_init(&agent->tether, settings->uplink, (struct uplink_events){agent, describe, on_plan});
     uv_poll_init(&agent->loop, &agent->timer, agent->timer_fd);
     agent->timer.data = agent;
     uv_poll_start(&agent->timer, UV_READABLE, on_timer);
@@ -168,11 +169,11 @@ static int serve(struct agent *agent)
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 
-    size_t undelivered = uplink_undelivered(agent->uplink);
+    size_t undelivered = uplink_undelivered(agent->tether.uplink);
     if (undelivered)
         log_line("the coordinator did not take the last %zu batch%s of samples", undelivered,
                  undelivered == 1 ? "" : "es");
-    uplink_destroy(agent->uplink);
+    tether_fini(&agent->tether);
     return agent->command.has_started ? agent->command.status
            : undelivered              ? EXIT_INCOMPLETE
                                       : EXIT_DONE;

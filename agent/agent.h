@@ -2,11 +2,13 @@
 #pragma once
 
 #include "sampling/census.h"
-#include "uplink/uplink.h"
+#include "uplink/tether.h"
 
 #define DETECT_GPUS (-1)
 
 struct agent_settings {
+    struct endpoint coordinator;
+    const char *token_file; // or null
     struct uplink_settings uplink;
     struct scope scope;
     struct labels labels;

@@ -15,6 +15,7 @@ struct flags {
     const char *coordinator, *user;
     integer_list pids;
     text_list labels;
+    double spool_mib;
     bool check;
 };
 
@@ -37,12 +38,20 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
     if (settings->uplink.node_name && strlen(settings->uplink.node_name) > MAX_NODE_NAME)
         return FAIL(error, "--node may have at most %d bytes", MAX_NODE_NAME);
 
+    struct spool_settings *spool = &settings->uplink.spool;
+    spool->limit = (size_t)(flags->spool_mib * MIB);
+    if (spool->folder && access(spool->folder, W_OK | X_OK) != 0)
+        return FAIL(error, "cannot spool in %s: %m; check --spool", spool->folder);
+    if (!spool->folder)
+        spool->folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    machine_identify(&settings->uplink.machine);
+
     // A token that is absent may yet appear. One that is wrong needs a person.
     struct token token;
-    return address_parse(flags->coordinator, &settings->uplink.coordinator, error) &&
+    return endpoint_parse(flags->coordinator, false, &settings->coordinator, error) &&
            labels_parse(&flags->labels, &settings->labels, error) &&
            (!flags->user || find_user(flags->user, &settings->scope.user, error)) &&
-           token_find(settings->uplink.token_file, &token, error) != TOKEN_INVALID;
+           token_find(settings->token_file, &token, error) != TOKEN_INVALID;
 }
 
 static int run(const struct command_spec *command, const struct flags *flags,
@@ -60,7 +69,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     signals_reset();
-    struct flags flags = {.coordinator = "localhost"};
+    struct flags flags = {.coordinator = "localhost", .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};
     struct agent_settings settings = {.gpus = DETECT_GPUS, .scope.user = ANY_USER};
     const struct option_spec options[] = {
         COORDINATOR_OPTION(&flags.coordinator),
@@ -78,7 +87,12 @@ int main(int argc, char **argv)
          .flag = &settings.is_head},
         {"once", .help = "exit after one run, or when the --pid processes have ended",
          .flag = &settings.once},
-        TOKEN_FILE_OPTION(&settings.uplink.token_file),
+        {"spool", .value_name = "DIR", .text = &settings.uplink.spool.folder,
+         .help = "where samples wait for the coordinator (default: TMPDIR, or /var/tmp)"},
+        {"spool-size", .value_name = "MIB", .decimal = &flags.spool_mib, .max = 1000000,
+         .unit = "MiB", .help = "how much may wait (default 256)"},
+        TOKEN_FILE_OPTION(&settings.token_file),
+        CALLER_TLS_OPTIONS(&settings.coordinator.tls),
         {"quiet", .help = "log only trouble", .flag = &settings.uplink.is_quiet},
         {"check", .help = "only test whether an agent could read other processes",
          .flag = &flags.check, .never_from_environment = true},

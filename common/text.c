@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,11 @@ bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+bool text_matches(const char *pattern, const char *name)
+{
+    return text_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
 }
 
 const char *text_plural(uint64_t count)

@@ -7,6 +7,8 @@
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+// By a shell pattern. Names hold brackets often enough that the name itself matches too.
+bool text_matches(const char *pattern, const char *name);
 const char *text_plural(uint64_t count); // "s" or ""
 
 char *text_duplicate(const char *text);

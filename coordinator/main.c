@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define MAX_QUOTA 1000000
-
 static void on_signal(uv_signal_t *handle, int number)
 {
     (void)number;
@@ -17,7 +15,7 @@ static void print_welcome(const struct service *service, const struct service_se
 {
     struct machine machine;
     machine_identify(&machine);
-    struct address reachable = settings->address;
+    struct address reachable = settings->endpoint.address;
     if (!*reachable.host || !reachable.host[strspn(reachable.host, "0.:")])
         snprintf(reachable.host, sizeof reachable.host, "%s", machine.host);
     struct url address = address_display(&reachable);
@@ -26,7 +24,7 @@ static void print_welcome(const struct service *service, const struct service_se
              service_has_resumed(service) ? "resuming" : "recording to",
              recording_folder(service_recording(service)),
              1 / seconds_from_ns(service_run(service)->settings.period_ns),
-             address_display(&settings->address).text);
+             address_display(&settings->endpoint.address).text);
     fprintf(stderr,
             "\n  To join a node, set PROFCOORD_TOKEN there to what 'profctl token' prints here, "
             "and run\n"
@@ -75,7 +73,7 @@ static int check_and_run(const struct command_spec *command, const char *listen,
 {
     struct error error;
     struct run_settings checked = run_settings_default();
-    if (!address_parse(listen, &settings->address, &error) ||
+    if (!endpoint_parse(listen, true, &settings->endpoint, &error) ||
         !run_flags_apply(&settings->flags, &checked, &error))
         return options_complain(command, error.text);
     enum token_search search = token_find_or_create(token_file, &settings->token, &error);
@@ -98,6 +96,8 @@ int main(int argc, char **argv)
          .help = "N of them GPU nodes; alone, a limit on GPU nodes only"},
         {"lend-after", .value_name = "T", .duration_ns = &flags->lend_after_ns,
          .help = "lend empty places to the other kind after T (default 60s)"},
+        {"rotate", .value_name = "T", .duration_ns = &flags->rotate_ns,
+         .help = "after T, a sampled node gives its place to one that stands by"},
         SAMPLING_OPTIONS(flags),
         {"paused", .flag = &flags->is_paused, .help = "sample nothing until 'profctl resume'"},
         {"stop-timeout", .value_name = "T", .duration_ns = &flags->stop_timeout_ns, .min = 1,
@@ -105,6 +105,7 @@ int main(int argc, char **argv)
         {"listen", .value_name = "ADDR", .text = &listen,
          .help = "host:port to listen on (default: every interface, port 7763)"},
         TOKEN_FILE_OPTION(&token_file),
+        TLS_OPTIONS(&settings.endpoint.tls, "admit only callers with a certificate that this signs"),
         {0},
     };
     const struct command_spec command = {

@@ -35,6 +35,16 @@ static bool parse_host_and_port(char *text, struct address *address)
     return !address->host[strspn(address->host, HOST_CHARACTERS)];
 }
 
+static bool is_tcp(const struct address *address)
+{
+    static const char *const schemes[] = {"tcp",     "tcp4",     "tcp6",
+                                          "tls+tcp", "tls+tcp4", "tls+tcp6"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (text_equal(address->scheme, schemes[i]))
+            return true;
+    return false;
+}
+
 bool address_parse(const char *text, struct address *address, struct error *error)
 {
     *address = (struct address){.scheme = "tcp", .port = -1};
@@ -47,7 +57,7 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     char rest[sizeof address->host];
     int length = snprintf(rest, sizeof rest, "%s", separator ? separator + 3 : text);
     bool valid = length < (int)sizeof rest && length > 0;
-    if (valid && text_starts_with(address->scheme, "tcp")) {
+    if (valid && is_tcp(address)) {
         if (rest[length - 1] == '/')
             rest[length - 1] = 0;
         valid = parse_host_and_port(rest, address);
@@ -57,7 +67,7 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     }
     return valid || FAIL(error,
                          "'%.100s' is not an address: use host, host:port, [::1]:port, or a "
-                         "tcp://, ipc:// or abstract:// URL",
+                         "tcp://, tls+tcp://, ipc:// or abstract:// URL",
                          text);
 }
 
@@ -77,7 +87,7 @@ struct url address_url(const struct address *address)
     // nng tries one address of a name, and which one "localhost" gives varies.
     bool is_local = !*address->host || strcasecmp(address->host, "localhost") == 0;
     return format(address->scheme,
-                  is_local && text_equal(address->scheme, "tcp") ? "127.0.0.1" : address->host,
+                  is_local && text_ends_with(address->scheme, "tcp") ? "127.0.0.1" : address->host,
                   address->port);
 }
 

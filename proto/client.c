@@ -1,101 +1,137 @@
 #include "proto/client.h"
 
+#include "common/text.h"
+#include "proto/connection.h"
 #include "proto/envelope.h"
 
 #include <stdlib.h>
 
 struct client {
-    struct channel *channel;
     struct client_events events;
-    struct address address;
-    struct token token;
+    struct url where;
+    struct mailbox *mailbox;
+    nng_stream_dialer *dialer;
+    struct operation dialing;
+    struct connection *connection;
 
-    connection_id connection;
-    bool has_session;
+    bool has_session, has_ended;
     struct noise_handshake handshake;
     struct noise_session session;
     struct buffer outgoing;
 };
 
-static void on_closed(void *context, connection_id connection)
+// The format has one %s, for the address.
+static void end(struct client *client, enum ending ending, const char *format)
 {
-    struct client *client = context;
-    if (connection != client->connection)
-        return;
-    client->connection = 0;
-    client->has_session = false;
-    client->events.disconnected(client->events.context);
-}
-
-static void on_opened(void *context, connection_id connection)
-{
-    struct client *client = context;
+    struct error cause;
+    error_format(&cause, format, client->where.text);
     if (client->connection)
-        on_closed(client, client->connection);
-    client->connection = connection;
-    envelope_start_handshake(&client->token, &client->handshake);
-    noise_greet(&client->handshake,
-                envelope_begin(ENVELOPE_HELLO, NOISE_HANDSHAKE_SIZE, &client->outgoing));
-    channel_send(client->channel, connection, &client->outgoing);
+        connection_hang_up(client->connection);
+    if (!client->has_ended)
+        client->events.ended(client->events.context, ending, &cause);
+    client->has_ended = true;
 }
 
-static void continue_handshake(struct client *client, const struct envelope *envelope)
+static void on_closed(void *context, int status)
 {
-    if (envelope->kind == ENVELOPE_DENIED) {
-        struct error cause;
-        struct url where = address_display(&client->address);
-        if (envelope->version == LINK_VERSION)
-            error_format(&cause,
-                         "the coordinator at %s has another token; use the one that 'profctl "
-                         "token' prints on its node",
-                         where.text);
-        else
-            error_format(&cause,
-                         "the coordinator at %s speaks link version %d, and this program %d; "
-                         "upgrade the coordinator",
-                         where.text, envelope->version, LINK_VERSION);
-        client->events.denied(client->events.context, &cause);
-    } else if (envelope_is_handshake(envelope, ENVELOPE_WELCOME) &&
-               noise_conclude(&client->handshake, envelope->body, &client->session)) {
+    struct client *client = context;
+    if (client->has_session)
+        end(client, ENDING_HUNG_UP, "the coordinator at %s hung up");
+    else if (text_starts_with(client->where.text, "tls+"))
+        end(client, ENDING_DENIED,
+            status == NNG_EPEERAUTH
+                ? "the certificate at %s is not for that name, has expired, or is not signed by "
+                  "--tls-ca"
+                : "TLS failed at %s; check that the coordinator listens on tls+tcp://, that "
+                  "--tls-ca signs its certificate for that name, and whether it wants --tls-cert");
+    else
+        end(client, ENDING_DENIED,
+            "what listens at %s is no coordinator, or wants tls+tcp://; check --coordinator");
+}
+
+static void conclude_handshake(struct client *client, const uint8_t *bytes, size_t size)
+{
+    struct greeting greeting;
+    if (!envelope_parse_greeting(bytes, size, &greeting)) {
+        on_closed(client, 0);
+    } else if (greeting.version != LINK_VERSION) {
+        end(client, ENDING_DENIED,
+            "the coordinator at %s speaks another version of the link; upgrade the coordinator");
+    } else if (greeting.kind == GREETING_DENIED) {
+        end(client, ENDING_DENIED,
+            "the coordinator at %s has another token; use the one that 'profctl token' prints on "
+            "its node");
+    } else if (greeting.kind != GREETING_WELCOME || !greeting.handshake ||
+               !noise_conclude(&client->handshake, greeting.handshake, &client->session)) {
+        end(client, ENDING_DENIED,
+            "what answers at %s does not know the token, and may be an impostor; it was sent nothing");
+    } else {
         client->has_session = true;
+        connection_trust(client->connection);
+        envelope_seal(NULL, &client->session, &client->outgoing);
+        connection_send(client->connection, &client->outgoing);
         client->events.connected(client->events.context);
     }
 }
 
-static void on_received(void *context, connection_id connection, uint8_t *bytes, size_t size)
+static void on_received(void *context, uint8_t *bytes, size_t size)
 {
     struct client *client = context;
-    struct envelope envelope;
-    if (connection != client->connection || !envelope_parse(bytes, size, &envelope))
-        return;
     if (!client->has_session) {
-        continue_handshake(client, &envelope);
+        conclude_handshake(client, bytes, size);
         return;
     }
     struct arena arena = {0};
     const Wire__Reply *reply =
-        envelope_open(&envelope, &client->session, &wire__reply__descriptor, &arena);
+        envelope_open(bytes, size, &client->session, &wire__reply__descriptor, &arena);
     if (reply)
         client->events.replied(client->events.context, reply);
+    else
+        end(client, ENDING_DENIED, "a message from %s was altered on its way");
     arena_fini(&arena);
 }
 
-bool client_create(uv_loop_t *loop, const struct address *address, const struct token *token,
-                   bool patient, struct client_events events, struct client **client,
-                   struct error *error)
+static void on_dialed(void *context, int status)
 {
-    *client = NEW(struct client);
-    **client = (struct client){.events = events, .address = *address, .token = *token};
-    return channel_dial(loop, address, patient,
-                        (struct channel_events){*client, on_opened, on_received, on_closed},
-                        &(*client)->channel, error);
+    struct client *client = context;
+    if (status) {
+        struct error cause;
+        error_format(&cause, "%s", status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status));
+        client->events.ended(client->events.context, ENDING_UNREACHABLE, &cause);
+        return;
+    }
+    client->connection =
+        connection_create(nng_aio_get_output(client->dialing.aio, 0), client->mailbox,
+                          (struct connection_events){client, on_received, on_closed});
+    noise_greet(&client->handshake, envelope_begin_greeting(GREETING_HELLO, &client->outgoing));
+    connection_send(client->connection, &client->outgoing);
+}
+
+bool client_create(uv_loop_t *loop, const struct endpoint *endpoint, const struct token *token,
+                   struct client_events events, struct client **created, struct error *error)
+{
+    nng_stream_dialer *dialer;
+    *created = NULL;
+    if (!endpoint_prepare_dial(endpoint, &dialer, error))
+        return false;
+    struct client *client = *created = NEW(struct client);
+    *client = (struct client){events, address_display(&endpoint->address), mailbox_create(loop),
+                              .dialer = dialer};
+    envelope_start_handshake(token, &client->handshake);
+    operation_init(&client->dialing, client->mailbox, on_dialed, client);
+    nng_stream_dialer_dial(dialer, operation_begin(&client->dialing, NULL, 0));
+    return true;
 }
 
 void client_destroy(struct client *client)
 {
     if (!client)
         return;
-    channel_destroy(client->channel);
+    connection_destroy(client->connection);
+    nng_stream_dialer_close(client->dialer);
+    operation_abandon_stream(&client->dialing);
+    nng_stream_dialer_free(client->dialer);
+    mailbox_destroy(client->mailbox);
     buffer_fini(&client->outgoing);
     free(client);
 }
@@ -105,11 +141,5 @@ void client_send(struct client *client, const Wire__Request *request)
     if (!client->has_session)
         return;
     envelope_seal(&request->base, &client->session, &client->outgoing);
-    channel_send(client->channel, client->connection, &client->outgoing);
-}
-
-void client_hang_up(struct client *client)
-{
-    if (client->connection)
-        channel_hang_up(client->connection);
+    connection_send(client->connection, &client->outgoing);
 }

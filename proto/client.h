@@ -1,28 +1,34 @@
-// The dialing end of the link, for the agent and profctl.
+// The dialing end of the link, for the agent and profctl. A client is one connection.
 #pragma once
 
-#include "proto/channel.h"
+#include "proto/endpoint.h"
 #include "proto/link.pb-c.h"
 #include "proto/token.h"
+
+#include <uv.h>
+
+enum ending {
+    ENDING_UNREACHABLE, // nobody answered; the cause is a few words
+    ENDING_DENIED,      // one side would not have the other, and a person must look
+    ENDING_HUNG_UP,
+};
 
 // All run on the loop, and must not destroy the client.
 struct client_events {
     void *context;
     void (*connected)(void *context);
     void (*replied)(void *context, const Wire__Reply *reply);
-    void (*denied)(void *context, const struct error *cause);
-    void (*disconnected)(void *context); // whether or not `connected` came before
+    void (*ended)(void *context, enum ending ending, const struct error *cause);
 };
 
 struct client;
 
-// See channel_dial() for `patient`. Destroy `*client` even on failure.
-MUST_CHECK bool client_create(uv_loop_t *loop, const struct address *address,
-                              const struct token *token, bool patient, struct client_events events,
+// Starts to dial. There is no timeout. Destroy `*client` even on failure.
+MUST_CHECK bool client_create(uv_loop_t *loop, const struct endpoint *endpoint,
+                              const struct token *token, struct client_events events,
                               struct client **client, struct error *error);
+// The loop must run once more to free the memory.
 void client_destroy(struct client *client);
 
 // Does nothing unless connected.
 void client_send(struct client *client, const Wire__Request *request);
-// Drops the connection, so that a new one is dialed.
-void client_hang_up(struct client *client);

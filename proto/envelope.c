@@ -1,40 +1,19 @@
 #include "proto/envelope.h"
 
-#include <endian.h>
 #include <sodium.h>
 #include <string.h>
 
 #define HEADER_SIZE 4
-#define NONCE_SIZE 8
 
 static const uint8_t prologue[] = {'P', 'C', LINK_VERSION};
 
-bool envelope_parse(uint8_t *bytes, size_t size, struct envelope *envelope)
+bool envelope_parse_greeting(const uint8_t *bytes, size_t size, struct greeting *greeting)
 {
     if (size < HEADER_SIZE || memcmp(bytes, prologue, 2) != 0)
         return false;
-    *envelope = (struct envelope){bytes[2], bytes[3], bytes + HEADER_SIZE, size - HEADER_SIZE};
+    bool has_handshake = bytes[2] == LINK_VERSION && size == HEADER_SIZE + NOISE_HANDSHAKE_SIZE;
+    *greeting = (struct greeting){bytes[2], bytes[3], has_handshake ? bytes + HEADER_SIZE : NULL};
     return true;
-}
-
-bool envelope_is_handshake(const struct envelope *envelope, enum envelope_kind kind)
-{
-    return envelope->version == LINK_VERSION && envelope->kind == kind &&
-           envelope->size == NOISE_HANDSHAKE_SIZE;
-}
-
-void *envelope_open(const struct envelope *envelope, struct noise_session *session,
-                    const ProtobufCMessageDescriptor *type, struct arena *arena)
-{
-    if (envelope->kind != ENVELOPE_SEALED || envelope->size < NONCE_SIZE + NOISE_TAG_SIZE)
-        return NULL;
-    uint64_t nonce;
-    memcpy(&nonce, envelope->body, NONCE_SIZE);
-    uint8_t *sealed = envelope->body + NONCE_SIZE;
-    size_t size = envelope->size - NONCE_SIZE;
-    if (!noise_open(&session->receiving, le64toh(nonce), sealed, size))
-        return NULL;
-    return message_unpack(type, sealed, size - NOISE_TAG_SIZE, arena);
 }
 
 void envelope_start_handshake(const struct token *token, struct noise_handshake *handshake)
@@ -44,20 +23,28 @@ void envelope_start_handshake(const struct token *token, struct noise_handshake 
     noise_init(handshake, prologue, sizeof prologue, psk);
 }
 
-uint8_t *envelope_begin(enum envelope_kind kind, size_t size, struct buffer *bytes)
+uint8_t *envelope_begin_greeting(enum greeting_kind kind, struct buffer *bytes)
 {
     buffer_truncate(bytes, 0);
     buffer_append(bytes, prologue, sizeof prologue);
     *buffer_extend(bytes, 1) = kind;
-    return buffer_extend(bytes, size);
+    return buffer_extend(bytes, kind == GREETING_DENIED ? 0 : NOISE_HANDSHAKE_SIZE);
 }
 
 void envelope_seal(const ProtobufCMessage *message, struct noise_session *session,
                    struct buffer *bytes)
 {
-    size_t size = protobuf_c_message_get_packed_size(message);
-    uint8_t *body = envelope_begin(ENVELOPE_SEALED, NONCE_SIZE + size + NOISE_TAG_SIZE, bytes);
-    protobuf_c_message_pack(message, body + NONCE_SIZE);
-    uint64_t nonce = htole64(noise_seal(&session->sending, body + NONCE_SIZE, size));
-    memcpy(body, &nonce, NONCE_SIZE);
+    buffer_truncate(bytes, 0);
+    if (message)
+        message_pack(message, bytes);
+    buffer_extend(bytes, NOISE_TAG_SIZE);
+    noise_seal(&session->sending, bytes->bytes, bytes->size - NOISE_TAG_SIZE);
+}
+
+void *envelope_open(uint8_t *bytes, size_t size, struct noise_session *session,
+                    const ProtobufCMessageDescriptor *type, struct arena *arena)
+{
+    return noise_open(&session->receiving, bytes, size)
+               ? message_unpack(type, bytes, size - NOISE_TAG_SIZE, arena)
+               : NULL;
 }

@@ -1,10 +1,7 @@
-// The cleartext around each message: "PC", the link's version, a kind, and then
-//
-//     HELLO, WELCOME   a Noise handshake message; the prologue is the first three bytes
-//     SEALED           a little-endian 64-bit nonce, and an encrypted Request or Reply
-//     DENIED           nothing: the token differs, or the version does
-//
-// A session lasts as long as its connection.
+// What the link's messages hold. The first each way is "PC", the link's version, a kind, and for
+// HELLO and WELCOME a Noise handshake message, whose prologue is the first three bytes. All later
+// ones are encrypted: an empty one from the caller, which proves that its hello was no replay, and
+// then Requests and Replies.
 #pragma once
 
 #include "proto/message.h"
@@ -13,28 +10,27 @@
 
 #define LINK_VERSION 1
 
-enum envelope_kind {
-    ENVELOPE_HELLO = 1,
-    ENVELOPE_WELCOME,
-    ENVELOPE_SEALED,
-    ENVELOPE_DENIED
+enum greeting_kind {
+    GREETING_HELLO = 1,
+    GREETING_WELCOME,
+    GREETING_DENIED // the token differs, or the version does
 };
 
-struct envelope {
+struct greeting {
     uint8_t version;
-    enum envelope_kind kind;
-    uint8_t *body;
-    size_t size;
+    enum greeting_kind kind;
+    const uint8_t *handshake; // null unless the version is ours, and the size right
 };
 
-MUST_CHECK bool envelope_parse(uint8_t *bytes, size_t size, struct envelope *envelope);
-bool envelope_is_handshake(const struct envelope *envelope, enum envelope_kind kind);
-// Decrypts in place. Null if the envelope is not the session's next, or holds no such message.
-void *envelope_open(const struct envelope *envelope, struct noise_session *session,
-                    const ProtobufCMessageDescriptor *type, struct arena *arena);
-
+MUST_CHECK bool envelope_parse_greeting(const uint8_t *bytes, size_t size,
+                                        struct greeting *greeting);
 void envelope_start_handshake(const struct token *token, struct noise_handshake *handshake);
-// Empties `bytes`, and returns where the body's `size` bytes go.
-uint8_t *envelope_begin(enum envelope_kind kind, size_t size, struct buffer *bytes);
+// Empties `bytes`, and returns where the handshake message goes.
+uint8_t *envelope_begin_greeting(enum greeting_kind kind, struct buffer *bytes);
+
+// A null message is an empty one.
 void envelope_seal(const ProtobufCMessage *message, struct noise_session *session,
                    struct buffer *bytes);
+// Decrypts in place. Null unless the bytes are the session's next, and hold such a message.
+void *envelope_open(uint8_t *bytes, size_t size, struct noise_session *session,
+                    const ProtobufCMessageDescriptor *type, struct arena *arena);

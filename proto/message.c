@@ -16,10 +16,16 @@ void compress_bytes(const void *plain, size_t size, struct buffer *compressed)
     buffer_truncate(compressed, start + written);
 }
 
-bool expand_bytes(const void *compressed, size_t size, struct buffer *plain)
+size_t expanded_size(const void *compressed, size_t size)
 {
     // "Unknown" and "error" are huge values too.
-    unsigned long long expected = ZSTD_getFrameContentSize(compressed, size);
+    unsigned long long claimed = ZSTD_getFrameContentSize(compressed, size);
+    return MIN(claimed, MAX_EXPANDED_SIZE + 1);
+}
+
+bool expand_bytes(const void *compressed, size_t size, struct buffer *plain)
+{
+    size_t expected = expanded_size(compressed, size);
     return expected <= MAX_EXPANDED_SIZE &&
            ZSTD_decompress(buffer_extend(plain, expected), expected, compressed, size) == expected;
 }
@@ -89,6 +95,15 @@ void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, 
     if (message)
         repair_strings(message);
     return message;
+}
+
+void *message_copy(const ProtobufCMessage *message, struct arena *arena)
+{
+    struct buffer bytes = {0};
+    message_pack(message, &bytes);
+    void *copy = message_unpack(message->descriptor, bytes.bytes, bytes.size, arena);
+    buffer_fini(&bytes);
+    return copy;
 }
 
 void *message_unpack_compressed(const ProtobufCMessageDescriptor *type, const void *bytes,

@@ -8,6 +8,7 @@
 
 #define MAX_MESSAGE_SIZE (16 * MIB)
 #define MAX_EXPANDED_SIZE (64 * MIB)
+#define MAX_INVENTORY_ENTRIES 4096 // which fit in a message
 
 // Both append to `bytes`.
 void message_pack(const ProtobufCMessage *message, struct buffer *bytes);
@@ -20,6 +21,9 @@ void *message_unpack_compressed(const ProtobufCMessageDescriptor *type, const vo
                                 size_t size, struct arena *arena);
 
 void *message_create(const ProtobufCMessageDescriptor *type, struct arena *arena);
+void *message_copy(const ProtobufCMessage *message, struct arena *arena); // null if it is too big
 
 void compress_bytes(const void *plain, size_t size, struct buffer *compressed);
+// What the bytes claim to expand to; more than MAX_EXPANDED_SIZE if they do not say.
+size_t expanded_size(const void *compressed, size_t size);
 MUST_CHECK bool expand_bytes(const void *compressed, size_t size, struct buffer *plain);

@@ -139,28 +139,24 @@ bool noise_respond(struct noise_handshake *responder, const uint8_t hello[NOISE_
 bool noise_conclude(struct noise_handshake *initiator, const uint8_t welcome[NOISE_HANDSHAKE_SIZE],
                     struct noise_session *session)
 {
-    struct noise_handshake attempt = *initiator;
-    mix_ephemeral(&attempt, welcome);
-    if (!mix_shared_secret(&attempt, welcome) || !check_tag(&attempt, welcome + NOISE_KEY_SIZE))
+    mix_ephemeral(initiator, welcome);
+    if (!mix_shared_secret(initiator, welcome) || !check_tag(initiator, welcome + NOISE_KEY_SIZE))
         return false;
-    split(&attempt, &session->sending, &session->receiving);
-    sodium_memzero(initiator, sizeof *initiator);
+    split(initiator, &session->sending, &session->receiving);
     return true;
 }
 
-uint64_t noise_seal(struct noise_cipher *cipher, uint8_t *bytes, size_t size)
+void noise_seal(struct noise_cipher *cipher, uint8_t *bytes, size_t size)
 {
     crypto_aead_chacha20poly1305_ietf_encrypt(bytes, NULL, bytes, size, NULL, 0, NULL,
-                                              nonce_from(cipher->nonce).bytes, cipher->key);
-    return cipher->nonce++;
+                                              nonce_from(cipher->nonce++).bytes, cipher->key);
 }
 
-bool noise_open(struct noise_cipher *cipher, uint64_t nonce, uint8_t *bytes, size_t size)
+bool noise_open(struct noise_cipher *cipher, uint8_t *bytes, size_t size)
 {
-    if (nonce < cipher->nonce || nonce == UINT64_MAX ||
+    bool is_genuine =
         crypto_aead_chacha20poly1305_ietf_decrypt(bytes, NULL, NULL, bytes, size, NULL, 0,
-                                                  nonce_from(nonce).bytes, cipher->key) != 0)
-        return false;
-    cipher->nonce = nonce + 1;
-    return true;
+                                                  nonce_from(cipher->nonce).bytes, cipher->key) == 0;
+    cipher->nonce += is_genuine;
+    return is_genuine;
 }

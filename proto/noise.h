@@ -35,13 +35,11 @@ void noise_greet(struct noise_handshake *initiator, uint8_t hello[NOISE_HANDSHAK
 MUST_CHECK bool noise_respond(struct noise_handshake *responder,
                               const uint8_t hello[NOISE_HANDSHAKE_SIZE],
                               uint8_t welcome[NOISE_HANDSHAKE_SIZE], struct noise_session *session);
-// A welcome that does not fit leaves the handshake waiting for one that does.
 MUST_CHECK bool noise_conclude(struct noise_handshake *initiator,
                                const uint8_t welcome[NOISE_HANDSHAKE_SIZE],
                                struct noise_session *session);
 
-// Encrypts in place, puts the tag after the `size` bytes, and returns the nonce that it used.
-uint64_t noise_seal(struct noise_cipher *cipher, uint8_t *bytes, size_t size);
-// Decrypts in place; `size` includes the tag. Nonces may be skipped, but never go back.
-MUST_CHECK bool noise_open(struct noise_cipher *cipher, uint64_t nonce, uint8_t *bytes,
-                           size_t size);
+// Encrypts in place, and puts the tag after the `size` bytes.
+void noise_seal(struct noise_cipher *cipher, uint8_t *bytes, size_t size);
+// Decrypts in place; `size` includes the tag. Only the next message opens.
+MUST_CHECK bool noise_open(struct noise_cipher *cipher, uint8_t *bytes, size_t size);

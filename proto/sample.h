@@ -8,6 +8,7 @@
 
 #define MIN_PERIOD_NS (10 * MICROSECOND)
 #define MAX_PERIOD_NS SECOND
+#define MAX_SEGMENT_NS MINUTE
 #define MAX_TIME_NS (INT64_C(3) << 60) // the year 2079; the sum of two such times still fits
 
 // These numbers are stored.

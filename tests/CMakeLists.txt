@@ -1,9 +1,15 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+# add_tool(NAME SOURCES file... USES target...)
+function(add_tool name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 function(add_unit_test name)
-  add_executable(test_${name} unit/test_${name}.c)
-  target_link_libraries(test_${name} PRIVATE PkgConfig::cmocka ${ARGN})
-  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_tool(test_${name} SOURCES unit/test_${name}.c USES PkgConfig::cmocka ${ARGN})
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
@@ -20,11 +26,12 @@ add_unit_test(schedule cluster)
 add_unit_test(spool uplink)
 
 function(add_fuzzer name)
-  add_executable(fuzz_${name} fuzz/${name}.c fuzz/random.c)
-  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
-  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_tool(fuzz_${name} SOURCES fuzz/${name}.c fuzz/random.c USES ${ARGN})
 endfunction()
 
 add_fuzzer(files counters cpython frameworks proto)
 add_test(NAME fuzz_files COMMAND fuzz_files 1 20000)
 add_fuzzer(memory cpython) # needs an interpreter to read, so tests/e2e runs it
+
+add_tool(simulate SOURCES sim/simulate.c sim/world.c fuzz/random.c USES analysis cluster uplink)
+add_test(NAME simulation COMMAND simulate 1 300)

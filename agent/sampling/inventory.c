@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-#define MAX_ENTRIES 4096 // which fit in a message
-
 Wire__Inventory__Entry *inventory_describe(const struct program *program,
                                            const struct labels *user_labels, struct arena *arena)
 {
@@ -22,6 +20,7 @@ Wire__Inventory__Entry *inventory_describe(const struct program *program,
     entry->labels = arena_text(arena, labels.text);
     entry->python = (char *)program->python.version.text;
     entry->sampled = program->target != NULL;
+    entry->elsewhere = program->claim.state == CLAIM_DENIED;
     entry->problem = (char *)program->problem.text;
     return entry;
 }
@@ -30,7 +29,7 @@ Wire__Inventory *inventory_create(const struct census *census, const struct labe
                                   struct arena *arena)
 {
     Wire__Inventory *inventory = message_create(&wire__inventory__descriptor, arena);
-    inventory->n_entries = MIN(census->programs.count, MAX_ENTRIES);
+    inventory->n_entries = MIN(census->programs.count, MAX_INVENTORY_ENTRIES);
     inventory->entries = ARENA_NEW(arena, Wire__Inventory__Entry *, inventory->n_entries);
     for (size_t i = 0; i < inventory->n_entries; i++)
         inventory->entries[i] = inventory_describe(census->programs.items[i], user_labels, arena);

@@ -3,6 +3,7 @@
 
 #include "cpython/locate.h"
 #include "frameworks/frameworks.h"
+#include "os/claim.h"
 #include "os/procfs.h"
 
 struct program {
@@ -21,6 +22,7 @@ struct program {
     double load;    // the share of a core that it used lately
     bool is_chosen;
     // The sampler's.
+    struct claim claim;
     struct target *target; // while it samples
     struct span_source *span_source;
     struct obituary *obituary;

@@ -5,7 +5,7 @@
 
 #define BATCH_NS SECOND
 #define LARGE_BATCH_SIZE (2 * MIB)
-#define SEGMENT_NS MINUTE
+#define CLOCK_STEP_NS (10 * MILLISECOND)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
 void recorder_init(struct recorder *recorder, struct batch_sink sink)
@@ -23,12 +23,19 @@ void recorder_fini(struct recorder *recorder)
     arena_fini(&recorder->arena);
 }
 
+static int64_t read_real_offset_ns(void)
+{
+    return clock_real_ns() - clock_monotonic_ns();
+}
+
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous)
 {
     *previous = recorder->encoder;
     encoder_init(&recorder->encoder, start_ns, period_ns);
     recorder->segment_start_ns = start_ns;
+    recorder->real_offset_ns = read_real_offset_ns();
+    recorder->must_end_segment = false;
     recorder->generation++;
 }
 
@@ -39,8 +46,9 @@ int64_t recorder_slot_start_ns(const struct recorder *recorder)
 
 bool recorder_is_segment_full(const struct recorder *recorder)
 {
-    return recorder_slot_start_ns(recorder) + recorder->encoder.period_ns >
-               recorder->segment_start_ns + SEGMENT_NS ||
+    return recorder->must_end_segment ||
+           recorder_slot_start_ns(recorder) + recorder->encoder.period_ns >
+               recorder->segment_start_ns + CLAMP(recorder->segment_ns, BATCH_NS, MAX_SEGMENT_NS) ||
            dictionary_size(&recorder->encoder.dictionary) > MAX_DICTIONARY_SIZE;
 }
 
@@ -63,8 +71,9 @@ void recorder_flush(struct recorder *recorder)
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
     delivery.start_ns = recorder->encoder.start_ns;
     delivery.end_ns = recorder_slot_start_ns(recorder);
-    delivery.real_end_ns = delivery.end_ns + (clock_real_ns() - clock_monotonic_ns());
+    delivery.real_end_ns = delivery.end_ns + read_real_offset_ns();
     delivery.period_ns = recorder->encoder.period_ns;
+    delivery.slowed = recorder->is_slowed;
     delivery.tally = &recorder->tally;
     delivery.deaths = recorder->deaths.items;
     delivery.n_deaths = recorder->deaths.count;
@@ -73,8 +82,11 @@ void recorder_flush(struct recorder *recorder)
     buffer_truncate(&recorder->bytes, 0);
     recorder->tally.samples = encoder_flush(&recorder->encoder, &recorder->bytes);
     delivery.batch = (ProtobufCBinaryData){recorder->bytes.size, recorder->bytes.bytes};
-    recorder->sink.deliver(recorder->sink.context, &delivery,
-                           delivery.start_ns == recorder->segment_start_ns);
+    // A segment is stored with one offset to real time, so a step of that clock ends it.
+    recorder->must_end_segment =
+        !recorder->sink.deliver(recorder->sink.context, &delivery,
+                                delivery.start_ns == recorder->segment_start_ns) ||
+        llabs(delivery.real_end_ns - delivery.end_ns - recorder->real_offset_ns) > CLOCK_STEP_NS;
     recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
     recorder->deaths.count = 0;
     arena_fini(&recorder->arena);

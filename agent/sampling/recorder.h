@@ -10,8 +10,9 @@
 
 struct batch_sink {
     void *context;
-    // The sink fills in the fields that identify the batch, and copies what it keeps.
-    void (*deliver)(void *context, Wire__Delivery *delivery, bool starts_segment);
+    // The sink fills in the fields that identify the batch, and copies what it keeps. It returns
+    // false to have the segment end.
+    bool (*deliver)(void *context, Wire__Delivery *delivery, bool starts_segment);
 };
 
 // A frame of Python code, or else a marker.
@@ -33,10 +34,14 @@ struct recorder {
     Wire__Tally tally;
     ARRAY(struct step) steps; // root first; the caller fills it
     struct labels user_labels;
+    int64_t segment_ns;
+    bool is_slowed;
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary
     int64_t segment_start_ns;
+    int64_t real_offset_ns; // from the monotonic clock, when the segment began
+    bool must_end_segment;
     struct buffer bytes;
     ARRAY(Wire__Death *) deaths;
     struct arena arena; // holds them

@@ -56,6 +56,7 @@ static void let_go(void *context, struct program *program, bool has_died)
         obituary_send(program->obituary, program, &sampler->recorder);
     drop_target(sampler, program);
     discard_obituary(program);
+    claim_release(&program->claim);
 }
 
 bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
@@ -90,6 +91,7 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
     recorder_flush(&sampler->recorder);
     start_ns = MAX(start_ns, recorder_slot_start_ns(&sampler->recorder));
     recorder_begin_segment(&sampler->recorder, start_ns, period_ns, &previous);
+    sampler->recorder.is_slowed = period_ns > sampler->plan->period_ns;
     array_each(program, &sampler->census.programs)
         if ((*program)->target)
             target_restate((*program)->target, &previous.dictionary);
@@ -101,10 +103,10 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
 {
     struct census *census = &sampler->census;
     census_update(census, now_ns);
-    sampler->next_census_ns = now_ns + (!sampler->is_sampling              ? IDLE_CENSUS_INTERVAL_NS
+    sampler->next_census_ns = now_ns + (!sampler->plan              ? IDLE_CENSUS_INTERVAL_NS
                                         : now_ns < sampler->eager_until_ns ? MILLISECOND
                                                                            : CENSUS_INTERVAL_NS);
-    if (!sampler->is_sampling)
+    if (!sampler->plan)
         return;
 
     if (now_ns >= sampler->next_oom_count_ns) {
@@ -113,8 +115,8 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         sampler->next_oom_count_ns = now_ns + OOM_COUNT_INTERVAL_NS;
     }
     bool has_changed = census->version != sampler->stated_version;
-    selection_update(census->programs.items, census->programs.count, sampler->settings.include,
-                     sampler->settings.max_targets);
+    census->version +=
+        selection_update(census->programs.items, census->programs.count, sampler->plan);
     array_each(each, &census->programs) {
         struct program *program = *each;
         if (!program->is_chosen) {
@@ -128,18 +130,21 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
     sampler->stated_version = census->version;
 }
 
-void sampler_start(struct sampler *sampler, struct sampler_settings settings)
+void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
 {
     int64_t now_ns = clock_monotonic_ns();
-    bool keeps_pace = sampler->is_sampling && settings.period_ns == sampler->settings.period_ns;
-    if (!sampler->is_sampling) {
+    bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
+                      (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
+    if (!sampler->plan) {
         sampler->spans.since_ns = now_ns;
         sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
     }
-    sampler->settings = settings;
-    sampler->is_sampling = true;
-    if (!keeps_pace) {
-        begin_segment(sampler, now_ns, settings.period_ns);
+    sampler->plan = plan;
+    sampler->recorder.segment_ns = plan->segment_ns;
+    if (keeps_pace) {
+        recorder_flush(&sampler->recorder);
+    } else {
+        begin_segment(sampler, now_ns, plan->period_ns);
         sampler->budget_since_ns = 0;
         sampler->wanted_slowdown = 1;
     }
@@ -148,7 +153,7 @@ void sampler_start(struct sampler *sampler, struct sampler_settings settings)
 
 void sampler_stop(struct sampler *sampler)
 {
-    if (!sampler->is_sampling)
+    if (!sampler->plan)
         return;
     sampler_take_census(sampler);
     array_each(program, &sampler->census.programs)
@@ -156,7 +161,7 @@ void sampler_stop(struct sampler *sampler)
     recorder_flush(&sampler->recorder);
     array_each(program, &sampler->census.programs)
         let_go(sampler, *program, false);
-    sampler->is_sampling = false;
+    sampler->plan = NULL;
 }
 
 void sampler_set_labels(struct sampler *sampler, const char *user_labels)
@@ -183,26 +188,26 @@ void sampler_expect_processes(struct sampler *sampler)
 // budget to slow down, since meeting a large process costs much, once.
 static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
 {
-    const struct sampler_settings *settings = &sampler->settings;
-    int64_t slowdown = sampler->recorder.encoder.period_ns / settings->period_ns;
-    if (settings->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
-        return slowdown * settings->period_ns;
+    const Wire__Plan *plan = sampler->plan;
+    int64_t slowdown = sampler->recorder.encoder.period_ns / plan->period_ns;
+    if (plan->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
+        return slowdown * plan->period_ns;
 
     int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
                                                  (double)(now_ns - sampler->budget_since_ns)
                                            : 0;
     int64_t wanted =
-        (int64_t)ceil((double)slowdown * used / (settings->cpu_budget * BUDGET_MARGIN));
-    wanted = CLAMP(wanted, 1, MAX_PERIOD_NS / settings->period_ns);
-    if (used > settings->cpu_budget)
+        (int64_t)ceil((double)slowdown * used / (plan->cpu_budget * BUDGET_MARGIN));
+    wanted = CLAMP(wanted, 1, MAX_PERIOD_NS / plan->period_ns);
+    if (used > plan->cpu_budget)
         slowdown = MAX(slowdown, MIN(wanted, sampler->wanted_slowdown));
     else
         slowdown = MIN(slowdown, MAX(wanted, sampler->wanted_slowdown));
     sampler->wanted_slowdown = wanted;
     sampler->budget_since_ns = now_ns;
     sampler->budget_cpu_ns = cpu_ns;
-    return slowdown * settings->period_ns;
+    return slowdown * plan->period_ns;
 }
 
 // True if every target was sampled in full.
@@ -257,11 +262,11 @@ static void tick(struct sampler *sampler, int64_t now_ns)
 int64_t sampler_run(struct sampler *sampler)
 {
     int64_t now_ns = clock_monotonic_ns();
-    if (sampler->is_sampling && now_ns >= sampler->next_tick_ns)
+    if (sampler->plan && now_ns >= sampler->next_tick_ns)
         tick(sampler, now_ns);
     if (now_ns >= sampler->next_census_ns)
         take_census(sampler, now_ns);
     // The census rides on a tick where one comes soon enough: waking up is most of the cost.
     bool can_ride = sampler->next_tick_ns < sampler->next_census_ns + CENSUS_INTERVAL_NS / 4;
-    return sampler->is_sampling && can_ride ? sampler->next_tick_ns : sampler->next_census_ns;
+    return sampler->plan && can_ride ? sampler->next_tick_ns : sampler->next_census_ns;
 }

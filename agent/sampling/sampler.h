@@ -6,17 +6,10 @@
 #include "sampling/census.h"
 #include "sampling/spans.h"
 
-struct sampler_settings {
-    int64_t period_ns;
-    double cpu_budget; // a share of one core; 0 for no limit
-    uint32_t max_targets, include;
-};
-
 struct sampler {
     struct census census;
-    bool is_sampling;
+    const Wire__Plan *plan; // null unless it is sampling
 
-    struct sampler_settings settings;
     struct recorder recorder;
     struct stack_reader reader;
     struct spans spans;
@@ -33,8 +26,9 @@ MUST_CHECK bool sampler_init(struct sampler *sampler, struct scope scope, struct
                              struct error *error);
 void sampler_fini(struct sampler *sampler);
 
-// Starts, or changes the settings.
-void sampler_start(struct sampler *sampler, struct sampler_settings settings);
+// Starts, or else delivers what it holds and changes plans. The plan must last until the next, or
+// the stop.
+void sampler_start(struct sampler *sampler, const Wire__Plan *plan);
 // Delivers what it holds. The census goes on, at a slower pace.
 void sampler_stop(struct sampler *sampler);
 

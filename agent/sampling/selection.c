@@ -1,27 +1,51 @@
 #include "sampling/selection.h"
 
-static double claim(const struct program *program)
+static double merit(const struct program *program)
 {
     return program->is_chosen ? program->load * 1.25 + 0.02 : program->load;
 }
 
-static int by_claim(const void *a, const void *b)
+static int by_merit(const void *a, const void *b)
 {
     const struct program *first = *(struct program *const *)a,
                          *second = *(struct program *const *)b;
-    int order = COMPARE(claim(second), claim(first));
+    int order = COMPARE(merit(second), merit(first));
     return order ? order : COMPARE(first->pid, second->pid);
 }
 
-void selection_update(struct program **programs, size_t count, uint32_t include, size_t limit)
+static bool is_singled_out(const struct program *program, const Wire__Plan *plan)
 {
+    for (size_t i = 0; i < plan->n_singled_out; i++)
+        if (plan->singled_out[i]->pid == (uint32_t)program->pid &&
+            plan->singled_out[i]->start_ticks == program->start_ticks)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const struct program *program, const Wire__Plan *plan)
+{
+    Wire__Role role = program->purpose.role;
+    return program->location == PYTHON_FOUND &&
+           (!role_is_infrastructure(role) || plan->include >> role & 1) &&
+           is_singled_out(program, plan) == !!plan->only_those;
+}
+
+bool selection_update(struct program **programs, size_t count, const Wire__Plan *plan)
+{
+    size_t limit = plan->max_targets, taken = 0;
+    bool has_news = false;
     if (limit)
-        array_sort_items(programs, count, sizeof(struct program *), by_claim);
-    size_t taken = 0;
+        array_sort_items(programs, count, sizeof(struct program *), by_merit);
     for (size_t i = 0; i < count; i++) {
-        Wire__Role role = programs[i]->purpose.role;
-        bool is_wanted = programs[i]->location == PYTHON_FOUND &&
-                         (!role_is_infrastructure(role) || include >> role & 1);
-        programs[i]->is_chosen = is_wanted && (role_is_central(role) || !limit || taken++ < limit);
+        struct program *program = programs[i];
+        bool was_denied = program->claim.state == CLAIM_DENIED;
+        if (is_wanted(program, plan))
+            claim_take(&program->claim, program->pid, plan->run);
+        else
+            claim_release(&program->claim);
+        has_news |= was_denied != (program->claim.state == CLAIM_DENIED);
+        program->is_chosen = program->claim.state == CLAIM_HELD &&
+                             (role_is_central(program->purpose.role) || !limit || taken++ < limit);
     }
+    return has_news;
 }

@@ -1,9 +1,10 @@
 // Which of the node's programs to sample.
 #pragma once
 
+#include "proto/link.pb-c.h"
 #include "sampling/program.h"
 
-// Sets each one's `is_chosen`. `include` has a bit for each infrastructure role to sample. With a
-// limit other than 0 the busiest win, but an incumbent yields only to one clearly busier. Reorders
-// `programs`.
-void selection_update(struct program **programs, size_t count, uint32_t include, size_t limit);
+// Claims those that the plan wants, and sets each one's `is_chosen`. With a limit on targets the
+// busiest win, but an incumbent yields only to one clearly busier. Reorders `programs`. True if
+// another agent has taken or left one.
+bool selection_update(struct program **programs, size_t count, const Wire__Plan *plan);

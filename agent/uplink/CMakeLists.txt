@@ -1,1 +1,1 @@
-add_module(uplink SOURCES spool.c uplink.c USES proto)
+add_module(uplink SOURCES spool.c tether.c uplink.c USES proto)

@@ -1,29 +1,37 @@
-// The batches that the coordinator has yet to acknowledge, oldest first. Zeroed is empty.
+// The batches that the coordinator has yet to acknowledge, oldest first: in memory, and past a
+// share of the limit in files that have no name.
 #pragma once
 
 #include "common/arena.h"
 #include "proto/link.pb-c.h"
 
-#define SPOOL_SIZE (64 * MIB)
+#define DEFAULT_SPOOL_SIZE (256 * MIB)
 
-struct spooled {
-    struct spooled *next;
-    uint64_t sequence, segment;
-    size_t size;
-    uint8_t packed[];
+struct spool_settings {
+    const char *folder;
+    size_t limit; // of memory and files together
 };
 
+// Zero all but the settings to start.
 struct spool {
-    struct spooled *oldest, *newest;
-    struct spooled *unsent;
-    size_t count, size;
+    struct spool_settings settings;
+    struct spooled *oldest, *newest, *unsent;
+    size_t count, size, size_in_memory;
+
     uint64_t sequence, segment; // the last given out
-    uint64_t dropped;           // batches
+    size_t segment_size;
+    int64_t length_ns; // of all that were ever added
+
+    uint64_t dropped; // batches
+    int disk_errno;   // of the last use of a file
 };
 
-// Numbers and copies the delivery. Past `limit` bytes, the oldest segments go.
-void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segment, size_t limit);
+// Numbers and copies the delivery. Past the limit, or if the disk fails, the oldest segments go.
+void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segment);
+// Only whole segments can go, so the limit holds only if none grows much beyond this.
+bool spool_is_segment_large(const struct spool *spool);
 void spool_acknowledge(struct spool *spool, uint64_t sequence);
+bool spool_holds_up_to(const struct spool *spool, uint64_t sequence);
 // Drops everything, and numbers from 1 again.
 void spool_clear(struct spool *spool);
 

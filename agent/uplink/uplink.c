@@ -1,85 +1,130 @@
 #include "uplink/uplink.h"
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/machine.h"
 #include "common/text.h"
+#include "proto/message.h"
 #include "proto/sample.h"
 
-#include <inttypes.h>
-#include <sodium.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
 
-#define WINDOW 16
+#define WINDOW 64
 #define SILENCE_NS (10 * SECOND) // three polls' worth
 #define PATIENCE_NS (15 * MINUTE)
 #define WAITING_NOTICE_NS (2 * SECOND)
-#define PROBE_INTERVAL_NS (10 * SECOND)
-#define PROBES_PER_BURST 5
+#define PROBE_INTERVAL_NS (2500 * MILLISECOND)
+#define PROBES_PER_BURST 3
+
+enum link_state {
+    LINK_DOWN,
+    LINK_DIALING,
+    LINK_CONNECTED,
+    LINK_PLANNED, // this connection has brought a plan
+};
 
 struct uplink {
-    uv_loop_t *loop;
     struct uplink_settings settings;
+    struct uplink_world world;
     struct uplink_events events;
-    struct machine machine;
-    Wire__Node node;
+    int64_t started_ns;
+    struct error link_notice, spool_notice; // the last ones logged
 
-    struct client *client;
-    bool is_connected, is_denied;
-    bool has_plan; // on this connection
+    enum link_state state;
+    int64_t heard_ns, planned_ns;
+    int64_t receipt_due_ns; // 0 if no batch is on its way
+    Wire__Plan *plan;
+    struct arena plan_arena;
     bool is_leaving;
-    Wire__Plan plan;
-    char *labels; // the plan's
-    int64_t heard_ns, planned_ns, receipt_due_ns;
-    char *notice; // the last one logged
 
     struct spool spool;
-    uint64_t dropped_logged;
+    uint64_t sequence_at_plan;
+    bool told_caught_up, told_drained;
 
-    Wire__Probe best_probe; // zeroed if there is none
+    Wire__Probe best_probe; // of this burst
     int probes_left;
     int64_t next_probe_ns;
 };
 
-// Trouble repeats each second, and is worth one line.
-static void notify(struct uplink *uplink, const char *text)
+static int64_t now_ns(const struct uplink *uplink)
 {
-    if (text_replace(&uplink->notice, text))
-        log_line("%s", text);
+    return uplink->world.now_ns(uplink->world.context);
 }
 
-static void send_poll(struct uplink *uplink, bool with_inventory)
+// Trouble repeats each second, and is worth one line.
+PRINTF_LIKE(3)
+static void notify(const struct uplink *uplink, struct error *last, const char *format, ...)
 {
-    if (!uplink->is_connected)
+    struct error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    if (!text_equal(line.text, last->text))
+        uplink->world.log(uplink->world.context, line.text);
+    *last = line;
+}
+
+static bool is_sampling(const struct uplink *uplink)
+{
+    return uplink->plan->mode == WIRE__MODE__SAMPLE && !uplink->is_leaving;
+}
+
+static bool is_drained(const struct uplink *uplink)
+{
+    return !is_sampling(uplink) && !uplink->spool.count && !uplink->probes_left;
+}
+
+static bool has_caught_up(const struct uplink *uplink)
+{
+    return !spool_holds_up_to(&uplink->spool, uplink->sequence_at_plan);
+}
+
+static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *probe)
+{
+    if (uplink->state < LINK_CONNECTED)
         return;
-    struct arena arena = {0};
+    struct machine *machine = &uplink->settings.machine;
+    Wire__Node node = WIRE__NODE__INIT;
+    node.machine = machine->id;
+    node.host = machine->host;
+    node.boot_id = machine->boot_id;
+    node.place = machine->place;
+    node.name = (char *)uplink->settings.node_name;
+    node.instance = uplink->settings.instance;
+    node.age_ns = now_ns(uplink) - uplink->started_ns;
+
     Wire__Poll poll = WIRE__POLL__INIT;
-    Wire__Node node = uplink->node;
     poll.node = &node;
-    poll.run = uplink->plan.run;
-    poll.plan_version = uplink->has_plan ? uplink->plan.version : 0;
-    poll.drained =
-        !uplink->spool.count && (uplink->plan.mode != WIRE__MODE__SAMPLE || uplink->is_leaving);
+    poll.run = uplink->plan->run;
+    poll.plan_version = uplink->state == LINK_PLANNED ? uplink->plan->version : 0;
+    poll.drained = uplink->told_drained = is_drained(uplink);
+    poll.caught_up = uplink->told_caught_up = has_caught_up(uplink);
     poll.leaving = uplink->is_leaving;
+    poll.probe = probe;
+    struct arena arena = {0};
     uplink->events.describe(uplink->events.context, &poll, with_inventory, &arena);
 
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_POLL;
     request.poll = &poll;
-    client_send(uplink->client, &request);
+    uplink->world.send(uplink->world.context, &request);
     arena_fini(&arena);
 }
 
+// They wait for a burst to end, since a probe that queues behind a batch measures that.
 static void send_deliveries(struct uplink *uplink)
 {
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_DELIVERY;
     struct arena arena = {0};
-    while (uplink->has_plan && (request.delivery = spool_next(&uplink->spool, WINDOW, &arena))) {
-        client_send(uplink->client, &request);
+    while (uplink->state == LINK_PLANNED && !uplink->probes_left &&
+           (request.delivery = spool_next(&uplink->spool, WINDOW, &arena))) {
+        uplink->world.send(uplink->world.context, &request);
         arena_fini(&arena);
         if (!uplink->receipt_due_ns)
-            uplink->receipt_due_ns = clock_monotonic_ns() + SILENCE_NS;
+            uplink->receipt_due_ns = now_ns(uplink) + SILENCE_NS;
     }
+    arena_fini(&arena);
 }
 
 static void send_probe(struct uplink *uplink)
@@ -88,104 +133,148 @@ static void send_probe(struct uplink *uplink)
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_PROBE;
     request.probe = &probe;
-    probe.sent_ns = clock_monotonic_ns();
-    client_send(uplink->client, &request);
+    probe.sent_ns = now_ns(uplink);
+    uplink->world.send(uplink->world.context, &request);
 }
 
-static void probe_if_due(struct uplink *uplink, int64_t now_ns)
+static void begin_burst(struct uplink *uplink)
 {
-    if (!uplink->has_plan || uplink->plan.mode != WIRE__MODE__SAMPLE ||
-        now_ns < uplink->next_probe_ns)
+    if (uplink->state != LINK_PLANNED || uplink->probes_left)
         return;
-    uplink->next_probe_ns = now_ns + PROBE_INTERVAL_NS;
+    uplink->next_probe_ns = now_ns(uplink) + PROBE_INTERVAL_NS;
     uplink->probes_left = PROBES_PER_BURST;
     send_probe(uplink);
 }
 
 static void on_probe(struct uplink *uplink, const Wire__Probe *reply)
 {
-    Wire__Probe probe = WIRE__PROBE__INIT, *best = &uplink->best_probe;
-    probe.sent_ns = reply->sent_ns;
-    probe.arrived_ns = reply->arrived_ns;
-    probe.answered_ns = reply->answered_ns;
-    probe.returned_ns = uplink->heard_ns;
-    if (probe.sent_ns <= 0 || probe.sent_ns > probe.returned_ns)
+    Wire__Probe *best = &uplink->best_probe;
+    if (!uplink->probes_left || reply->sent_ns < 0)
         return;
-    if (!best->sent_ns || probe.returned_ns - probe.sent_ns < best->returned_ns - best->sent_ns)
-        *best = probe;
-    if (--uplink->probes_left > 0)
+    if (uplink->probes_left == PROBES_PER_BURST ||
+        uplink->heard_ns - reply->sent_ns < best->returned_ns - best->sent_ns) {
+        best->sent_ns = reply->sent_ns;
+        best->arrived_ns = reply->arrived_ns;
+        best->answered_ns = reply->answered_ns;
+        best->returned_ns = uplink->heard_ns;
+    }
+    if (--uplink->probes_left) {
         send_probe(uplink);
+    } else {
+        send_poll(uplink, false, best);
+        send_deliveries(uplink);
+    }
 }
 
 static void change_mode(struct uplink *uplink, Wire__Mode mode)
 {
-    uplink->plan.mode = mode;
-    uplink->events.planned(uplink->events.context, &uplink->plan);
+    uplink->plan->mode = mode;
+    uplink->events.planned(uplink->events.context, uplink->plan);
 }
 
 static void leave_run(struct uplink *uplink)
 {
-    uplink->has_plan = false;
-    change_mode(uplink, WIRE__MODE__STANDBY);
+    uplink->state = LINK_CONNECTED;
+    uplink->receipt_due_ns = 0;
+    if (uplink->plan->mode == WIRE__MODE__SAMPLE)
+        change_mode(uplink, WIRE__MODE__STANDBY);
     if (uplink->spool.count)
-        log_line("dropped %zu undelivered batch%s of the previous run", uplink->spool.count,
-                 uplink->spool.count == 1 ? "" : "es");
+        notify(uplink, &uplink->link_notice, "dropped %zu undelivered batch%s of the previous run",
+               uplink->spool.count, uplink->spool.count == 1 ? "" : "es");
     spool_clear(&uplink->spool);
-    uplink->dropped_logged = uplink->next_probe_ns = uplink->best_probe.sent_ns = 0;
+}
+
+static void adopt(struct uplink *uplink, const Wire__Plan *plan)
+{
+    static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};
+    if (!uplink->settings.is_quiet)
+        notify(uplink, &uplink->link_notice, "node %s, coordinator %s: %s",
+               uplink->settings.node_name, uplink->settings.coordinator.text, doings[plan->mode]);
+    // With a probe at either end of a stretch, its samples lie between two.
+    bool needs_probe = is_sampling(uplink) || plan->mode == WIRE__MODE__SAMPLE || uplink->spool.count;
+    struct arena previous = uplink->plan_arena;
+    uplink->plan_arena = (struct arena){0};
+    uplink->plan = message_copy(&plan->base, &uplink->plan_arena);
+    uplink->state = LINK_CONNECTED; // The batches wait.
+    change_mode(uplink, plan->mode);
+    arena_fini(&previous);
+
+    uplink->sequence_at_plan = uplink->spool.sequence;
+    uplink->state = LINK_PLANNED;
+    if (needs_probe)
+        begin_burst(uplink);
 }
 
 static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
 {
-    static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};
     if (plan->period_ns < MIN_PERIOD_NS || plan->period_ns > MAX_PERIOD_NS ||
-        (unsigned)plan->mode >= COUNT_OF(doings)) {
-        notify(uplink, "the coordinator's plan is beyond this agent; upgrade the agent");
+        (unsigned)plan->mode > WIRE__MODE__RELEASE) {
+        notify(uplink, &uplink->link_notice,
+               "the coordinator's plan is beyond this agent; upgrade the agent");
         return;
     }
-    if (plan->run != uplink->plan.run)
+    if (plan->run != uplink->plan->run)
         leave_run(uplink);
-    bool is_news = !uplink->has_plan || plan->version != uplink->plan.version;
     uplink->planned_ns = uplink->heard_ns;
-    uplink->has_plan = true;
-    if (is_news) {
-        uplink->plan = *plan;
-        uplink->plan.base = ((Wire__Plan)WIRE__PLAN__INIT).base; // the reply's memory goes
-        text_replace(&uplink->labels, plan->labels);
-        uplink->plan.labels = uplink->labels;
-        struct error line;
-        error_format(&line, "node %s, coordinator %s: %s", uplink->node.name,
-                     address_display(&uplink->settings.coordinator).text, doings[plan->mode]);
-        if (!uplink->settings.is_quiet)
-            notify(uplink, line.text);
-        change_mode(uplink, plan->mode);
-        send_deliveries(uplink);
-        probe_if_due(uplink, uplink->heard_ns);
-    }
-    send_poll(uplink, false);
+    if (uplink->state != LINK_PLANNED || plan->version != uplink->plan->version)
+        adopt(uplink, plan);
+    if (!uplink->probes_left) // which ends with a poll
+        send_poll(uplink, false, NULL);
 }
 
 static void on_receipt(struct uplink *uplink, const Wire__Receipt *receipt)
 {
-    if (receipt->run != uplink->plan.run)
+    if (receipt->run != uplink->plan->run)
         return;
     spool_acknowledge(&uplink->spool, receipt->sequence);
     uplink->receipt_due_ns = uplink->spool.count ? uplink->heard_ns + SILENCE_NS : 0;
+    if (!uplink->spool.count)
+        *uplink->spool_notice.text = 0;
     send_deliveries(uplink);
-    if (!uplink->spool.count && (uplink->plan.mode != WIRE__MODE__SAMPLE || uplink->is_leaving))
-        send_poll(uplink, false);
+    if (is_drained(uplink) != uplink->told_drained || has_caught_up(uplink) != uplink->told_caught_up)
+        send_poll(uplink, false, NULL);
 }
 
-static void on_denied(void *context, const struct error *cause)
+static void go_down(struct uplink *uplink)
+{
+    bool was_planned = uplink->state == LINK_PLANNED;
+    uplink->state = LINK_DOWN;
+    uplink->receipt_due_ns = uplink->probes_left = 0;
+    spool_rewind(&uplink->spool);
+    if (!was_planned || uplink->plan->mode == WIRE__MODE__RELEASE)
+        return;
+    // The coordinator may leave before its last word has reached us.
+    if (uplink->plan->mode == WIRE__MODE__STOP && !uplink->spool.count)
+        change_mode(uplink, WIRE__MODE__RELEASE);
+    else
+        notify(uplink, &uplink->link_notice, "lost the coordinator; dialing again");
+}
+
+static void notify_waiting(struct uplink *uplink, const char *cause)
+{
+    // A coordinator that has finished is not missed.
+    if (now_ns(uplink) - uplink->planned_ns > WAITING_NOTICE_NS &&
+        uplink->plan->mode != WIRE__MODE__RELEASE)
+        notify(uplink, &uplink->link_notice, "waiting for a coordinator at %s: %s",
+               uplink->settings.coordinator.text, cause);
+}
+
+static void on_ended(void *context, enum ending ending, const struct error *cause)
 {
     struct uplink *uplink = context;
-    notify(uplink, cause->text);
-    uplink->is_denied = true;
+    go_down(uplink);
+    if (ending == ENDING_DENIED)
+        notify(uplink, &uplink->link_notice, "%s", cause->text);
+    else if (ending == ENDING_UNREACHABLE)
+        notify_waiting(uplink, cause->text);
 }
 
 static void on_replied(void *context, const Wire__Reply *reply)
 {
     struct uplink *uplink = context;
-    uplink->heard_ns = clock_monotonic_ns();
+    if (uplink->state < LINK_CONNECTED)
+        return;
+    uplink->heard_ns = now_ns(uplink);
     if (reply->body_case == WIRE__REPLY__BODY_PLAN) {
         on_plan(uplink, reply->plan);
     } else if (reply->body_case == WIRE__REPLY__BODY_RECEIPT) {
@@ -193,86 +282,58 @@ static void on_replied(void *context, const Wire__Reply *reply)
     } else if (reply->body_case == WIRE__REPLY__BODY_PROBE) {
         on_probe(uplink, reply->probe);
     } else if (reply->body_case == WIRE__REPLY__BODY_REFUSAL) {
-        struct error cause;
-        error_format(&cause, "the coordinator refuses: %s", reply->refusal);
-        on_denied(uplink, &cause);
+        go_down(uplink);
+        notify(uplink, &uplink->link_notice, "the coordinator refuses: %s", reply->refusal);
     }
 }
 
 static void on_connected(void *context)
 {
     struct uplink *uplink = context;
-    uplink->is_connected = true;
-    uplink->heard_ns = clock_monotonic_ns();
-    send_poll(uplink, true);
+    uplink->state = LINK_CONNECTED;
+    uplink->heard_ns = now_ns(uplink);
+    send_poll(uplink, true, NULL);
 }
 
-static void on_disconnected(void *context)
+struct client_events uplink_client_events(struct uplink *uplink)
 {
-    struct uplink *uplink = context;
-    bool had_plan = uplink->has_plan;
-    uplink->is_connected = uplink->has_plan = false;
-    uplink->receipt_due_ns = 0;
-    spool_rewind(&uplink->spool);
-    if (!had_plan || uplink->plan.mode == WIRE__MODE__RELEASE)
-        return;
-    // The coordinator may leave before its last word has reached us.
-    if (uplink->plan.mode == WIRE__MODE__STOP && !uplink->spool.count)
-        change_mode(uplink, WIRE__MODE__RELEASE);
-    else
-        notify(uplink, "lost the coordinator; dialing again");
+    return (struct client_events){uplink, on_connected, on_replied, on_ended};
 }
 
-// Looks for the token each time, since it may appear or be corrected while we wait.
-static void dial(struct uplink *uplink, int64_t now_ns)
+void uplink_maintain(struct uplink *uplink)
 {
-    on_disconnected(uplink);
-    client_destroy(uplink->client);
-    uplink->client = NULL;
-    uplink->is_denied = false;
-    uplink->heard_ns = now_ns;
-
-    struct token token;
-    struct error error;
-    struct client_events events = {uplink, on_connected, on_replied, on_denied, on_disconnected};
-    if (token_find(uplink->settings.token_file, &token, &error) != TOKEN_FOUND ||
-        !client_create(uplink->loop, &uplink->settings.coordinator, &token, true, events,
-                       &uplink->client, &error))
-        on_denied(uplink, &error);
-}
-
-void uplink_maintain(struct uplink *uplink, int64_t now_ns)
-{
-    if (!uplink->notice && !uplink->has_plan && now_ns - uplink->heard_ns > WAITING_NOTICE_NS) {
-        struct error line;
-        error_format(&line, "waiting for a coordinator at %s",
-                     address_display(&uplink->settings.coordinator).text);
-        notify(uplink, line.text);
+    int64_t time_ns = now_ns(uplink);
+    // A partition raises no event.
+    if (uplink->state != LINK_DOWN && (time_ns - uplink->heard_ns > SILENCE_NS ||
+                                       (uplink->receipt_due_ns && time_ns > uplink->receipt_due_ns))) {
+        if (uplink->state != LINK_PLANNED)
+            notify_waiting(uplink, "no answer");
+        go_down(uplink);
     }
-    // A partition raises no event, and neither does a lost message.
-    if (uplink->is_denied || now_ns - uplink->heard_ns > SILENCE_NS ||
-        (uplink->receipt_due_ns && now_ns > uplink->receipt_due_ns))
-        dial(uplink, now_ns);
-    if (uplink->plan.mode == WIRE__MODE__SAMPLE && now_ns - uplink->planned_ns > PATIENCE_NS) {
-        log_line("no coordinator for %d minutes: standing by", (int)(PATIENCE_NS / MINUTE));
+    if (uplink->state == LINK_DOWN) {
+        uplink->state = LINK_DIALING;
+        uplink->heard_ns = time_ns;
+        uplink->world.dial(uplink->world.context);
+    }
+    if (uplink->plan->mode == WIRE__MODE__SAMPLE && time_ns - uplink->planned_ns > PATIENCE_NS) {
+        notify(uplink, &uplink->link_notice, "no coordinator for %d minutes: standing by",
+               (int)(PATIENCE_NS / MINUTE));
         change_mode(uplink, WIRE__MODE__STANDBY);
     }
-    probe_if_due(uplink, now_ns);
+    if (is_sampling(uplink) && time_ns >= uplink->next_probe_ns)
+        begin_burst(uplink);
 }
 
-struct uplink *uplink_create(uv_loop_t *loop, struct uplink_settings settings,
+struct uplink *uplink_create(const struct uplink_settings *settings, struct uplink_world world,
                              struct uplink_events events)
 {
     struct uplink *uplink = NEW(struct uplink);
-    *uplink =
-        (struct uplink){loop, settings, events, .node = WIRE__NODE__INIT, .plan = WIRE__PLAN__INIT};
-    machine_identify(&uplink->machine);
-    uplink->node.machine = uplink->machine.id;
-    uplink->node.host = uplink->machine.host;
-    uplink->node.boot_id = uplink->machine.boot_id;
-    uplink->node.name = settings.node_name ? (char *)settings.node_name : uplink->machine.host;
-    randombytes_buf(&uplink->node.instance, sizeof uplink->node.instance);
-    dial(uplink, clock_monotonic_ns());
+    *uplink = (struct uplink){*settings, world, events, .spool.settings = settings->spool,
+                              .best_probe = WIRE__PROBE__INIT};
+    if (!settings->node_name)
+        uplink->settings.node_name = uplink->settings.machine.host;
+    uplink->plan = message_create(&wire__plan__descriptor, &uplink->plan_arena);
+    uplink->started_ns = uplink->planned_ns = now_ns(uplink);
     return uplink;
 }
 
@@ -280,41 +341,45 @@ void uplink_destroy(struct uplink *uplink)
 {
     if (!uplink)
         return;
-    client_destroy(uplink->client);
     spool_clear(&uplink->spool);
-    free(uplink->notice);
-    free(uplink->labels);
+    arena_fini(&uplink->plan_arena);
     free(uplink);
 }
 
-void uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts_segment)
+bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts_segment)
 {
-    delivery->run = uplink->plan.run;
-    delivery->instance = uplink->node.instance;
-    delivery->boot_id = uplink->machine.boot_id;
-    delivery->probe = uplink->best_probe.sent_ns ? &uplink->best_probe : NULL;
-    spool_add(&uplink->spool, delivery, starts_segment, SPOOL_SIZE);
-    uplink->best_probe.sent_ns = 0;
-    if (uplink->spool.dropped > uplink->dropped_logged)
-        log_line("the queue is full: %" PRIu64 " batches dropped so far", uplink->spool.dropped);
-    uplink->dropped_logged = uplink->spool.dropped;
+    struct spool *spool = &uplink->spool;
+    uint64_t dropped = spool->dropped;
+    delivery->run = uplink->plan->run;
+    delivery->instance = uplink->settings.instance;
+    spool_add(spool, delivery, starts_segment);
     send_deliveries(uplink);
+    if (spool->dropped > dropped && spool->disk_errno)
+        notify(uplink, &uplink->spool_notice,
+               "cannot spool in %s: %s; the oldest samples are dropped; make room or give --spool",
+               spool->settings.folder, strerror(spool->disk_errno));
+    else if (spool->dropped > dropped)
+        notify(uplink, &uplink->spool_notice,
+               "the spool is full; the oldest samples are dropped; --spool-size keeps more");
+    return !spool_is_segment_large(spool);
 }
 
 void uplink_announce(struct uplink *uplink)
 {
-    send_poll(uplink, true);
+    send_poll(uplink, true, NULL);
 }
 
 void uplink_leave(struct uplink *uplink)
 {
+    if (is_sampling(uplink))
+        begin_burst(uplink);
     uplink->is_leaving = true;
-    send_poll(uplink, true);
+    send_poll(uplink, true, NULL);
 }
 
 bool uplink_is_connected(const struct uplink *uplink)
 {
-    return uplink->has_plan;
+    return uplink->state == LINK_PLANNED;
 }
 
 size_t uplink_undelivered(const struct uplink *uplink)

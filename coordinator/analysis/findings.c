@@ -1,12 +1,15 @@
 #include "analysis/findings.h"
 
+#include "analysis/alignment.h"
 #include "analysis/deaths.h"
 #include "common/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 
 #define NOTABLE_SHARE 0.02
+#define NOTABLE_CLOCK_ERROR_NS (10 * MILLISECOND)
 #define MIN_COUNT 100
 #define PROBLEMS_SHOWN 3
 #define DEATHS_SHOWN 5
@@ -37,25 +40,28 @@ static void check_losses(struct findings *findings, const struct run *run,
 {
     if (run->is_finished && !node->is_flushed)
         add(findings, node, true, "did not answer the stop: its last samples are missing");
-    if (node->lost_batches)
+    if (node->counts.lost_batches)
         add(findings, node, true,
-            "dropped about %" PRId64 " s of samples while it could not deliver them",
-            node->lost_batches);
-    if (node->dropped_events)
+            "dropped %.1f s of samples while it could not deliver them; its agent's log says why",
+            seconds_from_ns(node->counts.lost_ns));
+    if (node->interruptions)
+        add(findings, node, false,
+            "lost its agent %" PRId64 " time%s, and with it what was not yet delivered",
+            node->interruptions, text_plural(node->interruptions));
+    if (node->counts.dropped_events)
         add(findings, node, false,
             "dropped %" PRId64 " of %" PRId64
             " spans, which came faster than the agent could read them",
-            node->dropped_events, node->dropped_events + node->events);
+            node->counts.dropped_events, node->counts.dropped_events + node->counts.events);
 }
 
-static void check_sampling(struct findings *findings, const struct run *run,
-                           const struct node_row *node)
+static void check_sampling(struct findings *findings, const struct node_row *node)
 {
-    double late = notable_percent(node->late_ticks, node->ticks);
-    double torn = notable_percent(node->torn_reads, node->stack_reads);
-    if (node->gap_ns)
+    double late = notable_percent(node->counts.late_ticks, node->counts.ticks);
+    double torn = notable_percent(node->counts.torn_reads, node->counts.stack_reads);
+    if (node->counts.gap_ns)
         add(findings, node, false, "has gaps of %.1f s in all, in which its agent could not run",
-            seconds_from_ns(node->gap_ns));
+            seconds_from_ns(node->counts.gap_ns));
     if (late > 0)
         add(findings, node, false,
             "had %.0f%% late ticks, which repeat the sample before; lower --rate or --max-targets",
@@ -63,13 +69,35 @@ static void check_sampling(struct findings *findings, const struct run *run,
     if (torn > 0)
         add(findings, node, false,
             "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
-    if (node->longest_period_ns > run->settings.period_ns && run->settings.cpu_budget > 0)
+    if (node->counts.slowed_period_ns)
         add(findings, node, false,
-            "slowed to %.3g Hz to stay within %.3g%% of a core; raise --cpu-budget, or give --rate",
-            1 / seconds_from_ns(node->longest_period_ns), run->settings.cpu_budget * 100);
-    if (node->samples && !node->round_trip_ns)
+            "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give --rate",
+            1 / seconds_from_ns(node->counts.slowed_period_ns));
+}
+
+static void check_clock(struct findings *findings, const struct node_row *node,
+                        const struct node_coverage *coverage)
+{
+    if (coverage->covered_ns && coverage->clock_error_ns == NO_BOUND)
         add(findings, node, false,
-            "has no clock probes, so its wall clock places it on the timeline");
+            "lacks clock probes, so its wall clock places it on the timeline");
+    else if (coverage->clock_error_ns > NOTABLE_CLOCK_ERROR_NS)
+        add(findings, node, false,
+            "may be placed up to %.0f ms early or late, since its link was slow or away",
+            ceil((double)coverage->clock_error_ns / MILLISECOND));
+}
+
+static void check_recording(struct findings *findings, const struct profile *profile)
+{
+    if (recording_is_damaged(profile->recording))
+        add(findings, NULL, true, DAMAGE_NOTICE);
+    if (profile->damaged_segments)
+        add(findings, NULL, true,
+            "%zu damaged segment%s of up to a minute could be read only in part",
+            profile->damaged_segments, text_plural(profile->damaged_segments));
+    if (profile->run.forgotten_ns)
+        add(findings, NULL, false, "--keep has dropped what ended before %.1f s",
+            seconds_from_ns(profile->run.forgotten_ns));
 }
 
 static void check_processes(struct findings *findings, const struct profile *profile,
@@ -86,6 +114,11 @@ static void check_processes(struct findings *findings, const struct profile *pro
                 processes.items[i].problem);
     }
     array_fini(&processes);
+
+    int64_t elsewhere = recording_count_elsewhere(profile->recording, node->id);
+    if (elsewhere)
+        add(findings, node, false, "leaves %" PRId64 " process%s to another agent that sees the same",
+            elsewhere, elsewhere == 1 ? "" : "es");
 }
 
 static void check_deaths(struct findings *findings, const struct profile *profile)
@@ -122,24 +155,23 @@ static void check_ray(struct findings *findings, const struct run *run)
             run->ray_withheld);
 }
 
-void findings_init(struct findings *findings, const struct profile *profile)
+void findings_init(struct findings *findings, const struct profile *profile,
+                   const struct coverage *coverage)
 {
     *findings = (struct findings){0};
     size_t selected = 0, seen = 0, standing_by = 0;
     check_deaths(findings, profile);
     check_ray(findings, &profile->run);
-    if (profile->damaged_segments)
-        add(findings, NULL, true,
-            "%zu damaged segment%s of up to a minute could be read only in part",
-            profile->damaged_segments, text_plural(profile->damaged_segments));
+    check_recording(findings, profile);
     array_each(node, &profile->nodes) {
         if (!profile_selects_node(profile, node))
             continue;
         selected++;
-        seen += node->samples > 0;
-        standing_by += !node->ticks && !node->is_sampled;
+        seen += node->counts.samples > 0;
+        standing_by += !node->counts.ticks && !node->is_sampled;
         check_losses(findings, &profile->run, node);
-        check_sampling(findings, &profile->run, node);
+        check_sampling(findings, node);
+        check_clock(findings, node, &coverage->nodes[node - profile->nodes.items]);
         check_processes(findings, profile, node);
     }
     if (!profile->run.is_finished)

@@ -1,7 +1,9 @@
 // What a user should know first: which processes died, and what the profile did not see.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/coverage.h"
+
+#define DAMAGE_NOTICE "the recording is cut short or damaged; only what is whole has been read"
 
 struct finding {
     const char *kind;
@@ -16,5 +18,6 @@ struct findings {
 };
 
 // Of the selected nodes. Damage is known only after a scan.
-void findings_init(struct findings *findings, const struct profile *profile);
+void findings_init(struct findings *findings, const struct profile *profile,
+                   const struct coverage *coverage);
 void findings_fini(struct findings *findings);

@@ -4,19 +4,12 @@
 #include "common/text.h"
 #include "proto/role.h"
 
-#include <fnmatch.h>
 #include <string.h>
-
-// Names hold brackets often enough that the name itself must match too.
-static bool matches(const char *pattern, const char *name)
-{
-    return text_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
-}
 
 bool profile_selects_node(const struct profile *profile, const struct node_row *node)
 {
     array_each(pattern, &profile->selection.nodes)
-        if (matches(*pattern, node->name))
+        if (text_matches(*pattern, node->name))
             return true;
     return !profile->selection.nodes.count;
 }
@@ -38,7 +31,7 @@ bool profile_selects_process(const struct profile *profile, uint32_t pid, const 
         const char *cursor = parsed.text;
         if (!labels_parse(&(text_list){pair, 1, 1}, &parsed, &error) ||
             !labels_next(&cursor, &wanted) || !labels_find(labels, wanted.key, &found) ||
-            !matches(wanted.value, found.value))
+            !text_matches(wanted.value, found.value))
             return false;
     }
     return selects_pid(&profile->selection, pid);
@@ -50,7 +43,7 @@ bool profile_selects_task(const struct profile *profile, const char *name, uint3
     struct buffer group = {0};
     bool is_selected =
         !pattern ||
-        (*name && (matches(pattern, name) || matches(pattern, task_group(name, bond, &group))));
+        (*name && (text_matches(pattern, name) || text_matches(pattern, task_group(name, bond, &group))));
     buffer_fini(&group);
     return is_selected;
 }
@@ -83,7 +76,7 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
     array_each(pattern, &selection.nodes) {
         bool is_there = false;
         array_each(node, &profile->nodes)
-            is_there |= matches(*pattern, node->name);
+            is_there |= text_matches(*pattern, node->name);
         if (!is_there)
             return FAIL(error,
                         "this run has no node '%.100s'; 'profctl report --by node' lists them",
@@ -120,18 +113,23 @@ const struct node_row *profile_find_node(const struct profile *profile, int64_t 
 
 int64_t profile_time_from_real(const struct profile *profile, uint32_t process, int64_t real_ns)
 {
-    struct real_anchor nearest = {profile->run.started_real_ns, 0};
+    int64_t started_ns = MAX(profile->run.started_real_ns, 0);
+    struct real_anchor nearest = {started_ns, started_ns, 0, 0};
     int64_t least_ns = INT64_MAX;
     array_each(anchor, &profile->real_clocks.items[profile->processes.items[process].node]) {
-        int64_t apart_ns = llabs(CLAMP(anchor->real_ns, 0, MAX_TIME_NS) - real_ns);
+        int64_t apart_ns = MAX(anchor->real_ns - real_ns, real_ns - anchor->real_end_ns);
         if (apart_ns < least_ns) {
             least_ns = apart_ns;
             nearest = *anchor;
         }
     }
-    int64_t after_ns = real_ns - CLAMP(nearest.real_ns, 0, MAX_TIME_NS);
-    return CLAMP(nearest.run_ns + CLAMP(after_ns, -MAX_TIME_NS, MAX_TIME_NS), -MAX_TIME_NS,
-                 MAX_TIME_NS);
+    // Within the segment, the two clocks' drift is shared out.
+    int64_t within_ns = CLAMP(real_ns, nearest.real_ns, nearest.real_end_ns);
+    double along =
+        (double)(within_ns - nearest.real_ns) / (double)MAX(nearest.real_end_ns - nearest.real_ns, 1);
+    int64_t run_ns = nearest.run_ns + (int64_t)(along * (double)(nearest.run_end_ns - nearest.run_ns)) +
+                     CLAMP(real_ns - within_ns, -MAX_TIME_NS, MAX_TIME_NS);
+    return CLAMP(run_ns, -MAX_TIME_NS, MAX_TIME_NS);
 }
 
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text)

@@ -9,6 +9,9 @@
 #define ALL_STATES (STATE_BIT(STATE_COUNT) - 1)
 #define BLOCKED_STATES (ALL_STATES & ~(STATE_BIT(STATE_BLOCKED) - 1))
 
+// Two segments may be aligned by different probes, and then meet only this closely.
+#define SEAM_NS MILLISECOND
+
 // An empty list selects all.
 struct selection {
     text_list nodes; // names or shell patterns
@@ -37,8 +40,8 @@ struct profile_thread {
 struct observation {
     uint32_t thread; // an index
     struct sample sample;
-    int64_t start_ns; // only in a scan with times
-    int64_t weight_ns;
+    int64_t start_ns, end_ns; // only in a scan with times
+    int64_t weight_ns;        // by the node's clock, so that it is whole periods
     int64_t cpu_ns, growth_kib; // as in struct span; without times, growth is the rises alone
     bool begins_task;
 };
@@ -52,9 +55,10 @@ struct observers {
     void (*event)(void *context, const struct event *event); // only with times
 };
 
-// One moment, by a node's real clock and by the run's.
+// One segment, by its node's real clock and by the run's.
 struct real_anchor {
-    int64_t real_ns, run_ns;
+    int64_t real_ns, real_end_ns;
+    int64_t run_ns, run_end_ns;
 };
 
 struct profile {
@@ -66,6 +70,7 @@ struct profile {
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
     size_t damaged_segments;
+    _Atomic int64_t *segments_scanned; // for another thread to watch, or null
 
     struct arena texts;
     struct intern process_keys, thread_keys;

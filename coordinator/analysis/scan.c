@@ -89,13 +89,15 @@ static bool selects_task(struct scan *scan, struct sample sample)
 }
 
 // Moves an interval of the node's clock to the run's, and cuts it to the selection. Returns how
-// much of it is left, by the node's clock where that is all of it, so that weights stay whole
-// periods. Less than 0 is nothing.
-static int64_t clip(const struct scan *scan, int64_t *start_ns, int64_t length_ns)
+// much of it is left, by the node's clock. Less than 0 is nothing.
+static int64_t clip(const struct scan *scan, int64_t *start_ns, int64_t *end_ns)
 {
     const struct selection *selection = &scan->profile->selection;
+    int64_t length_ns = *end_ns - *start_ns;
     int64_t begin_ns = alignment_apply(&scan->alignment, *start_ns);
+    int64_t aligned_end_ns = alignment_apply(&scan->alignment, *end_ns);
     *start_ns = MAX(begin_ns, selection->from_ns);
+    *end_ns = CLAMP(aligned_end_ns, *start_ns, selection->to_ns);
     int64_t left_ns = MIN(begin_ns + length_ns, selection->to_ns) - *start_ns;
     return length_ns && !left_ns ? -1 : left_ns;
 }
@@ -109,10 +111,10 @@ static int64_t scale(int64_t amount, int64_t part_ns, int64_t whole_ns)
 static void on_span(void *context, const struct span *span)
 {
     struct scan *scan = context;
-    struct observation seen = {0, span->sample, span->start_ns, span->weight_ns,
-                               .begins_task = span->begins_task};
+    struct observation seen = {0, span->sample, span->start_ns, span->start_ns + span->weight_ns,
+                               span->weight_ns, .begins_task = span->begins_task};
     if (span->start_ns)
-        seen.weight_ns = clip(scan, &seen.start_ns, span->weight_ns);
+        seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
     if (!scan->observers->sample || seen.weight_ns < 0 ||
         !(scan->profile->selection.states & STATE_BIT(span->sample.state)) ||
         !selects_task(scan, span->sample) || !find_thread(scan, span->thread, &seen.thread))
@@ -125,8 +127,8 @@ static void on_span(void *context, const struct span *span)
 static void on_usage(void *context, const struct usage *usage)
 {
     struct scan *scan = context;
-    int64_t start_ns = usage->start_ns, whole_ns = usage->end_ns - usage->start_ns;
-    int64_t part_ns = start_ns ? clip(scan, &start_ns, whole_ns) : whole_ns;
+    int64_t start_ns = usage->start_ns, end_ns = usage->end_ns, whole_ns = end_ns - start_ns;
+    int64_t part_ns = start_ns ? clip(scan, &start_ns, &end_ns) : whole_ns;
     uint32_t index;
     if (part_ns < 0 || scan->profile->selection.task || !find_thread(scan, usage->thread, &index))
         return;
@@ -139,11 +141,9 @@ static void on_plateau(void *context, const struct plateau *stored)
 {
     struct scan *scan = context;
     struct plateau plateau = *stored;
-    int64_t length_ns =
-        stored->start_ns ? clip(scan, &plateau.start_ns, stored->end_ns - stored->start_ns) : 0;
-    if (length_ns < 0 || !find_process(scan, stored->process, &plateau.process))
+    if ((stored->start_ns && clip(scan, &plateau.start_ns, &plateau.end_ns) < 0) ||
+        !find_process(scan, stored->process, &plateau.process))
         return;
-    plateau.end_ns = plateau.start_ns + length_ns;
     struct residency *peak = &scan->profile->processes.items[plateau.process].peak;
     if (residency_total_kib(plateau.residency) > residency_total_kib(*peak))
         *peak = plateau.residency;
@@ -174,14 +174,14 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
     if (!node || !profile_selects_node(profile, node))
         return;
     scan->node = node - profile->nodes.items;
-    recording_read_probes(profile->recording, segment, &scan->alignment.probes);
-    alignment_prune(&scan->alignment);
-    scan->alignment.fallback_offset_ns = segment->real_offset_ns - profile->run.started_real_ns;
+    alignment_load(&scan->alignment, profile->recording, &profile->run, segment);
     int64_t start_ns = alignment_apply(&scan->alignment, segment->start_ns);
     int64_t end_ns = alignment_apply(&scan->alignment, segment->end_ns);
     array_extend_to(&profile->real_clocks, scan->node);
+    int64_t real_ns = CLAMP(segment->start_ns + segment->real_offset_ns, 0, MAX_TIME_NS);
+    int64_t real_end_ns = CLAMP(segment->end_ns + segment->real_offset_ns, real_ns, MAX_TIME_NS);
     array_push(&profile->real_clocks.items[scan->node],
-               (struct real_anchor){segment->end_ns + segment->real_offset_ns, end_ns});
+               (struct real_anchor){real_ns, real_end_ns, start_ns, end_ns});
     // An event is stored when it ends.
     int64_t reach_ns = scan->observers->event
                            ? alignment_apply(&scan->alignment, segment->events_since_ns)
@@ -211,11 +211,14 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
         clock->count = 0;
 
     struct scan scan = {.profile = profile, .observers = observers};
-    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
+    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);) {
         scan_segment(&scan, &segment);
+        if (profile->segments_scanned)
+            ++*profile->segments_scanned;
+    }
     if (observers->event)
         ray_events_play(profile, observers->event, observers->context);
-    array_fini(&scan.alignment.probes);
+    alignment_fini(&scan.alignment);
     map_fini(&scan.tasks);
     map_fini(&scan.processes);
     map_fini(&scan.threads);

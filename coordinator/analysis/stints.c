@@ -10,8 +10,7 @@ static bool continues(const struct stints *stints, const struct execution *stint
     // A Metaflow task is its whole process, and a Dask key hardly runs twice in a row.
     return stint->bond == BOND_METAFLOW ||
            (stint->bond == BOND_DASK && gap_ns < 3 * period_ns / 2) ||
-           (!seen->begins_task &&
-            gap_ns < period_ns / 2 + (stint->end_ns - stint->start_ns) / 1000);
+           (!seen->begins_task && gap_ns < period_ns / 2 + SEAM_NS);
 }
 
 void stints_observe(struct stints *stints, const struct observation *seen)
@@ -32,7 +31,7 @@ void stints_observe(struct stints *stints, const struct observation *seen)
     latest->held_kib = MAX(latest->held_kib + seen->growth_kib, 0);
     stint->added_kib = MAX(stint->added_kib, latest->held_kib);
     stint->cpu_ns += seen->cpu_ns;
-    stint->end_ns = MAX(stint->end_ns, seen->start_ns + seen->weight_ns);
+    stint->end_ns = MAX(stint->end_ns, seen->end_ns);
 }
 
 bool is_same_task(const struct execution *a, const struct execution *b)

@@ -1,1 +1,1 @@
-add_module(cluster SOURCES cluster.c intake.c schedule.c USES recording)
+add_module(cluster SOURCES cluster.c intake.c order.c roster.c schedule.c USES recording)

@@ -2,10 +2,7 @@
 // run's.
 #pragma once
 
-#include "proto/channel.h"
-#include "recording/recording.h"
-
-#define MAX_NODES 20000
+#include "cluster/order.h"
 
 struct cluster_events {
     void *context;
@@ -20,20 +17,24 @@ struct cluster *cluster_create(struct recording *recording, const struct run *ru
                                int64_t lend_after_ns, struct cluster_events events, int64_t now_ns);
 void cluster_destroy(struct cluster *cluster);
 
-MUST_CHECK bool cluster_handle_poll(struct cluster *cluster, connection_id connection,
-                                    const Wire__Poll *poll, int64_t now_ns, struct error *refusal);
-MUST_CHECK bool cluster_handle_delivery(struct cluster *cluster, connection_id connection,
-                                        const Wire__Delivery *delivery, int64_t now_ns,
-                                        struct error *refusal);
+// Any request but a command. False if it was refused, which the caller has been told.
+bool cluster_handle_request(struct cluster *cluster, connection_id connection,
+                            const Wire__Request *request, int64_t now_ns);
 void cluster_handle_disconnection(struct cluster *cluster, connection_id connection,
                                   int64_t now_ns);
 
 // Does all that the requests and the time call for: schedules, commits, and only then sends
-// receipts and plans. Call it soon after a request, and a few times a second. False if the
-// recording cannot be written.
+// receipts and plans. Call it a few times a second, and sooner when somebody waits for it. False if
+// the recording cannot be written.
 MUST_CHECK bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct error *error);
+bool cluster_is_awaited(const struct cluster *cluster);
 
-void cluster_set_paused(struct cluster *cluster, bool is_paused);
+const struct run_settings *cluster_settings(const struct cluster *cluster);
+// For SUSPEND, RESUME, FLUSH and CHANGE. The settings come into force with it.
+MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
+                                   const struct run_settings *settings, struct order *order,
+                                   struct error *error);
+
 void cluster_stop(struct cluster *cluster);
-// After a stop: whether every node has flushed or been lost.
-bool cluster_has_stopped(const struct cluster *cluster);
+// After a stop: how many nodes have neither flushed nor been lost, and the first of them.
+size_t cluster_count_laggards(const struct cluster *cluster, const char **first);

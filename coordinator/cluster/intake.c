@@ -1,22 +1,31 @@
 #include "cluster/intake.h"
 
+#include "proto/message.h"
+
 #include <string.h>
 
 #define MAX_NAME_SIZE 255
+#define MAX_DEATHS 16384 // more than fit in an agent's batch
 #define MAX_COUNT (UINT64_C(1) << 40)
-
-bool intake_check_node(const Wire__Node *node, struct error *error)
-{
-    if (!node || !*node->name || !node->instance)
-        return FAIL(error, "a poll must name its node and instance");
-    return (strlen(node->name) <= MAX_NAME_SIZE && strlen(node->machine) <= MAX_NAME_SIZE &&
-            strlen(node->host) <= MAX_NAME_SIZE && strlen(node->boot_id) <= MAX_NAME_SIZE) ||
-           FAIL(error, "a node's names may have at most %d bytes", MAX_NAME_SIZE);
-}
+#define MAX_BATCH_SIZE (16 * MIB) // expanded; an agent aims for 2 MiB
 
 static bool is_time(int64_t time_ns)
 {
     return time_ns >= 0 && time_ns <= MAX_TIME_NS;
+}
+
+bool intake_check_poll(const Wire__Poll *poll, struct error *error)
+{
+    const Wire__Node *node = poll->node;
+    if (!node || !*node->name || !node->instance)
+        return FAIL(error, "a poll must name its node and instance");
+    if (!is_time(node->age_ns))
+        return FAIL(error, "a poll has an impossible age");
+    if (poll->inventory && poll->inventory->n_entries > MAX_INVENTORY_ENTRIES)
+        return FAIL(error, "a node may list at most %d processes", MAX_INVENTORY_ENTRIES);
+    return (strlen(node->name) <= MAX_NAME_SIZE && strlen(node->machine) <= MAX_NAME_SIZE &&
+            strlen(node->host) <= MAX_NAME_SIZE && strlen(node->boot_id) <= MAX_NAME_SIZE) ||
+           FAIL(error, "a node's names may have at most %d bytes", MAX_NAME_SIZE);
 }
 
 bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
@@ -26,9 +35,13 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
         delivery->sequence > MAX_COUNT)
         return FAIL(error, "a batch has an impossible sequence");
     if (!is_time(delivery->start_ns) || !is_time(delivery->end_ns) ||
-        !is_time(delivery->real_end_ns) || delivery->end_ns < delivery->start_ns ||
+        !is_time(delivery->earlier_ns) || !is_time(delivery->real_end_ns) || delivery->end_ns < delivery->start_ns ||
         delivery->period_ns < MIN_PERIOD_NS || delivery->period_ns > MAX_PERIOD_NS)
         return FAIL(error, "a batch has impossible times");
+    if (expanded_size(delivery->batch.data, delivery->batch.len) > MAX_BATCH_SIZE)
+        return FAIL(error, "a batch must be a zstd frame that expands to at most 16 MiB");
+    if (delivery->n_deaths > MAX_DEATHS)
+        return FAIL(error, "a batch may report at most %d deaths", MAX_DEATHS);
     for (size_t i = 0; i < delivery->n_deaths; i++)
         if (!delivery->deaths[i]->process || !is_time(delivery->deaths[i]->time_ns))
             return FAIL(error, "a batch has a death with no process or time");

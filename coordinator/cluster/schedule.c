@@ -1,5 +1,7 @@
 #include "cluster/schedule.h"
 
+#include "common/array.h"
+
 static bool wants_place(const struct candidate *candidate)
 {
     return candidate->is_present && !candidate->is_head;
@@ -31,6 +33,31 @@ static void count_places(struct schedule *schedule, const int64_t present[KIND_C
     places[KIND_GPU] = gpu + lend(schedule, &vacancies[KIND_CPU], cpu - present[KIND_CPU], now_ns);
 }
 
+static int by_turn(const void *a, const void *b)
+{
+    const struct candidate *first = *(struct candidate *const *)a,
+                           *second = *(struct candidate *const *)b;
+    int order = COMPARE(first->turn_ns, second->turn_ns);
+    return order ? order : COMPARE(first->id, second->id);
+}
+
+static void sort_by_turn(struct candidate **candidates, size_t count)
+{
+    size_t sorted = 1;
+    while (sorted < count && by_turn(&candidates[sorted - 1], &candidates[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        array_sort_items(candidates, count, sizeof(struct candidate *), by_turn);
+}
+
+static bool take_place(const struct candidate *candidate, int64_t *total, int64_t places[KIND_COUNT])
+{
+    bool has_room = *total > 0 && places[candidate->kind] > 0;
+    *total -= has_room;
+    places[candidate->kind] -= has_room;
+    return has_room;
+}
+
 void schedule_update(struct schedule *schedule, struct candidate **candidates, size_t count,
                      int64_t now_ns)
 {
@@ -38,18 +65,22 @@ void schedule_update(struct schedule *schedule, struct candidate **candidates, s
     for (size_t i = 0; i < count; i++)
         present[candidates[i]->kind] += wants_place(candidates[i]);
     count_places(schedule, present, now_ns, places);
+    sort_by_turn(candidates, count);
 
     int64_t total = schedule->nodes < 0 ? INT64_MAX : schedule->nodes;
-    for (int incumbents = 1; incumbents >= 0; incumbents--) {
-        for (size_t i = 0; i < count; i++) {
-            struct candidate *candidate = candidates[i];
-            if (!wants_place(candidate)) {
-                candidate->is_sampled = candidate->is_present;
-            } else if (candidate->is_sampled == incumbents) {
-                candidate->is_sampled = total > 0 && places[candidate->kind] > 0;
-                total -= candidate->is_sampled;
-                places[candidate->kind] -= candidate->is_sampled;
-            }
-        }
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *each = candidates[i];
+        bool has_turn = !schedule->rotate_ns || now_ns - each->turn_ns < schedule->rotate_ns;
+        each->is_sampled = wants_place(each)
+                               ? each->is_sampled && has_turn && take_place(each, &total, places)
+                               : each->is_present;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *each = candidates[i];
+        if (!wants_place(each) || each->is_sampled || !take_place(each, &total, places))
+            continue;
+        each->is_sampled = true;
+        // No two turns begin together, so the order of this round is that of the next.
+        each->turn_ns = schedule->last_turn_ns = MAX(now_ns, schedule->last_turn_ns + 1);
     }
 }

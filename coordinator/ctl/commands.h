@@ -2,10 +2,12 @@
 #pragma once
 
 int command_export(char **argv);
+int command_flush(char **argv);
 int command_pause(char **argv);
 int command_record(char **argv);
 int command_report(char **argv);
 int command_resume(char **argv);
+int command_set(char **argv);
 int command_status(char **argv);
 int command_stop(char **argv);
 int command_token(char **argv);

@@ -1,5 +1,6 @@
 #include "ctl/commands.h"
 
+#include "analysis/coverage.h"
 #include "ctl/reader.h"
 #include "export/export.h"
 
@@ -10,9 +11,26 @@ struct export_flags {
     struct export_options options;
 };
 
+// Few formats have a place for this, and totals over unlike times would mislead.
+static void log_partial_coverage(const struct profile *profile)
+{
+    struct coverage coverage;
+    coverage_init(&coverage, profile);
+    bool is_partial = coverage.covered < coverage.selected || profile->run.forgotten_ns;
+    for (size_t i = 0; i < coverage.count; i++)
+        is_partial |= coverage.nodes[i].covered_ns && !coverage_is_throughout(&coverage, i);
+    struct buffer text = {0};
+    if (is_partial && coverage.covered)
+        coverage_describe(&coverage, profile, &text);
+    fputs(buffer_text(&text), stderr);
+    buffer_fini(&text);
+    coverage_fini(&coverage);
+}
+
 static bool write_export(struct profile *profile, void *context, struct error *error)
 {
     const struct export_flags *flags = context;
+    log_partial_coverage(profile);
     return export_to_file(format_exporter(flags->format), profile, &flags->options, flags->output,
                           error);
 }

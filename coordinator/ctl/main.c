@@ -11,6 +11,8 @@ static const struct {
     {"status", command_status, "show the nodes and processes of the running coordinator"},
     {"pause", command_pause, "stop sampling for now"},
     {"resume", command_resume, "sample again"},
+    {"flush", command_flush, "wait until every sample so far is stored"},
+    {"set", command_set, "change the rate or the quotas"},
     {"stop", command_stop, "flush every node, and write the timeline"},
     {"record", command_record, "profile a command or a process on this machine"},
     {"report", command_report, "show where a run's time went"},

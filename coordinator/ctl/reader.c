@@ -1,5 +1,6 @@
 #include "ctl/reader.h"
 
+#include "analysis/findings.h"
 #include "common/log.h"
 #include "common/text.h"
 
@@ -41,6 +42,9 @@ static int read_recording(struct recording *recording, const struct selection *s
     if (!profile_init(&profile, recording, *selection, &error) ||
         !read(&profile, context, &error)) {
         status = log_failure(&error, EXIT_FAILED);
+    } else if (recording_is_damaged(recording)) {
+        log_line(DAMAGE_NOTICE);
+        status = EXIT_INCOMPLETE;
     } else if (profile.damaged_segments) {
         log_line("%zu damaged segment%s could be read only in part", profile.damaged_segments,
                  text_plural(profile.damaged_segments));

@@ -60,7 +60,7 @@ static void list_arguments(const struct session *session, const char *program, i
         "--token-file",
         arena_text(arena, text),
         "--coordinator",
-        arena_text(arena, address_url(&session->settings.address).text),
+        arena_text(arena, address_url(&session->settings.endpoint.address).text),
     };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         array_push(words, fixed[i]);
@@ -160,8 +160,9 @@ static int record(struct session *session)
     struct token name;
     token_generate(&name);
     token_generate(&settings->token);
-    settings->address = (struct address){.scheme = "abstract", .port = -1};
-    snprintf(settings->address.host, sizeof settings->address.host, "profcoord-%.16s", name.text);
+    struct address *address = &settings->endpoint.address;
+    *address = (struct address){.scheme = "abstract", .port = -1};
+    snprintf(address->host, sizeof address->host, "profcoord-%.16s", name.text);
 
     // The agent reads the token through /proc, so the command inherits neither it nor a variable.
     struct error error;

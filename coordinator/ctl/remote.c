@@ -1,14 +1,11 @@
 #include "ctl/remote.h"
 
 #include "common/log.h"
+#include "common/text.h"
 #include "proto/loop.h"
 #include "proto/message.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
-
-#define CONNECT_SECONDS 4
+#define CONNECT_MS 4000
 #define SILENCE_MS 10000
 
 struct remote {
@@ -17,64 +14,68 @@ struct remote {
     struct client *client;
     struct url where;
 
-    bool has_failed;
-    struct error failure;
+    bool is_connected, has_failed;
+    bool was_reached; // if it has failed
+    struct error failure, progress;
     struct arena arena;
     const Wire__Answer *answer;
 };
 
-// Read by a signal handler, which has no context.
-static char dial_complaint[512];
-
-static void give_up_dialing(int number)
-{
-    (void)number;
-    ssize_t written = write(STDERR_FILENO, dial_complaint, strlen(dial_complaint));
-    (void)written;
-    _exit(EXIT_FAILED);
-}
-
-static void fail(struct remote *remote, const char *before, const char *after)
+static void fail(struct remote *remote, const struct error *cause)
 {
     if (!remote->has_failed)
-        error_format(&remote->failure, "%s%s%s", before, *after ? remote->where.text : "", after);
+        remote->failure = *cause;
     remote->has_failed = true;
     uv_stop(&remote->loop);
 }
 
+static void on_ended(void *context, enum ending ending, const struct error *cause)
+{
+    struct remote *remote = context;
+    struct error line = *cause;
+    remote->was_reached = ending != ENDING_UNREACHABLE;
+    if (!remote->was_reached)
+        error_format(&line, "cannot reach a coordinator at %s: %s; check --coordinator",
+                     remote->where.text, cause->text);
+    fail(remote, &line);
+}
+
 static void on_silence(uv_timer_t *timer)
 {
-    fail(timer->data, "the coordinator at ", " does not answer");
+    struct remote *remote = timer->data;
+    struct error line;
+    if (remote->is_connected)
+        error_format(&line, "the coordinator at %s does not answer", remote->where.text);
+    else
+        error_format(&line,
+                     "cannot reach a coordinator at %s: no answer in %d s; check --coordinator and "
+                     "the firewall",
+                     remote->where.text, CONNECT_MS / 1000);
+    fail(remote, &line);
 }
 
 static void on_connected(void *context)
 {
-    uv_stop(&((struct remote *)context)->loop);
-}
-
-static void on_denied(void *context, const struct error *cause)
-{
-    fail(context, cause->text, "");
-}
-
-static void on_disconnected(void *context)
-{
-    fail(context, "the coordinator at ", " hung up");
+    struct remote *remote = context;
+    remote->is_connected = true;
+    uv_stop(&remote->loop);
 }
 
 static void on_replied(void *context, const Wire__Reply *reply)
 {
     struct remote *remote = context;
+    struct error line;
     if (reply->body_case == WIRE__REPLY__BODY_REFUSAL) {
-        fail(remote, reply->refusal, "");
+        error_format(&line, "%s", reply->refusal);
+        fail(remote, &line);
     } else if (reply->body_case == WIRE__REPLY__BODY_ANSWER && reply->answer->working) {
+        error_format(&line, "%s", reply->answer->progress);
+        if (*line.text && !text_equal(line.text, remote->progress.text))
+            log_line("%s", line.text);
+        remote->progress = line;
         uv_timer_start(&remote->timer, on_silence, SILENCE_MS, 0);
     } else if (reply->body_case == WIRE__REPLY__BODY_ANSWER) {
-        struct buffer copy = {0};
-        message_pack(&reply->answer->base, &copy);
-        remote->answer =
-            message_unpack(&wire__answer__descriptor, copy.bytes, copy.size, &remote->arena);
-        buffer_fini(&copy);
+        remote->answer = message_copy(&reply->answer->base, &remote->arena);
         uv_stop(&remote->loop);
     }
 }
@@ -94,36 +95,27 @@ int remote_open(const struct remote_flags *flags, struct remote **opened)
     uv_timer_init(&remote->loop, &remote->timer);
     remote->timer.data = remote;
 
-    struct address address;
+    struct endpoint endpoint = {.tls = flags->tls};
     struct token token;
-    struct error error;
-    if (!address_parse(flags->coordinator ? flags->coordinator : "localhost", &address, &error))
+    struct error error, token_error;
+    if (!endpoint_parse(flags->coordinator ? flags->coordinator : "localhost", false, &endpoint,
+                        &error))
         return log_failure(&error, EXIT_USAGE);
-    struct error token_error;
     enum token_search search = token_find(flags->token_file, &token, &token_error);
     if (search == TOKEN_INVALID)
         return log_failure(&token_error, EXIT_USAGE);
     if (search == TOKEN_ABSENT)
         token_generate(&token); // That nobody is there matters more, so dial all the same.
 
-    // Only a blocking dial says why it failed, and that has no timeout of its own.
-    remote->where = address_display(&address);
-    snprintf(dial_complaint, sizeof dial_complaint,
-             "%s: cannot reach a coordinator at %s: no answer in %d s; check --coordinator and the "
-             "firewall\n",
-             program_invocation_short_name, remote->where.text, CONNECT_SECONDS);
-    signal(SIGALRM, give_up_dialing);
-    alarm(CONNECT_SECONDS);
-    struct client_events events = {remote, on_connected, on_replied, on_denied, on_disconnected};
-    bool dialed =
-        client_create(&remote->loop, &address, &token, false, events, &remote->client, &error);
-    alarm(0);
-    if (!dialed)
+    remote->where = address_display(&endpoint.address);
+    struct client_events events = {remote, on_connected, on_replied, on_ended};
+    if (!client_create(&remote->loop, &endpoint, &token, events, &remote->client, &error))
         return log_failure(&error, EXIT_FAILED);
-    if (search == TOKEN_ABSENT)
-        return log_failure(&token_error, EXIT_FAILED);
-    wait_for_event(remote, SILENCE_MS);
-    return remote->has_failed ? log_failure(&remote->failure, EXIT_FAILED) : EXIT_DONE;
+    wait_for_event(remote, CONNECT_MS);
+    if (!remote->has_failed)
+        return EXIT_DONE;
+    return log_failure(search == TOKEN_ABSENT && remote->was_reached ? &token_error : &remote->failure,
+                       EXIT_FAILED);
 }
 
 void remote_close(struct remote *remote)

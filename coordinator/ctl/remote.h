@@ -7,11 +7,13 @@
 
 struct remote_flags {
     const char *coordinator, *token_file;
+    struct tls_files tls;
     bool json;
 };
 
 #define REMOTE_OPTIONS(flags)                                                                \
     COORDINATOR_OPTION(&(flags)->coordinator), TOKEN_FILE_OPTION(&(flags)->token_file),      \
+    CALLER_TLS_OPTIONS(&(flags)->tls), \
     {                                                                                        \
         "json", .help = "print JSON", .flag = &(flags)->json, .never_from_environment = true \
     }

@@ -145,14 +145,18 @@ void report_print_table(const struct ranking *ranking, enum rank_by by, size_t l
 }
 
 static void print_text(const struct profile *profile, const struct ranking *ranking,
-                       const struct findings *findings, const struct report_flags *flags)
+                       const struct coverage *coverage, const struct findings *findings,
+                       const struct report_flags *flags)
 {
+    struct buffer covers = {0};
+    coverage_describe(coverage, profile, &covers);
     size_t processes = profile->processes.count, threads = profile->threads.count;
-    printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\nThreads spent",
+    printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\n%sThreads spent",
            seconds_from_ns(profile->run.length_ns),
            1 / seconds_from_ns(profile->run.nominal_period_ns),
            profile->run.is_finished ? "" : ", unfinished", processes, processes == 1 ? "" : "es",
-           threads, text_plural(threads));
+           threads, text_plural(threads), buffer_text(&covers));
+    buffer_fini(&covers);
     for (size_t i = 0; i < COUNT_OF(state_columns); i++)
         printf("%s %.1f s %s", i ? "," : "",
                seconds_from_ns(sum_states(ranking->by_state_ns, state_columns[i].states)),
@@ -207,11 +211,26 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
     return object;
 }
 
-static bool print_json(const struct ranking *ranking, const struct findings *findings,
+static void add_coverage(const struct profile *profile, const struct coverage *coverage,
+                         cJSON *array)
+{
+    for (size_t i = 0; i < coverage->count; i++) {
+        if (!profile_selects_node(profile, &profile->nodes.items[i]))
+            continue;
+        cJSON *object = cJSON_CreateObject();
+        cJSON_AddStringToObject(object, "node", profile->nodes.items[i].name);
+        json_add_coverage(object, &coverage->nodes[i]);
+        cJSON_AddItemToArray(array, object);
+    }
+}
+
+static bool print_json(const struct profile *profile, const struct ranking *ranking,
+                       const struct coverage *coverage, const struct findings *findings,
                        const struct report_flags *flags, struct error *error)
 {
     cJSON *report = cJSON_CreateObject();
     cJSON_AddItemToObject(report, "findings", summary_of_findings(findings));
+    add_coverage(profile, coverage, cJSON_AddArrayToObject(report, "coverage"));
     cJSON_AddStringToObject(report, "by", rank_by_names[flags->by]);
     cJSON_AddStringToObject(report, "metric", metric_names[flags->metric]);
     cJSON_AddStringToObject(report, "state", name_states(ranking->states));
@@ -231,17 +250,20 @@ static bool report(struct profile *profile, void *context, struct error *error)
 {
     const struct report_flags *flags = context;
     struct ranking ranking;
+    struct coverage coverage;
     struct findings findings;
     bool done = ranking_init(&ranking, profile, flags->by, states_of_choice(flags->reader.state),
                              flags->metric, error);
-    findings_init(&findings, profile);
+    coverage_init(&coverage, profile);
+    findings_init(&findings, profile, &coverage);
     if (done && flags->json) {
-        done = print_json(&ranking, &findings, flags, error);
+        done = print_json(profile, &ranking, &coverage, &findings, flags, error);
     } else if (done) {
-        print_text(profile, &ranking, &findings, flags);
+        print_text(profile, &ranking, &coverage, &findings, flags);
         done = fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m");
     }
     findings_fini(&findings);
+    coverage_fini(&coverage);
     ranking_fini(&ranking);
     return done;
 }

@@ -1,4 +1,3 @@
-// status, and the two commands that answer with one: pause and resume.
 #include "ctl/commands.h"
 
 #include "common/log.h"
@@ -15,11 +14,22 @@ static void print_line(const char *indent, const char *text)
     printf("%s%s\n", indent, line);
 }
 
-static const char *describe_node(const cJSON *node, bool is_paused)
+static const char *describe_process(const cJSON *process)
+{
+    return *json_text(process, "problem")   ? "cannot"
+           : json_flag(process, "paused")    ? "paused"
+           : json_flag(process, "sampled")   ? "yes"
+           : json_flag(process, "elsewhere") ? "elsewhere"
+                                             : "no";
+}
+
+static const char *describe_node(const cJSON *node, size_t targets)
 {
     if (!json_flag(node, "connected"))
         return json_flag(node, "flushed") ? "left" : "lost";
-    return !json_flag(node, "sampled") ? "standby" : is_paused ? "paused" : "sampled";
+    if (!json_flag(node, "sampled"))
+        return "standby";
+    return json_flag(node, "paused") && !targets ? "paused" : "sampled";
 }
 
 static size_t print_nodes(const cJSON *summary)
@@ -30,22 +40,28 @@ static size_t print_nodes(const cJSON *summary)
     table_add_column(&table, "GPUS", true);
     table_add_column(&table, "TARGETS", true);
     table_add_column(&table, "SAMPLES", true);
+    table_add_column(&table, "COVERED", true);
+    table_add_column(&table, "CLOCK", true);
     size_t all_processes = 0;
     const cJSON *node, *process;
     cJSON_ArrayForEach(node, json_field(summary, "nodes")) {
         size_t sampled = 0, listed = 0;
         cJSON_ArrayForEach(process, json_field(node, "processes")) {
-            sampled += json_flag(process, "sampled");
+            sampled += json_flag(process, "sampled") && !json_flag(process, "paused");
             listed++;
         }
         all_processes += listed;
         table_add_cell(&table, "%s%s", json_text(node, "name"),
                        json_flag(node, "head") ? " (head)" : "");
-        table_add_cell(&table, "%s",
-                       describe_node(node, text_equal(json_text(summary, "state"), "paused")));
+        table_add_cell(&table, "%s", describe_node(node, sampled));
         table_add_cell(&table, "%.0f", json_number(node, "gpus"));
         table_add_cell(&table, "%zu of %zu", sampled, listed);
         table_add_cell(&table, "%.0f", json_number(node, "samples"));
+        table_add_cell(&table, "%.0f s", json_number(node, "covered_seconds"));
+        if (json_number(node, "clock_error_seconds") > 0)
+            table_add_cell(&table, "%.1f ms", json_number(node, "clock_error_seconds") * 1000);
+        else
+            table_add_cell(&table, "-");
     }
     table_print(&table, stdout);
     return all_processes;
@@ -67,10 +83,7 @@ static void print_processes(const cJSON *summary)
             table_add_cell(&table, "%.0f", json_number(process, "pid"));
             table_add_cell(&table, "%s", json_text(process, "role"));
             table_add_cell(&table, "%s", json_text(process, "python"));
-            table_add_cell(&table, "%s",
-                           json_flag(process, "sampled")    ? "yes"
-                           : *json_text(process, "problem") ? "cannot"
-                                                            : "no");
+            table_add_cell(&table, "%s", describe_process(process));
             table_add_cell(&table, "%s", json_text(process, "title"));
         }
     }
@@ -81,7 +94,7 @@ static void print_status(const cJSON *summary, bool wants_processes)
 {
     struct error headline;
     error_format(&headline, "%s: %.0f s at %.5g Hz, in %s:%s", json_text(summary, "state"),
-                 json_number(summary, "seconds"), json_number(summary, "rate"),
+                 json_number(summary, "seconds"), json_number(json_field(summary, "settings"), "rate"),
                  json_text(summary, "host"), json_text(summary, "path"));
     print_line("", headline.text);
     if (!cJSON_GetArraySize(json_field(summary, "nodes"))) {
@@ -101,7 +114,7 @@ static void print_status(const cJSON *summary, bool wants_processes)
         print_line(finding == findings->child ? "\n! " : "! ", json_text(finding, "message"));
 }
 
-static int ask(char **argv, const char *name, const char *about, Wire__Verb verb)
+int command_status(char **argv)
 {
     struct remote_flags flags = {0};
     bool wants_processes = false;
@@ -112,12 +125,15 @@ static int ask(char **argv, const char *name, const char *about, Wire__Verb verb
         {0},
     };
     int status;
-    if (!options_parse(&(struct command_spec){name, "[OPTION]...", about, .options = options}, argv,
-                       &status))
+    const struct command_spec spec = {
+        "profctl status", "[OPTION]...",
+        "Shows a running coordinator's nodes and processes, and what it cannot read.",
+        .options = options};
+    if (!options_parse(&spec, argv, &status))
         return status;
 
     Wire__Command command = WIRE__COMMAND__INIT;
-    command.verb = verb;
+    command.verb = WIRE__VERB__STATUS;
     struct remote *remote;
     const Wire__Answer *answer;
     cJSON *summary = NULL;
@@ -127,31 +143,10 @@ static int ask(char **argv, const char *name, const char *about, Wire__Verb verb
             !answer_summary(answer, &summary, &error) ||
             (flags.json && !json_write(summary, NULL, &error)))
             status = log_failure(&error, EXIT_FAILED);
-        else if (!flags.json && verb == WIRE__VERB__STATUS)
-            print_status(summary, wants_processes);
         else if (!flags.json)
-            log_line("the run is %s", json_text(summary, "state"));
+            print_status(summary, wants_processes);
     }
     cJSON_Delete(summary);
     remote_close(remote);
     return status;
-}
-
-int command_status(char **argv)
-{
-    return ask(argv, "profctl status",
-               "Shows a running coordinator's nodes and processes, and what it cannot read.",
-               WIRE__VERB__STATUS);
-}
-
-int command_pause(char **argv)
-{
-    return ask(argv, "profctl pause", "Stops sampling on every node, until 'profctl resume'.",
-               WIRE__VERB__SUSPEND);
-}
-
-int command_resume(char **argv)
-{
-    return ask(argv, "profctl resume", "Samples again after 'profctl pause' or --paused.",
-               WIRE__VERB__RESUME);
 }

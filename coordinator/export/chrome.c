@@ -86,12 +86,11 @@ static void observe(void *context, const struct observation *seen)
     struct writer *writer = context;
     const struct profile *profile = writer->trace.profile;
     int64_t start_ns = trace_round_up(&writer->trace, seen->start_ns);
-    int64_t end_ns = trace_round_up(&writer->trace, seen->start_ns + seen->weight_ns);
+    int64_t end_ns = trace_round_up(&writer->trace, seen->end_ns);
     array_extend_to(&writer->tracks, seen->thread);
     struct track *track = &writer->tracks.items[seen->thread];
-    // Clock corrections open slivers between spans, which are no gaps in the samples.
     if ((seen->begins_task && seen->sample.bond != BOND_ASYNCIO) ||
-        start_ns - track->end_ns > profile->run.nominal_period_ns / 2 + seen->weight_ns / 1000)
+        start_ns - track->end_ns > profile->run.nominal_period_ns / 2 + SEAM_NS)
         close_slices(writer, seen->thread, 0, track->end_ns);
     if (end_ns <= MAX(start_ns, track->end_ns))
         return;

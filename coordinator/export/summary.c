@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MAX_PROCESSES_LISTED 1000 // for each node
+#define MAX_STRETCHES_LISTED 100  // the same
 #define MAX_DEATHS_IN_FULL 20     // the rest have one thread
 
 static cJSON *add_to_array(cJSON *array)
@@ -91,6 +92,8 @@ static void add_processes(const struct profile *profile, const struct node_row *
         json_add_memory(object, "memory_limit_bytes", process->limit_kib);
         cJSON_AddBoolToObject(object, "sampled",
                               process->is_sampled && (node->is_sampled || !is_live));
+        cJSON_AddBoolToObject(object, "paused", node->is_paused != process->is_singled_out);
+        cJSON_AddBoolToObject(object, "elsewhere", process->is_elsewhere);
         if (*process->problem)
             cJSON_AddStringToObject(object, "problem", process->problem);
     }
@@ -98,31 +101,48 @@ static void add_processes(const struct profile *profile, const struct node_row *
     arena_fini(&texts);
 }
 
-static void describe_node(const struct profile *profile, const struct node_row *node, cJSON *object)
+void json_add_coverage(cJSON *object, const struct node_coverage *coverage)
+{
+    cJSON_AddNumberToObject(object, "covered_seconds", seconds_from_ns(coverage->covered_ns));
+    cJSON *list = cJSON_AddArrayToObject(object, "covered");
+    for (size_t i = 0; i < MIN(coverage->stretches.count, MAX_STRETCHES_LISTED); i++) {
+        const struct stretch *stretch = &coverage->stretches.items[i];
+        double ends[] = {seconds_from_ns(stretch->start_ns), seconds_from_ns(stretch->end_ns)};
+        cJSON_AddItemToArray(list, cJSON_CreateDoubleArray(ends, COUNT_OF(ends)));
+    }
+    add_number_or_null(object, "clock_error_seconds", seconds_from_ns(coverage->clock_error_ns),
+                       coverage->clock_error_ns >= 0);
+}
+
+static void describe_node(const struct profile *profile, const struct node_row *node,
+                          const struct node_coverage *coverage, cJSON *object)
 {
     cJSON_AddStringToObject(object, "name", node->name);
     cJSON_AddStringToObject(object, "host", node->host);
     cJSON_AddNumberToObject(object, "gpus", node->gpus);
     cJSON_AddBoolToObject(object, "head", node->is_head);
     // A node that left in good order has given up its place, but was sampled to its end.
-    bool has_left = !node->is_connected && node->is_flushed && node->ticks;
+    bool has_left = !node->is_connected && node->is_flushed && node->counts.ticks;
     cJSON_AddBoolToObject(object, "sampled",
                           node->is_sampled || (profile->run.is_finished && has_left));
+    cJSON_AddBoolToObject(object, "paused", node->is_paused);
     cJSON_AddBoolToObject(object, "connected", node->is_connected);
     cJSON_AddBoolToObject(object, "flushed", node->is_flushed);
-    cJSON_AddNumberToObject(object, "samples", (double)node->samples);
-    cJSON_AddNumberToObject(object, "ticks", (double)node->ticks);
-    cJSON_AddNumberToObject(object, "late_ticks", (double)node->late_ticks);
-    cJSON_AddNumberToObject(object, "stack_reads", (double)node->stack_reads);
-    cJSON_AddNumberToObject(object, "torn_reads", (double)node->torn_reads);
-    cJSON_AddNumberToObject(object, "lost_batches", (double)node->lost_batches);
-    cJSON_AddNumberToObject(object, "events", (double)node->events);
-    cJSON_AddNumberToObject(object, "dropped_events", (double)node->dropped_events);
-    cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->gap_ns));
-    add_number_or_null(object, "lowest_rate", 1 / seconds_from_ns(MAX(node->longest_period_ns, 1)),
-                       node->longest_period_ns);
-    add_number_or_null(object, "round_trip_seconds", seconds_from_ns(node->round_trip_ns),
-                       node->round_trip_ns);
+    cJSON_AddNumberToObject(object, "samples", (double)node->counts.samples);
+    cJSON_AddNumberToObject(object, "ticks", (double)node->counts.ticks);
+    cJSON_AddNumberToObject(object, "late_ticks", (double)node->counts.late_ticks);
+    cJSON_AddNumberToObject(object, "stack_reads", (double)node->counts.stack_reads);
+    cJSON_AddNumberToObject(object, "torn_reads", (double)node->counts.torn_reads);
+    cJSON_AddNumberToObject(object, "lost_batches", (double)node->counts.lost_batches);
+    cJSON_AddNumberToObject(object, "lost_seconds", seconds_from_ns(node->counts.lost_ns));
+    cJSON_AddNumberToObject(object, "events", (double)node->counts.events);
+    cJSON_AddNumberToObject(object, "dropped_events", (double)node->counts.dropped_events);
+    cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->counts.gap_ns));
+    add_number_or_null(object, "lowest_rate", 1 / seconds_from_ns(MAX(node->counts.longest_period_ns, 1)),
+                       node->counts.longest_period_ns);
+    add_number_or_null(object, "round_trip_seconds", seconds_from_ns(node->counts.round_trip_ns),
+                       node->counts.round_trip_ns);
+    json_add_coverage(object, coverage);
     add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
 }
 
@@ -139,17 +159,31 @@ cJSON *summary_of_findings(const struct findings *findings)
     return array;
 }
 
+static void describe_settings(const struct run_settings *settings, cJSON *object)
+{
+    cJSON_AddNumberToObject(object, "rate", 1 / seconds_from_ns(MAX(settings->period_ns, 1)));
+    add_number_or_null(object, "cpu_budget", settings->cpu_budget * 100, settings->cpu_budget > 0);
+    add_number_or_null(object, "nodes", (double)settings->nodes, settings->nodes >= 0);
+    add_number_or_null(object, "sample_gpu", (double)settings->gpu_nodes, settings->gpu_nodes >= 0);
+    add_number_or_null(object, "max_targets", (double)settings->max_targets,
+                       settings->max_targets >= 0);
+    add_number_or_null(object, "rotate_seconds", seconds_from_ns(settings->rotate_ns),
+                       settings->rotate_ns);
+    add_number_or_null(object, "keep_seconds", seconds_from_ns(settings->keep_ns), settings->keep_ns);
+}
+
 static void describe_run(const struct profile *profile, cJSON *summary)
 {
     const struct run *run = &profile->run;
+    bool is_paused = run->settings.is_paused;
+    array_each(node, &profile->nodes)
+        is_paused &= node->is_paused;
     char text[PATH_MAX];
     snprintf(text, sizeof text, "%016" PRIx64, run->id);
     cJSON_AddStringToObject(summary, "run", text);
     cJSON_AddStringToObject(summary, "version", PROFCOORD_VERSION);
     cJSON_AddStringToObject(summary, "state",
-                            run->is_finished          ? "finished"
-                            : run->settings.is_paused ? "paused"
-                                                      : "running");
+                            run->is_finished ? "finished" : is_paused ? "paused" : "running");
     cJSON_AddStringToObject(summary, "host", run->host);
     snprintf(text, sizeof text, "%s", recording_folder(profile->recording));
     text_make_valid(text);
@@ -160,6 +194,7 @@ static void describe_run(const struct profile *profile, cJSON *summary)
     cJSON_AddStringToObject(summary, "started", text);
     cJSON_AddNumberToObject(summary, "seconds", seconds_from_ns(run->length_ns));
     cJSON_AddNumberToObject(summary, "rate", 1 / seconds_from_ns(run->nominal_period_ns));
+    describe_settings(&run->settings, cJSON_AddObjectToObject(summary, "settings"));
 }
 
 cJSON *summary_create(const struct profile *profile)
@@ -167,8 +202,10 @@ cJSON *summary_create(const struct profile *profile)
     cJSON *summary = cJSON_CreateObject();
     describe_run(profile, summary);
 
+    struct coverage coverage;
     struct findings findings;
-    findings_init(&findings, profile);
+    coverage_init(&coverage, profile);
+    findings_init(&findings, profile, &coverage);
     bool is_complete = true;
     array_each(finding, &findings.list)
         is_complete &= !finding->is_loss;
@@ -178,15 +215,16 @@ cJSON *summary_create(const struct profile *profile)
 
     double samples = 0;
     array_each(node, &profile->nodes)
-        samples += (double)node->samples;
+        samples += (double)node->counts.samples;
     cJSON_AddNumberToObject(summary, "samples", samples);
     cJSON_AddNumberToObject(summary, "ray_tasks",
                             (double)recording_count_ray_tasks(profile->recording));
     cJSON_AddNumberToObject(summary, "ray_tasks_withheld", (double)profile->run.ray_withheld);
     add_deaths(profile, cJSON_AddArrayToObject(summary, "deaths"));
     cJSON *nodes = cJSON_AddArrayToObject(summary, "nodes");
-    array_each(node, &profile->nodes)
-        describe_node(profile, node, add_to_array(nodes));
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        describe_node(profile, &profile->nodes.items[i], &coverage.nodes[i], add_to_array(nodes));
+    coverage_fini(&coverage);
     return summary;
 }
 

@@ -13,6 +13,7 @@
 cJSON *summary_create(const struct profile *profile);
 cJSON *summary_of_findings(const struct findings *findings);
 
+void json_add_coverage(cJSON *object, const struct node_coverage *coverage);
 // In bytes, or null for 0.
 void json_add_memory(cJSON *object, const char *field, int64_t kib);
 

@@ -87,8 +87,9 @@ void ray_watch_hear_node(struct ray_watch *watch, const Wire__Node *node)
     // A cluster that is older than our watch may hold any number of tasks.
     watch->expected_cost_ns =
         node->ray_age_ns < clock_monotonic_ns() - watch->created_ns ? 0 : FULL_PAGE_NS;
-    if (dashboard_learn(node->ray_dashboard, text_equal(node->machine, watch->machine.id),
-                        &watch->dashboard))
+    bool is_here = text_equal(node->machine, watch->machine.id) &&
+                   text_equal(node->boot_id, watch->machine.boot_id);
+    if (dashboard_learn(node->ray_dashboard, is_here, &watch->dashboard))
         return;
     struct error problem;
     error_format(&problem,

@@ -27,7 +27,11 @@ void recording_add_death(struct recording *recording, const struct agent_row *ag
 {
     int64_t process = processes_put(recording, agent->id, death->process, true);
     int64_t id = sql_write(
-        recording, "INSERT INTO deaths VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        recording,
+        "INSERT INTO deaths VALUES (NULL, ?1, ?2, ?4, coalesce("
+        "  ?3 + (SELECT offset_ns FROM probes WHERE agent = ?2 AND monotonic_ns <= ?3"
+        "    ORDER BY monotonic_ns DESC LIMIT 1),"
+        "  ?4 - (SELECT started_real_ns FROM run)), ?5, ?6, ?7, ?8) RETURNING id",
         VALUES(INTEGER(process), INTEGER(agent->id), INTEGER(death->time_ns),
                INTEGER(death->time_ns + (delivery->real_end_ns - delivery->end_ns)),
                TEXT(cause_name(death->cause)), INTEGER(death->code), INTEGER(death->resident_kib),
@@ -68,12 +72,9 @@ void recording_read_deaths(struct recording *recording, size_t limit, struct are
     sqlite3_stmt *query = sql_query(
         recording,
         "SELECT node, " PROCESS_COLUMNS ","
-        "  coalesce(monotonic_ns + (SELECT offset_ns FROM probes WHERE agent = deaths.agent"
-        "      AND monotonic_ns <= deaths.monotonic_ns ORDER BY monotonic_ns DESC LIMIT 1),"
-        "    real_ns - (SELECT started_real_ns FROM run)) AS time_ns,"
-        "  cause, code, resident_kib, deaths.limit_kib, deaths.id"
+        "  run_ns, cause, code, resident_kib, deaths.limit_kib, deaths.id"
         "  FROM deaths JOIN processes ON process = processes.id WHERE cause != 'exit' OR code"
-        "  ORDER BY cause != 'out-of-memory', time_ns LIMIT ?",
+        "  ORDER BY cause != 'out-of-memory', run_ns LIMIT ?",
         VALUES(INTEGER(limit)));
     while (sql_step(recording, query)) {
         struct row row = {query, 0, arena};

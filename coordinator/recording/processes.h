@@ -10,7 +10,7 @@ int64_t processes_put(struct recording *recording, int64_t agent,
 // The columns that processes_read_row() takes.
 #define PROCESS_COLUMNS                                                                  \
     "pid, start_ticks, role, title, python, command, processes.labels, problem, alive, " \
-    "processes.sampled, peak_kib, processes.limit_kib"
+    "processes.sampled, elsewhere, singled_out, peak_kib, processes.limit_kib"
 
 struct row;
 struct listed_process processes_read_row(struct row *row);

@@ -48,7 +48,8 @@ static bool read_header(struct recording *recording, struct run *run, struct err
     if (!recording_check(recording, error))
         return false;
     if (application != APPLICATION_ID)
-        return FAIL(error, "%s/" RECORDING_FILE " is not a profcoord recording", recording->folder);
+        return FAIL(error, recording->is_damaged ? BEYOND_READING : NOT_A_RECORDING,
+                    recording->folder);
     if (format > RECORDING_FORMAT)
         return FAIL(
             error, "the recording in %s has format %d, and this program reads up to %d; upgrade it",
@@ -56,7 +57,18 @@ static bool read_header(struct recording *recording, struct run *run, struct err
     recording_read_run(recording, run);
     return recording_check(recording, error) &&
            ((run->nominal_period_ns >= MIN_PERIOD_NS && run->nominal_period_ns <= MAX_PERIOD_NS) ||
-            FAIL(error, "the recording in %s is damaged: it describes no run", recording->folder));
+            FAIL(error, BEYOND_READING, recording->folder));
+}
+
+static void prepare_to_read(struct recording *recording)
+{
+    // A view in the place of a table could compute for ever.
+    sqlite3_db_config(recording->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    recording->forgives_damage = true;
+    sql_script(recording, "PRAGMA query_only = ON; SELECT count(*) FROM sqlite_schema");
+    // This is what makes SQLite read a file that is shorter than its header says.
+    if (recording->is_damaged)
+        sql_script(recording, "PRAGMA writable_schema = ON");
 }
 
 bool recording_open(const char *path, struct recording **recording, struct run *run,
@@ -77,7 +89,7 @@ bool recording_open(const char *path, struct recording **recording, struct run *
     // file read-only if it must.
     if (!open_database(*recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
         return false;
-    sql_script(*recording, "PRAGMA query_only = ON");
+    prepare_to_read(*recording);
     return read_header(*recording, run, error);
 }
 
@@ -136,7 +148,7 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
     if (!read_header(recording, run, error))
         return false;
     if (run->is_finished)
-        return FAIL(error, "%s holds a finished run; choose another --out", folder);
+        return true;
     sql_script(recording, is_on_local_disk(recording->lock_fd) ? "PRAGMA journal_mode = WAL"
                                                                : "PRAGMA journal_mode = DELETE");
     // Spilling to the file in mid-transaction would have to wait for readers.
@@ -168,9 +180,16 @@ bool recording_check(const struct recording *recording, struct error *error)
     return !recording->has_failed;
 }
 
+bool recording_is_damaged(const struct recording *recording)
+{
+    return recording->is_damaged;
+}
+
 enum commit_result recording_commit(struct recording *recording, int64_t length_ns,
                                     struct error *error)
 {
+    if (!recording->has_failed && sqlite3_get_autocommit(recording->database))
+        return COMMIT_DONE;
     sql_write(recording, "UPDATE run SET length_ns = ?", VALUES(INTEGER(length_ns)));
     int status = recording->has_failed
                      ? SQLITE_OK
@@ -185,17 +204,6 @@ enum commit_result recording_commit(struct recording *recording, int64_t length_
 bool recording_finish(struct recording *recording, int64_t length_ns, struct error *error)
 {
     sqlite3_busy_timeout(recording->database, READER_PATIENCE_MS);
-    struct agent_row open = {0};
-    int64_t last = 0;
-    while ((open.segment = sql_integer(recording,
-                                       "SELECT min(id) FROM segments WHERE id > ?"
-                                       "  AND id NOT IN (SELECT segment FROM totals)",
-                                       VALUES(INTEGER(last))))) {
-        last = open.segment;
-        open.id = sql_integer(recording, "SELECT agent FROM segments WHERE id = ?",
-                              VALUES(INTEGER(last)));
-        recording_close_segment(recording, &open);
-    }
     sql_write(recording, "UPDATE run SET length_ns = ?, finished = 1", VALUES(INTEGER(length_ns)));
     sql_script(recording, "COMMIT");
     if (!recording_check(recording, error))

@@ -12,14 +12,16 @@
 #define RECORDING_FILE "recording.sqlite"
 #define RECORDING_FORMAT 1
 #define UNLIMITED (-1)
+#define EVERY_PID 0
 
 struct run_settings {
     int64_t period_ns;
     int64_t nodes, gpu_nodes, max_targets; // or UNLIMITED
     unsigned include;
     double cpu_budget;
-    bool is_paused;
+    bool is_paused; // as a node starts out
     struct labels labels;
+    int64_t rotate_ns, keep_ns; // or 0
 };
 
 // Times in a run count from its start.
@@ -30,6 +32,7 @@ struct run {
     int64_t started_monotonic_ns; // in that boot
     int64_t nominal_period_ns;
     int64_t length_ns; // so far
+    int64_t forgotten_ns; // segments that ended before this were dropped
     bool is_finished;
     struct run_settings settings;
 
@@ -37,18 +40,26 @@ struct run {
     struct error ray_problem;
 };
 
+// Over all the lives of a node's agent.
+struct node_counts {
+    int64_t samples, ticks, late_ticks, stack_reads, torn_reads, events, dropped_events;
+    int64_t gap_ns, lost_batches, lost_ns;
+    int64_t longest_period_ns, slowed_period_ns;
+    int64_t round_trip_ns; // of its quickest clock probe, or 0
+};
+
 struct node_row {
     int64_t id;
-    const char *machine, *name, *host;
+    const char *name; // the given one, with a number after it if that was taken
+    const char *given_name, *machine, *host;
+    uint64_t place;
     uint32_t gpus;
-    bool is_head, is_sampled, is_connected;
-    bool is_flushed; // its agent has said that it holds nothing more
+    bool is_head, is_sampled, is_paused, is_connected;
+    bool is_flushed;       // its agent has said that it holds nothing more
+    int64_t turn_ns;       // when it was last chosen
+    int64_t interruptions; // agents that were replaced before they had flushed
 
-    // Read only.
-    int64_t samples, ticks, late_ticks, stack_reads, torn_reads, gap_ns, lost_batches;
-    int64_t longest_period_ns;
-    int64_t events, dropped_events;
-    int64_t round_trip_ns; // of its quickest clock probe, or 0
+    struct node_counts counts; // read only
 };
 typedef ARRAY(struct node_row) node_rows;
 
@@ -57,6 +68,8 @@ struct listed_process {
     uint64_t start_ticks;
     const char *role, *title, *python, *command, *labels, *problem;
     bool is_alive, is_sampled;
+    bool is_elsewhere;   // another node's agent samples it
+    bool is_singled_out; // paused on a node that is not, or the reverse
     int64_t peak_kib, limit_kib; // of its closed segments; 0 for none
 };
 typedef ARRAY(struct listed_process) listed_processes;
@@ -72,8 +85,10 @@ struct agent_row {
 struct segment_row {
     int64_t id, node, agent;
     int64_t start_ns, end_ns; // on the node's monotonic clock
+    int64_t period_ns;
     int64_t real_offset_ns;   // add for its real time
-    int64_t events_since_ns;  // none of its events starts earlier
+    int64_t run_start_ns;     // roughly
+    int64_t events_since_ns;  // none of its events starts earlier; 0 if that is not known
 };
 
 struct clock_probe {
@@ -88,12 +103,14 @@ struct recording;
 // Close `*recording` even on failure. A `path` may also name a file in the run's folder.
 MUST_CHECK bool recording_open(const char *path, struct recording **recording, struct run *run,
                                struct error *error);
-// Starts `*run`, or else resumes the folder's unfinished run and describes that in `*run`.
+// Starts `*run`, or else describes the folder's own run in `*run`, and resumes it unless finished.
 MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording **recording,
                                            struct run *run, struct error *error);
 void recording_close(struct recording *recording);
 const char *recording_folder(const struct recording *recording); // absolute
 MUST_CHECK bool recording_check(const struct recording *recording, struct error *error);
+// To a reader a cut or damaged file is no failure: each query gives the rows that it can reach.
+bool recording_is_damaged(const struct recording *recording);
 
 // Writing. Nothing is kept until a commit.
 
@@ -102,15 +119,24 @@ void recording_put_node(struct recording *recording, struct node_row *node); // 
 // Unless the node `is_sampling`, each process stays marked as it last was.
 void recording_put_inventory(struct recording *recording, const struct agent_row *agent,
                              const Wire__Inventory *inventory, bool is_sampling);
-void recording_find_agent(struct recording *recording, int64_t node, uint64_t instance,
-                          const char *boot_id, struct agent_row *agent);
+// Of the node's living processes.
+void recording_single_out(struct recording *recording, int64_t node, uint32_t pid, bool is_out);
+MUST_CHECK bool recording_find_agent(struct recording *recording, uint64_t instance,
+                                     struct agent_row *agent);
+void recording_add_agent(struct recording *recording, int64_t node, uint64_t instance,
+                         const char *boot_id, struct agent_row *agent);
+// With all that it has delivered.
+void recording_move_agent(struct recording *recording, struct agent_row *agent, int64_t node);
 // The delivery must come after `agent->sequence`. Those in between count as lost.
 void recording_add_batch(struct recording *recording, struct agent_row *agent,
                          const Wire__Delivery *delivery);
 void recording_add_probe(struct recording *recording, const struct agent_row *agent,
                          struct clock_probe probe);
-// Stores the open segment's totals. It takes no more batches.
+// It then takes no more batches, and waits for its seal.
 void recording_close_segment(struct recording *recording, struct agent_row *agent);
+void recording_close_all_segments(struct recording *recording);
+// Drops the closed segments that ended `keep_ns` before the last sample, and all else as old.
+void recording_forget(struct recording *recording, int64_t keep_ns, int64_t now_ns);
 
 enum commit_result {
     COMMIT_DONE,
@@ -130,10 +156,15 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
 // Those with a problem first.
 void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
                               size_t limit, struct arena *arena, listed_processes *processes);
+bool recording_has_process(struct recording *recording, int64_t node, uint32_t pid); // alive
+int64_t recording_count_elsewhere(struct recording *recording, int64_t node);
+void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,
+                                Wire__Plan *plan);
 int64_t recording_batch_bytes(struct recording *recording);
+int64_t recording_count_segments(struct recording *recording);
 // Moves to the segment after `segment->id`; start from 0. Each agent's come in order of time.
 bool recording_next_segment(struct recording *recording, struct segment_row *segment);
-// A few from either side of the segment's middle, in order of time.
+// Those within the segment and a few on either side, in order of time.
 void recording_read_probes(struct recording *recording, const struct segment_row *segment,
                            clock_probes *probes);
 // False if the segment is damaged; what came before the damage has then been decoded.

@@ -1,7 +1,8 @@
-// Sums a closed segment into its totals, and into the plain tables.
-#include "recording/processes.h"
+#include "recording/seal.h"
 
 #include "proto/message.h"
+#include "recording/blobs.h"
+#include "recording/processes.h"
 #include "recording/sql.h"
 
 struct key {
@@ -25,6 +26,13 @@ struct sums {
     ARRAY(struct thread_sum) threads; // by row
     ARRAY(struct residency) peaks;    // by process
     int64_t events_since_ns;
+};
+
+struct seal {
+    int64_t segment;
+    struct blobs batches;
+    struct sums sums;
+    struct buffer totals;
 };
 
 static void add_span(void *context, const struct span *span)
@@ -176,33 +184,58 @@ static void fill_tables(struct recording *recording, int64_t agent, const struct
     free(processes);
 }
 
-void recording_close_segment(struct recording *recording, struct agent_row *agent)
+struct seal *seal_begin(struct recording *recording)
 {
-    if (!agent->segment)
-        return;
-    struct sums sums = {.events_since_ns = MAX_TIME_NS};
+    int64_t segment =
+        sql_integer(recording, "SELECT min(id) FROM segments WHERE stage = 'closed'", NULL);
+    if (!segment)
+        return NULL;
+    struct seal *seal = NEW(struct seal);
+    seal->segment = segment;
+    blobs_init(&seal->batches, recording, segment, false);
+    return seal;
+}
+
+void seal_compute(struct seal *seal)
+{
+    struct sums *sums = &seal->sums;
     struct decoder decoder;
-    dictionary_init(&sums.dictionary);
-    decoder_init(&decoder, &sums.dictionary,
-                 (struct decoder_sink){&sums, add_span, add_usage, add_plateau, add_event});
-    bool is_sound = recording_decode_segment(recording, agent->segment, false, &decoder);
+    sums->events_since_ns = MAX_TIME_NS;
+    dictionary_init(&sums->dictionary);
+    decoder_init(&decoder, &sums->dictionary,
+                 (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event});
+    bool is_sound = blobs_decode(&seal->batches, &decoder);
     decoder_fini(&decoder);
-
-    // Empty totals send readers to the batches, where they meet the damage and report it.
-    struct buffer bytes = {0};
+    // With no totals readers go to the batches, where they meet the damage and report it.
     if (is_sound)
-        pack_totals(&sums, &bytes);
-    sql_write(recording, "INSERT INTO totals VALUES (?, ?)",
-              VALUES(INTEGER(agent->segment), BLOB(bytes.bytes, bytes.size)));
-    sql_write(recording, "UPDATE segments SET events_since_ns = ? WHERE id = ?",
-              VALUES(INTEGER(sums.events_since_ns), INTEGER(agent->segment)));
-    fill_tables(recording, agent->id, &sums);
-    agent->segment = 0;
+        pack_totals(sums, &seal->totals);
+}
 
-    buffer_fini(&bytes);
-    dictionary_fini(&sums.dictionary);
-    intern_fini(&sums.keys);
-    array_fini(&sums.by_key);
-    array_fini(&sums.peaks);
-    array_fini(&sums.threads);
+void seal_finish(struct seal *seal, struct recording *recording)
+{
+    struct sums *sums = &seal->sums;
+    // The segment may have been forgotten meanwhile.
+    int64_t agent = sql_write(
+        recording,
+        "UPDATE segments SET stage = 'sealed', events_since_ns = ? WHERE id = ? RETURNING agent",
+        VALUES(INTEGER(sums->events_since_ns), INTEGER(seal->segment)));
+    if (agent && seal->totals.size)
+        sql_write(recording, "INSERT INTO totals VALUES (?, ?)",
+                  VALUES(INTEGER(seal->segment), BLOB(seal->totals.bytes, seal->totals.size)));
+    if (agent)
+        fill_tables(recording, agent, sums);
+
+    blobs_fini(&seal->batches);
+    buffer_fini(&seal->totals);
+    dictionary_fini(&sums->dictionary);
+    intern_fini(&sums->keys);
+    array_fini(&sums->by_key);
+    array_fini(&sums->peaks);
+    array_fini(&sums->threads);
+    free(seal);
+}
+
+int64_t seal_count_waiting(struct recording *recording)
+{
+    return sql_integer(recording, "SELECT count(*) FROM segments WHERE stage = 'closed'", NULL);
 }

@@ -5,10 +5,20 @@
 
 void sql_fail(struct recording *recording)
 {
-    if (!recording->has_failed)
+    int status = sqlite3_errcode(recording->database);
+    recording->is_damaged |= status == SQLITE_CORRUPT;
+    if (recording->has_failed || (status == SQLITE_CORRUPT && recording->forgives_damage))
+        return;
+    recording->has_failed = true;
+    if (status == SQLITE_NOTADB)
+        error_format(&recording->failure, NOT_A_RECORDING, recording->folder);
+    else if (recording->is_damaged)
+        error_format(&recording->failure, BEYOND_READING, recording->folder);
+    else if (status == SQLITE_FULL)
+        error_format(&recording->failure, "the disk that holds %s is full", recording->folder);
+    else
         error_format(&recording->failure, "the recording in %s: %s", recording->folder,
                      sqlite3_errmsg(recording->database));
-    recording->has_failed = true;
 }
 
 void sql_script(struct recording *recording, const char *script)
@@ -58,7 +68,7 @@ sqlite3_stmt *sql_query(struct recording *recording, const char *text, const str
 
 bool sql_step(struct recording *recording, sqlite3_stmt *query)
 {
-    int status = recording->has_failed ? SQLITE_DONE : sqlite3_step(query);
+    int status = recording->has_failed || !query ? SQLITE_DONE : sqlite3_step(query);
     if (status == SQLITE_ROW)
         return true;
     if (status != SQLITE_DONE)
@@ -100,6 +110,12 @@ int64_t row_time(struct row *row)
 {
     int64_t time_ns = row_integer(row);
     return CLAMP(time_ns, -MAX_TIME_NS, MAX_TIME_NS);
+}
+
+int64_t row_count(struct row *row)
+{
+    int64_t count = row_time(row);
+    return MAX(count, 0);
 }
 
 const char *row_text(struct row *row)

@@ -8,12 +8,16 @@
 #include <limits.h>
 #include <sqlite3.h>
 
+#define NOT_A_RECORDING "%s/recording.sqlite is not a profcoord recording"
+#define BEYOND_READING "the recording in %s is cut short or damaged, beyond what can be read"
+
 struct recording {
     char folder[PATH_MAX];
     int lock_fd; // the folder, while writing
     sqlite3 *database;
     struct map statements; // by the address of their text
     bool has_failed;
+    bool forgives_damage, is_damaged;
     struct error failure;
 };
 
@@ -62,4 +66,5 @@ struct row {
 int64_t row_integer(struct row *row);
 // Bounded, so that sums and differences of a damaged file's times cannot overflow.
 int64_t row_time(struct row *row);
+int64_t row_count(struct row *row); // the same, and not negative
 const char *row_text(struct row *row); // valid UTF-8

@@ -1,1 +1,2 @@
-add_module(service SOURCES flags.c results.c service.c USES cluster export ray)
+add_module(service SOURCES commands.c flags.c results.c service.c upkeep.c
+  USES cluster export ray)

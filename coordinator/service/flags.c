@@ -9,30 +9,61 @@ struct run_settings run_settings_default(void)
     return (struct run_settings){SECOND / 100, UNLIMITED, UNLIMITED, UNLIMITED, .cpu_budget = 0.05};
 }
 
-bool run_flags_apply(const struct run_flags *flags, struct run_settings *settings,
-                     struct error *error)
+static bool change_quota(int64_t given, int64_t least, int64_t *quota)
 {
-    if (flags->rate > 0) {
-        settings->period_ns = llround((double)SECOND / flags->rate);
+    if (given != NOT_GIVEN)
+        *quota = MAX(given, UNLIMITED);
+    return given == NOT_GIVEN || given == LIFTED || (given >= least && given <= MAX_QUOTA);
+}
+
+static bool change_time(int64_t given_ns, int64_t *time_ns)
+{
+    if (given_ns != NOT_GIVEN)
+        *time_ns = given_ns;
+    return !*time_ns || (*time_ns >= SECOND && *time_ns <= MAX_TIME_NS);
+}
+
+bool run_settings_change(struct run_settings *settings, const Wire__Change *change,
+                         struct error *error)
+{
+    if (!change)
+        return FAIL(error, "a change must say what to change");
+    if (change->period_ns != NOT_GIVEN) {
+        settings->period_ns = change->period_ns;
         settings->cpu_budget = 0;
     }
-    if (flags->cpu_budget >= 0)
-        settings->cpu_budget = flags->cpu_budget / 100;
-    if (flags->nodes != NOT_GIVEN)
-        settings->nodes = flags->nodes;
-    if (flags->gpu_nodes != NOT_GIVEN)
-        settings->gpu_nodes = flags->gpu_nodes;
-    if (flags->max_targets != NOT_GIVEN)
-        settings->max_targets = flags->max_targets;
-    if (flags->include)
-        settings->include = flags->include >> ROLE_COUNT ? UINT32_MAX : flags->include;
-    settings->is_paused |= flags->is_paused;
-    if (!labels_parse(&flags->labels, &settings->labels, error) ||
-        !ray_settings_check(&flags->ray, error))
-        return false;
+    if (change->cpu_budget >= 0)
+        settings->cpu_budget = MIN(change->cpu_budget, 1);
+    if (settings->period_ns < MIN_PERIOD_NS || settings->period_ns > MAX_PERIOD_NS)
+        return FAIL(error, "--rate must be from 1 to 100000");
+    if (!change_quota(change->nodes, 0, &settings->nodes) ||
+        !change_quota(change->gpu_nodes, 0, &settings->gpu_nodes) ||
+        !change_quota(change->max_targets, 1, &settings->max_targets))
+        return FAIL(error, "a quota may be at most %d, and --max-targets at least 1", MAX_QUOTA);
+    if (!change_time(change->rotate_ns, &settings->rotate_ns) ||
+        !change_time(change->keep_ns, &settings->keep_ns))
+        return FAIL(error, "--rotate and --keep must be at least a second, or 0 for off");
     return settings->nodes == UNLIMITED || settings->gpu_nodes <= settings->nodes ||
            FAIL(error, "--sample-gpu %d is more than --nodes %d, of which it is a part",
                 (int)settings->gpu_nodes, (int)settings->nodes);
+}
+
+bool run_flags_apply(const struct run_flags *flags, struct run_settings *settings,
+                     struct error *error)
+{
+    Wire__Change change = WIRE__CHANGE__INIT;
+    change.period_ns = flags->rate > 0 ? llround((double)SECOND / flags->rate) : NOT_GIVEN;
+    change.cpu_budget = flags->cpu_budget / 100;
+    change.nodes = flags->nodes;
+    change.gpu_nodes = flags->gpu_nodes;
+    change.max_targets = flags->max_targets;
+    change.rotate_ns = flags->rotate_ns;
+    change.keep_ns = flags->keep_ns;
+    if (flags->include)
+        settings->include = flags->include >> ROLE_COUNT ? UINT32_MAX : flags->include;
+    settings->is_paused |= flags->is_paused;
+    return labels_parse(&flags->labels, &settings->labels, error) &&
+           ray_settings_check(&flags->ray, error) && run_settings_change(settings, &change, error);
 }
 
 const char *run_flags_folder(const struct run_flags *flags, char name[PATH_MAX])

@@ -6,6 +6,8 @@
 #include "ray/watch.h"
 
 #define NOT_GIVEN (-1)
+#define LIFTED (-2) // a limit
+#define MAX_QUOTA 1000000
 
 struct run_flags {
     const char *out;
@@ -13,7 +15,7 @@ struct run_flags {
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;
     bool is_paused;
-    int64_t duration_ns, stop_timeout_ns, lend_after_ns;
+    int64_t duration_ns, stop_timeout_ns, lend_after_ns, rotate_ns, keep_ns;
     text_list labels; // the owner frees it
     struct ray_settings ray;
 };
@@ -21,7 +23,8 @@ struct run_flags {
 #define RUN_FLAGS_INIT                                                                    \
     {                                                                                     \
         .cpu_budget = NOT_GIVEN, .nodes = NOT_GIVEN, .gpu_nodes = NOT_GIVEN,              \
-        .max_targets = NOT_GIVEN, .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE \
+        .max_targets = NOT_GIVEN, .rotate_ns = NOT_GIVEN, .keep_ns = NOT_GIVEN, \
+        .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE \
     }
 
 // clang-format off
@@ -32,6 +35,8 @@ struct run_flags {
      .help = "samples a second (default 100)"},                                                    \
     {"duration", .value_name = "T", .duration_ns = &(flags)->duration_ns, .min = 1,                \
      .help = "stop after T, such as 90, 5m or 1h30m"},                                             \
+    {"keep", .value_name = "T", .duration_ns = &(flags)->keep_ns,                                  \
+     .help = "hold only the last T, as a flight recorder does"},                                   \
     {"max-targets", .value_name = "N", .integer = &(flags)->max_targets, .min = 1, .max = 1000000, \
      .help = "sample only the N busiest workers of each node"},                                    \
     {"cpu-budget", .value_name = "PERCENT", .decimal = &(flags)->cpu_budget, .max = 100,           \
@@ -50,5 +55,8 @@ struct run_settings run_settings_default(void);
 // given.
 MUST_CHECK bool run_flags_apply(const struct run_flags *flags, struct run_settings *settings,
                                 struct error *error);
+// The same for a change during the run, which is a peer's and so may hold anything.
+MUST_CHECK bool run_settings_change(struct run_settings *settings, const Wire__Change *change,
+                                    struct error *error);
 // --out, or a name that is not yet taken.
 const char *run_flags_folder(const struct run_flags *flags, char name[PATH_MAX]);

@@ -3,16 +3,19 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "export/export.h"
+#include "recording/seal.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE MIB
+#define SEALS_PER_COMMIT 64
 // A stored byte becomes some hundreds in JSON, and a browser opens some hundreds of megabytes.
 #define FULL_TIMELINE_BYTES (1 * MIB)
 
-static bool write_files(struct profile *profile, cJSON **summary, struct error *error)
+static bool write_files(struct results *results, struct profile *profile, struct error *error)
 {
+    profile->segments_scanned = &results->done;
     const char *folder = recording_folder(profile->recording);
     int64_t thinning = recording_batch_bytes(profile->recording) / (int64_t)FULL_TIMELINE_BYTES + 1;
     struct export_options options = {
@@ -22,26 +25,74 @@ static bool write_files(struct profile *profile, cJSON **summary, struct error *
         !export_to_file(export_chrome, profile, &options, path, error))
         return false;
 
-    *summary = summary_create(profile);
+    cJSON *summary = results->summary = summary_create(profile);
+    cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
     text_make_valid(path);
-    cJSON_AddStringToObject(*summary, "timeline", path);
+    cJSON_AddStringToObject(summary, "timeline", path);
     if (options.resolution_ns)
-        cJSON_AddNumberToObject(*summary, "timeline_resolution_seconds",
+        cJSON_AddNumberToObject(summary, "timeline_resolution_seconds",
                                 seconds_from_ns(options.resolution_ns));
-    return path_join(folder, SUMMARY_FILE, path, error) && json_write(*summary, path, error);
+    return path_join(folder, SUMMARY_FILE, path, error) && json_write(summary, path, error);
 }
 
-bool results_write(struct recording *recording, int64_t length_ns, cJSON **summary,
-                   struct error *error)
+static void begin_step(struct results *results, int step, int64_t total)
 {
-    if (!recording_finish(recording, length_ns, error))
-        return false;
+    results->done = 0;
+    results->total = total;
+    results->step = step;
+}
+
+static bool finish_recording(struct results *results, struct recording *recording,
+                             struct error *error)
+{
+    struct run run;
+    recording_read_run(recording, &run);
+    recording_close_all_segments(recording);
+    if (run.settings.keep_ns)
+        recording_forget(recording, run.settings.keep_ns, results->length_ns);
+    begin_step(results, STEP_SEALS, seal_count_waiting(recording));
+    for (struct seal *seal; (seal = seal_begin(recording));) {
+        seal_compute(seal);
+        seal_finish(seal, recording);
+        // A transaction is held in memory.
+        if (++results->done % SEALS_PER_COMMIT == 0 &&
+            recording_commit(recording, results->length_ns, error) == COMMIT_FAILED)
+            return false;
+    }
+    return recording_finish(recording, results->length_ns, error);
+}
+
+bool results_write(struct results *results, struct recording *recording, struct error *error)
+{
+    if (!finish_recording(results, recording, error))
+        return FAIL(error, "%s; the samples are safe; put that right, and resume the run to stop it",
+                    error->text);
+    begin_step(results, STEP_TIMELINE, recording_count_segments(recording));
     struct profile profile;
     bool written = profile_init(&profile, recording, SELECT_EVERYTHING, error) &&
-                   write_files(&profile, summary, error);
+                   write_files(results, &profile, error);
     profile_fini(&profile);
     return written ||
            FAIL(error, "%s; the samples are safe, and 'profctl export' reads them", error->text);
+}
+
+void results_describe_progress(const struct results *results, struct error *line)
+{
+    int64_t done = results->done, total = results->total;
+    int percent = (int)(10 * MIN(done, total) / MAX(total, 1)) * 10;
+    if (results->step == STEP_RAY)
+        error_format(line, "the samples are stored; reading Ray's events");
+    else
+        error_format(line, "the samples are stored; %s: %d%%",
+                     results->step == STEP_SEALS ? "summing them" : "writing the timeline", percent);
+}
+
+bool results_exist(const struct recording *recording)
+{
+    char path[PATH_MAX];
+    struct error error;
+    return path_join(recording_folder(recording), SUMMARY_FILE, path, &error) &&
+           access(path, F_OK) == 0;
 }
 
 bool results_read(const struct recording *recording, const char *file, uint64_t offset,

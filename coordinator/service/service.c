@@ -1,99 +1,35 @@
-#include "service/service.h"
+// A run's phases, and the way from the socket to the cluster.
+#include "service/state.h"
 
-#include "cluster/cluster.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "proto/message.h"
-#include "service/results.h"
 
 #include <sodium.h>
 #include <string.h>
 
 #define SETTLE_DELAY_MS 5 // requests that come together share a commit
-#define HEARTBEAT_MS 250
-#define REASSURANCE_NS (2 * SECOND)
-#define LAST_WORDS_NS (50 * MILLISECOND) // nng drops what is unsent when it closes
-#define LINGER_NS (10 * SECOND)          // for a profctl that fetches the run
-#define DENIAL_LOG_INTERVAL_NS MINUTE
+#define HEARTBEAT_MS 200
+#define LAST_WORDS_NS (50 * MILLISECOND) // what is unsent at the close is dropped
+#define DENIAL_LOG_INTERVAL_NS (10 * SECOND)
 
-enum phase {
-    PHASE_RUNNING,
-    PHASE_DRAINING,
-    PHASE_WRITING,
-    PHASE_DONE
-};
-
-struct service {
-    uv_loop_t *loop;
-    const struct service_settings *settings;
-    struct server *server;
-    struct recording *recording; // the worker's alone while writing
-    struct cluster *cluster;
-    struct ray_watch *ray;
-    struct run run;
-    bool has_resumed;
-    int64_t origin_ns; // the run's start on our monotonic clock
-
-    enum phase phase;
-    uv_timer_t timer;
-    uv_work_t work;
-    int64_t stopped_ns, drained_ns, deadline_ns, next_reassurance_ns, next_denial_log_ns;
-    ARRAY(connection_id) waiters; // for the outcome
-    cJSON *summary;
-    bool has_failed;
-    struct error failure;
-};
-
-static int64_t run_time_ns(const struct service *service)
+int64_t service_time_ns(const struct service *service)
 {
     return clock_monotonic_ns() - service->origin_ns;
-}
-
-static void send_answer(struct service *service, connection_id connection, Wire__Answer *answer)
-{
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.body_case = WIRE__REPLY__BODY_ANSWER;
-    reply.answer = answer;
-    server_reply(service->server, connection, &reply);
-}
-
-static void send_summary(struct service *service, connection_id connection, const cJSON *summary)
-{
-    static char *files[] = RESULT_FILES;
-    char *text = cJSON_PrintUnformatted(summary);
-    struct buffer compressed = {0};
-    compress_bytes(text, strlen(text), &compressed);
-    Wire__Answer answer = WIRE__ANSWER__INIT;
-    answer.summary = (ProtobufCBinaryData){compressed.size, compressed.bytes};
-    answer.files = files;
-    answer.n_files = service->phase == PHASE_DONE ? COUNT_OF(files) : 0;
-    send_answer(service, connection, &answer);
-    buffer_fini(&compressed);
-    free(text);
-}
-
-static void send_outcome(struct service *service, connection_id connection)
-{
-    if (service->has_failed)
-        server_refuse(service->server, connection, service->failure.text);
-    else
-        send_summary(service, connection, service->summary);
 }
 
 static void conclude(struct service *service)
 {
     service->phase = PHASE_DONE;
-    service->deadline_ns = run_time_ns(service) + LINGER_NS;
-    array_each(waiter, &service->waiters)
-        send_outcome(service, *waiter);
+    service->done_ns = service->deadline_ns = service_time_ns(service);
+    commands_attend(service);
 }
 
 static void write_results(uv_work_t *work)
 {
     struct service *service = work->data;
-    ray_watch_finish(service->ray);
-    service->has_failed = !results_write(service->recording, service->stopped_ns, &service->summary,
-                                         &service->failure);
+    if (!service->run.is_finished)
+        ray_watch_finish(service->ray);
+    service->has_failed = !results_write(&service->results, service->recording, &service->failure);
 }
 
 static void on_results_written(uv_work_t *work, int status)
@@ -102,34 +38,53 @@ static void on_results_written(uv_work_t *work, int status)
     conclude(work->data);
 }
 
-static void begin_stop(struct service *service, int64_t timeout_ns)
+static void begin_writing(struct service *service)
+{
+    service->phase = PHASE_WRITING;
+    uv_queue_work(service->loop, &service->work, write_results, on_results_written);
+}
+
+void service_begin_stop(struct service *service, int64_t timeout_ns)
 {
     if (service->phase != PHASE_RUNNING)
         return;
     service->phase = PHASE_DRAINING;
-    service->stopped_ns = run_time_ns(service);
-    service->deadline_ns =
-        service->stopped_ns +
-        (timeout_ns > 0 ? MIN(timeout_ns, 24 * HOUR) : service->settings->flags.stop_timeout_ns);
+    service->results.length_ns = service_time_ns(service);
+    service->deadline_ns = service->results.length_ns + timeout_ns;
+    service->next_reassurance_ns = service->results.length_ns + SECOND;
     cluster_stop(service->cluster);
+}
+
+// Whether no other thread has work of ours.
+static bool come_to_rest(struct service *service)
+{
+    return upkeep_halt(&service->upkeep) && !ray_watch_is_busy(service->ray) &&
+           !service->status.is_busy;
 }
 
 static void settle(struct service *service)
 {
-    int64_t now_ns = run_time_ns(service), duration_ns = service->settings->flags.duration_ns;
-    if (duration_ns && now_ns >= duration_ns)
-        begin_stop(service, 0);
+    const struct run_flags *flags = &service->settings->flags;
+    int64_t now_ns = service_time_ns(service);
+    if (flags->duration_ns && now_ns >= flags->duration_ns)
+        service_begin_stop(service, flags->stop_timeout_ns);
+    if (service->phase == PHASE_RUNNING)
+        upkeep_run(&service->upkeep, cluster_settings(service->cluster)->keep_ns, now_ns);
+
+    const char *laggard;
     if (!cluster_settle(service->cluster, now_ns, &service->failure)) {
-        error_format(&service->failure, "%s; make room, and run the same command to resume",
+        error_format(&service->failure,
+                     "%s; what is stored can be read, and the agents hold the rest; put that right, "
+                     "and run the same command to resume",
                      service->failure.text);
         service->has_failed = true;
         ray_watch_cancel(service->ray);
         conclude(service);
-    } else if (service->phase == PHASE_DRAINING && !ray_watch_is_busy(service->ray) &&
-               (cluster_has_stopped(service->cluster) || now_ns >= service->deadline_ns)) {
-        service->phase = PHASE_WRITING;
-        service->drained_ns = now_ns;
-        uv_queue_work(service->loop, &service->work, write_results, on_results_written);
+    } else if (service->phase == PHASE_DRAINING && come_to_rest(service) &&
+               (!cluster_count_laggards(service->cluster, &laggard) ||
+                now_ns >= service->deadline_ns)) {
+        service->results.drain_ns = service_time_ns(service) - service->results.length_ns;
+        begin_writing(service);
     }
 }
 
@@ -138,151 +93,60 @@ static void on_timer(uv_timer_t *timer)
     struct service *service = timer->data;
     if (service->phase <= PHASE_DRAINING)
         settle(service);
+    commands_attend(service);
 
-    int64_t now_ns = run_time_ns(service), wait_ms = HEARTBEAT_MS;
-    int64_t duration_ns = service->settings->flags.duration_ns;
+    int64_t now_ns = service_time_ns(service), duration_ns = service->settings->flags.duration_ns;
+    int64_t wait_ms = service->phase == PHASE_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
     if (service->phase == PHASE_RUNNING && duration_ns)
         wait_ms = MIN(wait_ms, (duration_ns - now_ns) / MILLISECOND + 1);
-    if (service->phase >= PHASE_WRITING)
-        wait_ms = 10;
-    uv_timer_start(timer, on_timer, MAX(wait_ms, 0), 0);
+    uv_update_time(service->loop); // However long this took, the sockets get their turn.
+    uv_timer_start(timer, on_timer, MAX(wait_ms, 1), 0);
 
-    if (service->phase == PHASE_DONE && !ray_watch_is_busy(service->ray)) {
-        if (now_ns >= service->deadline_ns ||
-            (!service->waiters.count && now_ns >= service->drained_ns + LAST_WORDS_NS))
-            uv_stop(service->loop);
-    } else if (now_ns >= service->next_reassurance_ns) {
-        Wire__Answer answer = WIRE__ANSWER__INIT;
-        answer.working = true;
-        array_each(waiter, &service->waiters)
-            send_answer(service, *waiter, &answer);
-        service->next_reassurance_ns = now_ns + REASSURANCE_NS;
-    }
+    if (service->phase == PHASE_DONE && come_to_rest(service) &&
+        now_ns >= service->done_ns + LAST_WORDS_NS &&
+        (!service->callers.count || now_ns >= service->deadline_ns))
+        uv_stop(service->loop);
 }
 
-static void settle_soon(struct service *service)
+void service_settle_soon(struct service *service)
 {
     if (uv_timer_get_due_in(&service->timer) > SETTLE_DELAY_MS)
         uv_timer_start(&service->timer, on_timer, SETTLE_DELAY_MS, 0);
 }
 
-static void send_status(struct service *service, connection_id connection)
-{
-    struct profile profile;
-    struct error error;
-    if (profile_init(&profile, service->recording, SELECT_EVERYTHING, &error)) {
-        profile.run.length_ns = run_time_ns(service);
-        cJSON *summary = summary_create(&profile);
-        send_summary(service, connection, summary);
-        cJSON_Delete(summary);
-    } else {
-        server_refuse(service->server, connection, error.text);
-    }
-    profile_fini(&profile);
-}
-
-static void send_chunk(struct service *service, connection_id connection,
-                       const Wire__Command *command)
-{
-    struct buffer chunk = {0};
-    struct error error = {"the run has not finished"};
-    if (service->phase == PHASE_DONE &&
-        results_read(service->recording, command->file, command->offset, &chunk, &error)) {
-        Wire__Answer answer = WIRE__ANSWER__INIT;
-        answer.chunk = (ProtobufCBinaryData){chunk.size, chunk.bytes};
-        send_answer(service, connection, &answer);
-        service->deadline_ns = run_time_ns(service) + LINGER_NS;
-    } else {
-        server_refuse(service->server, connection, error.text);
-    }
-    buffer_fini(&chunk);
-}
-
-static void obey(struct service *service, connection_id connection, const Wire__Command *command)
-{
-    Wire__Verb verb = command->verb;
-    if ((unsigned)verb > WIRE__VERB__RESUME) {
-        server_refuse(service->server, connection, "this coordinator is too old for that command");
-    } else if (verb == WIRE__VERB__FETCH) {
-        send_chunk(service, connection, command);
-    } else if (verb == WIRE__VERB__FINISH || service->phase >= PHASE_WRITING) {
-        begin_stop(service, command->timeout_ns);
-        array_push(&service->waiters, connection);
-        if (service->phase == PHASE_DONE)
-            send_outcome(service, connection);
-    } else {
-        if (verb != WIRE__VERB__STATUS)
-            cluster_set_paused(service->cluster, verb == WIRE__VERB__SUSPEND);
-        send_status(service, connection);
-    }
-}
-
-static void answer_probe(struct service *service, connection_id connection,
-                         const Wire__Probe *request)
-{
-    Wire__Probe probe = WIRE__PROBE__INIT;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.body_case = WIRE__REPLY__BODY_PROBE;
-    reply.probe = &probe;
-    probe.sent_ns = request->sent_ns;
-    probe.arrived_ns = probe.answered_ns = run_time_ns(service);
-    server_reply(service->server, connection, &reply);
-}
-
-static bool serve_agent(struct service *service, connection_id connection,
-                        const Wire__Request *request, struct error *refusal)
-{
-    int64_t now_ns = run_time_ns(service);
-    if (request->body_case == WIRE__REQUEST__BODY_POLL) {
-        if (!cluster_handle_poll(service->cluster, connection, request->poll, now_ns, refusal))
-            return false;
-        ray_watch_hear_node(service->ray, request->poll->node);
-    } else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY) {
-        if (!cluster_handle_delivery(service->cluster, connection, request->delivery, now_ns,
-                                     refusal))
-            return false;
-        if (service->phase == PHASE_RUNNING)
-            ray_watch_hear_tally(service->ray, request->delivery->tally);
-    } else {
-        return FAIL(refusal, "this coordinator is too old for that request");
-    }
-    return true;
-}
-
 static void on_request(void *context, connection_id connection, const Wire__Request *request)
 {
     struct service *service = context;
-    if (request->body_case == WIRE__REQUEST__BODY_PROBE) {
-        answer_probe(service, connection, request->probe);
+    if (request->body_case == WIRE__REQUEST__BODY_COMMAND) {
+        commands_obey(service, connection, request->command);
         return;
     }
     // An agent that calls after the last batch was due is ignored, and finds the next coordinator.
-    struct error refusal;
-    if (request->body_case == WIRE__REQUEST__BODY_COMMAND)
-        obey(service, connection, request->command);
-    else if (service->phase <= PHASE_DRAINING &&
-             !serve_agent(service, connection, request, &refusal))
-        server_refuse(service->server, connection, refusal.text);
-    settle_soon(service);
+    if (service->phase > PHASE_DRAINING ||
+        !cluster_handle_request(service->cluster, connection, request, service_time_ns(service)))
+        return;
+    if (request->body_case == WIRE__REQUEST__BODY_POLL)
+        ray_watch_hear_node(service->ray, request->poll->node);
+    else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->phase == PHASE_RUNNING)
+        ray_watch_hear_tally(service->ray, request->delivery->tally);
+    if (cluster_is_awaited(service->cluster))
+        service_settle_soon(service);
 }
 
 static void on_denied(void *context, const char *cause)
 {
     struct service *service = context;
-    if (run_time_ns(service) < service->next_denial_log_ns)
+    if (service_time_ns(service) < service->next_denial_log_ns)
         return;
     log_line("turned a caller away: %s", cause);
-    service->next_denial_log_ns = run_time_ns(service) + DENIAL_LOG_INTERVAL_NS;
+    service->next_denial_log_ns = service_time_ns(service) + DENIAL_LOG_INTERVAL_NS;
 }
 
 static void on_disconnected(void *context, connection_id connection)
 {
     struct service *service = context;
-    for (size_t i = service->waiters.count; i-- > 0;)
-        if (service->waiters.items[i] == connection)
-            array_remove(&service->waiters, i);
-    cluster_handle_disconnection(service->cluster, connection, run_time_ns(service));
-    settle_soon(service);
+    commands_forget_caller(service, connection);
+    cluster_handle_disconnection(service->cluster, connection, service_time_ns(service));
 }
 
 static void reply_for_cluster(void *context, connection_id connection, const Wire__Reply *reply)
@@ -298,7 +162,7 @@ static void log_for_cluster(void *context, const char *node, const char *event)
 
 static bool open_run(struct service *service, struct error *error)
 {
-    const struct run_flags *flags = &service->settings->flags;
+    struct run_flags flags = service->settings->flags;
     struct run *run = &service->run;
     struct machine machine;
     machine_identify(&machine);
@@ -309,20 +173,26 @@ static bool open_run(struct service *service, struct error *error)
                         .settings = run_settings_default()};
     memcpy(run->host, machine.host, sizeof run->host);
     memcpy(run->boot_id, machine.boot_id, sizeof run->boot_id);
-    if (!run_flags_apply(flags, &run->settings, error))
+    if (!run_flags_apply(&flags, &run->settings, error))
         return false;
     run->nominal_period_ns = run->settings.period_ns;
 
     char name[PATH_MAX];
-    if (!recording_open_for_writing(run_flags_folder(flags, name), &service->recording, run, error))
+    const char *folder = run_flags_folder(&flags, name);
+    if (!recording_open_for_writing(folder, &service->recording, run, error))
         return false;
+    if (run->is_finished && results_exist(service->recording))
+        return FAIL(error, "%s holds a finished run; choose another --out", folder);
     service->has_resumed = run->id != id;
     // Through a reboot or a move to another host, only real time goes on.
+    bool has_same_clock = text_equal(run->boot_id, machine.boot_id) &&
+                          clock_monotonic_ns() - run->started_monotonic_ns >= run->length_ns;
     service->origin_ns =
-        text_equal(run->boot_id, machine.boot_id)
+        has_same_clock
             ? run->started_monotonic_ns
             : clock_monotonic_ns() - MAX(clock_real_ns() - run->started_real_ns, run->length_ns);
-    return run_flags_apply(flags, &run->settings, error);
+    flags.is_paused = false; // The same command must not undo 'profctl resume'.
+    return run_flags_apply(&flags, &run->settings, error);
 }
 
 bool service_create(uv_loop_t *loop, struct service_settings *settings, struct service **created,
@@ -336,15 +206,21 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
 
     // The port first, so that finding it busy leaves no folder behind.
     struct server_events events = {service, on_request, on_denied, on_disconnected};
-    if (!server_create(loop, &settings->address, &settings->token, events, &service->server,
+    if (!server_create(loop, &settings->endpoint, &settings->token, events, &service->server,
                        error) ||
         !open_run(service, error))
         return false;
-    service->cluster = cluster_create(
-        service->recording, &service->run, settings->flags.lend_after_ns,
-        (struct cluster_events){service, reply_for_cluster, log_for_cluster}, run_time_ns(service));
+    service->cluster = cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
+                                      (struct cluster_events){service, reply_for_cluster, log_for_cluster},
+                                      service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
+    service->upkeep = (struct upkeep){loop, .recording = service->recording};
     uv_timer_start(&service->timer, on_timer, 0, 0);
+    // Its last coordinator was killed between finishing the recording and writing the rest.
+    if (service->run.is_finished) {
+        service->results.length_ns = service->run.length_ns;
+        begin_writing(service);
+    }
     return true;
 }
 
@@ -358,11 +234,11 @@ void service_destroy(struct service *service)
     if (!service)
         return;
     server_destroy(service->server);
+    commands_fini(service);
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
     recording_close(service->recording);
-    cJSON_Delete(service->summary);
-    array_fini(&service->waiters);
+    cJSON_Delete(service->results.summary);
     uv_close((uv_handle_t *)&service->timer, free_service);
 }
 
@@ -372,8 +248,8 @@ void service_stop(struct service *service)
         service->deadline_ns = 0;
     if (service->phase != PHASE_RUNNING)
         ray_watch_cancel(service->ray);
-    begin_stop(service, 0);
-    settle_soon(service);
+    service_begin_stop(service, service->settings->flags.stop_timeout_ns);
+    service_settle_soon(service);
 }
 
 bool service_is_stopping(const struct service *service)
@@ -399,5 +275,5 @@ bool service_has_resumed(const struct service *service)
 const cJSON *service_outcome(const struct service *service, struct error *error)
 {
     *error = service->failure;
-    return service->has_failed ? NULL : service->summary;
+    return service->has_failed ? NULL : service->results.summary;
 }

@@ -8,7 +8,7 @@
 
 struct service_settings {
     struct run_flags flags;
-    struct address address;
+    struct endpoint endpoint;
     struct token token;
     bool is_quiet;
 };

@@ -7,13 +7,11 @@ import pytest
 from support import clusters
 from support.needs import need, need_python
 from support.processes import Lab
-from support.tools import ROOT, VERSIONS
+from support.tools import VERSIONS
 
 TIME_LIMIT_SECONDS = 240
 # One of each way that frames are laid out.
 QUICK_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
-
-os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
 
 def pytest_addoption(parser):

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "cluster/cluster.h"
+#include "proto/message.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -50,7 +51,10 @@ static void start_coordinator(struct fixture *fixture)
     node.instance = INSTANCE;
     Wire__Poll poll = WIRE__POLL__INIT;
     poll.node = &node;
-    assert_true(cluster_handle_poll(fixture->cluster, 1, &poll, fixture->now_ns, &error));
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_POLL;
+    request.poll = &poll;
+    assert_true(cluster_handle_request(fixture->cluster, 1, &request, fixture->now_ns));
     settle(fixture);
 }
 
@@ -88,7 +92,8 @@ static int tear_down(void **state)
 // Each batch has one sample, and a segment has three batches.
 static bool deliver(struct fixture *fixture, uint64_t run, uint64_t sequence, uint64_t oldest)
 {
-    struct error error;
+    struct buffer batch = {0};
+    compress_bytes("", 0, &batch);
     Wire__Tally tally = WIRE__TALLY__INIT;
     tally.samples = 1;
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
@@ -99,7 +104,13 @@ static bool deliver(struct fixture *fixture, uint64_t run, uint64_t sequence, ui
     delivery.oldest = oldest;
     delivery.period_ns = SECOND;
     delivery.tally = &tally;
-    return cluster_handle_delivery(fixture->cluster, 1, &delivery, fixture->now_ns, &error);
+    delivery.batch = (ProtobufCBinaryData){batch.size, batch.bytes};
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_DELIVERY;
+    request.delivery = &delivery;
+    bool is_accepted = cluster_handle_request(fixture->cluster, 1, &request, fixture->now_ns);
+    buffer_fini(&batch);
+    return is_accepted;
 }
 
 static struct node_row read_node(struct fixture *fixture)
@@ -123,7 +134,7 @@ TEST(a_duplicate_is_acknowledged_and_not_applied)
         settle(fixture);
         assert_int_equal(fixture->acknowledged, 1);
     }
-    assert_int_equal(read_node(fixture).samples, 1);
+    assert_int_equal(read_node(fixture).counts.samples, 1);
 }
 
 TEST(nothing_is_acknowledged_before_its_commit_or_lost_after)
@@ -135,11 +146,11 @@ TEST(nothing_is_acknowledged_before_its_commit_or_lost_after)
     assert_int_equal(fixture->acknowledged, 1);
     kill_coordinator(fixture);
     start_coordinator(fixture);
-    assert_int_equal(read_node(fixture).samples, 1);
+    assert_int_equal(read_node(fixture).counts.samples, 1);
     assert_true(deliver(fixture, RUN_ID, 2, 2));
     settle(fixture);
-    assert_int_equal(read_node(fixture).samples, 2);
-    assert_int_equal(read_node(fixture).lost_batches, 0);
+    assert_int_equal(read_node(fixture).counts.samples, 2);
+    assert_int_equal(read_node(fixture).counts.lost_batches, 0);
 }
 
 TEST(a_batch_that_overtakes_another_waits_for_it)
@@ -148,7 +159,7 @@ TEST(a_batch_that_overtakes_another_waits_for_it)
     assert_true(deliver(fixture, RUN_ID, 2, 1));
     settle(fixture);
     assert_int_equal(fixture->acknowledged, 0);
-    assert_int_equal(read_node(fixture).samples, 0);
+    assert_int_equal(read_node(fixture).counts.samples, 0);
 }
 
 TEST(batches_that_the_agent_dropped_are_counted)
@@ -156,8 +167,8 @@ TEST(batches_that_the_agent_dropped_are_counted)
     struct fixture *fixture = *state;
     assert_true(deliver(fixture, RUN_ID, 1, 1));
     assert_true(deliver(fixture, RUN_ID, 7, 7));
-    assert_int_equal(read_node(fixture).samples, 2);
-    assert_int_equal(read_node(fixture).lost_batches, 5);
+    assert_int_equal(read_node(fixture).counts.samples, 2);
+    assert_int_equal(read_node(fixture).counts.lost_batches, 5);
 }
 
 TEST(a_batch_of_another_run_is_refused)
@@ -165,15 +176,28 @@ TEST(a_batch_of_another_run_is_refused)
     assert_false(deliver(*state, RUN_ID + 1, 1, 1));
 }
 
+static void pass_seconds(struct fixture *fixture, int seconds)
+{
+    while (seconds--) {
+        fixture->now_ns += SECOND;
+        settle(fixture);
+    }
+}
+
 TEST(a_silent_node_is_lost_after_ten_seconds)
 {
+    pass_seconds(*state, 9);
+    assert_true(read_node(*state).is_sampled);
+    pass_seconds(*state, 2);
+    assert_false(read_node(*state).is_sampled);
+}
+
+TEST(a_coordinator_that_stalls_loses_no_node_by_it)
+{
     struct fixture *fixture = *state;
-    fixture->now_ns += 9 * SECOND;
-    settle(fixture);
+    fixture->now_ns += MINUTE;
+    pass_seconds(fixture, 2);
     assert_true(read_node(fixture).is_sampled);
-    fixture->now_ns += 2 * SECOND;
-    settle(fixture);
-    assert_false(read_node(fixture).is_sampled);
 }
 
 int main(void)
@@ -189,6 +213,7 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_batch_of_another_run_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_silent_node_is_lost_after_ten_seconds, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_coordinator_that_stalls_loses_no_node_by_it, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -52,17 +52,17 @@ TEST(a_message_opens_once_and_only_unchanged)
     struct noise_session ours, theirs;
     assert_true(shake_hands(1, &ours, &theirs));
     uint8_t sealed[4 + NOISE_TAG_SIZE] = "text", copy[sizeof sealed];
-    uint64_t nonce = noise_seal(&ours.sending, sealed, 4);
+    noise_seal(&ours.sending, sealed, 4);
 
     memcpy(copy, sealed, sizeof copy);
     copy[0] ^= 1;
-    assert_false(noise_open(&theirs.receiving, nonce, copy, sizeof copy));
+    assert_false(noise_open(&theirs.receiving, copy, sizeof copy));
     assert_false(
-        noise_open(&ours.receiving, nonce, memcpy(copy, sealed, sizeof copy), sizeof copy));
+        noise_open(&ours.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
     assert_true(
-        noise_open(&theirs.receiving, nonce, memcpy(copy, sealed, sizeof copy), sizeof copy));
+        noise_open(&theirs.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
     assert_memory_equal(copy, "text", 4);
-    assert_false(noise_open(&theirs.receiving, nonce, sealed, sizeof sealed));
+    assert_false(noise_open(&theirs.receiving, sealed, sizeof sealed));
 }
 
 int main(void)

@@ -15,8 +15,9 @@ static void expect(struct schedule *schedule, int seconds, const char *before, c
     size_t count = strlen(before);
     for (size_t i = 0; i < count; i++) {
         int letter = tolower(before[i]);
-        nodes[i] = (struct candidate){letter != '-', letter == 'h',
-                                      letter == 'g' ? KIND_GPU : KIND_CPU, isupper(before[i])};
+        nodes[i] = (struct candidate){(int64_t)i, letter != '-', letter == 'h',
+                                      letter == 'g' ? KIND_GPU : KIND_CPU,
+                                      .is_sampled = isupper(before[i])};
         pointers[i] = &nodes[i];
     }
     schedule_update(schedule, pointers, count, seconds * SECOND);
@@ -69,6 +70,25 @@ TEST(gpu_nodes_borrow_too)
     expect(schedule, 60, "Gggg", "GGGg");
 }
 
+TEST(turns_go_round_evenly_and_each_lasts_its_time)
+{
+    struct schedule schedule = {2, -1, .rotate_ns = 10 * SECOND};
+    struct candidate nodes[5], *pointers[5];
+    int seconds_sampled[5] = {0};
+    for (int i = 0; i < 5; i++) {
+        nodes[i] = (struct candidate){i, .is_present = true};
+        pointers[i] = &nodes[i];
+    }
+    for (int64_t second = 1; second <= 100; second++) {
+        schedule_update(&schedule, pointers, 5, second * (SECOND + 1));
+        for (int i = 0; i < 5; i++)
+            seconds_sampled[i] += nodes[i].is_sampled;
+        assert_int_equal(nodes[4].is_sampled, (second - 1) / 10 % 5 % 2 == 0 && (second - 1) % 50 >= 10);
+    }
+    for (int i = 0; i < 5; i++)
+        assert_int_equal(seconds_sampled[i], 40);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +98,7 @@ int main(void)
         cmocka_unit_test(a_lost_node_is_replaced_by_its_kind_and_stands_by_when_it_returns),
         cmocka_unit_test(places_are_lent_after_a_minute_and_returned),
         cmocka_unit_test(gpu_nodes_borrow_too),
+        cmocka_unit_test(turns_go_round_evenly_and_each_lasts_its_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

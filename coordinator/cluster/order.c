@@ -1,0 +1,116 @@
+#include "cluster/order.h"
+
+#include "common/text.h"
+
+#define MAX_SELECTORS 4096
+
+static bool is_named(const struct node *node, const Wire__Command *command)
+{
+    for (size_t i = 0; i < command->n_nodes; i++)
+        if (text_matches(command->nodes[i], node->row.name))
+            return true;
+    return !command->n_nodes;
+}
+
+static bool check_names(const struct roster *roster, const Wire__Command *command,
+                        struct error *error)
+{
+    if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
+        return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
+    for (size_t i = 0; i < command->n_nodes; i++) {
+        size_t at = 0;
+        while (at < roster->nodes.count &&
+               !text_matches(command->nodes[i], roster->nodes.items[at]->row.name))
+            at++;
+        if (at == roster->nodes.count)
+            return FAIL(error, "this run has no node '%.100s'; 'profctl status' lists them",
+                        command->nodes[i]);
+    }
+    return true;
+}
+
+// A pid means nothing without its node, so one that several nodes have needs that said.
+static bool select_by_pid(const struct roster *roster, const Wire__Command *command, uint32_t pid,
+                          struct map *selected, struct error *error)
+{
+    const struct node *found = NULL;
+    array_each(node, &roster->nodes) {
+        if (!is_named(*node, command) || !(*node)->candidate.is_present ||
+            !recording_has_process(roster->recording, (*node)->row.id, pid))
+            continue;
+        if (found && !command->n_nodes)
+            return FAIL(error, "both %.100s and %.100s have a pid %u; add --node", found->row.name,
+                        (*node)->row.name, pid);
+        found = *node;
+        map_put(selected, found->row.id, true);
+    }
+    return found || FAIL(error, "no node%s has a Python process %u; 'profctl status' lists them",
+                         command->n_nodes ? " of that name" : "", pid);
+}
+
+static void set_pause(struct roster *roster, struct node *node, const Wire__Command *command)
+{
+    bool is_paused = command->verb == WIRE__VERB__SUSPEND;
+    for (size_t i = 0; i < command->n_pids; i++)
+        recording_single_out(roster->recording, node->row.id, command->pids[i],
+                             is_paused != node->row.is_paused);
+    if (!command->n_pids && node->has_exceptions)
+        recording_single_out(roster->recording, node->row.id, EVERY_PID, false);
+    if (!command->n_pids)
+        node->row.is_paused = is_paused;
+    roster_store_pause(roster, node);
+}
+
+bool order_give(struct order *order, struct roster *roster, const Wire__Command *command,
+                struct error *error)
+{
+    struct map with_pid = {0};
+    bool is_sound = check_names(roster, command, error);
+    for (size_t i = 0; is_sound && i < command->n_pids; i++)
+        is_sound = select_by_pid(roster, command, command->pids[i], &with_pid, error);
+    array_each(each, &roster->nodes) {
+        struct node *node = *each;
+        if (!is_sound || !is_named(node, command) ||
+            (command->n_pids && !map_get(&with_pid, node->row.id)))
+            continue;
+        if (command->verb == WIRE__VERB__SUSPEND || command->verb == WIRE__VERB__RESUME)
+            set_pause(roster, node, command);
+        else
+            node_replan(node);
+        // A node that is long gone would otherwise spoil every later command.
+        if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
+            array_push(&order->duties, (struct duty){node, node->plan_version});
+    }
+    map_fini(&with_pid);
+    return is_sound;
+}
+
+void order_fini(struct order *order)
+{
+    array_fini(&order->duties);
+}
+
+static bool is_done(const struct duty *duty)
+{
+    const struct node *node = duty->node;
+    return node->obeyed_version >= duty->plan_version || (node->is_leaving && node->is_flushed);
+}
+
+bool order_is_pending(const struct order *order)
+{
+    array_each(duty, &order->duties)
+        if (!is_done(duty) && (duty->node->candidate.is_present || duty->node->connection))
+            return true;
+    return false;
+}
+
+void order_report(const struct order *order, struct arena *arena, Wire__Answer *answer)
+{
+    answer->unconfirmed = ARENA_NEW(arena, char *, order->duties.count);
+    array_each(duty, &order->duties) {
+        if (is_done(duty))
+            answer->confirmed++;
+        else
+            answer->unconfirmed[answer->n_unconfirmed++] = arena_text(arena, duty->node->row.name);
+    }
+}

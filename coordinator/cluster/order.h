@@ -1,0 +1,25 @@
+// A user's command to some nodes, from when it is given until they have obeyed.
+#pragma once
+
+#include "cluster/roster.h"
+
+struct duty {
+    const struct node *node;
+    uint64_t plan_version;
+};
+
+// Zeroed is empty.
+struct order {
+    ARRAY(struct duty) duties;
+};
+
+// Carries out SUSPEND or RESUME, and for any verb renews the plans of the nodes that the command
+// selects. If it names a node or process that is not there, nothing changes.
+MUST_CHECK bool order_give(struct order *order, struct roster *roster, const Wire__Command *command,
+                           struct error *error);
+void order_fini(struct order *order);
+
+// Whether a node that is still there has yet to obey.
+bool order_is_pending(const struct order *order);
+// The names live in `arena`.
+void order_report(const struct order *order, struct arena *arena, Wire__Answer *answer);

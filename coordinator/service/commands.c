@@ -1,0 +1,235 @@
+// What profctl asks of a running coordinator.
+#include "service/state.h"
+
+#include "common/text.h"
+#include "proto/message.h"
+
+#include <string.h>
+
+#define REASSURANCE_NS (500 * MILLISECOND)
+#define FETCH_PATIENCE_NS (10 * SECOND)
+#define MAX_TIMEOUT_NS (24 * HOUR)
+#define MAX_CALLERS 1024
+
+static void send_answer(struct service *service, connection_id connection, Wire__Answer *answer)
+{
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.body_case = WIRE__REPLY__BODY_ANSWER;
+    reply.answer = answer;
+    server_reply(service->server, connection, &reply);
+}
+
+static void compress_summary(const cJSON *summary, struct buffer *compressed)
+{
+    char *text = cJSON_PrintUnformatted(summary);
+    compress_bytes(text, strlen(text), compressed);
+    free(text);
+}
+
+static void dismiss(struct service *service, size_t index)
+{
+    order_fini(&service->callers.items[index].order);
+    array_remove(&service->callers, index);
+}
+
+static void send_summary(struct service *service, const struct caller *caller,
+                         const struct buffer *summary)
+{
+    static char *files[] = RESULT_FILES;
+    struct arena arena = {0};
+    Wire__Answer answer = WIRE__ANSWER__INIT;
+    answer.summary = (ProtobufCBinaryData){summary->size, summary->bytes};
+    answer.files = files;
+    answer.n_files = caller->stage == HAS_OUTCOME ? COUNT_OF(files) : 0;
+    order_report(&caller->order, &arena, &answer);
+    send_answer(service, caller->connection, &answer);
+    arena_fini(&arena);
+}
+
+// With thousands of nodes this takes long enough to delay them, so it is one more reader.
+static void read_status(uv_work_t *work)
+{
+    struct service *service = work->data;
+    struct recording *recording;
+    struct run run;
+    struct profile profile = {0};
+    struct error *error = &service->status.failure;
+    if (recording_open(recording_folder(service->recording), &recording, &run, error) &&
+        profile_init(&profile, recording, SELECT_EVERYTHING, error)) {
+        profile.run.length_ns = service->status.now_ns;
+        cJSON *summary = summary_create(&profile);
+        compress_summary(summary, &service->status.summary);
+        cJSON_Delete(summary);
+    }
+    profile_fini(&profile);
+    recording_close(recording);
+}
+
+static void on_status_read(uv_work_t *work, int status)
+{
+    (void)status;
+    struct service *service = work->data;
+    for (size_t i = service->callers.count; i-- > 0;) {
+        const struct caller *caller = &service->callers.items[i];
+        if (caller->stage != GETS_SUMMARY)
+            continue;
+        if (service->status.summary.size)
+            send_summary(service, caller, &service->status.summary);
+        else
+            server_refuse(service->server, caller->connection, service->status.failure.text);
+        dismiss(service, i);
+    }
+    buffer_fini(&service->status.summary);
+    service->status.is_busy = false;
+    service_settle_soon(service);
+}
+
+static void begin_status(struct service *service)
+{
+    if (service->status.is_busy)
+        return;
+    array_each(caller, &service->callers) {
+        if (caller->stage == AWAITS_SUMMARY) {
+            caller->stage = GETS_SUMMARY;
+            service->status.is_busy = true;
+        }
+    }
+    service->status.work.data = service;
+    service->status.now_ns = service_time_ns(service);
+    if (service->status.is_busy)
+        uv_queue_work(service->loop, &service->status.work, read_status, on_status_read);
+}
+
+static void send_outcomes(struct service *service)
+{
+    struct buffer summary = {0};
+    array_each(caller, &service->callers) {
+        if (caller->stage == HAS_OUTCOME || caller->stage == GETS_SUMMARY)
+            continue;
+        caller->stage = HAS_OUTCOME;
+        service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
+        if (service->has_failed) {
+            server_refuse(service->server, caller->connection, service->failure.text);
+            continue;
+        }
+        if (!summary.size)
+            compress_summary(service->results.summary, &summary);
+        send_summary(service, caller, &summary);
+    }
+    buffer_fini(&summary);
+}
+
+static void reassure(struct service *service)
+{
+    struct error progress = {""};
+    const char *first;
+    size_t laggards =
+        service->phase == PHASE_DRAINING ? cluster_count_laggards(service->cluster, &first) : 0;
+    if (laggards > 1)
+        error_format(&progress, "waiting for node %s and %zu more", first, laggards - 1);
+    else if (laggards)
+        error_format(&progress, "waiting for node %s", first);
+    else if (service->phase == PHASE_WRITING)
+        results_describe_progress(&service->results, &progress);
+
+    Wire__Answer answer = WIRE__ANSWER__INIT;
+    answer.working = true;
+    answer.progress = progress.text;
+    array_each(caller, &service->callers)
+        send_answer(service, caller->connection, &answer);
+}
+
+void commands_attend(struct service *service)
+{
+    int64_t now_ns = service_time_ns(service);
+    if (service->phase == PHASE_DONE) {
+        send_outcomes(service);
+        return;
+    }
+    for (size_t i = service->callers.count; i-- > 0;) {
+        struct caller *caller = &service->callers.items[i];
+        if (caller->stage != AWAITS_NODES ||
+            (order_is_pending(&caller->order) && now_ns < caller->deadline_ns))
+            continue;
+        caller->stage = AWAITS_SUMMARY;
+        if (caller->is_brief) {
+            send_summary(service, caller, &(struct buffer){0});
+            dismiss(service, i);
+        }
+    }
+    if (service->phase < PHASE_WRITING)
+        begin_status(service);
+    if (now_ns >= service->next_reassurance_ns) {
+        reassure(service);
+        service->next_reassurance_ns = now_ns + REASSURANCE_NS;
+    }
+}
+
+static bool send_chunk(struct service *service, connection_id connection,
+                       const Wire__Command *command, struct error *error)
+{
+    struct buffer chunk = {0};
+    bool is_read =
+        service->phase == PHASE_DONE
+            ? results_read(service->recording, command->file, command->offset, &chunk, error)
+            : FAIL(error, "the run has not finished");
+    if (is_read) {
+        Wire__Answer answer = WIRE__ANSWER__INIT;
+        answer.chunk = (ProtobufCBinaryData){chunk.size, chunk.bytes};
+        send_answer(service, connection, &answer);
+        service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
+    }
+    buffer_fini(&chunk);
+    return is_read;
+}
+
+static bool take_command(struct service *service, const Wire__Command *command,
+                         struct caller *caller, struct error *error)
+{
+    int64_t timeout_ns = command->timeout_ns > 0 ? MIN(command->timeout_ns, MAX_TIMEOUT_NS)
+                                                 : service->settings->flags.stop_timeout_ns;
+    caller->deadline_ns = service_time_ns(service) + timeout_ns;
+    if (service->callers.count == MAX_CALLERS)
+        return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
+    if ((unsigned)command->verb > WIRE__VERB__CHANGE)
+        return FAIL(error, "this coordinator is too old for that command");
+    if (command->verb == WIRE__VERB__STATUS)
+        return true;
+    if (command->verb == WIRE__VERB__FINISH) {
+        caller->stage = AWAITS_OUTCOME;
+        service_begin_stop(service, timeout_ns);
+        return true;
+    }
+    if (service->phase != PHASE_RUNNING)
+        return FAIL(error, "the run is stopping");
+    struct run_settings settings = *cluster_settings(service->cluster);
+    return (command->verb != WIRE__VERB__CHANGE ||
+            run_settings_change(&settings, command->change, error)) &&
+           cluster_give_order(service->cluster, command, &settings, &caller->order, error);
+}
+
+void commands_obey(struct service *service, connection_id connection, const Wire__Command *command)
+{
+    struct caller caller = {connection, AWAITS_NODES, .is_brief = command->brief};
+    struct error error;
+    if (command->verb == WIRE__VERB__FETCH ? !send_chunk(service, connection, command, &error)
+                                           : !take_command(service, command, &caller, &error))
+        server_refuse(service->server, connection, error.text);
+    else if (command->verb != WIRE__VERB__FETCH)
+        array_push(&service->callers, caller);
+    service_settle_soon(service);
+}
+
+void commands_forget_caller(struct service *service, connection_id connection)
+{
+    for (size_t i = service->callers.count; i-- > 0;)
+        if (service->callers.items[i].connection == connection)
+            dismiss(service, i);
+}
+
+void commands_fini(struct service *service)
+{
+    array_each(caller, &service->callers)
+        order_fini(&caller->order);
+    array_fini(&service->callers);
+}

@@ -1,0 +1,73 @@
+// What the files of this module share. All of it belongs to the loop's thread, unless it says
+// otherwise.
+#pragma once
+
+#include "cluster/cluster.h"
+#include "service/results.h"
+#include "service/service.h"
+#include "service/upkeep.h"
+
+enum phase {
+    PHASE_RUNNING,
+    PHASE_DRAINING,
+    PHASE_WRITING,
+    PHASE_DONE
+};
+
+// A profctl that waits for its answer.
+struct caller {
+    connection_id connection;
+    enum {
+        AWAITS_NODES,
+        AWAITS_SUMMARY,
+        GETS_SUMMARY, // the one being read
+        AWAITS_OUTCOME,
+        HAS_OUTCOME, // and may fetch the run
+    } stage;
+    struct order order;
+    int64_t deadline_ns;
+    bool is_brief;
+};
+
+struct service {
+    uv_loop_t *loop;
+    const struct service_settings *settings;
+    struct server *server;
+    struct recording *recording; // the worker's alone while writing
+    struct cluster *cluster;
+    struct ray_watch *ray;
+    struct upkeep upkeep;
+    struct run run;
+    bool has_resumed;
+    int64_t origin_ns; // the run's start on our monotonic clock
+
+    enum phase phase;
+    uv_timer_t timer;
+    uv_work_t work;
+    int64_t deadline_ns, done_ns, next_denial_log_ns;
+    struct results results; // the worker's too, but for its progress
+    bool has_failed;
+    struct error failure;
+
+    ARRAY(struct caller) callers;
+    int64_t next_reassurance_ns;
+    struct {
+        uv_work_t work;
+        bool is_busy;
+        int64_t now_ns;
+        struct buffer summary; // compressed; empty if it failed
+        struct error failure;
+    } status; // a worker's while busy
+};
+
+// In service.c.
+int64_t service_time_ns(const struct service *service);
+void service_begin_stop(struct service *service, int64_t timeout_ns);
+void service_settle_soon(struct service *service);
+
+// In commands.c.
+void commands_obey(struct service *service, connection_id connection, const Wire__Command *command);
+// Answers those that can be answered, and tells the rest how things stand. Call it after a commit.
+void commands_attend(struct service *service);
+void commands_forget_caller(struct service *service, connection_id connection);
+void commands_fini(struct service *service);

@@ -31,7 +31,10 @@ endfunction()
 
 add_fuzzer(files counters cpython frameworks proto)
 add_test(NAME fuzz_files COMMAND fuzz_files 1 20000)
+add_fuzzer(requests service)
+add_test(NAME fuzz_requests COMMAND fuzz_requests 1 300)
 add_fuzzer(memory cpython) # needs an interpreter to read, so tests/e2e runs it
 
 add_tool(simulate SOURCES sim/simulate.c sim/world.c fuzz/random.c USES analysis cluster uplink)
 add_test(NAME simulation COMMAND simulate 1 300)
+add_tool(swarm SOURCES bench/swarm.c fuzz/random.c USES uplink)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers, builds, and runs one benchmark: cost (the default), truth, footprint or tasks.
+# Installs the peers, builds, and runs one benchmark: cost (the default), truth, footprint, tasks or
+# scale.
 #
 # usage: run.sh [BENCHMARK [ARGUMENT...]]
 set -euo pipefail
@@ -8,7 +9,7 @@ source "$(dirname "$0")/../setup.sh"
 
 benchmark=$root/tests/bench/${1:-cost}.py
 if [[ ! -f $benchmark ]]; then
-    echo "run.sh: the benchmarks are cost, truth, footprint and tasks" >&2
+    echo "run.sh: the benchmarks are cost, truth, footprint, tasks and scale" >&2
     exit 2
 fi
 install_test_tools
@@ -18,5 +19,5 @@ if [[ $benchmark == */cost.py ]]; then
     install_conda peers/libc sysroot_linux-64=2.39
     make_environment "$cache/peers/pypi" austin-dist
 fi
-build release
+build test
 PYTHONPATH=$root/tests isolated "$cache/venv/bin/python" "$benchmark" "${@:2}"

@@ -8,16 +8,16 @@
 #include "analysis/coverage.h"
 
 #include <ftw.h>
-#include <inttypes.h>
 #include <string.h>
 
 #define FAULTS 40
 #define SMALL_SPOOL (2 * KIB)
+#define QUIET_JITTER_NS (100 * MICROSECOND)
 #define START_NS (100 * SECOND)
 
 struct totals {
     long stored, excused, dropped, of_other_runs, namesakes;
-    int64_t worst_quiet_error_ns;
+    long on_quiet_links, within_a_millisecond;
 };
 
 static bool one_in(struct world *world, size_t odds)
@@ -47,7 +47,7 @@ static void populate(struct world *world, const char *folder)
         for (int way = 0; way < 2; way++)
             host->delay_ns[way] =
                 20 * MICROSECOND + world_random_ns(world, is_slow ? 80 * MILLISECOND : 100 * MICROSECOND);
-        host->jitter_ns = is_slow ? world_random_ns(world, 200 * MILLISECOND) : 100 * MICROSECOND;
+        host->jitter_ns = is_slow ? world_random_ns(world, 200 * MILLISECOND) : QUIET_JITTER_NS;
         boot(host);
         host_start_agent(host);
     }
@@ -152,8 +152,9 @@ static void see_batch(void *context, const struct observation *seen)
     uint32_t node = profile->processes.items[profile->threads.items[seen->thread].process].node;
     int64_t error_ns = llabs(seen->start_ns - entry->start_ns);
     REQUIRE(audit->world, error_ns <= audit->coverage.nodes[node].clock_error_ns);
-    if (entry->host->jitter_ns <= 100 * MICROSECOND && entry->host->delay_ns[0] < MILLISECOND)
-        audit->totals->worst_quiet_error_ns = MAX(audit->totals->worst_quiet_error_ns, error_ns);
+    bool is_quiet = entry->host->jitter_ns == QUIET_JITTER_NS;
+    audit->totals->on_quiet_links += is_quiet;
+    audit->totals->within_a_millisecond += is_quiet && error_ns < MILLISECOND;
 }
 
 static void check_recording(struct world *world, struct totals *totals)
@@ -261,13 +262,15 @@ int main(int argc, char **argv)
         simulate(seed, folder, &totals);
         nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     }
+    // The rest are from before an agent's first good probe, or after its last.
+    double aligned = (double)totals.within_a_millisecond / (double)totals.on_quiet_links;
     printf("%ld seeds: %ld batches stored once, %ld died with their agent, %ld dropped and counted,"
-           " %ld of other runs kept out; %ld namesakes; quiet links line up within %" PRId64 " us\n",
+           " %ld of other runs kept out; %ld namesakes; %.2f%% on quiet links are within 1 ms\n",
            count, totals.stored, totals.excused, totals.dropped, totals.of_other_runs,
-           totals.namesakes, totals.worst_quiet_error_ns / MICROSECOND);
+           totals.namesakes, 100 * aligned);
     // Faults that never bite would test nothing.
     return totals.stored && totals.excused && totals.dropped && totals.of_other_runs &&
-                   totals.namesakes
+                   totals.namesakes && aligned > 0.99
                ? EXIT_DONE
                : EXIT_FAILED;
 }

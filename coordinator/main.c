@@ -3,6 +3,7 @@
 #include "proto/loop.h"
 #include "service/service.h"
 
+#include <sched.h>
 #include <string.h>
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -55,6 +56,10 @@ static int run(struct service_settings *settings)
     struct service *service;
     struct error error;
     raise_file_limit();
+    // A message passes through three threads. Where each preempts the last, the switches cost more
+    // than all the rest.
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     uv_loop_init(&loop);
     int status = EXIT_FAILED;
     if (service_create(&loop, settings, &service, &error)) {

@@ -114,8 +114,14 @@ bool client_create(uv_loop_t *loop, const struct endpoint *endpoint, const struc
     *created = NULL;
     if (!endpoint_prepare_dial(endpoint, &dialer, error))
         return false;
+    struct mailbox *mailbox = mailbox_create(loop);
+    if (!mailbox) {
+        error_format(error, "cannot dial: %m");
+        nng_stream_dialer_free(dialer);
+        return false;
+    }
     struct client *client = *created = NEW(struct client);
-    *client = (struct client){events, address_display(&endpoint->address), mailbox_create(loop),
+    *client = (struct client){events, address_display(&endpoint->address), mailbox,
                               .dialer = dialer};
     envelope_start_handshake(token, &client->handshake);
     operation_init(&client->dialing, client->mailbox, on_dialed, client);

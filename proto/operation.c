@@ -2,10 +2,15 @@
 
 #include "common/array.h"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 typedef ARRAY(struct operation *) operations;
 
 struct mailbox {
-    uv_async_t bell;
+    // With uv_async_t, a loop that preempts the sender spins until that has run again.
+    int bell_fd;
+    uv_poll_t bell;
     uv_mutex_t lock;
     operations ended; // nng's threads add to these
     operations taken;
@@ -17,13 +22,17 @@ static void post(void *context)
     struct mailbox *mailbox = operation->mailbox;
     uv_mutex_lock(&mailbox->lock);
     array_push(&mailbox->ended, operation);
+    bool is_first = mailbox->ended.count == 1;
     uv_mutex_unlock(&mailbox->lock);
-    uv_async_send(&mailbox->bell);
+    if (is_first)
+        eventfd_write(mailbox->bell_fd, 1);
 }
 
-static void on_bell(uv_async_t *bell)
+static void on_bell(uv_poll_t *bell, int status, int events)
 {
+    (void)status, (void)events;
     struct mailbox *mailbox = bell->data;
+    eventfd_read(mailbox->bell_fd, &(eventfd_t){0});
     uv_mutex_lock(&mailbox->lock);
     operations ended = mailbox->ended;
     mailbox->ended = mailbox->taken;
@@ -39,9 +48,14 @@ static void on_bell(uv_async_t *bell)
 
 struct mailbox *mailbox_create(uv_loop_t *loop)
 {
+    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (fd < 0)
+        return NULL;
     struct mailbox *mailbox = NEW(struct mailbox);
+    mailbox->bell_fd = fd;
     uv_mutex_init(&mailbox->lock);
-    uv_async_init(loop, &mailbox->bell, on_bell);
+    uv_poll_init(loop, &mailbox->bell, fd);
+    uv_poll_start(&mailbox->bell, UV_READABLE, on_bell);
     mailbox->bell.data = mailbox;
     return mailbox;
 }
@@ -49,6 +63,7 @@ struct mailbox *mailbox_create(uv_loop_t *loop)
 static void free_mailbox(uv_handle_t *bell)
 {
     struct mailbox *mailbox = bell->data;
+    close(mailbox->bell_fd);
     uv_mutex_destroy(&mailbox->lock);
     array_fini(&mailbox->ended);
     array_fini(&mailbox->taken);

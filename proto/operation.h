@@ -8,7 +8,7 @@
 
 struct mailbox;
 
-struct mailbox *mailbox_create(uv_loop_t *loop);
+struct mailbox *mailbox_create(uv_loop_t *loop); // null, with errno, if no descriptor is left
 // Finish its operations first. The loop must run once more to free the memory.
 void mailbox_destroy(struct mailbox *mailbox);
 

@@ -225,8 +225,14 @@ bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const struct toke
     *created = NULL;
     if (!endpoint_listen(endpoint, &listener, error))
         return false;
+    struct mailbox *mailbox = mailbox_create(loop);
+    if (!mailbox) {
+        error_format(error, "cannot listen: %m");
+        nng_stream_listener_free(listener);
+        return false;
+    }
     struct server *server = *created = NEW(struct server);
-    *server = (struct server){events, *token, mailbox_create(loop), .listener = listener};
+    *server = (struct server){events, *token, mailbox, .listener = listener};
     TAILQ_INIT(&server->strangers);
     TAILQ_INIT(&server->active);
     TAILQ_INIT(&server->held);

@@ -70,7 +70,10 @@ struct profile {
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
     size_t damaged_segments;
-    _Atomic int64_t *segments_scanned; // for another thread to watch, or null
+    struct {
+        void *context;
+        bool (*after_segment)(void *context); // may be null; false ends the scan
+    } pace;
 
     struct arena texts;
     struct intern process_keys, thread_keys;

@@ -213,8 +213,8 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
     struct scan scan = {.profile = profile, .observers = observers};
     for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);) {
         scan_segment(&scan, &segment);
-        if (profile->segments_scanned)
-            ++*profile->segments_scanned;
+        if (profile->pace.after_segment && !profile->pace.after_segment(profile->pace.context))
+            break;
     }
     if (observers->event)
         ray_events_play(profile, observers->event, observers->context);

@@ -34,7 +34,7 @@ static bool open_database(struct recording *recording, int flags, int patience_m
     char path[PATH_MAX];
     if (!path_join(recording->folder, RECORDING_FILE, path, error))
         return false;
-    if (sqlite3_open_v2(path, &recording->database, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(path, &recording->database, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         sql_fail(recording);
     sqlite3_busy_timeout(recording->database, patience_ms);
     sql_script(recording, "PRAGMA trusted_schema = OFF");

@@ -5,6 +5,9 @@
 #include "recording/processes.h"
 #include "recording/sql.h"
 
+#define MIN_SAVING 3
+#define FEW_SUMS 2000
+
 struct key {
     uint32_t thread;
     struct sample sample;
@@ -21,10 +24,13 @@ struct thread_sum {
 
 struct sums {
     struct dictionary dictionary;
+    size_t spans;
     struct intern keys;
     ARRAY(struct sum) by_key;
     ARRAY(struct thread_sum) threads; // by row
     ARRAY(struct residency) peaks;    // by process
+    struct intern task_keys;          // a process and a name
+    ARRAY(int64_t) task_walls_ns;
     int64_t events_since_ns;
 };
 
@@ -40,6 +46,7 @@ static void add_span(void *context, const struct span *span)
     struct sums *sums = context;
     uint32_t id =
         intern_add(&sums->keys, &(struct key){span->thread, span->sample}, sizeof(struct key));
+    sums->spans++;
     array_extend_to(&sums->by_key, id);
     array_extend_to(&sums->threads, span->thread);
     sums->by_key.items[id].weight_ns += span->weight_ns;
@@ -69,6 +76,20 @@ static void add_usage(void *context, const struct usage *usage)
     array_extend_to(&sums->threads, usage->thread);
     sums->threads.items[usage->thread].cpu_ns += usage->cpu_ns;
     sums->threads.items[usage->thread].starved_ns += usage->starved_ns;
+}
+
+static void sum_tasks(struct sums *sums)
+{
+    for (uint32_t i = 0; i < sums->by_key.count; i++) {
+        const struct key *key = intern_key(&sums->keys, i);
+        uint32_t task[] = {dictionary_thread(&sums->dictionary, key->thread).process,
+                           key->sample.task};
+        if (key->sample.task == EMPTY_STRING)
+            continue;
+        uint32_t id = intern_add(&sums->task_keys, task, sizeof task);
+        array_extend_to(&sums->task_walls_ns, id);
+        sums->task_walls_ns.items[id] += (int64_t)sums->by_key.items[i].weight_ns;
+    }
 }
 
 static void list_sums(const struct sums *sums, struct arena *arena, Wire__Totals *totals)
@@ -171,15 +192,13 @@ static void fill_tables(struct recording *recording, int64_t agent, const struct
                          TEXT(dictionary_string(dictionary, row.name)), INTEGER(sum->wall_ns),
                          INTEGER(sum->cpu_ns), INTEGER(sum->starved_ns)));
     }
-    for (uint32_t i = 0; i < sums->by_key.count; i++) {
-        const struct key *key = intern_key(&sums->keys, i);
-        if (key->sample.task != EMPTY_STRING)
-            sql_write(recording,
-                      "INSERT INTO tasks VALUES (?1, ?2, ?3)"
-                      "  ON CONFLICT DO UPDATE SET wall_ns = wall_ns + ?3",
-                      VALUES(INTEGER(processes[dictionary_thread(dictionary, key->thread).process]),
-                             TEXT(dictionary_string(dictionary, key->sample.task)),
-                             INTEGER(sums->by_key.items[i].weight_ns)));
+    for (uint32_t i = 0; i < sums->task_walls_ns.count; i++) {
+        const uint32_t *key = intern_key(&sums->task_keys, i);
+        sql_write(recording,
+                  "INSERT INTO tasks VALUES (?1, ?2, ?3)"
+                  "  ON CONFLICT DO UPDATE SET wall_ns = wall_ns + ?3",
+                  VALUES(INTEGER(processes[key[0]]), TEXT(dictionary_string(dictionary, key[1])),
+                         INTEGER(sums->task_walls_ns.items[i])));
     }
     free(processes);
 }
@@ -206,8 +225,10 @@ void seal_compute(struct seal *seal)
                  (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event});
     bool is_sound = blobs_decode(&seal->batches, &decoder);
     decoder_fini(&decoder);
-    // With no totals readers go to the batches, where they meet the damage and report it.
-    if (is_sound)
+    sum_tasks(sums);
+    // With no totals readers go to the batches, where they meet any damage and report it. Short
+    // tasks can leave so little to add up that totals would save them nothing.
+    if (is_sound && sums->by_key.count <= MAX(sums->spans / MIN_SAVING, FEW_SUMS))
         pack_totals(sums, &seal->totals);
 }
 
@@ -230,6 +251,8 @@ void seal_finish(struct seal *seal, struct recording *recording)
     dictionary_fini(&sums->dictionary);
     intern_fini(&sums->keys);
     array_fini(&sums->by_key);
+    intern_fini(&sums->task_keys);
+    array_fini(&sums->task_walls_ns);
     array_fini(&sums->peaks);
     array_fini(&sums->threads);
     free(seal);

@@ -6,23 +6,61 @@
 #include "recording/seal.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE MIB
 #define SEALS_PER_COMMIT 64
-// A stored byte becomes some hundreds in JSON, and a browser opens some hundreds of megabytes.
+// A stored byte mostly becomes some hundreds in JSON, and a browser opens some hundreds of megabytes.
 #define FULL_TIMELINE_BYTES (1 * MIB)
+#define TIMELINE_SIZE (256 * MIB)
+#define TRIAL_SIZE (32 * MIB)
+#define MAX_TRIALS 3
+
+struct timeline {
+    struct results *results;
+    FILE *stream;
+    int trials;
+    int64_t excess; // how many times too large this trial would be; 0 if it will do
+};
+
+static bool watch_timeline(void *context)
+{
+    struct timeline *timeline = context;
+    double size = (double)ftello(timeline->stream);
+    double whole = size * (double)timeline->results->total / (double)++timeline->results->done;
+    if (size > TRIAL_SIZE && whole > 2 * TIMELINE_SIZE && timeline->trials < MAX_TRIALS)
+        timeline->excess = llround(whole / TIMELINE_SIZE);
+    return !timeline->excess;
+}
+
+static bool write_timeline(struct results *results, struct profile *profile, const char *path,
+                           struct export_options *options, struct error *error)
+{
+    struct timeline timeline = {results, .excess = 1};
+    int64_t thinning = recording_batch_bytes(profile->recording) / (int64_t)FULL_TIMELINE_BYTES + 1;
+    profile->pace.context = &timeline;
+    profile->pace.after_segment = watch_timeline;
+    bool is_written = false;
+    for (struct output output; timeline.excess && output_open(path, &output, error);) {
+        thinning = MIN(thinning * timeline.excess, HOUR / profile->run.nominal_period_ns);
+        options->resolution_ns = thinning > 1 ? thinning * profile->run.nominal_period_ns : 0;
+        timeline = (struct timeline){results, output.stream, .trials = timeline.trials + 1};
+        results->done = 0;
+        bool is_whole = export_chrome(profile, options, output.stream, error) && !timeline.excess;
+        is_written = output_close(&output, is_whole, error);
+    }
+    profile->pace.after_segment = NULL;
+    return is_written;
+}
 
 static bool write_files(struct results *results, struct profile *profile, struct error *error)
 {
-    profile->segments_scanned = &results->done;
     const char *folder = recording_folder(profile->recording);
-    int64_t thinning = recording_batch_bytes(profile->recording) / (int64_t)FULL_TIMELINE_BYTES + 1;
-    struct export_options options = {
-        .resolution_ns = thinning > 1 ? thinning * profile->run.nominal_period_ns : 0};
+    struct export_options options = {0};
     char path[PATH_MAX];
     if (!path_join(folder, TIMELINE_FILE, path, error) ||
-        !export_to_file(export_chrome, profile, &options, path, error))
+        !write_timeline(results, profile, path, &options, error))
         return false;
 
     cJSON *summary = results->summary = summary_create(profile);

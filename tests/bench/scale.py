@@ -60,7 +60,7 @@ def measure(agents):
         assert stop.wait() == 0, stop.log()
         stop_seconds, summary = time.monotonic() - stop_began, coordinator.run.summary
         size = (coordinator.run.folder / "recording.sqlite").stat().st_size
-        errors = sorted(node["clock_error_seconds"] for node in summary["nodes"])
+        timeline_mib = (coordinator.run.folder / "timeline.json").stat().st_size / 2**20
         print(
             f"{agents} agents: {(after - before) / (ended - began):,.0f} samples a second on"
             f" {used[0] / 60:.1%} of a core (the swarm {used[1] / 60:.0%}),"
@@ -68,8 +68,7 @@ def measure(agents):
             f" at {size / summary['samples']:.1f} bytes each\n"
             f"  reaches all (and is confirmed): resume {resume}, pause {pause}\n"
             f"  stop: stored in {summary['stop_seconds']:.2f} s, exported in {stop_seconds:.0f} s\n"
-            f"  clock bounds: median {errors[agents // 2] * 1e3:.1f} ms,"
-            f" worst {errors[-1] * 1e3:.1f} ms; {swarm.log().count('lost the')} connections lost",
+            f"  {swarm.log().count('lost the')} connections lost; a timeline of {timeline_mib:.0f} MiB",
             flush=True,
         )
 

@@ -69,7 +69,8 @@ static bool can_exit(const struct agent *agent, int64_t now_ns)
     if (!agent->farewell_deadline_ns)
         return agent->settings->once && agent->is_released;
     return agent->is_released || now_ns >= agent->farewell_deadline_ns ||
-           (!uplink_is_connected(agent->tether.uplink) && !uplink_undelivered(agent->tether.uplink));
+           (!uplink_is_connected(agent->tether.uplink) &&
+            !uplink_undelivered(agent->tether.uplink));
 }
 
 static void on_timer(uv_poll_t *handle, int status, int events)

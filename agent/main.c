@@ -69,7 +69,8 @@ int main(int argc, char **argv)
 {
     (void)argc;
     signals_reset();
-    struct flags flags = {.coordinator = "localhost", .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};
+    struct flags flags = {.coordinator = "localhost",
+                          .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};
     struct agent_settings settings = {.gpus = DETECT_GPUS, .scope.user = ANY_USER};
     const struct option_spec options[] = {
         COORDINATOR_OPTION(&flags.coordinator),

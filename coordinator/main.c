@@ -110,7 +110,8 @@ int main(int argc, char **argv)
         {"listen", .value_name = "ADDR", .text = &listen,
          .help = "host:port to listen on (default: every interface, port 7763)"},
         TOKEN_FILE_OPTION(&token_file),
-        TLS_OPTIONS(&settings.endpoint.tls, "admit only callers with a certificate that this signs"),
+        TLS_OPTIONS(&settings.endpoint.tls,
+                    "admit only callers with a certificate that this signs"),
         {0},
     };
     const struct command_spec command = {

@@ -37,8 +37,7 @@ static bool parse_host_and_port(char *text, struct address *address)
 
 static bool is_tcp(const struct address *address)
 {
-    static const char *const schemes[] = {"tcp",     "tcp4",     "tcp6",
-                                          "tls+tcp", "tls+tcp4", "tls+tcp6"};
+    static const char *const schemes[] = {"tcp", "tcp4", "tcp6", "tls+tcp", "tls+tcp4", "tls+tcp6"};
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
         if (text_equal(address->scheme, schemes[i]))
             return true;

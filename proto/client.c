@@ -64,7 +64,8 @@ static void conclude_handshake(struct client *client, const uint8_t *bytes, size
     } else if (greeting.kind != GREETING_WELCOME || !greeting.handshake ||
                !noise_conclude(&client->handshake, greeting.handshake, &client->session)) {
         end(client, ENDING_DENIED,
-            "what answers at %s does not know the token, and may be an impostor; it was sent nothing");
+            "what answers at %s does not know the token, and may be an impostor; it was sent "
+            "nothing");
     } else {
         client->has_session = true;
         connection_trust(client->connection);
@@ -96,7 +97,8 @@ static void on_dialed(void *context, int status)
     struct client *client = context;
     if (status) {
         struct error cause;
-        error_format(&cause, "%s", status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status));
+        error_format(&cause, "%s",
+                     status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status));
         client->events.ended(client->events.context, ENDING_UNREACHABLE, &cause);
         return;
     }
@@ -121,8 +123,8 @@ bool client_create(uv_loop_t *loop, const struct endpoint *endpoint, const struc
         return false;
     }
     struct client *client = *created = NEW(struct client);
-    *client = (struct client){events, address_display(&endpoint->address), mailbox,
-                              .dialer = dialer};
+    *client =
+        (struct client){events, address_display(&endpoint->address), mailbox, .dialer = dialer};
     envelope_start_handshake(token, &client->handshake);
     operation_init(&client->dialing, client->mailbox, on_dialed, client);
     nng_stream_dialer_dial(dialer, operation_begin(&client->dialing, NULL, 0));

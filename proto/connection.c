@@ -136,7 +136,8 @@ struct connection *connection_create(nng_stream *stream, struct mailbox *mailbox
                                      struct connection_events events)
 {
     struct connection *connection = NEW(struct connection);
-    *connection = (struct connection){stream, events, .max_message_size = MAX_STRANGER_MESSAGE_SIZE};
+    *connection =
+        (struct connection){stream, events, .max_message_size = MAX_STRANGER_MESSAGE_SIZE};
     operation_init(&connection->reading, mailbox, on_read, connection);
     operation_init(&connection->writing, mailbox, on_written, connection);
     operation_init(&connection->closing, mailbox, on_closing, connection);

@@ -154,9 +154,9 @@ void noise_seal(struct noise_cipher *cipher, uint8_t *bytes, size_t size)
 
 bool noise_open(struct noise_cipher *cipher, uint8_t *bytes, size_t size)
 {
-    bool is_genuine =
-        crypto_aead_chacha20poly1305_ietf_decrypt(bytes, NULL, NULL, bytes, size, NULL, 0,
-                                                  nonce_from(cipher->nonce).bytes, cipher->key) == 0;
+    bool is_genuine = crypto_aead_chacha20poly1305_ietf_decrypt(
+                          bytes, NULL, NULL, bytes, size, NULL, 0, nonce_from(cipher->nonce).bytes,
+                          cipher->key) == 0;
     cipher->nonce += is_genuine;
     return is_genuine;
 }

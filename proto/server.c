@@ -10,7 +10,9 @@
 
 #define MAX_STRANGERS 1024
 #define STRANGER_PATIENCE_NS (10 * SECOND)
+#define HANDSHAKE_NS (500 * MILLISECOND)
 #define IDLE_PATIENCE_NS MINUTE
+#define ACCEPTORS 64 // nng lets only 128 callers queue, and the next must wait a second
 #define MAX_BACKLOG (256 * KIB)
 #define ROUNDS_INTERVAL_MS 100
 
@@ -47,7 +49,10 @@ struct server {
     struct token token;
     struct mailbox *mailbox;
     nng_stream_listener *listener;
-    struct operation accepting;
+    struct acceptor {
+        struct server *server;
+        struct operation accepting;
+    } acceptors[ACCEPTORS];
     uv_timer_t rounds;
 
     connection_id last_id;
@@ -96,8 +101,8 @@ static void on_closed(void *context, int status)
     struct server *server = peer->server;
     map_remove(&server->peers, peer->id);
     if (status == NNG_EMSGSIZE)
-        server->events.denied(server->events.context,
-                              peer->stage == STAGE_PROVEN ? "it sent a message of over 16 MiB"
+        server->events.denied(server->events.context, peer->stage == STAGE_PROVEN
+                                                          ? "it sent a message of over 16 MiB"
                                                           : "it speaks another protocol");
     else if (status == NNG_ECRYPTO || status == NNG_EPEERAUTH)
         server->events.denied(server->events.context, "it failed the TLS handshake");
@@ -155,8 +160,8 @@ static void take_request(struct peer *peer, uint8_t *bytes, size_t size)
     arena_fini(&arena);
     cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (peer->queue)
-        charge(peer, COST_OF_OUR_CPU * cpu_ns + COST_OF_A_BYTE_NS * (int64_t)size +
-                         COST_OF_A_MESSAGE_NS);
+        charge(peer,
+               COST_OF_OUR_CPU * cpu_ns + COST_OF_A_BYTE_NS * (int64_t)size + COST_OF_A_MESSAGE_NS);
 }
 
 static void on_received(void *context, uint8_t *bytes, size_t size)
@@ -170,20 +175,23 @@ static void on_received(void *context, uint8_t *bytes, size_t size)
         take_request(peer, bytes, size);
 }
 
-static void accept_next(struct server *server)
+static void accept_next(struct acceptor *acceptor)
 {
-    if (!server->accepting.is_pending)
-        nng_stream_listener_accept(server->listener, operation_begin(&server->accepting, NULL, 0));
+    if (!acceptor->accepting.is_pending)
+        nng_stream_listener_accept(acceptor->server->listener,
+                                   operation_begin(&acceptor->accepting, NULL, 0));
 }
 
 // A real caller is a stranger for two round trips, so those who have waited longest make room.
 static void on_accepted(void *context, int status)
 {
-    struct server *server = context;
-    bool needs_room = status == NNG_ENOFILES || server->stranger_count == MAX_STRANGERS;
-    if (needs_room && server->stranger_count)
+    struct acceptor *acceptor = context;
+    struct server *server = acceptor->server;
+    const struct peer *oldest = TAILQ_FIRST(&server->strangers);
+    if (status == NNG_ENOFILES ? oldest && clock_monotonic_ns() - oldest->since_ns > HANDSHAKE_NS
+                               : server->stranger_count == MAX_STRANGERS)
         hang_up(TAILQ_FIRST(&server->strangers));
-    else if (status == NNG_ENOFILES)
+    else if (status == NNG_ENOFILES && !oldest)
         server->events.denied(server->events.context, "no descriptor is left; raise ulimit -n");
     if (status)
         return; // The next rounds try again.
@@ -191,11 +199,11 @@ static void on_accepted(void *context, int status)
     struct peer *peer = NEW(struct peer);
     *peer = (struct peer){server, .id = ++server->last_id};
     peer->connection =
-        connection_create(nng_aio_get_output(server->accepting.aio, 0), server->mailbox,
+        connection_create(nng_aio_get_output(acceptor->accepting.aio, 0), server->mailbox,
                           (struct connection_events){peer, on_received, on_closed});
     map_put_pointer(&server->peers, peer->id, peer);
     requeue(peer, &server->strangers);
-    accept_next(server);
+    accept_next(acceptor);
 }
 
 static void expire(struct peer_queue *queue, int64_t before_ns)
@@ -215,7 +223,8 @@ static void make_rounds(uv_timer_t *timer)
         if (peer->paid_until_ns <= now_ns + CREDIT_NS)
             charge(peer, 0);
     }
-    accept_next(server);
+    for (size_t i = 0; i < ACCEPTORS; i++)
+        accept_next(&server->acceptors[i]);
 }
 
 bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const struct token *token,
@@ -236,7 +245,10 @@ bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const struct toke
     TAILQ_INIT(&server->strangers);
     TAILQ_INIT(&server->active);
     TAILQ_INIT(&server->held);
-    operation_init(&server->accepting, server->mailbox, on_accepted, server);
+    for (struct acceptor *each = server->acceptors; each < server->acceptors + ACCEPTORS; each++) {
+        each->server = server;
+        operation_init(&each->accepting, mailbox, on_accepted, each);
+    }
     uv_timer_init(loop, &server->rounds);
     server->rounds.data = server;
     uv_timer_start(&server->rounds, make_rounds, 0, ROUNDS_INTERVAL_MS);
@@ -253,7 +265,8 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     nng_stream_listener_close(server->listener);
-    operation_abandon_stream(&server->accepting);
+    for (size_t i = 0; i < ACCEPTORS; i++)
+        operation_abandon_stream(&server->acceptors[i].accepting);
     for (size_t i = 0; i < server->peers.capacity; i++)
         if (server->peers.entries[i].value)
             destroy_peer(map_get_pointer(&server->peers, server->peers.entries[i].key));

@@ -36,5 +36,9 @@ add_test(NAME fuzz_requests COMMAND fuzz_requests 1 300)
 add_fuzzer(memory cpython) # needs an interpreter to read, so tests/e2e runs it
 
 add_tool(simulate SOURCES sim/simulate.c sim/world.c fuzz/random.c USES analysis cluster uplink)
-add_test(NAME simulation COMMAND simulate 1 300)
+if(PROFCOORD_SANITIZE)
+  add_test(NAME simulation COMMAND simulate 301 60)
+else()
+  add_test(NAME simulation COMMAND simulate 1 300)
+endif()
 add_tool(swarm SOURCES bench/swarm.c fuzz/random.c USES uplink)

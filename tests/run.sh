@@ -63,6 +63,19 @@ tidy() {
     done
 }
 
+# Debian has 1.5.2.
+test_newer_nng() {
+    say "the link, on nng 1.11"
+    install_conda nng nng=1.11
+    if [[ ! -d $cache/nng ]]; then
+        [[ -z ${CI:-} ]]
+        return
+    fi
+    NNG_PREFIX=$cache/nng build other-nng
+    TEST_BIN=$root/build-other-nng/bin isolated "${pytest[@]}" --full \
+        tests/e2e/test_{link,security,faults,clocks}.py
+}
+
 install_test_tools
 install_packages clang-format shellcheck
 install_speedscope_schema
@@ -88,8 +101,8 @@ fi
 lint
 ((${#full[@]} == 0)) || tidy
 build sanitize
-ctest --preset test
-ctest --preset sanitize
+ctest --preset test --parallel "$(nproc)"
+ctest --preset sanitize --parallel "$(nproc)"
 
 say "end-to-end tests, under ASan and UBSan"
 sanitized=(-m 'not sampling_statistics and not full')
@@ -97,3 +110,4 @@ sanitized=(-m 'not sampling_statistics and not full')
 TEST_BIN=$root/build-sanitize/bin isolated "${pytest[@]}" "${full[@]}" "${sanitized[@]}"
 say "end-to-end tests"
 isolated "${pytest[@]}" "${full[@]}"
+((${#full[@]} == 0)) || test_newer_nng

@@ -103,7 +103,7 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
 {
     struct census *census = &sampler->census;
     census_update(census, now_ns);
-    sampler->next_census_ns = now_ns + (!sampler->plan              ? IDLE_CENSUS_INTERVAL_NS
+    sampler->next_census_ns = now_ns + (!sampler->plan                     ? IDLE_CENSUS_INTERVAL_NS
                                         : now_ns < sampler->eager_until_ns ? MILLISECOND
                                                                            : CENSUS_INTERVAL_NS);
     if (!sampler->plan)
@@ -197,8 +197,7 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
     double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
                                                  (double)(now_ns - sampler->budget_since_ns)
                                            : 0;
-    int64_t wanted =
-        (int64_t)ceil((double)slowdown * used / (plan->cpu_budget * BUDGET_MARGIN));
+    int64_t wanted = (int64_t)ceil((double)slowdown * used / (plan->cpu_budget * BUDGET_MARGIN));
     wanted = CLAMP(wanted, 1, MAX_PERIOD_NS / plan->period_ns);
     if (used > plan->cpu_budget)
         slowdown = MAX(slowdown, MIN(wanted, sampler->wanted_slowdown));

@@ -81,8 +81,8 @@ void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segmen
 
     size_t size = wire__delivery__get_packed_size(delivery);
     struct spooled *added = NEW(struct spooled);
-    *added = (struct spooled){NULL, spool->sequence, spool->segment, size, allocate(size, 1),
-                              .fd = -1};
+    *added =
+        (struct spooled){NULL, spool->sequence, spool->segment, size, allocate(size, 1), .fd = -1};
     wire__delivery__pack(delivery, added->packed);
     size_t room_in_memory = MIN(spool->settings.limit / 4, MAX_SIZE_IN_MEMORY);
     bool has_file = spool->newest && spool->newest->fd >= 0 && !starts_segment;

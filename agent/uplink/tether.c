@@ -43,7 +43,8 @@ void tether_init(struct tether *tether, struct uplink_settings settings,
     randombytes_buf(&settings.instance, sizeof settings.instance);
     settings.coordinator = address_display(&tether->coordinator->address);
     tether->uplink = uplink_create(
-        &settings, (struct uplink_world){tether, read_clock, dial, send_request, write_log}, events);
+        &settings, (struct uplink_world){tether, read_clock, dial, send_request, write_log},
+        events);
 }
 
 void tether_fini(struct tether *tether)

@@ -191,7 +191,8 @@ static void adopt(struct uplink *uplink, const Wire__Plan *plan)
         notify(uplink, &uplink->link_notice, "node %s, coordinator %s: %s",
                uplink->settings.node_name, uplink->settings.coordinator.text, doings[plan->mode]);
     // With a probe at either end of a stretch, its samples lie between two.
-    bool needs_probe = is_sampling(uplink) || plan->mode == WIRE__MODE__SAMPLE || uplink->spool.count;
+    bool needs_probe =
+        is_sampling(uplink) || plan->mode == WIRE__MODE__SAMPLE || uplink->spool.count;
     struct arena previous = uplink->plan_arena;
     uplink->plan_arena = (struct arena){0};
     uplink->plan = message_copy(&plan->base, &uplink->plan_arena);
@@ -231,7 +232,8 @@ static void on_receipt(struct uplink *uplink, const Wire__Receipt *receipt)
     if (!uplink->spool.count)
         *uplink->spool_notice.text = 0;
     send_deliveries(uplink);
-    if (is_drained(uplink) != uplink->told_drained || has_caught_up(uplink) != uplink->told_caught_up)
+    if (is_drained(uplink) != uplink->told_drained ||
+        has_caught_up(uplink) != uplink->told_caught_up)
         send_poll(uplink, false, NULL);
 }
 
@@ -304,8 +306,9 @@ void uplink_maintain(struct uplink *uplink)
 {
     int64_t time_ns = now_ns(uplink);
     // A partition raises no event.
-    if (uplink->state != LINK_DOWN && (time_ns - uplink->heard_ns > SILENCE_NS ||
-                                       (uplink->receipt_due_ns && time_ns > uplink->receipt_due_ns))) {
+    if (uplink->state != LINK_DOWN &&
+        (time_ns - uplink->heard_ns > SILENCE_NS ||
+         (uplink->receipt_due_ns && time_ns > uplink->receipt_due_ns))) {
         if (uplink->state != LINK_PLANNED)
             notify_waiting(uplink, "no answer");
         go_down(uplink);

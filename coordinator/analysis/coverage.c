@@ -16,9 +16,9 @@ static void add_segment(struct node_coverage *node, const struct selection *sele
     if (stretch.end_ns <= stretch.start_ns)
         return;
     node->covered_ns = MIN(node->covered_ns + (stretch.end_ns - stretch.start_ns), MAX_TIME_NS);
-    // A change of rate may leave out part of a period.
+    // A change of rate may leave out a period or so.
     if (node->stretches.count && segment->agent == previous->agent &&
-        segment->start_ns - previous->end_ns < segment->period_ns)
+        segment->start_ns - previous->end_ns < 2 * MAX(previous->period_ns, segment->period_ns))
         array_last(&node->stretches)->end_ns = stretch.end_ns;
     else
         array_push(&node->stretches, stretch);
@@ -29,9 +29,9 @@ static void bound_clock(struct node_coverage *node, const struct profile *profil
 {
     alignment_load(alignment, profile->recording, &profile->run, segment);
     int64_t bound_ns = alignment_bound_ns(alignment, segment->start_ns, segment->end_ns);
-    node->clock_error_ns =
-        bound_ns == NO_BOUND || node->clock_error_ns == NO_BOUND ? NO_BOUND
-                                                                 : MAX(node->clock_error_ns, bound_ns);
+    node->clock_error_ns = bound_ns == NO_BOUND || node->clock_error_ns == NO_BOUND
+                               ? NO_BOUND
+                               : MAX(node->clock_error_ns, bound_ns);
 }
 
 static int by_start(const void *a, const void *b)
@@ -47,7 +47,8 @@ static void conclude(struct coverage *coverage, struct node_coverage *node)
     }
     array_sort(&node->stretches, by_start);
     int64_t start_ns = node->stretches.items[0].start_ns;
-    coverage->whole.start_ns = coverage->covered++ ? MIN(coverage->whole.start_ns, start_ns) : start_ns;
+    coverage->whole.start_ns =
+        coverage->covered++ ? MIN(coverage->whole.start_ns, start_ns) : start_ns;
     coverage->whole.end_ns = MAX(coverage->whole.end_ns, array_last(&node->stretches)->end_ns);
 }
 

@@ -71,7 +71,8 @@ static void check_sampling(struct findings *findings, const struct node_row *nod
             "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
     if (node->counts.slowed_period_ns)
         add(findings, node, false,
-            "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give --rate",
+            "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give "
+            "--rate",
             1 / seconds_from_ns(node->counts.slowed_period_ns));
 }
 
@@ -117,8 +118,9 @@ static void check_processes(struct findings *findings, const struct profile *pro
 
     int64_t elsewhere = recording_count_elsewhere(profile->recording, node->id);
     if (elsewhere)
-        add(findings, node, false, "leaves %" PRId64 " process%s to another agent that sees the same",
-            elsewhere, elsewhere == 1 ? "" : "es");
+        add(findings, node, false,
+            "leaves %" PRId64 " process%s to another agent that sees the same", elsewhere,
+            elsewhere == 1 ? "" : "es");
 }
 
 static void check_deaths(struct findings *findings, const struct profile *profile)

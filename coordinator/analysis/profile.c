@@ -42,8 +42,8 @@ bool profile_selects_task(const struct profile *profile, const char *name, uint3
     const char *pattern = profile->selection.task;
     struct buffer group = {0};
     bool is_selected =
-        !pattern ||
-        (*name && (text_matches(pattern, name) || text_matches(pattern, task_group(name, bond, &group))));
+        !pattern || (*name && (text_matches(pattern, name) ||
+                               text_matches(pattern, task_group(name, bond, &group))));
     buffer_fini(&group);
     return is_selected;
 }
@@ -125,9 +125,10 @@ int64_t profile_time_from_real(const struct profile *profile, uint32_t process, 
     }
     // Within the segment, the two clocks' drift is shared out.
     int64_t within_ns = CLAMP(real_ns, nearest.real_ns, nearest.real_end_ns);
-    double along =
-        (double)(within_ns - nearest.real_ns) / (double)MAX(nearest.real_end_ns - nearest.real_ns, 1);
-    int64_t run_ns = nearest.run_ns + (int64_t)(along * (double)(nearest.run_end_ns - nearest.run_ns)) +
+    double along = (double)(within_ns - nearest.real_ns) /
+                   (double)MAX(nearest.real_end_ns - nearest.real_ns, 1);
+    int64_t run_ns = nearest.run_ns +
+                     (int64_t)(along * (double)(nearest.run_end_ns - nearest.run_ns)) +
                      CLAMP(real_ns - within_ns, -MAX_TIME_NS, MAX_TIME_NS);
     return CLAMP(run_ns, -MAX_TIME_NS, MAX_TIME_NS);
 }

@@ -40,8 +40,8 @@ struct profile_thread {
 struct observation {
     uint32_t thread; // an index
     struct sample sample;
-    int64_t start_ns, end_ns; // only in a scan with times
-    int64_t weight_ns;        // by the node's clock, so that it is whole periods
+    int64_t start_ns, end_ns;   // only in a scan with times
+    int64_t weight_ns;          // by the node's clock, so that it is whole periods
     int64_t cpu_ns, growth_kib; // as in struct span; without times, growth is the rises alone
     bool begins_task;
 };
@@ -72,7 +72,8 @@ struct profile {
     size_t damaged_segments;
     struct {
         void *context;
-        bool (*after_segment)(void *context); // may be null; false ends the scan
+        // May be null. False ends the scan.
+        bool (*after_segment)(void *context, const struct segment_row *segment);
     } pace;
 
     struct arena texts;

@@ -111,8 +111,12 @@ static int64_t scale(int64_t amount, int64_t part_ns, int64_t whole_ns)
 static void on_span(void *context, const struct span *span)
 {
     struct scan *scan = context;
-    struct observation seen = {0, span->sample, span->start_ns, span->start_ns + span->weight_ns,
-                               span->weight_ns, .begins_task = span->begins_task};
+    struct observation seen = {0,
+                               span->sample,
+                               span->start_ns,
+                               span->start_ns + span->weight_ns,
+                               span->weight_ns,
+                               .begins_task = span->begins_task};
     if (span->start_ns)
         seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
     if (!scan->observers->sample || seen.weight_ns < 0 ||
@@ -213,7 +217,8 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
     struct scan scan = {.profile = profile, .observers = observers};
     for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);) {
         scan_segment(&scan, &segment);
-        if (profile->pace.after_segment && !profile->pace.after_segment(profile->pace.context))
+        if (profile->pace.after_segment &&
+            !profile->pace.after_segment(profile->pace.context, &segment))
             break;
     }
     if (observers->event)

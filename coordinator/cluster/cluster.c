@@ -87,7 +87,8 @@ static bool handle_poll(struct cluster *cluster, connection_id connection, const
 {
     struct node *node = roster_find(&cluster->roster, connection);
     if (!intake_check_poll(poll, refusal) ||
-        (!node && !(node = roster_admit(&cluster->roster, connection, poll->node, now_ns, refusal))))
+        (!node &&
+         !(node = roster_admit(&cluster->roster, connection, poll->node, now_ns, refusal))))
         return false;
     node->is_leaving = poll->leaving;
     hear(node, now_ns);
@@ -138,7 +139,8 @@ bool cluster_handle_request(struct cluster *cluster, connection_id connection,
     } else if (request->body_case == WIRE__REQUEST__BODY_POLL
                    ? handle_poll(cluster, connection, request->poll, now_ns, &refusal)
                    : request->body_case == WIRE__REQUEST__BODY_DELIVERY &&
-                         handle_delivery(cluster, connection, request->delivery, now_ns, &refusal)) {
+                         handle_delivery(cluster, connection, request->delivery, now_ns,
+                                         &refusal)) {
         return true;
     } else {
         reply.body_case = WIRE__REPLY__BODY_REFUSAL;

@@ -35,8 +35,9 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
         delivery->sequence > MAX_COUNT)
         return FAIL(error, "a batch has an impossible sequence");
     if (!is_time(delivery->start_ns) || !is_time(delivery->end_ns) ||
-        !is_time(delivery->earlier_ns) || !is_time(delivery->real_end_ns) || delivery->end_ns < delivery->start_ns ||
-        delivery->period_ns < MIN_PERIOD_NS || delivery->period_ns > MAX_PERIOD_NS)
+        !is_time(delivery->earlier_ns) || !is_time(delivery->real_end_ns) ||
+        delivery->end_ns < delivery->start_ns || delivery->period_ns < MIN_PERIOD_NS ||
+        delivery->period_ns > MAX_PERIOD_NS)
         return FAIL(error, "a batch has impossible times");
     if (expanded_size(delivery->batch.data, delivery->batch.len) > MAX_BATCH_SIZE)
         return FAIL(error, "a batch must be a zstd frame that expands to at most 16 MiB");

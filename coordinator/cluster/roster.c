@@ -23,11 +23,9 @@ static struct node *add(struct roster *roster, const struct node_row *row)
     struct node *node = NEW(struct node);
     *node = (struct node){*row, map_get_pointer(&roster->namesakes, hash_name(row->given_name)),
                           .gpus = row->gpus, .is_flushed = row->is_flushed, .plan_version = 1};
-    node->candidate = (struct candidate){row->id,
-                                         .is_head = row->is_head,
+    node->candidate = (struct candidate){row->id, .is_head = row->is_head,
                                          .kind = row->gpus ? KIND_GPU : KIND_CPU,
-                                         .is_sampled = row->is_sampled,
-                                         .turn_ns = row->turn_ns};
+                                         .is_sampled = row->is_sampled, .turn_ns = row->turn_ns};
     node->has_exceptions = has_exceptions(roster, node);
     array_push(&roster->nodes, node);
     array_push(&roster->candidates, &node->candidate);
@@ -116,7 +114,8 @@ static struct node *place_newcomer(struct roster *roster, const Wire__Node *abou
     }
     if (vacant || !is_in_doubt)
         return vacant ? vacant : enrol(roster, about, refusal);
-    error_format(refusal, "another %s was here just now; this one joins once that speaks or is lost",
+    error_format(refusal,
+                 "another %s was here just now; this one joins once that speaks or is lost",
                  about->name);
     return NULL;
 }

@@ -50,7 +50,8 @@ static void sort_by_turn(struct candidate **candidates, size_t count)
         array_sort_items(candidates, count, sizeof(struct candidate *), by_turn);
 }
 
-static bool take_place(const struct candidate *candidate, int64_t *total, int64_t places[KIND_COUNT])
+static bool take_place(const struct candidate *candidate, int64_t *total,
+                       int64_t places[KIND_COUNT])
 {
     bool has_room = *total > 0 && places[candidate->kind] > 0;
     *total -= has_room;

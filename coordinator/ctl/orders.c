@@ -19,10 +19,10 @@ struct order_flags {
     int64_t timeout_ns;
 };
 
-#define TIMEOUT_OPTION(flags)                                                         \
-    {                                                                                 \
+#define TIMEOUT_OPTION(flags)                                                        \
+    {                                                                                \
         "timeout", .value_name = "T", .duration_ns = &(flags)->timeout_ns, .min = 1, \
-                   .help = "wait this long for the nodes to confirm (default 10s)"    \
+                   .help = "wait this long for the nodes to confirm (default 10s)"   \
     }
 
 static bool print_json(const Wire__Answer *answer, struct error *error)

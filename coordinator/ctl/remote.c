@@ -114,7 +114,8 @@ int remote_open(const struct remote_flags *flags, struct remote **opened)
     wait_for_event(remote, CONNECT_MS);
     if (!remote->has_failed)
         return EXIT_DONE;
-    return log_failure(search == TOKEN_ABSENT && remote->was_reached ? &token_error : &remote->failure,
+    return log_failure(search == TOKEN_ABSENT && remote->was_reached ? &token_error
+                                                                     : &remote->failure,
                        EXIT_FAILED);
 }
 

@@ -13,7 +13,7 @@ struct remote_flags {
 
 #define REMOTE_OPTIONS(flags)                                                                \
     COORDINATOR_OPTION(&(flags)->coordinator), TOKEN_FILE_OPTION(&(flags)->token_file),      \
-    CALLER_TLS_OPTIONS(&(flags)->tls), \
+        CALLER_TLS_OPTIONS(&(flags)->tls),                                                   \
     {                                                                                        \
         "json", .help = "print JSON", .flag = &(flags)->json, .never_from_environment = true \
     }

@@ -16,7 +16,7 @@ static void print_line(const char *indent, const char *text)
 
 static const char *describe_process(const cJSON *process)
 {
-    return *json_text(process, "problem")   ? "cannot"
+    return *json_text(process, "problem")    ? "cannot"
            : json_flag(process, "paused")    ? "paused"
            : json_flag(process, "sampled")   ? "yes"
            : json_flag(process, "elsewhere") ? "elsewhere"
@@ -94,8 +94,9 @@ static void print_status(const cJSON *summary, bool wants_processes)
 {
     struct error headline;
     error_format(&headline, "%s: %.0f s at %.5g Hz, in %s:%s", json_text(summary, "state"),
-                 json_number(summary, "seconds"), json_number(json_field(summary, "settings"), "rate"),
-                 json_text(summary, "host"), json_text(summary, "path"));
+                 json_number(summary, "seconds"),
+                 json_number(json_field(summary, "settings"), "rate"), json_text(summary, "host"),
+                 json_text(summary, "path"));
     print_line("", headline.text);
     if (!cJSON_GetArraySize(json_field(summary, "nodes"))) {
         puts("\nNo agent has joined yet.");

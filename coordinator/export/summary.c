@@ -138,7 +138,8 @@ static void describe_node(const struct profile *profile, const struct node_row *
     cJSON_AddNumberToObject(object, "events", (double)node->counts.events);
     cJSON_AddNumberToObject(object, "dropped_events", (double)node->counts.dropped_events);
     cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->counts.gap_ns));
-    add_number_or_null(object, "lowest_rate", 1 / seconds_from_ns(MAX(node->counts.longest_period_ns, 1)),
+    add_number_or_null(object, "lowest_rate",
+                       1 / seconds_from_ns(MAX(node->counts.longest_period_ns, 1)),
                        node->counts.longest_period_ns);
     add_number_or_null(object, "round_trip_seconds", seconds_from_ns(node->counts.round_trip_ns),
                        node->counts.round_trip_ns);
@@ -169,7 +170,8 @@ static void describe_settings(const struct run_settings *settings, cJSON *object
                        settings->max_targets >= 0);
     add_number_or_null(object, "rotate_seconds", seconds_from_ns(settings->rotate_ns),
                        settings->rotate_ns);
-    add_number_or_null(object, "keep_seconds", seconds_from_ns(settings->keep_ns), settings->keep_ns);
+    add_number_or_null(object, "keep_seconds", seconds_from_ns(settings->keep_ns),
+                       settings->keep_ns);
 }
 
 static void describe_run(const struct profile *profile, cJSON *summary)
@@ -183,7 +185,9 @@ static void describe_run(const struct profile *profile, cJSON *summary)
     cJSON_AddStringToObject(summary, "run", text);
     cJSON_AddStringToObject(summary, "version", PROFCOORD_VERSION);
     cJSON_AddStringToObject(summary, "state",
-                            run->is_finished ? "finished" : is_paused ? "paused" : "running");
+                            run->is_finished ? "finished"
+                            : is_paused      ? "paused"
+                                             : "running");
     cJSON_AddStringToObject(summary, "host", run->host);
     snprintf(text, sizeof text, "%s", recording_folder(profile->recording));
     text_make_valid(text);

@@ -26,8 +26,9 @@ void blobs_init(struct blobs *blobs, struct recording *recording, int64_t segmen
                  sql_query(recording, "SELECT data FROM totals WHERE segment = ?", id));
     blobs->are_totals = blobs->list.count;
     if (!blobs->are_totals)
-        copy_out(blobs, recording,
-                 sql_query(recording, "SELECT data FROM batches WHERE segment = ? ORDER BY id", id));
+        copy_out(
+            blobs, recording,
+            sql_query(recording, "SELECT data FROM batches WHERE segment = ? ORDER BY id", id));
 }
 
 void blobs_fini(struct blobs *blobs)

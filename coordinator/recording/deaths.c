@@ -26,16 +26,16 @@ void recording_add_death(struct recording *recording, const struct agent_row *ag
                          const Wire__Delivery *delivery, const Wire__Death *death)
 {
     int64_t process = processes_put(recording, agent->id, death->process, true);
-    int64_t id = sql_write(
-        recording,
-        "INSERT INTO deaths VALUES (NULL, ?1, ?2, ?4, coalesce("
-        "  ?3 + (SELECT offset_ns FROM probes WHERE agent = ?2 AND monotonic_ns <= ?3"
-        "    ORDER BY monotonic_ns DESC LIMIT 1),"
-        "  ?4 - (SELECT started_real_ns FROM run)), ?5, ?6, ?7, ?8) RETURNING id",
-        VALUES(INTEGER(process), INTEGER(agent->id), INTEGER(death->time_ns),
-               INTEGER(death->time_ns + (delivery->real_end_ns - delivery->end_ns)),
-               TEXT(cause_name(death->cause)), INTEGER(death->code), INTEGER(death->resident_kib),
-               INTEGER(death->limit_kib)));
+    int64_t id =
+        sql_write(recording,
+                  "INSERT INTO deaths VALUES (NULL, ?1, ?2, ?4, coalesce("
+                  "  ?3 + (SELECT offset_ns FROM probes WHERE agent = ?2 AND monotonic_ns <= ?3"
+                  "    ORDER BY monotonic_ns DESC LIMIT 1),"
+                  "  ?4 - (SELECT started_real_ns FROM run)), ?5, ?6, ?7, ?8) RETURNING id",
+                  VALUES(INTEGER(process), INTEGER(agent->id), INTEGER(death->time_ns),
+                         INTEGER(death->time_ns + (delivery->real_end_ns - delivery->end_ns)),
+                         TEXT(cause_name(death->cause)), INTEGER(death->code),
+                         INTEGER(death->resident_kib), INTEGER(death->limit_kib)));
     for (size_t i = 0; i < MIN(death->n_threads, MAX_STACKS); i++) {
         const Wire__Death__Thread *thread = death->threads[i];
         sql_write(

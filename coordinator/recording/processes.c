@@ -60,9 +60,10 @@ void recording_read_singled_out(struct recording *recording, int64_t node, struc
                                 Wire__Plan *plan)
 {
     ARRAY(Wire__Plan__Process *) found = {0};
-    sqlite3_stmt *query = sql_query(
-        recording, "SELECT pid, start_ticks FROM processes WHERE node = ? AND alive AND singled_out",
-        VALUES(INTEGER(node)));
+    sqlite3_stmt *query =
+        sql_query(recording,
+                  "SELECT pid, start_ticks FROM processes WHERE node = ? AND alive AND singled_out",
+                  VALUES(INTEGER(node)));
     while (sql_step(recording, query)) {
         Wire__Plan__Process *process = message_create(&wire__plan__process__descriptor, arena);
         process->pid = sqlite3_column_int64(query, 0);

@@ -46,18 +46,14 @@ int64_t recording_batch_bytes(struct recording *recording)
     return sql_integer(recording, "SELECT total(batch_bytes) FROM segments", NULL);
 }
 
-int64_t recording_count_segments(struct recording *recording)
-{
-    return sql_integer(recording, "SELECT count(*) FROM segments", NULL);
-}
-
 bool recording_next_segment(struct recording *recording, struct segment_row *segment)
 {
-    sqlite3_stmt *query =
-        sql_query(recording,
-                  "SELECT id, node, agent, start_ns, end_ns, period_ns, real_offset_ns, run_start_ns,"
-                  "  events_since_ns FROM segments WHERE id > ? ORDER BY id LIMIT 1",
-                  VALUES(INTEGER(segment->id)));
+    sqlite3_stmt *query = sql_query(
+        recording,
+        "SELECT id, node, agent, start_ns, end_ns, period_ns, batch_bytes, real_offset_ns,"
+        "  run_start_ns,"
+        "  events_since_ns FROM segments WHERE id > ? ORDER BY id LIMIT 1",
+        VALUES(INTEGER(segment->id)));
     int64_t previous = segment->id;
     while (sql_step(recording, query)) {
         struct row row = {query, 0, NULL};
@@ -67,6 +63,7 @@ bool recording_next_segment(struct recording *recording, struct segment_row *seg
         segment->start_ns = row_time(&row);
         segment->end_ns = row_time(&row);
         segment->period_ns = row_time(&row);
+        segment->batch_bytes = row_count(&row);
         segment->real_offset_ns = row_time(&row);
         segment->run_start_ns = row_time(&row);
         segment->events_since_ns = row_time(&row);
@@ -77,8 +74,8 @@ bool recording_next_segment(struct recording *recording, struct segment_row *seg
 void recording_read_probes(struct recording *recording, const struct segment_row *segment,
                            clock_probes *probes)
 {
-    int64_t since_ns =
-        segment->events_since_ns ? MIN(segment->events_since_ns, segment->start_ns) : segment->start_ns;
+    int64_t since_ns = segment->events_since_ns ? MIN(segment->events_since_ns, segment->start_ns)
+                                                : segment->start_ns;
     sqlite3_stmt *query = sql_query(
         recording,
         "SELECT * FROM (SELECT monotonic_ns, offset_ns, round_trip_ns FROM probes"

@@ -31,7 +31,7 @@ struct run {
     int64_t started_real_ns;
     int64_t started_monotonic_ns; // in that boot
     int64_t nominal_period_ns;
-    int64_t length_ns; // so far
+    int64_t length_ns;    // so far
     int64_t forgotten_ns; // segments that ended before this were dropped
     bool is_finished;
     struct run_settings settings;
@@ -68,8 +68,8 @@ struct listed_process {
     uint64_t start_ticks;
     const char *role, *title, *python, *command, *labels, *problem;
     bool is_alive, is_sampled;
-    bool is_elsewhere;   // another node's agent samples it
-    bool is_singled_out; // paused on a node that is not, or the reverse
+    bool is_elsewhere;           // another node's agent samples it
+    bool is_singled_out;         // paused on a node that is not, or the reverse
     int64_t peak_kib, limit_kib; // of its closed segments; 0 for none
 };
 typedef ARRAY(struct listed_process) listed_processes;
@@ -85,10 +85,10 @@ struct agent_row {
 struct segment_row {
     int64_t id, node, agent;
     int64_t start_ns, end_ns; // on the node's monotonic clock
-    int64_t period_ns;
-    int64_t real_offset_ns;   // add for its real time
-    int64_t run_start_ns;     // roughly
-    int64_t events_since_ns;  // none of its events starts earlier; 0 if that is not known
+    int64_t period_ns, batch_bytes;
+    int64_t real_offset_ns;  // add for its real time
+    int64_t run_start_ns;    // roughly
+    int64_t events_since_ns; // none of its events starts earlier; 0 if that is not known
 };
 
 struct clock_probe {
@@ -161,7 +161,6 @@ int64_t recording_count_elsewhere(struct recording *recording, int64_t node);
 void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,
                                 Wire__Plan *plan);
 int64_t recording_batch_bytes(struct recording *recording);
-int64_t recording_count_segments(struct recording *recording);
 // Moves to the segment after `segment->id`; start from 0. Each agent's come in order of time.
 bool recording_next_segment(struct recording *recording, struct segment_row *segment);
 // Those within the segment and a few on either side, in order of time.

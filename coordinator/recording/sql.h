@@ -66,5 +66,5 @@ struct row {
 int64_t row_integer(struct row *row);
 // Bounded, so that sums and differences of a damaged file's times cannot overflow.
 int64_t row_time(struct row *row);
-int64_t row_count(struct row *row); // the same, and not negative
+int64_t row_count(struct row *row);    // the same, and not negative
 const char *row_text(struct row *row); // valid UTF-8

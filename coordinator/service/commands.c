@@ -169,10 +169,9 @@ static bool send_chunk(struct service *service, connection_id connection,
                        const Wire__Command *command, struct error *error)
 {
     struct buffer chunk = {0};
-    bool is_read =
-        service->phase == PHASE_DONE
-            ? results_read(service->recording, command->file, command->offset, &chunk, error)
-            : FAIL(error, "the run has not finished");
+    bool is_read = service->phase == PHASE_DONE ? results_read(service->recording, command->file,
+                                                               command->offset, &chunk, error)
+                                                : FAIL(error, "the run has not finished");
     if (is_read) {
         Wire__Answer answer = WIRE__ANSWER__INIT;
         answer.chunk = (ProtobufCBinaryData){chunk.size, chunk.bytes};

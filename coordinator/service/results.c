@@ -11,11 +11,12 @@
 
 #define CHUNK_SIZE MIB
 #define SEALS_PER_COMMIT 64
-// A stored byte mostly becomes some hundreds in JSON, and a browser opens some hundreds of megabytes.
+// A stored byte mostly becomes some hundreds in JSON, and a browser opens some hundreds of
+// megabytes.
 #define FULL_TIMELINE_BYTES (1 * MIB)
 #define TIMELINE_SIZE (256 * MIB)
 #define TRIAL_SIZE (32 * MIB)
-#define MAX_TRIALS 3
+#define MAX_TRIALS 4
 
 struct timeline {
     struct results *results;
@@ -24,11 +25,12 @@ struct timeline {
     int64_t excess; // how many times too large this trial would be; 0 if it will do
 };
 
-static bool watch_timeline(void *context)
+static bool watch_timeline(void *context, const struct segment_row *segment)
 {
     struct timeline *timeline = context;
     double size = (double)ftello(timeline->stream);
-    double whole = size * (double)timeline->results->total / (double)++timeline->results->done;
+    double whole = size * (double)timeline->results->total /
+                   (double)(timeline->results->done += segment->batch_bytes);
     if (size > TRIAL_SIZE && whole > 2 * TIMELINE_SIZE && timeline->trials < MAX_TRIALS)
         timeline->excess = llround(whole / TIMELINE_SIZE);
     return !timeline->excess;
@@ -38,7 +40,7 @@ static bool write_timeline(struct results *results, struct profile *profile, con
                            struct export_options *options, struct error *error)
 {
     struct timeline timeline = {results, .excess = 1};
-    int64_t thinning = recording_batch_bytes(profile->recording) / (int64_t)FULL_TIMELINE_BYTES + 1;
+    int64_t thinning = results->total / (int64_t)FULL_TIMELINE_BYTES + 1;
     profile->pace.context = &timeline;
     profile->pace.after_segment = watch_timeline;
     bool is_written = false;
@@ -103,9 +105,10 @@ static bool finish_recording(struct results *results, struct recording *recordin
 bool results_write(struct results *results, struct recording *recording, struct error *error)
 {
     if (!finish_recording(results, recording, error))
-        return FAIL(error, "%s; the samples are safe; put that right, and resume the run to stop it",
+        return FAIL(error,
+                    "%s; the samples are safe; put that right, and resume the run to stop it",
                     error->text);
-    begin_step(results, STEP_TIMELINE, recording_count_segments(recording));
+    begin_step(results, STEP_TIMELINE, recording_batch_bytes(recording));
     struct profile profile;
     bool written = profile_init(&profile, recording, SELECT_EVERYTHING, error) &&
                    write_files(results, &profile, error);
@@ -122,7 +125,8 @@ void results_describe_progress(const struct results *results, struct error *line
         error_format(line, "the samples are stored; reading Ray's events");
     else
         error_format(line, "the samples are stored; %s: %d%%",
-                     results->step == STEP_SEALS ? "summing them" : "writing the timeline", percent);
+                     results->step == STEP_SEALS ? "summing them" : "writing the timeline",
+                     percent);
 }
 
 bool results_exist(const struct recording *recording)

@@ -14,8 +14,12 @@ struct results {
     cJSON *summary;    // the caller frees it
 
     // Another thread may watch these.
-    _Atomic enum { STEP_RAY, STEP_SEALS, STEP_TIMELINE } step;
-    _Atomic int64_t done, total; // segments
+    _Atomic enum {
+        STEP_RAY,
+        STEP_SEALS,
+        STEP_TIMELINE
+    } step;
+    _Atomic int64_t done, total;
 };
 
 // Finishes the recording, and writes the timeline and the summary.

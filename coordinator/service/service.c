@@ -73,10 +73,11 @@ static void settle(struct service *service)
 
     const char *laggard;
     if (!cluster_settle(service->cluster, now_ns, &service->failure)) {
-        error_format(&service->failure,
-                     "%s; what is stored can be read, and the agents hold the rest; put that right, "
-                     "and run the same command to resume",
-                     service->failure.text);
+        error_format(
+            &service->failure,
+            "%s; what is stored can be read, and the agents hold the rest; put that right, "
+            "and run the same command to resume",
+            service->failure.text);
         service->has_failed = true;
         ray_watch_cancel(service->ray);
         conclude(service);
@@ -96,7 +97,8 @@ static void on_timer(uv_timer_t *timer)
     commands_attend(service);
 
     int64_t now_ns = service_time_ns(service), duration_ns = service->settings->flags.duration_ns;
-    int64_t wait_ms = service->phase == PHASE_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
+    int64_t wait_ms =
+        service->phase == PHASE_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
     if (service->phase == PHASE_RUNNING && duration_ns)
         wait_ms = MIN(wait_ms, (duration_ns - now_ns) / MILLISECOND + 1);
     uv_update_time(service->loop); // However long this took, the sockets get their turn.
@@ -210,9 +212,10 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
                        error) ||
         !open_run(service, error))
         return false;
-    service->cluster = cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
-                                      (struct cluster_events){service, reply_for_cluster, log_for_cluster},
-                                      service_time_ns(service));
+    service->cluster =
+        cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
+                       (struct cluster_events){service, reply_for_cluster, log_for_cluster},
+                       service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     service->upkeep = (struct upkeep){loop, .recording = service->recording};
     uv_timer_start(&service->timer, on_timer, 0, 0);

@@ -1,6 +1,6 @@
 """One coordinator on one core, and on the other a swarm of agents with 16 busy workers at 100 Hz.
 
-usage: tests/bench/run.sh scale [AGENTS]...
+usage: tests/bench/run.sh scale [AGENTS[:SAMPLED]]...
 
 The coordinator's CPU is measured over a minute in which every agent's segment is summed once. A
 command's time runs from the start of profctl until the last agent has its plan. The swarm works
@@ -15,34 +15,30 @@ import time
 from support.processes import Lab, cpu_seconds, memory_mib
 from support.tools import BIN, pinned
 
-SAMPLE, PAUSE = 1, 2
 
-
-def wait_for_mode(swarm, mode):
-    """Returns when the last agent had it."""
-    return next(float(at) for number, at in map(str.split, swarm.stdout) if int(number) == mode)
-
-
-def time_command(coordinator, swarm, command, mode):
+def time_command(coordinator, swarm, command):
     began = time.monotonic()
     coordinator.control(command, "--timeout", 60)
     confirmed = time.monotonic()
-    return f"{(wait_for_mode(swarm, mode) - began) * 1e3:.0f} ({(confirmed - began) * 1e3:.0f}) ms"
+    return (
+        f"{(float(swarm.stdout.readline()) - began) * 1e3:.0f} ({(confirmed - began) * 1e3:.0f}) ms"
+    )
 
 
 def count_samples(coordinator):
     return json.loads(coordinator.control("status", "--json").stdout)["samples"], time.monotonic()
 
 
-def measure(agents):
+def measure(agents, sampled=None):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Lab(folder) as lab:
-        coordinator = lab.coordinator("--rate", 100, "--stop-timeout", 60, prefix=pinned(0))
+        flags = ["--rate", 100, "--stop-timeout", 60, "--nodes", sampled or agents]
+        coordinator = lab.coordinator(*flags, prefix=pinned(0))
         pid = coordinator.process.pid
         swarm = lab.start(*pinned(1), BIN.parent / "tests" / "swarm", coordinator.address, agents)
-        wait_for_mode(swarm, SAMPLE)
+        swarm.stdout.readline()
         time.sleep(3)
-        pause = time_command(coordinator, swarm, "pause", PAUSE)
-        resume = time_command(coordinator, swarm, "resume", SAMPLE)
+        pause = time_command(coordinator, swarm, "pause")
+        resume = time_command(coordinator, swarm, "resume")
         time.sleep(40)
 
         before, began = count_samples(coordinator)
@@ -62,17 +58,19 @@ def measure(agents):
         size = (coordinator.run.folder / "recording.sqlite").stat().st_size
         timeline_mib = (coordinator.run.folder / "timeline.json").stat().st_size / 2**20
         print(
-            f"{agents} agents: {(after - before) / (ended - began):,.0f} samples a second on"
+            f"{agents} agents, {sampled or agents} sampled:"
+            f" {(after - before) / (ended - began):,.0f} samples a second on"
             f" {used[0] / 60:.1%} of a core (the swarm {used[1] / 60:.0%}),"
             f" in {running_mib:.0f} MiB ({peak_mib:.0f} with the export),"
             f" at {size / summary['samples']:.1f} bytes each\n"
             f"  reaches all (and is confirmed): resume {resume}, pause {pause}\n"
             f"  stop: stored in {summary['stop_seconds']:.2f} s, exported in {stop_seconds:.0f} s\n"
-            f"  {swarm.log().count('lost the')} connections lost; a timeline of {timeline_mib:.0f} MiB",
+            f"  {swarm.log().count('lost the')} connections lost;"
+            f" a timeline of {timeline_mib:.0f} MiB",
             flush=True,
         )
 
 
 if __name__ == "__main__":
-    for count in map(int, sys.argv[1:] or [100, 1000, 5000]):
-        measure(count)
+    for case in sys.argv[1:] or ["100", "1000", "2000", "5000:1000"]:
+        measure(*case.split(":"))

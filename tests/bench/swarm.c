@@ -1,5 +1,5 @@
 // Many agents in one process, each with the real uplink and encoder, and 16 made-up busy workers.
-// Prints a line whenever the last of them has a new mode: its number, and the monotonic time.
+// Prints the monotonic time whenever the last of them has joined, been paused or been resumed.
 //
 // usage: swarm ADDRESS AGENTS
 #include "../fuzz/random.h"
@@ -28,6 +28,11 @@ struct drone {
     struct tether tether;
     char name[16];
     Wire__Mode mode;
+    enum {
+        ALONE,
+        RUNNING,
+        PAUSED
+    } state;
     int64_t period_ns, segment_end_ns;
 
     struct encoder encoder;
@@ -40,7 +45,7 @@ struct swarm {
     struct random random;
     struct call calls[CALLS];
     struct drone *drones;
-    size_t count, in_mode[WIRE__MODE__RELEASE + 1];
+    size_t count, in_state[PAUSED + 1];
     uint64_t rounds;
 };
 
@@ -78,8 +83,8 @@ static void begin_segment(struct drone *drone, int64_t start_ns)
     memset(drone->stacks, 0, CALLS * sizeof *drone->stacks);
     memset(drone->samples, 0, sizeof drone->samples);
     for (uint32_t i = 0; i < WORKERS; i++) {
-        dictionary_add_process(dictionary,
-                               (struct process_row){.pid = 100 + i, .role = WIRE__ROLE__DASK_WORKER});
+        dictionary_add_process(
+            dictionary, (struct process_row){.pid = 100 + i, .role = WIRE__ROLE__DASK_WORKER});
         dictionary_add_thread(dictionary, (struct thread_row){i, .tid = 100 + i});
     }
     drone->starts_segment = true;
@@ -99,7 +104,8 @@ static void sample_worker(struct drone *drone, uint32_t worker)
         sample->bond = BOND_DASK;
     }
     if (!sample->stack || (dice >> 8) % 5)
-        sample->stack = add_stack(drone, CALLS - 1 - (dice >> 32) % (CALLS / 2 >> (dice >> 16) % 8));
+        sample->stack =
+            add_stack(drone, CALLS - 1 - (dice >> 32) % (CALLS / 2 >> (dice >> 16) % 8));
     sample->state = sample->stack % 4 ? STATE_PYTHON : STATE_NATIVE;
     encoder_set(encoder, worker, *sample);
     encoder_add_usage(encoder, worker, encoder->period_ns, 0);
@@ -141,11 +147,11 @@ static void on_plan(void *context, const Wire__Plan *plan)
 {
     struct drone *drone = context;
     struct swarm *swarm = drone->swarm;
-    if (plan->mode != drone->mode) {
-        swarm->in_mode[drone->mode]--;
-        if (++swarm->in_mode[plan->mode] == swarm->count)
-            printf("%d %.6f\n", plan->mode, seconds_from_ns(clock_monotonic_ns()));
-    }
+    size_t before = swarm->in_state[plan->only_those ? PAUSED : RUNNING];
+    swarm->in_state[drone->state]--;
+    drone->state = plan->only_those ? PAUSED : RUNNING;
+    if (++swarm->in_state[drone->state] == swarm->count && before < swarm->count)
+        printf("%.6f\n", seconds_from_ns(clock_monotonic_ns()));
     deliver_up_to_now(drone);
     drone->period_ns = plan->period_ns;
     if (plan->mode == WIRE__MODE__SAMPLE && drone->mode != WIRE__MODE__SAMPLE)
@@ -175,7 +181,8 @@ static void make_round(uv_timer_t *timer)
     struct swarm *swarm = timer->data;
     uint64_t due = uv_now(timer->loop) * ROUNDS_PER_SECOND / 1000;
     for (swarm->rounds = MAX(swarm->rounds, due - 5); swarm->rounds < due; swarm->rounds++) {
-        for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < swarm->count; i += ROUNDS_PER_SECOND) {
+        for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < swarm->count;
+             i += ROUNDS_PER_SECOND) {
             deliver_up_to_now(&swarm->drones[i]);
             uplink_maintain(swarm->drones[i].tether.uplink);
         }
@@ -193,12 +200,13 @@ int main(int argc, char **argv)
     raise_file_limit();
     setlinebuf(stdout);
     grow_tree(&swarm);
-    swarm.count = swarm.in_mode[WIRE__MODE__STANDBY] = strtoul(argv[2], NULL, 10);
+    swarm.count = swarm.in_state[ALONE] = strtoul(argv[2], NULL, 10);
     swarm.drones = allocate(swarm.count, sizeof *swarm.drones);
     struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
         struct drone *drone = &swarm.drones[i];
-        *drone = (struct drone){&swarm, {uv_default_loop(), .coordinator = &endpoint},
+        *drone = (struct drone){&swarm,
+                                {uv_default_loop(), .coordinator = &endpoint},
                                 .stacks = allocate(CALLS, sizeof *drone->stacks)};
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;

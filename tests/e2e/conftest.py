@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support import clusters
+from support import clusters, network
 from support.needs import need, need_python
 from support.processes import Lab
 from support.tools import VERSIONS
@@ -64,6 +64,14 @@ def isolated():
     need(
         os.environ.get("TEST_ISOLATED"), "namespaces of its own, which tests/run.sh makes if it may"
     )
+
+
+@pytest.fixture
+def address(isolated):
+    """Where a coordinator can be reached from each network.Host."""
+    network.ip("address", "add", network.HEAD, "dev", "lo")
+    yield network.free_address(network.HEAD)
+    network.ip("address", "delete", f"{network.HEAD}/32", "dev", "lo")
 
 
 @pytest.fixture

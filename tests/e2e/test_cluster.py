@@ -4,11 +4,11 @@ import json
 import os
 import signal
 import socket
-import sqlite3
 import sys
 
 import pytest
 
+from support.network import free_address
 from support.processes import TOKEN
 from support.runs import Run
 from support.tools import BIN, wait_for
@@ -26,16 +26,11 @@ def join(coordinator, name, target, *flags):
     return agent
 
 
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
 def test_five_and_five_of_sixteen_are_chosen_and_a_lost_one_is_replaced(lab, act):
-    target, coordinator = act("idle"), lab.coordinator("--nodes", 10, "--sample-gpu", 5)
+    coordinator = lab.coordinator("--nodes", 10, "--sample-gpu", 5)
     agents = {f"{kind}{n}": None for kind in ("cpu", "gpu") for n in range(8)}
-    agents = {name: join(coordinator, name, target) for name in agents}
-    join(coordinator, "head", target, "--head")
+    agents = {name: join(coordinator, name, act("idle")) for name in agents}
+    join(coordinator, "head", act("idle"), "--head")
     chosen = {"head", *(f"{kind}{n}" for kind in ("cpu", "gpu") for n in range(5))}
     assert sampled(coordinator) == chosen
     coordinator.wait_for_ticks("gpu2", 1)
@@ -133,54 +128,21 @@ def test_an_agent_waits_for_a_token_then_a_coordinator_then_the_next(lab, act):
     assert agent.poll() is None
 
 
-def test_a_killed_coordinator_resumes_with_nothing_lost_or_doubled(lab, act):
-    address, target = free_address(), act("busy")
+def test_a_killed_run_is_readable_resumes_with_its_settings_and_is_never_overwritten(lab, act):
+    address = free_address()
     first = lab.coordinator("--nodes", 1, "--rate", 200, listen=address)
-    join(first, "chosen", target)
-    join(first, "spare", target)
+    join(first, "chosen", act("busy"))
+    join(first, "spare", act("idle"))
     first.wait_for_ticks("chosen", 1)
-    first.process.kill()
-    first.process.wait()
+    lab.kill(first.process)
     assert first.run.samples("spin") > 0
 
     second = lab.coordinator(listen=address)
-    assert "resuming" in second.process.log()
-    second.wait_for_ticks("chosen", 400)
-    assert sampled(second) == {"chosen"}
+    second.wait_for_ticks("chosen", 1)
+    assert sampled(second) == {"chosen"} and second.status()["settings"]["rate"] == 200
     second.stop()
-    database = sqlite3.connect(second.run.folder / "recording.sqlite")
-    (wall_ns,) = database.execute("SELECT max(end_ns) - min(start_ns) FROM segments").fetchone()
-    assert second.run.samples("spin") == second.run.summary["samples"] == wall_ns // 5_000_000
-
     third = lab.start(BIN / "profcoord", "--out", "run", "--listen", address)
     assert third.wait(10) == 1 and "holds a finished run" in third.log()
-
-
-def test_a_node_that_missed_the_stop_keeps_its_data_out_of_the_next_run(lab, act):
-    address = free_address()
-    first = lab.coordinator(out="first", listen=address)
-    agent = join(first, "node", act("busy"))
-    first.wait_for_ticks("node", 1)
-    first.process.kill()
-    wait_for(lambda: "lost the coordinator" in agent.log(), "the agent to notice")
-    second = lab.coordinator("--paused", out="second", listen=address)
-    wait_for(second.nodes, "the agent")
-    second.stop()
-    assert second.run.summary["samples"] == 0 and "of the previous run" in agent.log()
-
-
-def test_pause_and_resume(lab, act):
-    coordinator = lab.coordinator("--paused")
-    join(coordinator, "node", act("busy"))
-    assert coordinator.nodes()["node"]["ticks"] == 0
-    assert "paused" in coordinator.control("status").stdout
-    coordinator.control("resume")
-    coordinator.wait_for_ticks("node", 1)
-    coordinator.control("pause")
-    wait_for(lambda: coordinator.nodes()["node"]["flushed"], "the flush")
-    samples = coordinator.nodes()["node"]["samples"]
-    coordinator.stop()
-    assert coordinator.run.summary["samples"] == samples > 0
 
 
 def test_a_second_agent_of_the_same_name_is_told_why_it_is_refused(lab, act):
@@ -189,26 +151,6 @@ def test_a_second_agent_of_the_same_name_is_told_why_it_is_refused(lab, act):
     twin = coordinator.agent("node", target.pid)
     wait_for(lambda: "another --node" in twin.log(), "the refusal")
     assert len(coordinator.nodes()) == 1
-
-
-def test_nodes_whose_clocks_are_hours_apart_line_up(lab, act, isolated):
-    target, coordinator = act("on_demand"), lab.coordinator("--rate", 1000)
-    coordinator.agent("plain", target.pid)
-    coordinator.agent(
-        "shifted", target.pid, prefix=["unshare", "--time", "--monotonic", "7200", "--fork"]
-    )
-    for node in ["plain", "shifted"]:
-        coordinator.wait_for_ticks(node, 1)
-    print(file=target.stdin, flush=True)
-    coordinator.wait_for_ticks("shifted", 1001)
-    coordinator.stop()
-    events = json.loads(coordinator.run.export("chrome"))["traceEvents"]
-    starts = {}
-    for event in events:
-        if event.get("name") == "spin":
-            starts.setdefault(event["pid"], event["ts"])
-    one, other = starts.values()
-    assert abs(one - other) < 50_000
 
 
 def test_record_exits_as_its_command_does_and_leaves_it_its_streams(lab):

@@ -8,7 +8,18 @@ import pytest
 
 from support.tools import BIN, ROOT
 
-COMMANDS = ["status", "pause", "resume", "stop", "record", "report", "export", "token"]
+COMMANDS = [
+    "status",
+    "pause",
+    "resume",
+    "flush",
+    "set",
+    "stop",
+    "record",
+    "report",
+    "export",
+    "token",
+]
 PROGRAMS = ["profcoord", "profagent", *(f"profctl {command}" for command in COMMANDS)]
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from support.needs import need
 from support.runs import Run, profctl, watch
-from support.tools import CACHE
+from support.tools import BIN, CACHE
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -150,7 +150,7 @@ def test_an_export_that_cannot_be_written_says_so(run):
     [
         ("PRAGMA user_version = 99", 1, "has format 99"),
         ("PRAGMA application_id = 1", 1, "not a profcoord recording"),
-        ("DELETE FROM run", 1, "describes no run"),
+        ("DELETE FROM run", 1, "cut short or damaged"),
         ("UPDATE totals SET data = x'00' WHERE segment = 1", 3, "1 damaged segment"),
     ],
 )
@@ -175,6 +175,28 @@ def test_no_damage_to_the_file_crashes_a_reader(run):
             assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr
             statuses[result.returncode] += 1
     assert set(statuses) == {0, 1, 3}
+
+
+@pytest.mark.parametrize("contents", [b"", b"some text\n" * 1000, os.urandom(50_000)], ids=len)
+def test_a_foreign_file_is_named_and_left_alone(lab, run, contents):
+    (run.folder / "recording.sqlite").write_bytes(contents)
+    assert "not a profcoord recording" in profctl("report", run.folder, status=1).stderr
+    if contents:
+        writer = lab.start(BIN / "profcoord", "--out", run.folder, "--listen", "127.0.0.1:0")
+        assert writer.wait(10) == 1 and "not a profcoord recording" in writer.log()
+    assert (run.folder / "recording.sqlite").read_bytes() == contents
+
+
+def test_of_a_truncated_recording_all_that_is_whole_is_read(lab):
+    run = watch(lab, lab.target(sys.executable, "restless.py", "stacks"), 6, "--rate", 1000)
+    file, counts = run.folder / "recording.sqlite", []
+    whole, total = file.read_bytes(), run.summary["samples"]
+    for size in range(1000, len(whole), len(whole) // 30):
+        file.write_bytes(whole[:size])
+        result = profctl("export", run.folder, "--format", "raw", status=None)
+        assert result.returncode in (1, 3) and "cut short" in result.stderr
+        counts.append(sum(int(line.split()[-1]) for line in result.stdout.splitlines()))
+    assert counts == sorted(counts) and len(set(counts)) > 3 and counts[-1] > 0.6 * total
 
 
 @pytest.mark.full

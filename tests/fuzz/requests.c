@@ -48,8 +48,8 @@ static void damage(struct fuzzer *fuzzer, ProtobufCMessage *message) // NOLINT(m
     size_t size = 4;
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
-        if (*(void **)value && (field->label == PROTOBUF_C_LABEL_REPEATED ||
-                                random_below(&fuzzer->random, 8)))
+        if (*(void **)value &&
+            (field->label == PROTOBUF_C_LABEL_REPEATED || random_below(&fuzzer->random, 8)))
             damage(fuzzer, *(void **)value);
         else
             *(void **)value = NULL;
@@ -125,8 +125,8 @@ static Wire__Delivery *make_delivery(struct fuzzer *fuzzer, connection_id peer)
     encoder_set_residency(&encoder, 0, (struct residency){.private_kib = 1});
     encoder_advance(&encoder, 1);
     delivery->tally->samples = encoder_flush(&encoder, &bytes);
-    Wire__Batch *batch =
-        message_unpack_compressed(&wire__batch__descriptor, bytes.bytes, bytes.size, &fuzzer->arena);
+    Wire__Batch *batch = message_unpack_compressed(&wire__batch__descriptor, bytes.bytes,
+                                                   bytes.size, &fuzzer->arena);
     if (!random_below(&fuzzer->random, 3))
         damage(fuzzer, &batch->base);
     buffer_truncate(&bytes, 0);
@@ -181,8 +181,9 @@ static void send_request(struct fuzzer *fuzzer)
         damage(fuzzer, (ProtobufCMessage *)sound.poll); // or whichever it is
 
     const Wire__Request *request = message_copy(&sound.base, &fuzzer->arena);
-    bool is_taken = kind < 7 ? cluster_handle_request(fuzzer->cluster, peer, request, fuzzer->now_ns)
-                             : give_command(fuzzer, request->command);
+    bool is_taken = kind < 7
+                        ? cluster_handle_request(fuzzer->cluster, peer, request, fuzzer->now_ns)
+                        : give_command(fuzzer, request->command);
     ++*(is_taken ? &fuzzer->accepted : &fuzzer->refused);
     if (!random_below(&fuzzer->random, 20))
         cluster_handle_disconnection(fuzzer->cluster, peer, fuzzer->now_ns);
@@ -206,15 +207,15 @@ static bool fuzz_run(struct fuzzer *fuzzer, const char *folder, struct error *er
     struct run run = {RUN_ID, .nominal_period_ns = SECOND, .settings = run_settings_default()};
     struct recording *recording;
     bool is_sound = recording_open_for_writing(folder, &recording, &run, error);
-    fuzzer->cluster =
-        cluster_create(recording, &run, MINUTE, (struct cluster_events){fuzzer, on_reply, on_log}, 0);
+    fuzzer->cluster = cluster_create(recording, &run, MINUTE,
+                                     (struct cluster_events){fuzzer, on_reply, on_log}, 0);
     memset(fuzzer->acknowledged, 0, sizeof fuzzer->acknowledged);
     for (int i = 1; is_sound && i <= REQUESTS_PER_RUN; i++) {
         fuzzer->now_ns = i * SECOND / 2;
         send_request(fuzzer);
         is_sound = cluster_settle(fuzzer->cluster, fuzzer->now_ns, error);
     }
-    fuzzer->stored += recording_count_segments(recording);
+    fuzzer->stored += recording_batch_bytes(recording);
     if (!random_below(&fuzzer->random, 3))
         recording_forget(recording, MINUTE, fuzzer->now_ns);
     struct results results = {.length_ns = fuzzer->now_ns};
@@ -242,7 +243,7 @@ int main(int argc, char **argv)
             unlink(files[i]);
     }
     rmdir(folder);
-    printf("%ld accepted, %ld refused, %ld segments stored\n", fuzzer.accepted, fuzzer.refused,
+    printf("%ld accepted, %ld refused, %ld bytes stored\n", fuzzer.accepted, fuzzer.refused,
            fuzzer.stored);
     return fuzzer.accepted && fuzzer.refused && fuzzer.stored ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,5 +1,5 @@
-// Puts a cluster through random faults, and checks that each batch is stored exactly once, and where
-// it belongs in time.
+// Puts a cluster through random faults, and checks that each batch is stored exactly once, and
+// where it belongs in time.
 //
 // usage: simulate FIRST_SEED COUNT        SIMULATION_LOG=1 prints what happens
 #include "world.h"
@@ -46,7 +46,8 @@ static void populate(struct world *world, const char *folder)
         bool is_slow = one_in(world, 3);
         for (int way = 0; way < 2; way++)
             host->delay_ns[way] =
-                20 * MICROSECOND + world_random_ns(world, is_slow ? 80 * MILLISECOND : 100 * MICROSECOND);
+                20 * MICROSECOND +
+                world_random_ns(world, is_slow ? 80 * MILLISECOND : 100 * MICROSECOND);
         host->jitter_ns = is_slow ? world_random_ns(world, 200 * MILLISECOND) : QUIET_JITTER_NS;
         boot(host);
         host_start_agent(host);
@@ -128,7 +129,8 @@ static void check_calm(struct world *world)
     for (size_t i = 0; i < world->host_count; i++)
         sampling += world->hosts[i].mode == WIRE__MODE__SAMPLE;
     REQUIRE(world, nodes.count == world->host_count && sampled == wanted);
-    REQUIRE(world, sampling == wanted || world->run.settings.rotate_ns); // a turn may just be ending
+    REQUIRE(world,
+            sampling == wanted || world->run.settings.rotate_ns); // a turn may just be ending
     array_fini(&nodes);
     arena_fini(&arena);
 }
@@ -164,8 +166,8 @@ static void check_recording(struct world *world, struct totals *totals)
     REQUIRE(world, recording_finish(world->recording, world->now_ns, &error) &&
                        profile_init(&audit.profile, world->recording, SELECT_EVERYTHING, &error));
     coverage_init(&audit.coverage, &audit.profile);
-    REQUIRE(world, profile_scan(&audit.profile, &(struct observers){&audit, true, .sample = see_batch},
-                                &error));
+    REQUIRE(world, profile_scan(&audit.profile,
+                                &(struct observers){&audit, true, .sample = see_batch}, &error));
     REQUIRE(world, !audit.profile.damaged_segments);
 
     int64_t missing_ns = 0, counted_ns = 0;
@@ -193,7 +195,8 @@ static void begin_run(struct world *world, const char *folder)
 {
     world->folder = folder;
     world->run = (struct run){random_next(&world->random), .nominal_period_ns = SECOND};
-    world->run.settings = (struct run_settings){SECOND, UNLIMITED, UNLIMITED, .max_targets = UNLIMITED};
+    world->run.settings =
+        (struct run_settings){SECOND, UNLIMITED, UNLIMITED, .max_targets = UNLIMITED};
     if (!one_in(world, 3))
         world->run.settings.nodes = 1 + (int64_t)random_below(&world->random, world->host_count);
     if (one_in(world, 3))

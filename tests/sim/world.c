@@ -69,7 +69,8 @@ static void log_for_agent(void *context, const char *line)
 static void log_for_coordinator(void *context, const char *node, const char *event)
 {
     if (getenv("SIMULATION_LOG"))
-        printf("%8.3f node %s %s\n", seconds_from_ns(((struct world *)context)->now_ns), node, event);
+        printf("%8.3f node %s %s\n", seconds_from_ns(((struct world *)context)->now_ns), node,
+               event);
 }
 
 static void describe(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena)
@@ -161,7 +162,8 @@ void host_kill_agent(struct host *host, bool with_its_machine)
 void coordinator_start(struct world *world)
 {
     struct error error;
-    REQUIRE(world, recording_open_for_writing(world->folder, &world->recording, &world->run, &error));
+    REQUIRE(world,
+            recording_open_for_writing(world->folder, &world->recording, &world->run, &error));
     world->cluster = cluster_create(world->recording, &world->run, MINUTE,
                                     (struct cluster_events){world, send_reply, log_for_coordinator},
                                     world->now_ns);
@@ -188,10 +190,10 @@ static void arrive_at_coordinator(struct world *world, const struct packet *pack
     if (packet->kind == DISCONNECTED)
         cluster_handle_disconnection(world->cluster, packet->connection, world->now_ns);
     else
-        cluster_handle_request(
-            world->cluster, packet->connection,
-            message_unpack(&wire__request__descriptor, packet->bytes.bytes, packet->bytes.size, arena),
-            world->now_ns);
+        cluster_handle_request(world->cluster, packet->connection,
+                               message_unpack(&wire__request__descriptor, packet->bytes.bytes,
+                                              packet->bytes.size, arena),
+                               world->now_ns);
     if (cluster_is_awaited(world->cluster))
         world->next_settle_ns = MIN(world->next_settle_ns, world->now_ns + 5 * MILLISECOND);
 }

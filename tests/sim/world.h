@@ -11,9 +11,9 @@
 #define MAX_HOSTS 24
 #define BATCH_NS SECOND
 
-#define REQUIRE(world, condition)                                                                \
-    ((condition) ? (void)0                                                                       \
-                 : (fprintf(stderr, "seed %ld, at %.3f s: %s:%d: %s\n", (world)->seed,           \
+#define REQUIRE(world, condition)                                                              \
+    ((condition) ? (void)0                                                                     \
+                 : (fprintf(stderr, "seed %ld, at %.3f s: %s:%d: %s\n", (world)->seed,         \
                             seconds_from_ns((world)->now_ns), __FILE__, __LINE__, #condition), \
                     exit(EXIT_FAILED)))
 
@@ -33,7 +33,7 @@ struct host {
     int batches_left; // in the segment
 
     connection_id connection;
-    bool is_lossy;       // nothing more gets through on that
+    bool is_lossy; // nothing more gets through on that
     int64_t last_due_ns[2];
     int64_t cut_until_ns;
 };
@@ -76,7 +76,7 @@ struct world {
     const char *folder;
     struct run run;
     struct recording *recording;
-    struct cluster *cluster; // null while the coordinator is down
+    struct cluster *cluster;        // null while the coordinator is down
     connection_id first_connection; // that this one has had
     int64_t next_settle_ns;
 };

@@ -38,9 +38,14 @@ class Lab:
 
     def __exit__(self, *_):
         for process in reversed(self.started):
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            self.kill(process)
             process.communicate()
+
+    def kill(self, process):
+        """With its children."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
     def start(self, *command, env=(), **options):
         """Its standard error goes to a file, which `process.log()` reads."""
@@ -89,6 +94,7 @@ class Lab:
 class Coordinator:
     def __init__(self, lab, flags, out, prefix=(), **options):
         self.lab = lab
+        self.flags = []  # for profctl
         self.process = lab.start(*prefix, BIN / "profcoord", *flags, **options)
         self.run = Run(lab.folder / out)
         self.address = wait_for(self._announced_address, "the coordinator to listen")
@@ -101,16 +107,21 @@ class Coordinator:
     def agent(self, name, *pids, flags=(), prefix=(), **options):
         scope = [word for pid in pids for word in ("--pid", pid)]
         assert scope, "an agent is always scoped"
-        command = [BIN / "profagent", "--coordinator", self.address, "--node", name, *scope]
-        return self.lab.start(*prefix, *command, *flags, **options)
+        command = [BIN / "profagent", "--coordinator", self.address, *scope]
+        return self.lab.start(*prefix, *command, *["--node", name] * bool(name), *flags, **options)
 
     def control(self, *arguments, **options):
-        return profctl(
-            *arguments, "--coordinator", self.address, env=self.lab.environment, **options
-        )
+        words = [*arguments, "--coordinator", self.address, *self.flags]
+        return profctl(*words, env=self.lab.environment, cwd=self.lab.folder, **options)
+
+    def start_control(self, *arguments):
+        return self.lab.start(BIN / "profctl", *arguments, "--coordinator", self.address)
+
+    def status(self):
+        return json.loads(self.control("status", "--json").stdout)
 
     def nodes(self):
-        return {n["name"]: n for n in json.loads(self.control("status", "--json").stdout)["nodes"]}
+        return {node["name"]: node for node in self.status()["nodes"]}
 
     def processes(self, node):
         return {p["pid"]: p for p in self.nodes().get(node, {}).get("processes", [])}

@@ -1,9 +1,11 @@
 """Reading a run through profctl, as a user's script would."""
 
+import contextlib
 import csv
 import io
 import json
 import re
+import sqlite3
 import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
@@ -32,6 +34,10 @@ class Run:
     @property
     def summary(self):
         return json.loads((self.folder / "summary.json").read_text())
+
+    def query(self, statement, *values):
+        with contextlib.closing(sqlite3.connect(self.folder / "recording.sqlite")) as database:
+            return database.execute(statement, values).fetchall()
 
     def export(self, format_name, *options):
         return profctl("export", self.folder, "--format", format_name, *options).stdout

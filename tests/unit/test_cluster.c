@@ -213,7 +213,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_batch_of_another_run_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_silent_node_is_lost_after_ten_seconds, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_coordinator_that_stalls_loses_no_node_by_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_coordinator_that_stalls_loses_no_node_by_it, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -57,10 +57,8 @@ TEST(a_message_opens_once_and_only_unchanged)
     memcpy(copy, sealed, sizeof copy);
     copy[0] ^= 1;
     assert_false(noise_open(&theirs.receiving, copy, sizeof copy));
-    assert_false(
-        noise_open(&ours.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
-    assert_true(
-        noise_open(&theirs.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
+    assert_false(noise_open(&ours.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
+    assert_true(noise_open(&theirs.receiving, memcpy(copy, sealed, sizeof copy), sizeof copy));
     assert_memory_equal(copy, "text", 4);
     assert_false(noise_open(&theirs.receiving, sealed, sizeof sealed));
 }

@@ -83,7 +83,8 @@ TEST(turns_go_round_evenly_and_each_lasts_its_time)
         schedule_update(&schedule, pointers, 5, second * (SECOND + 1));
         for (int i = 0; i < 5; i++)
             seconds_sampled[i] += nodes[i].is_sampled;
-        assert_int_equal(nodes[4].is_sampled, (second - 1) / 10 % 5 % 2 == 0 && (second - 1) % 50 >= 10);
+        assert_int_equal(nodes[4].is_sampled,
+                         (second - 1) / 10 % 5 % 2 == 0 && (second - 1) % 50 >= 10);
     }
     for (int i = 0; i < 5; i++)
         assert_int_equal(seconds_sampled[i], 40);

@@ -7,12 +7,13 @@
 #include "proto/envelope.h"
 
 #include <sys/queue.h>
+#include <sys/resource.h>
 
 #define MAX_STRANGERS 1024
 #define STRANGER_PATIENCE_NS (10 * SECOND)
-#define HANDSHAKE_NS (500 * MILLISECOND)
 #define IDLE_PATIENCE_NS MINUTE
 #define ACCEPTORS 64 // nng lets only 128 callers queue, and the next must wait a second
+#define SPARE_DESCRIPTORS (ACCEPTORS + 64) // for the recording and the results
 #define MAX_BACKLOG (256 * KIB)
 #define ROUNDS_INTERVAL_MS 100
 
@@ -58,7 +59,7 @@ struct server {
     connection_id last_id;
     struct map peers;                          // by id
     struct peer_queue strangers, active, held; // each with the longest there first
-    size_t stranger_count;
+    size_t stranger_count, capacity;
     struct buffer outgoing;
 };
 
@@ -187,23 +188,25 @@ static void on_accepted(void *context, int status)
 {
     struct acceptor *acceptor = context;
     struct server *server = acceptor->server;
-    const struct peer *oldest = TAILQ_FIRST(&server->strangers);
-    if (status == NNG_ENOFILES ? oldest && clock_monotonic_ns() - oldest->since_ns > HANDSHAKE_NS
-                               : server->stranger_count == MAX_STRANGERS)
-        hang_up(TAILQ_FIRST(&server->strangers));
-    else if (status == NNG_ENOFILES && !oldest)
-        server->events.denied(server->events.context, "no descriptor is left; raise ulimit -n");
     if (status)
         return; // The next rounds try again.
+    nng_stream *stream = nng_aio_get_output(acceptor->accepting.aio, 0);
+    accept_next(acceptor);
+    if (server->stranger_count == MAX_STRANGERS || server->peers.count >= server->capacity) {
+        if (!server->stranger_count) {
+            server->events.denied(server->events.context, "no descriptor is left; raise ulimit -n");
+            nng_stream_free(stream);
+            return;
+        }
+        hang_up(TAILQ_FIRST(&server->strangers));
+    }
 
     struct peer *peer = NEW(struct peer);
     *peer = (struct peer){server, .id = ++server->last_id};
-    peer->connection =
-        connection_create(nng_aio_get_output(acceptor->accepting.aio, 0), server->mailbox,
-                          (struct connection_events){peer, on_received, on_closed});
+    peer->connection = connection_create(stream, server->mailbox,
+                                         (struct connection_events){peer, on_received, on_closed});
     map_put_pointer(&server->peers, peer->id, peer);
     requeue(peer, &server->strangers);
-    accept_next(acceptor);
 }
 
 static void expire(struct peer_queue *queue, int64_t before_ns)
@@ -242,6 +245,9 @@ bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const struct toke
     }
     struct server *server = *created = NEW(struct server);
     *server = (struct server){events, *token, mailbox, .listener = listener};
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    server->capacity = limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
     TAILQ_INIT(&server->strangers);
     TAILQ_INIT(&server->active);
     TAILQ_INIT(&server->held);

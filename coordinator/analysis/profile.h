@@ -61,6 +61,12 @@ struct real_anchor {
     int64_t run_ns, run_end_ns;
 };
 
+// Follows a scan, which ends if this returns false. The function may be null.
+struct pace {
+    void *context;
+    bool (*after_segment)(void *context, const struct segment_row *segment);
+};
+
 struct profile {
     struct recording *recording;
     struct run run;
@@ -70,11 +76,7 @@ struct profile {
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
     size_t damaged_segments;
-    struct {
-        void *context;
-        // May be null. False ends the scan.
-        bool (*after_segment)(void *context, const struct segment_row *segment);
-    } pace;
+    struct pace pace;
 
     struct arena texts;
     struct intern process_keys, thread_keys;

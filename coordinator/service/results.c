@@ -28,9 +28,10 @@ struct timeline {
 static bool watch_timeline(void *context, const struct segment_row *segment)
 {
     struct timeline *timeline = context;
-    double size = (double)ftello(timeline->stream);
-    double whole = size * (double)timeline->results->total /
-                   (double)(timeline->results->done += segment->batch_bytes);
+    int64_t total = timeline->results->total, done = timeline->results->done + segment->batch_bytes;
+    timeline->results->done = done;
+    double size = (double)ftello(timeline->stream),
+           whole = size * (double)total / (double)MAX(done, 1);
     if (size > TRIAL_SIZE && whole > 2 * TIMELINE_SIZE && timeline->trials < MAX_TRIALS)
         timeline->excess = llround(whole / TIMELINE_SIZE);
     return !timeline->excess;
@@ -41,8 +42,7 @@ static bool write_timeline(struct results *results, struct profile *profile, con
 {
     struct timeline timeline = {results, .excess = 1};
     int64_t thinning = results->total / (int64_t)FULL_TIMELINE_BYTES + 1;
-    profile->pace.context = &timeline;
-    profile->pace.after_segment = watch_timeline;
+    profile->pace = (struct pace){&timeline, watch_timeline};
     bool is_written = false;
     for (struct output output; timeline.excess && output_open(path, &output, error);) {
         thinning = MIN(thinning * timeline.excess, HOUR / profile->run.nominal_period_ns);
@@ -52,7 +52,7 @@ static bool write_timeline(struct results *results, struct profile *profile, con
         bool is_whole = export_chrome(profile, options, output.stream, error) && !timeline.excess;
         is_written = output_close(&output, is_whole, error);
     }
-    profile->pace.after_segment = NULL;
+    profile->pace = (struct pace){0};
     return is_written;
 }
 

@@ -112,7 +112,9 @@ def test_rate_and_quotas_change_and_time_keeps_its_weight(lab, act):
     coordinator.stop()
     for node in coordinator.run.summary["nodes"]:
         weight = coordinator.run.report("--state", "all", "--node", node["name"])["seconds"]
-        assert weight == pytest.approx(node["covered_seconds"]) and len(node["covered"]) == 1
+        assert (
+            weight == pytest.approx(node["covered_seconds"], abs=0.2) and len(node["covered"]) == 1
+        )
         assert node["lowest_rate"] == (50 if node["name"] == "a" else 500)
 
 

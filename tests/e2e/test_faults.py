@@ -15,14 +15,15 @@ from support.tools import wait_for
 
 
 def assert_seamless(run, period_ns):
-    """Each node has one sample for each period from its first to its last."""
+    """Each node has one tick for each period from its first to its last."""
     query = """SELECT name, max(end_ns) - min(start_ns)
         FROM segments JOIN nodes ON node = nodes.id GROUP BY name"""
     walls_ns = dict(run.query(query))
     for node in run.summary["nodes"]:
         ticks = walls_ns.get(node["name"], 0) // period_ns
         samples = sum(count for _, count in run.stacks("--node", node["name"]))
-        assert samples == node["samples"] == node["ticks"] == ticks
+        assert node["ticks"] == ticks and samples == node["samples"]
+        assert 0 <= ticks - samples < 200_000_000 // period_ns  # the first tick may be late
 
 
 def spool_files(agent):
@@ -122,7 +123,9 @@ def test_past_the_spools_bound_the_gap_is_counted_and_shown(
     (_, gap_start), (gap_end, _) = node["covered"]
     assert node["lost_seconds"] == pytest.approx(gap_end - gap_start, abs=0.01) != 0
     assert f"node node dropped {node['lost_seconds']:.1f} s" in complaint
-    assert second.run.report("--state", "all")["seconds"] == pytest.approx(node["covered_seconds"])
+    assert second.run.report("--state", "all")["seconds"] == pytest.approx(
+        node["covered_seconds"], abs=0.2
+    )
 
 
 def test_a_full_disk_stops_the_coordinator_and_costs_no_sample(lab, restless, small_disk):

@@ -125,13 +125,13 @@ def test_probes_garbage_and_thousands_of_silent_callers_keep_nobody_out(lab, act
     assert len(coordinator.process.log().splitlines()) < 20
 
 
-def test_silent_callers_yield_when_descriptors_run_out(lab, act):
-    coordinator = lab.coordinator(prefix=["prlimit", "--nofile=64"])
+def test_silent_callers_leave_descriptors_for_agents_and_files(lab, act):
+    coordinator = lab.coordinator(prefix=["prlimit", "--nofile=256"])
     with contextlib.ExitStack() as callers:
-        for _ in range(100):
+        for _ in range(400):
             callers.enter_context(connect(coordinator.address))
         coordinator.agent("node", act("busy").pid)
-        wait_for(lambda: "node node joined" in coordinator.process.log(), "the agent", 8)
+        coordinator.wait_for_ticks("node", 1)
         coordinator.stop()
 
 
@@ -159,6 +159,15 @@ def test_a_peer_that_floods_delays_nobody_and_is_named_at_the_stop(lab, act, rea
         complaint = coordinator.stop(status=3).stderr
     assert "node rogue did not answer" in complaint and "node well did" not in complaint
     assert "lost the coordinator" not in agent.log()
+
+
+def test_a_peer_that_reads_nothing_is_hung_up_on(lab):
+    coordinator = lab.coordinator(listen=f"abstract://profcoord-test-{os.getpid()}")
+    with Client(coordinator.address) as deaf, pytest.raises(ConnectionError):
+        deaf.greet()
+        while True:
+            deaf.send(b"\x7a\x00")
+    assert "does not read its replies" in coordinator.process.log()
 
 
 @pytest.fixture

@@ -60,6 +60,10 @@ def read_message(stream):
 
 
 def connect(address):
+    if address.startswith("abstract://"):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(address.replace("abstract://", "\0"))
+        return connection
     host, port = address.split(":")
     connection = socket.create_connection((host, int(port)), timeout=20)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

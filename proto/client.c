@@ -4,6 +4,8 @@
 #include "proto/connection.h"
 #include "proto/envelope.h"
 
+#include <netdb.h>
+
 #include <stdlib.h>
 
 struct client {
@@ -92,13 +94,22 @@ static void on_received(void *context, uint8_t *bytes, size_t size)
     arena_fini(&arena);
 }
 
+static const char *describe_dial_failure(int status)
+{
+    // nng adds NNG_ESYSERR to those of getaddrinfo's codes that it does not know, which are
+    // negative.
+    int resolver_status = status - NNG_ESYSERR;
+    if (resolver_status < 0 && resolver_status > -1000)
+        return gai_strerror(resolver_status);
+    return status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status);
+}
+
 static void on_dialed(void *context, int status)
 {
     struct client *client = context;
     if (status) {
         struct error cause;
-        error_format(&cause, "%s",
-                     status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status));
+        error_format(&cause, "%s", describe_dial_failure(status));
         client->events.ended(client->events.context, ENDING_UNREACHABLE, &cause);
         return;
     }

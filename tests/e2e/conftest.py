@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -72,6 +73,8 @@ def address(isolated):
     network.ip("address", "add", network.HEAD, "dev", "lo")
     yield network.free_address(network.HEAD)
     network.ip("address", "delete", f"{network.HEAD}/32", "dev", "lo")
+    # A host's sockets can keep its namespace, and so its cable, for minutes after its processes.
+    subprocess.run(["ip", "link", "delete", "group", network.CABLES], capture_output=True)
 
 
 @pytest.fixture

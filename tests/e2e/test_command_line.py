@@ -127,6 +127,10 @@ def test_the_default_address_and_a_generated_token_need_no_set_up(lab, act, isol
     assert token.strip() not in log + agent.log() + coordinator.process.log()
 
 
+def test_an_ipv6_address_on_a_host_that_has_only_ipv4(lab, address):
+    assert_complains(run(lab, "profctl status --coordinator [::1]:7763"), 1, "Address family")
+
+
 def test_a_wrong_or_short_token(lab):
     line = f"profctl stop --coordinator {(coordinator := lab.coordinator()).address}"
     assert_complains(run(lab, line, env={"PROFCOORD_TOKEN": "x" * 16}), 1, "has another token")

@@ -10,6 +10,7 @@ import threading
 import time
 
 HEAD = "10.77.0.1"
+CABLES = "77"  # a group of links
 _numbers = itertools.count(1)
 
 
@@ -32,6 +33,7 @@ class Host:
         self.prefix = ["nsenter", "--target", str(holder.pid), "--net", "--uts"]
         self.cable, near, far = f"cable{number}", f"10.77.{number}.1", f"10.77.{number}.2"
         ip("link", "add", "name", self.cable, "type", "veth", "peer", "eth0", "netns", holder.pid)
+        ip("link", "set", self.cable, "group", CABLES)
         ip("address", "add", f"{near}/24", "dev", self.cable)
         self.plug()
         ip("address", "add", f"{far}/24", "dev", "eth0", prefix=self.prefix)

@@ -77,7 +77,9 @@ class Lab:
         return process
 
     def coordinator(self, *flags, out="run", listen="127.0.0.1:0", **options):
-        return Coordinator(self, ["--out", out, "--listen", listen, *flags], out, **options)
+        """With no CPU budget, which on a busy machine would thin the samples that tests count."""
+        flags = ["--out", out, "--listen", listen, "--cpu-budget", 0, *flags]
+        return Coordinator(self, flags, out, **options)
 
     def profile(self, job, *flags, out="run", **options):
         """Samples a job that waits for a line, from then until it prints one or ends."""

@@ -44,6 +44,17 @@ static void fail(struct connection *connection, int status)
         nng_aio_finish(aio, 0);
 }
 
+// After a read or a write. If it is false, the connection may have been destroyed.
+static bool survives(struct connection *connection, int status)
+{
+    if (status)
+        fail(connection, status);
+    if (!connection->failure)
+        return true;
+    on_closing(connection, 0);
+    return false;
+}
+
 // Of the message that starts at `offset`; 0 until its length is there.
 static size_t length_at(const struct connection *connection, size_t offset)
 {
@@ -89,12 +100,8 @@ static void deliver(struct connection *connection)
 static void on_read(void *context, int status)
 {
     struct connection *connection = context;
-    if (status)
-        fail(connection, status);
-    if (connection->failure) {
-        on_closing(connection, 0);
+    if (!survives(connection, status))
         return;
-    }
     connection->filled += nng_aio_count(connection->reading.aio);
     connection->is_delivering = true;
     deliver(connection);
@@ -122,12 +129,8 @@ static void write_more(struct connection *connection)
 static void on_written(void *context, int status)
 {
     struct connection *connection = context;
-    if (status)
-        fail(connection, status);
-    if (connection->failure) {
-        on_closing(connection, 0);
+    if (!survives(connection, status))
         return;
-    }
     connection->written += nng_aio_count(connection->writing.aio);
     write_more(connection);
 }

@@ -110,10 +110,7 @@ struct process_row recorder_describe(struct recorder *recorder, const struct pro
 
 void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
 {
-    buffer_truncate(&recorder->bytes, 0);
-    message_pack(&death->base, &recorder->bytes);
-    Wire__Death *copy = message_unpack(&wire__death__descriptor, recorder->bytes.bytes,
-                                       recorder->bytes.size, &recorder->arena);
+    Wire__Death *copy = message_copy(&death->base, &recorder->arena);
     if (copy)
         array_push(&recorder->deaths, copy);
 }

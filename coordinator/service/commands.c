@@ -165,21 +165,21 @@ void commands_attend(struct service *service)
     }
 }
 
-static bool send_chunk(struct service *service, connection_id connection,
-                       const Wire__Command *command, struct error *error)
+static void send_chunk(struct service *service, connection_id connection,
+                       const Wire__Command *command)
 {
     struct buffer chunk = {0};
-    bool is_read = service->phase == PHASE_DONE ? results_read(service->recording, command->file,
-                                                               command->offset, &chunk, error)
-                                                : FAIL(error, "the run has not finished");
-    if (is_read) {
+    struct error error = {"the run has not finished"};
+    if (service->phase == PHASE_DONE &&
+        results_read(service->recording, command->file, command->offset, &chunk, &error)) {
         Wire__Answer answer = WIRE__ANSWER__INIT;
         answer.chunk = (ProtobufCBinaryData){chunk.size, chunk.bytes};
         send_answer(service, connection, &answer);
         service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
+    } else {
+        server_refuse(service->server, connection, error.text);
     }
     buffer_fini(&chunk);
-    return is_read;
 }
 
 static bool take_command(struct service *service, const Wire__Command *command,
@@ -211,11 +211,12 @@ void commands_obey(struct service *service, connection_id connection, const Wire
 {
     struct caller caller = {connection, AWAITS_NODES, .is_brief = command->brief};
     struct error error;
-    if (command->verb == WIRE__VERB__FETCH ? !send_chunk(service, connection, command, &error)
-                                           : !take_command(service, command, &caller, &error))
-        server_refuse(service->server, connection, error.text);
-    else if (command->verb != WIRE__VERB__FETCH)
+    if (command->verb == WIRE__VERB__FETCH)
+        send_chunk(service, connection, command);
+    else if (take_command(service, command, &caller, &error))
         array_push(&service->callers, caller);
+    else
+        server_refuse(service->server, connection, error.text);
     service_settle_soon(service);
 }
 

@@ -37,8 +37,8 @@ struct run_flags {
      .help = "stop after T, such as 90, 5m or 1h30m"},                                             \
     {"keep", .value_name = "T", .duration_ns = &(flags)->keep_ns,                                  \
      .help = "hold only the last T, as a flight recorder does"},                                   \
-    {"max-targets", .value_name = "N", .integer = &(flags)->max_targets, .min = 1, .max = 1000000, \
-     .help = "sample only the N busiest workers of each node"},                                    \
+    {"max-targets", .value_name = "N", .integer = &(flags)->max_targets, .min = 1,                 \
+     .max = MAX_QUOTA, .help = "sample only the N busiest workers of each node"},                  \
     {"cpu-budget", .value_name = "PERCENT", .decimal = &(flags)->cpu_budget, .max = 100,           \
      .unit = "%", .help = "slow down past this share of a core (default 5, or none with --rate)"}, \
     {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \

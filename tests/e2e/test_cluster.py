@@ -14,10 +14,6 @@ from support.runs import Run
 from support.tools import BIN, wait_for
 
 
-def sampled(coordinator):
-    return {name for name, node in coordinator.nodes().items() if node["sampled"]}
-
-
 def join(coordinator, name, target, *flags):
     agent = coordinator.agent(
         name, target.pid, flags=["--gpus", int(name.startswith("gpu")), *flags]
@@ -32,13 +28,14 @@ def test_five_and_five_of_sixteen_are_chosen_and_a_lost_one_is_replaced(lab, act
     agents = {name: join(coordinator, name, act("idle")) for name in agents}
     join(coordinator, "head", act("idle"), "--head")
     chosen = {"head", *(f"{kind}{n}" for kind in ("cpu", "gpu") for n in range(5))}
-    assert sampled(coordinator) == chosen
+    assert coordinator.sampled() == chosen
     coordinator.wait_for_ticks("gpu2", 1)
 
     agents["gpu2"].kill()
     agents["cpu1"].terminate()
     wait_for(
-        lambda: sampled(coordinator) == chosen - {"gpu2", "cpu1"} | {"gpu5", "cpu5"}, "replacements"
+        lambda: coordinator.sampled() == chosen - {"gpu2", "cpu1"} | {"gpu5", "cpu5"},
+        "replacements",
     )
     coordinator.wait_for_ticks("gpu5", 1)
     complaint = coordinator.stop(status=3).stderr
@@ -53,10 +50,10 @@ def test_empty_places_are_lent_and_returned(lab, act):
     coordinator = lab.coordinator("--nodes", 3, "--sample-gpu", 2, "--lend-after", 4)
     for name in ["cpu0", "cpu1", "cpu2", "cpu3"]:
         join(coordinator, name, target)
-    assert sampled(coordinator) == {"cpu0"}
-    wait_for(lambda: sampled(coordinator) == {"cpu0", "cpu1", "cpu2"}, "the loan")
+    assert coordinator.sampled() == {"cpu0"}
+    wait_for(lambda: coordinator.sampled() == {"cpu0", "cpu1", "cpu2"}, "the loan")
     join(coordinator, "gpu0", target)
-    assert sampled(coordinator) == {"cpu0", "cpu1", "gpu0"}
+    assert coordinator.sampled() == {"cpu0", "cpu1", "gpu0"}
     coordinator.stop()
 
 
@@ -139,7 +136,7 @@ def test_a_killed_run_is_readable_resumes_with_its_settings_and_is_never_overwri
 
     second = lab.coordinator(listen=address)
     second.wait_for_ticks("chosen", 1)
-    assert sampled(second) == {"chosen"} and second.status()["settings"]["rate"] == 200
+    assert second.sampled() == {"chosen"} and second.status()["settings"]["rate"] == 200
     second.stop()
     third = lab.start(BIN / "profcoord", "--out", "run", "--listen", address)
     assert third.wait(10) == 1 and "holds a finished run" in third.log()

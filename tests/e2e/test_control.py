@@ -24,10 +24,6 @@ def grows(coordinator, *selections):
     return [seconds(coordinator, *each) > old for each, old in zip(selections, before)]
 
 
-def sampled(coordinator):
-    return {name for name, node in coordinator.nodes().items() if node["sampled"]}
-
-
 def join(coordinator, act, *names):
     agents = []
     for name in names:
@@ -100,13 +96,13 @@ def test_rate_and_quotas_change_and_time_keeps_its_weight(lab, act):
     join(coordinator, act, "a", "b", "c")
     coordinator.wait_for_ticks("a", 1)
     coordinator.control("set", "--rate", "500Hz", "--nodes", "ALL")
-    assert sampled(coordinator) == {"a", "b", "c"}
+    assert coordinator.sampled() == {"a", "b", "c"}
     coordinator.wait_for_ticks("c", 1)
     assert (
         "is more than" in coordinator.control("set", "--nodes=1", "--sample-gpu=2", status=2).stderr
     )
     coordinator.control("set", "--nodes", 2)
-    assert sampled(coordinator) == {"a", "b"}
+    assert coordinator.sampled() == {"a", "b"}
     assert "is more than" in coordinator.control("set", "--sample-gpu", 3, status=1).stderr
     assert "at 500 Hz" in coordinator.control("status").stdout
     coordinator.stop()

@@ -125,6 +125,9 @@ class Coordinator:
     def nodes(self):
         return {node["name"]: node for node in self.status()["nodes"]}
 
+    def sampled(self):
+        return {name for name, node in self.nodes().items() if node["sampled"]}
+
     def processes(self, node):
         return {p["pid"]: p for p in self.nodes().get(node, {}).get("processes", [])}
 

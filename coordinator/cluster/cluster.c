@@ -125,29 +125,45 @@ static bool handle_delivery(struct cluster *cluster, connection_id connection,
     return true;
 }
 
+static void answer_probe(struct cluster *cluster, connection_id connection,
+                         const Wire__Probe *request, int64_t now_ns)
+{
+    Wire__Probe probe = WIRE__PROBE__INIT;
+    probe.sent_ns = request->sent_ns;
+    probe.arrived_ns = probe.answered_ns = now_ns;
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.body_case = WIRE__REPLY__BODY_PROBE;
+    reply.probe = &probe;
+    cluster->events.reply(cluster->events.context, connection, &reply);
+}
+
+static bool dispatch(struct cluster *cluster, connection_id connection,
+                     const Wire__Request *request, int64_t now_ns, struct error *refusal)
+{
+    switch (request->body_case) {
+    case WIRE__REQUEST__BODY_PROBE:
+        answer_probe(cluster, connection, request->probe, now_ns);
+        return true;
+    case WIRE__REQUEST__BODY_POLL:
+        return handle_poll(cluster, connection, request->poll, now_ns, refusal);
+    case WIRE__REQUEST__BODY_DELIVERY:
+        return handle_delivery(cluster, connection, request->delivery, now_ns, refusal);
+    default:
+        return FAIL(refusal, "this coordinator is too old for that request");
+    }
+}
+
 bool cluster_handle_request(struct cluster *cluster, connection_id connection,
                             const Wire__Request *request, int64_t now_ns)
 {
-    struct error refusal = {"this coordinator is too old for that request"};
-    Wire__Probe probe = WIRE__PROBE__INIT;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    if (request->body_case == WIRE__REQUEST__BODY_PROBE) {
-        probe.sent_ns = request->probe->sent_ns;
-        probe.arrived_ns = probe.answered_ns = now_ns;
-        reply.body_case = WIRE__REPLY__BODY_PROBE;
-        reply.probe = &probe;
-    } else if (request->body_case == WIRE__REQUEST__BODY_POLL
-                   ? handle_poll(cluster, connection, request->poll, now_ns, &refusal)
-                   : request->body_case == WIRE__REQUEST__BODY_DELIVERY &&
-                         handle_delivery(cluster, connection, request->delivery, now_ns,
-                                         &refusal)) {
+    struct error refusal;
+    if (dispatch(cluster, connection, request, now_ns, &refusal))
         return true;
-    } else {
-        reply.body_case = WIRE__REPLY__BODY_REFUSAL;
-        reply.refusal = refusal.text;
-    }
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.body_case = WIRE__REPLY__BODY_REFUSAL;
+    reply.refusal = refusal.text;
     cluster->events.reply(cluster->events.context, connection, &reply);
-    return reply.body_case != WIRE__REPLY__BODY_REFUSAL;
+    return false;
 }
 
 void cluster_handle_disconnection(struct cluster *cluster, connection_id connection, int64_t now_ns)

@@ -2,6 +2,7 @@ add_subdirectory(os)
 add_subdirectory(counters)
 add_subdirectory(cpython)
 add_subdirectory(frameworks)
+add_subdirectory(native)
 add_subdirectory(sampling)
 add_subdirectory(uplink)
 

@@ -154,6 +154,15 @@ static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment
     return uplink_deliver(((struct agent *)context)->tether.uplink, delivery, starts_segment);
 }
 
+// With --native=ptrace, each sample would otherwise look like a child's end.
+static void ignore_stops(void)
+{
+    struct sigaction action;
+    sigaction(SIGCHLD, NULL, &action);
+    action.sa_flags |= SA_NOCLDSTOP;
+    sigaction(SIGCHLD, &action, NULL);
+}
+
 static int serve(struct agent *agent)
 {
     const struct agent_settings *settings = agent->settings;
@@ -167,6 +176,7 @@ static int serve(struct agent *agent)
     uv_signal_init(&agent->loop, &agent->child_signal);
     agent->child_signal.data = agent;
     uv_signal_start(&agent->child_signal, on_signal, SIGCHLD);
+    ignore_stops();
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 

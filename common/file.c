@@ -23,6 +23,21 @@ bool file_read(const char *path, size_t limit, struct buffer *contents)
     return got == 0;
 }
 
+int file_open_regular(int folder_fd, const char *path)
+{
+    struct stat status;
+    char same[32];
+    int handle = openat(folder_fd, path, O_PATH | O_CLOEXEC);
+    if (handle < 0)
+        return -1;
+    snprintf(same, sizeof same, "/proc/self/fd/%d", handle);
+    int fd = fstat(handle, &status) == 0 && S_ISREG(status.st_mode)
+                 ? open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
+    close(handle);
+    return fd;
+}
+
 bool folder_create(const char *path, struct error *error)
 {
     char partial[PATH_MAX];

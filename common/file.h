@@ -8,6 +8,10 @@
 // Replaces `contents` with the file's first `limit` bytes. Sets errno on failure.
 MUST_CHECK bool file_read(const char *path, size_t limit, struct buffer *contents);
 
+// Opens it for reading only if it is a regular file: merely opening a pipe or a device can have
+// effects. Else -1.
+int file_open_regular(int folder_fd, const char *path);
+
 // Like `mkdir -p`; what it creates is private to the user.
 MUST_CHECK bool folder_create(const char *path, struct error *error);
 

@@ -63,6 +63,11 @@ static bool set_one(const struct option_spec *option, const char *value, struct 
 {
     if (option->flag)
         return parse_boolean(value, option->flag) || FAIL(error, "yes or no");
+    bool is_on;
+    if (option->is_switch && parse_boolean(value, &is_on)) {
+        *option->choice = is_on;
+        return true;
+    }
     if (option->choices)
         return add_choice(option, value, error);
     if (option->integer || option->integers)
@@ -137,7 +142,7 @@ static bool take_option(const struct command_spec *command, char ***word, bool *
 
     if (value)
         value++;
-    else if (option->flag)
+    else if (option->flag || (option->is_switch && (!(*word)[1] || (*word)[1][0] == '-')))
         value = yes;
     else if ((*word)[1] && !text_starts_with((*word)[1], "--"))
         value = *++*word;
@@ -192,7 +197,7 @@ static void print_help(const struct command_spec *command)
         buffer_truncate(&text, 0);
         if (option->letter)
             buffer_format(&text, "-%c, ", option->letter);
-        buffer_format(&text, "--%s %s", option->name, option->flag ? "" : option->value_name);
+        buffer_format(&text, option->is_switch ? "--%s[=%s]" : "--%s %s", option->name, option->flag ? "" : option->value_name);
         printf("%c %-20s %s\n", option->never_from_environment ? ' ' : '*', buffer_text(&text),
                option->help);
         reads_environment |= !option->never_from_environment;

@@ -27,6 +27,7 @@ struct option_spec {
     int64_t min, max;           // for numbers; `min` alone for durations, in nanoseconds
     const char *unit;           // may follow a decimal
     const char *const *choices; // ends with NULL
+    bool is_switch; // a choice that may stand alone: yes is the second, and no the first
 };
 
 struct command_spec {

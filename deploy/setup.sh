@@ -30,9 +30,9 @@ install_packages() {
 
 # build PRESET
 build() {
-    install_packages gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
+    install_packages gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
         libcjson-dev libcurl4-openssl-dev libelf-dev libnng-dev libprotobuf-c-dev libsodium-dev \
-        libsqlite3-dev libuv1-dev libzstd-dev
+        libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
     say "building ($1)"
     (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null && cmake --build --preset "$1" |
         sed '/^\[[0-9]*\/[0-9]*\]/d; /^ninja: no work/d')

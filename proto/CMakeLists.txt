@@ -9,7 +9,7 @@ add_custom_command(OUTPUT ${messages} DEPENDS batch.proto link.proto
           ${CMAKE_CURRENT_SOURCE_DIR}/batch.proto ${CMAKE_CURRENT_SOURCE_DIR}/link.proto)
 
 add_module(proto
-  SOURCES address.c client.c connection.c decoder.c dictionary.c encoder.c endpoint.c envelope.c
+  SOURCES address.c client.c connection.c decoder.c dictionary.c encoder.c endpoint.c envelope.c gauge.c
           labels.c loop.c message.c noise.c operation.c role.c sample.c server.c token.c ${messages}
   USES common PkgConfig::protobuf PkgConfig::sodium PkgConfig::uv
   PRIVATE nng PkgConfig::zstd)

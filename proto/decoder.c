@@ -201,6 +201,25 @@ static bool event_is_sound(const struct decoder *decoder, const Wire__Batch *bat
            event->length_ns <= MAX_TIME_NS - batch->start_ns - event->start_ns;
 }
 
+static bool readings_are_sound(const struct decoder *decoder, Wire__Reading **readings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (readings[i]->process > decoder->processes.count ||
+            readings[i]->device >= decoder->strings.count ||
+            readings[i]->length_ms > MAX_WEIGHT_NS / MILLISECOND)
+            return false;
+    return true;
+}
+
+static bool charges_are_sound(const struct decoder *decoder, Wire__Charge **charges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (charges[i]->thread >= decoder->threads.count ||
+            charges[i]->stack >= decoder->stacks.count || charges[i]->task >= decoder->strings.count)
+            return false;
+    return true;
+}
+
 static bool batch_is_sound(const struct decoder *decoder, const Wire__Batch *batch)
 {
     if (batch->period_ns < MIN_PERIOD_NS || batch->period_ns > MAX_PERIOD_NS ||
@@ -214,7 +233,9 @@ static bool batch_is_sound(const struct decoder *decoder, const Wire__Batch *bat
     for (size_t i = 0; i < batch->n_events; i++)
         if (!event_is_sound(decoder, batch, batch->events[i]))
             return false;
-    return curves_are_sound(decoder, batch->curves, batch->n_curves, batch->slots);
+    return curves_are_sound(decoder, batch->curves, batch->n_curves, batch->slots) &&
+           readings_are_sound(decoder, batch->readings, batch->n_readings) &&
+           charges_are_sound(decoder, batch->charges, batch->n_charges);
 }
 
 static void emit_usage(struct decoder *decoder, const Wire__Track *track, int64_t start_ns)
@@ -279,6 +300,42 @@ static void play_event(struct decoder *decoder, const Wire__Batch *batch, const 
                                         start_ns, start_ns + event->length_ns, 0});
 }
 
+// In totals the origin is 0, and so is every time. Elsewhere none is.
+static int64_t time_from(int64_t origin_ns, int32_t after_ms)
+{
+    return origin_ns ? MAX(origin_ns + after_ms * MILLISECOND, 1) : 0;
+}
+
+static void play_reading(struct decoder *decoder, int64_t origin_ns, const Wire__Reading *stored)
+{
+    if (!decoder->sink.reading || (unsigned)stored->gauge >= GAUGE_COUNT) // a later release's
+        return;
+    struct reading reading = {
+        .gauge = stored->gauge,
+        .process = stored->process ? decoder->processes.items[stored->process - 1].process : WHOLE_NODE,
+        .device = decoder->strings.items[stored->device],
+        .start_ns = time_from(origin_ns, stored->start_ms),
+        .value = (int64_t)MIN(stored->value, MAX_READING),
+        .peak = (int64_t)MIN(MAX(stored->value, stored->peak), MAX_READING),
+        .limit = (int64_t)MIN(stored->limit, MAX_READING),
+    };
+    reading.end_ns = reading.start_ns + stored->length_ms * MILLISECOND;
+    decoder->sink.reading(decoder->sink.context, &reading);
+}
+
+static void play_charge(struct decoder *decoder, int64_t origin_ns, const Wire__Charge *stored)
+{
+    struct charge charge = {
+        .thread = decoder->threads.items[stored->thread].thread,
+        .sample = translate(decoder, (struct sample){stored->stack, stored->task, stored->state, stored->bond}),
+        .time_ns = time_from(origin_ns, stored->at_ms),
+        .gpu_ns = (int64_t)MIN(stored->gpu_us, MAX_WEIGHT_NS / MICROSECOND) * MICROSECOND,
+        .gpu_kib = (int64_t)MIN(stored->gpu_kib, MAX_MEMORY_KIB),
+    };
+    if (decoder->sink.charge && charge.sample.state != STATE_ABSENT)
+        decoder->sink.charge(decoder->sink.context, &charge);
+}
+
 bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
 {
     struct arena arena = {0};
@@ -293,6 +350,10 @@ bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
             play_curve(decoder, batch, batch->curves[i]);
         for (size_t i = 0; decoder->sink.event && i < batch->n_events; i++)
             play_event(decoder, batch, batch->events[i]);
+        for (size_t i = 0; i < batch->n_readings; i++)
+            play_reading(decoder, batch->start_ns, batch->readings[i]);
+        for (size_t i = 0; i < batch->n_charges; i++)
+            play_charge(decoder, batch->start_ns, batch->charges[i]);
     }
     arena_fini(&arena);
     return sound;
@@ -309,6 +370,8 @@ static bool totals_are_sound(const struct decoder *decoder, const Wire__Totals *
            is_whole_or_empty(totals->n_cpus_ns, count) &&
            is_whole_or_empty(totals->n_growths_kib, count) &&
            curves_are_sound(decoder, totals->peaks, totals->n_peaks, 0) &&
+           readings_are_sound(decoder, totals->readings, totals->n_readings) &&
+           charges_are_sound(decoder, totals->charges, totals->n_charges) &&
            all_below(totals->threads, count, decoder->threads.count) &&
            all_below(totals->stacks, count, decoder->stacks.count) &&
            all_below(totals->tasks, count, decoder->strings.count);
@@ -335,6 +398,10 @@ static void play_totals(struct decoder *decoder, const Wire__Totals *totals)
             peak.residency = next_level(peak.residency, totals->peaks[i], 0);
         emit_plateau(decoder, &peak);
     }
+    for (size_t i = 0; i < totals->n_readings; i++)
+        play_reading(decoder, 0, totals->readings[i]);
+    for (size_t i = 0; i < totals->n_charges; i++)
+        play_charge(decoder, 0, totals->charges[i]);
 }
 
 bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/dictionary.h"
+#include "proto/gauge.h"
 #include "proto/sample.h"
 
 // For how long a thread looked the same. Each thread's spans come in order.
@@ -35,6 +36,8 @@ struct decoder_sink {
     void (*usage)(void *context, const struct usage *usage); // from here on, each may be null
     void (*plateau)(void *context, const struct plateau *plateau);
     void (*event)(void *context, const struct event *event);
+    void (*reading)(void *context, const struct reading *reading);
+    void (*charge)(void *context, const struct charge *charge);
 };
 
 struct decoder_stack {

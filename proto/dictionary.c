@@ -86,6 +86,15 @@ size_t dictionary_unwind(const struct dictionary *dictionary, uint32_t stack,
     return depth;
 }
 
+void dictionary_describe_frame(const struct dictionary *dictionary, uint32_t id, struct buffer *text)
+{
+    struct frame frame = dictionary_frame(dictionary, id);
+    buffer_append_text(text, dictionary_string(dictionary, frame.function));
+    if (frame.file != EMPTY_STRING)
+        buffer_format(text, frame.line == NATIVE_LINE ? " (%s)" : " (%s:%u)",
+                      dictionary_string(dictionary, frame.file), frame.line);
+}
+
 uint32_t dictionary_copy_stack(struct dictionary *to, const struct dictionary *from, uint32_t stack)
 {
     uint32_t frames[MAX_STACK_DEPTH], copy = EMPTY_STACK;

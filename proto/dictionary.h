@@ -9,6 +9,7 @@
 #define EMPTY_STRING 0
 #define EMPTY_STACK 0
 #define MAX_STACK_DEPTH 4096
+#define NATIVE_LINE UINT32_MAX
 
 struct frame {
     uint32_t function, file, line;
@@ -58,6 +59,10 @@ struct thread_row dictionary_thread(const struct dictionary *dictionary, uint32_
 // Fills `frames` from the root to the leaf, and returns their number.
 size_t dictionary_unwind(const struct dictionary *dictionary, uint32_t stack,
                          uint32_t frames[MAX_STACK_DEPTH]);
+
+// Appends "function (file:line)", "function (library)" or a marker.
+void dictionary_describe_frame(const struct dictionary *dictionary, uint32_t id,
+                               struct buffer *text);
 
 // Adds a stack of `from` to `to`, and returns its id there.
 uint32_t dictionary_copy_stack(struct dictionary *to, const struct dictionary *from,

@@ -22,6 +22,8 @@ void encoder_fini(struct encoder *encoder)
     array_fini(&encoder->tracks);
     array_fini(&encoder->curves);
     array_fini(&encoder->events);
+    array_fini(&encoder->readings);
+    array_fini(&encoder->charges);
     arena_fini(&encoder->arena);
     dictionary_fini(&encoder->dictionary);
 }
@@ -51,6 +53,28 @@ void encoder_set(struct encoder *encoder, uint32_t thread, struct sample sample)
     struct encoder_track *track = track_of(encoder, thread);
     if (!sample_equal(track->current, sample))
         add_change(encoder, track, sample);
+}
+
+void encoder_draft(struct encoder *encoder, uint32_t thread)
+{
+    struct encoder_track *track = track_of(encoder, thread);
+    if (!track->changes.count || array_last(&track->changes)->slot != encoder->slot)
+        add_change(encoder, track, track->current);
+    track->draft = track->changes.count - 1;
+}
+
+void encoder_amend(struct encoder *encoder, uint32_t thread, uint32_t stack)
+{
+    struct encoder_track *track = track_of(encoder, thread);
+    if (!track->changes.count && track->current.stack != stack)
+        array_push(&track->changes, (struct encoder_change){.sample = track->current});
+    track->current.stack = stack;
+    for (size_t i = track->draft; i < track->changes.count; i++)
+        track->changes.items[i].sample.stack = stack;
+
+    const struct encoder_change *last = track->changes.count > 1 ? array_last(&track->changes) : NULL;
+    if (last && sample_equal(last[-1].sample, last->sample) && !last->growth_kib)
+        track->changes.count--;
 }
 
 void encoder_add_usage(struct encoder *encoder, uint32_t thread, uint64_t cpu_ns,
@@ -110,6 +134,18 @@ void encoder_add_event(struct encoder *encoder, const struct event *event)
     encoder->size += sizeof *message + strlen(event->name) + strlen(event->details);
 }
 
+void encoder_add_reading(struct encoder *encoder, const struct reading *reading)
+{
+    array_push(&encoder->readings, reading_export(reading, encoder->start_ns, &encoder->arena));
+    encoder->size += sizeof(Wire__Reading);
+}
+
+void encoder_add_charge(struct encoder *encoder, const struct charge *charge)
+{
+    array_push(&encoder->charges, charge_export(charge, encoder->start_ns, &encoder->arena));
+    encoder->size += sizeof(Wire__Charge);
+}
+
 void encoder_advance(struct encoder *encoder, uint32_t slots)
 {
     encoder->slot += slots;
@@ -145,7 +181,8 @@ static Wire__Track *drain_track(struct encoder_track *track, uint32_t thread, st
         if ((message->growths_kib[i] = change->growth_kib))
             message->n_growths_kib = count;
     }
-    track->changes.count = track->cpu_ns = track->told_cpu_ns = track->starved_ns = 0;
+    track->changes.count = track->draft = 0;
+    track->cpu_ns = track->told_cpu_ns = track->starved_ns = 0;
     return message;
 }
 
@@ -189,6 +226,11 @@ static void drain(struct encoder *encoder, Wire__Batch *batch)
                 drain_curve(&encoder->curves.items[process], process, arena);
     batch->events = encoder->events.items;
     batch->n_events = encoder->events.count;
+    batch->readings = encoder->readings.items;
+    batch->n_readings = encoder->readings.count;
+    batch->charges = encoder->charges.items;
+    batch->n_charges = encoder->charges.count;
+    encoder->events.count = encoder->readings.count = encoder->charges.count = 0;
 }
 
 uint64_t encoder_flush(struct encoder *encoder, struct buffer *batch)
@@ -204,6 +246,6 @@ uint64_t encoder_flush(struct encoder *encoder, struct buffer *batch)
 
     uint64_t samples = encoder->samples;
     encoder->start_ns += encoder->slot * encoder->period_ns;
-    encoder->slot = encoder->samples = encoder->size = encoder->events.count = 0;
+    encoder->slot = encoder->samples = encoder->size = 0;
     return samples;
 }

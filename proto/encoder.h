@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/dictionary.h"
+#include "proto/gauge.h"
 #include "proto/sample.h"
 
 struct encoder_change {
@@ -17,6 +18,7 @@ struct encoder_track {
     uint64_t cpu_ns, starved_ns;
     uint64_t told_cpu_ns; // in the changes
     int32_t growth_kib;   // since the last change
+    size_t draft;         // the first change that can still be amended
 };
 
 struct encoder_level {
@@ -39,6 +41,8 @@ struct encoder {
     ARRAY(struct encoder_track) tracks; // by thread
     ARRAY(struct encoder_curve) curves; // by process
     ARRAY(Wire__Event *) events;
+    ARRAY(Wire__Reading *) readings;
+    ARRAY(Wire__Charge *) charges;
     struct arena arena; // of this batch
     uint64_t present, samples;
 };
@@ -50,12 +54,19 @@ void encoder_fini(struct encoder *encoder);
 void encoder_set(struct encoder *encoder, uint32_t thread, struct sample sample);
 void encoder_set_residency(struct encoder *encoder, uint32_t process, struct residency residency);
 
+// Makes the thread's sample a draft from this slot on. Amending gives the draft another stack, as
+// far back as the batch goes.
+void encoder_draft(struct encoder *encoder, uint32_t thread);
+void encoder_amend(struct encoder *encoder, uint32_t thread, uint32_t stack);
+
 // CPU time goes to the task that the thread has now.
 void encoder_add_usage(struct encoder *encoder, uint32_t thread, uint64_t cpu_ns,
                        uint64_t starved_ns);
 // Growth goes to its sample, or on request to the one that it had before this slot.
 void encoder_add_growth(struct encoder *encoder, uint32_t thread, int64_t bytes, bool is_earlier);
 void encoder_add_event(struct encoder *encoder, const struct event *event);
+void encoder_add_reading(struct encoder *encoder, const struct reading *reading);
+void encoder_add_charge(struct encoder *encoder, const struct charge *charge);
 
 void encoder_advance(struct encoder *encoder, uint32_t slots);
 

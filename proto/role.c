@@ -10,6 +10,8 @@ const char *const role_names[] = {
     [WIRE__ROLE__DASK_NANNY] = "dask-nanny",
     [WIRE__ROLE__DASK_WORKER] = "dask-worker",
     [WIRE__ROLE__PYTHON_HELPER] = "python-helper",
+    [WIRE__ROLE__NON_PYTHON] = "non-python",
+    [WIRE__ROLE__RAYLET] = "raylet",
     [ROLE_COUNT] = "all",
     NULL,
 };
@@ -22,7 +24,7 @@ const char *role_name(uint32_t role)
 bool role_is_infrastructure(Wire__Role role)
 {
     return role == WIRE__ROLE__RAY_INFRA || role == WIRE__ROLE__DASK_NANNY ||
-           role == WIRE__ROLE__PYTHON_HELPER;
+           role == WIRE__ROLE__PYTHON_HELPER || role == WIRE__ROLE__NON_PYTHON;
 }
 
 bool role_is_central(Wire__Role role)

@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 
-#define ROLE_COUNT (WIRE__ROLE__PYTHON_HELPER + 1)
+#define ROLE_COUNT (WIRE__ROLE__RAYLET + 1)
+#define ROLE_BIT(role) (1U << (role))
 
 // Indexed by role, then "all", then NULL: the choices of --include.
 extern const char *const role_names[ROLE_COUNT + 2];

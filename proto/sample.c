@@ -1,5 +1,7 @@
 #include "proto/sample.h"
 
+#include "proto/message.h"
+
 const char *state_name(enum state state)
 {
     static const char *const names[STATE_COUNT] = {
@@ -33,4 +35,18 @@ bool sample_has_own_task(struct sample sample)
 int64_t residency_total_kib(struct residency residency)
 {
     return residency.private_kib + residency.shared_kib;
+}
+
+Wire__Charge *charge_export(const struct charge *charge, int64_t origin_ns, struct arena *arena)
+{
+    Wire__Charge *message = message_create(&wire__charge__descriptor, arena);
+    message->thread = charge->thread;
+    message->stack = charge->sample.stack;
+    message->state = charge->sample.state;
+    message->task = charge->sample.task;
+    message->bond = charge->sample.bond;
+    message->at_ms = (int32_t)((charge->time_ns - origin_ns) / MILLISECOND);
+    message->gpu_us = charge->gpu_ns / MICROSECOND;
+    message->gpu_kib = charge->gpu_kib;
+    return message;
 }

@@ -1,6 +1,7 @@
 // What one look at one thread finds.
 #pragma once
 
+#include "common/arena.h"
 #include "common/clock.h"
 #include "proto/batch.pb-c.h"
 
@@ -55,11 +56,19 @@ struct event {
     uint64_t link; // readers give a task and its submission the same number; else 0
 };
 
+struct charge {
+    uint32_t thread;
+    struct sample sample;
+    int64_t time_ns; // 0 in totals
+    int64_t gpu_ns, gpu_kib;
+};
+
 // Frames that stand for something other than a function.
 #define MARKER_GC "[garbage collection]"
 #define MARKER_CUT "[frames cut]"
 #define MARKER_TORN "[torn read]"
 #define MARKER_NO_FRAME "[no Python frame]"
+#define MARKER_NATIVE_CUT "[native frames cut]"
 
 const char *state_name(enum state state);
 bool state_is_running(enum state state);
@@ -68,3 +77,4 @@ bool sample_has_same_task(struct sample a, struct sample b);
 // Whether the thread itself runs a framework's task.
 bool sample_has_own_task(struct sample sample);
 int64_t residency_total_kib(struct residency residency);
+Wire__Charge *charge_export(const struct charge *charge, int64_t origin_ns, struct arena *arena);

@@ -185,6 +185,9 @@ static struct code *check(struct code_cache *cache, remote_address address, stru
         map_put_pointer(&cache->by_address, address, code);
     }
     code->version = version;
+    code->instructions = layout->code_bytecode == ABSENT
+                             ? address + layout->code_instructions
+                             : view_word(header, layout->code_bytecode) + layout->bytes_data;
     code->bytecode_copies.count = 0;
     return code;
 }
@@ -215,7 +218,7 @@ remote_address code_instructions(const struct python *python, struct code *code,
 {
     const struct layout *layout = &python->layout;
     if (copy == 0 || copy > MAX_BYTECODE_COPIES)
-        return code->address + layout->code_instructions;
+        return code->instructions;
     array_extend_to(&code->bytecode_copies, copy);
     remote_address *start = &code->bytecode_copies.items[copy];
     if (!*start)
@@ -223,4 +226,18 @@ remote_address code_instructions(const struct python *python, struct code *code,
             python_field(python, python_field(python, code->address, layout->code_bytecode_copies),
                          layout->bytecode_copies_entries + (int32_t)(copy * sizeof *start));
     return *start;
+}
+
+void code_find_line(const struct code *code, remote_address instructions, int32_t unit,
+                    remote_address *start, remote_address *end)
+{
+    if (unit < 0)
+        return;
+    size_t first = unit, last = unit;
+    while (first && code->lines[first - 1] == code->lines[unit])
+        first--;
+    while (last < code->unit_count && code->lines[last] == code->lines[unit])
+        last++;
+    *start = instructions + 2 * first;
+    *end = instructions + 2 * last;
 }

@@ -3,6 +3,7 @@
 #include "cpython/object.h"
 
 #define RESUMES_GENERATORS 0x80
+#define MAX_TRAMPOLINE_SIZE 256
 #define MAX_LOCALS_SEARCHED 256
 
 void raw_frames_swap(raw_frames *a, raw_frames *b)
@@ -35,9 +36,9 @@ static bool decode_inline(const struct python *python, struct view bytes, struct
                           int64_t *unit)
 {
     const struct layout *layout = &python->layout;
-    remote_address start =
+    frame->instructions =
         code_instructions(python, frame->code, view_int(bytes, layout->frame_bytecode_copy));
-    *unit = (int64_t)(view_word(bytes, layout->frame_instruction) - start) / 2;
+    *unit = (int64_t)(view_word(bytes, layout->frame_instruction) - frame->instructions) / 2;
     frame->stack_depth = view_int(bytes, layout->frame_stack_depth);
     frame->is_executing = frame->stack_depth == -1;
     frame->is_entry = view_byte(bytes, layout->frame_is_entry);
@@ -51,6 +52,7 @@ static bool decode_inline(const struct python *python, struct view bytes, struct
 static void decode_heap(const struct layout *layout, struct view bytes, struct raw_frame *frame,
                         int64_t *unit)
 {
+    frame->instructions = frame->code->instructions;
     int32_t index = view_int(bytes, layout->frame_instruction);
     *unit = index < 0 ? index : index / layout->frame_index_step;
     frame->is_executing = view_byte(bytes, layout->frame_state) == layout->frame_state_executing;
@@ -81,6 +83,16 @@ bool frame_decode(struct code_cache *codes, remote_address address, struct view 
     frame->owner = frame->generator ? OWNER_GENERATOR : OWNER_THREAD;
     frame->unit = (int32_t)unit;
     return unit >= -1 && unit < frame->code->unit_count;
+}
+
+bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
+                    const struct raw_frame *caller)
+{
+    if (layout->owner_first_shim == ABSENT)
+        return layout->frame_is_entry == ABSENT || frame->is_entry;
+    // The loop also puts a small frame of its own just before an __init__.
+    return !caller || (frame->previous != caller->address &&
+                       frame->address - frame->previous > MAX_TRAMPOLINE_SIZE);
 }
 
 bool frame_has_started(const struct raw_frame *frame)

@@ -15,6 +15,7 @@ struct raw_frame {
     remote_address address, previous;
     remote_address generator; // the object that owns it
     struct code *code;
+    remote_address instructions; // where those that it runs start
     int32_t unit; // the instruction it is at; -1 before the first
     int32_t stack_depth;
     enum frame_owner owner;
@@ -30,6 +31,9 @@ remote_address frame_code_address(const struct layout *layout, struct view bytes
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
                              struct raw_frame *frame);
 
+// Whether C code called it, and not the interpreter's loop. `caller` may be null.
+bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
+                    const struct raw_frame *caller);
 bool frame_has_started(const struct raw_frame *frame);
 enum instruction_kind frame_instruction(const struct raw_frame *frame);
 bool frame_can_have_callee(const struct raw_frame *frame);

@@ -49,6 +49,8 @@ bool elf_image_open(struct memory *memory, remote_address header, struct elf_ima
     for (const Elf64_Phdr *segment = segments; segment < end; segment++) {
         if (segment->p_type == PT_DYNAMIC)
             read_dynamic(image, segment);
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            image->unwind_index = image->bias + segment->p_vaddr;
         // Tools that edit libraries add writable segments, but none with a .bss.
         if (segment->p_type == PT_LOAD && segment->p_memsz > segment->p_filesz) {
             image->data = image->bias + segment->p_vaddr;

@@ -10,6 +10,7 @@ struct elf_image {
     remote_address data;
     uint64_t data_size; // of the last writable segment, with its .bss
     remote_address symbols, strings, gnu_hash, sysv_hash;
+    remote_address unwind_index; // .eh_frame_hdr
 };
 
 MUST_CHECK bool elf_image_open(struct memory *memory, remote_address header,

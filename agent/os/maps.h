@@ -11,9 +11,17 @@ struct mapped_file {
     bool is_program;
 };
 
+struct mapped_code {
+    remote_address start, end;
+    remote_address header; // where its file starts; 0 for none
+    const char *path;      // may be empty, or "[vdso]"
+    uint64_t inode;
+};
+
 struct maps {
     struct buffer text;
     ARRAY(struct mapped_file) files; // the program first
+    ARRAY(struct mapped_code) code;  // by address
 };
 
 // Sets errno on failure. Finish `maps` either way.

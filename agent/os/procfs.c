@@ -145,6 +145,17 @@ void procfs_list(const char *folder, pid_list *ids)
     closedir(stream);
 }
 
+size_t procfs_count_threads(pid_t pid)
+{
+    struct stat status; // a folder has two links, and one for each folder in it
+    return stat(path_of(pid, "task").text, &status) == 0 ? MAX(status.st_nlink, 2) - 2 : 0;
+}
+
+void procfs_list_threads(pid_t pid, pid_list *tids)
+{
+    procfs_list(path_of(pid, "task").text, tids);
+}
+
 // Moves to the next descriptor that has a path.
 static const struct dirent *next_open_file(DIR *stream, size_t *limit, char path[PATH_MAX])
 {
@@ -168,22 +179,6 @@ void procfs_open_files(pid_t pid, size_t limit, struct buffer *paths)
         closedir(stream);
 }
 
-// Merely opening a pipe or a device can have effects, so we look before we open.
-static int open_if_regular(int folder_fd, const char *name)
-{
-    struct stat status;
-    char same[32];
-    int handle = openat(folder_fd, name, O_PATH | O_CLOEXEC);
-    if (handle < 0)
-        return -1;
-    snprintf(same, sizeof same, "/proc/self/fd/%d", handle);
-    int fd = fstat(handle, &status) == 0 && S_ISREG(status.st_mode)
-                 ? open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                 : -1;
-    close(handle);
-    return fd;
-}
-
 int procfs_reopen(pid_t pid, const char *path, size_t limit)
 {
     DIR *stream = opendir(path_of(pid, "fd").text);
@@ -191,7 +186,7 @@ int procfs_reopen(pid_t pid, const char *path, size_t limit)
     int fd = -1;
     for (const struct dirent *entry; fd < 0 && (entry = next_open_file(stream, &limit, found));)
         if (strcmp(found, path) == 0)
-            fd = open_if_regular(dirfd(stream), entry->d_name);
+            fd = file_open_regular(dirfd(stream), entry->d_name);
     if (stream)
         closedir(stream);
     return fd;

@@ -35,6 +35,10 @@ int64_t procfs_status_last(pid_t pid, const char *key);
 int64_t procfs_cpu_ns(pid_t pid);
 uint64_t procfs_pid_namespace(pid_t pid);
 
+// How many threads it has, or 0. One cheap system call.
+size_t procfs_count_threads(pid_t pid);
+void procfs_list_threads(pid_t pid, pid_list *tids);
+
 // The numeric names in a folder, such as /proc.
 void procfs_list(const char *folder, pid_list *ids);
 // The paths of up to `limit` open files, each ending with a NUL.

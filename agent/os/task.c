@@ -1,5 +1,6 @@
 #include "os/task.h"
 
+#include "common/text.h"
 #include "os/procfs.h"
 
 #include <stdio.h>
@@ -75,6 +76,15 @@ bool task_read_usage(struct task *task, struct task_usage *usage)
     usage->cpu_ns = stat.cpu_ns;
     usage->turns++;
     return true;
+}
+
+bool task_read_name(struct task *task, char name[16])
+{
+    struct process_stat stat;
+    bool is_there = read_stat(task, &stat);
+    if (is_there)
+        text_copy_printable(name, 16, stat.name);
+    return is_there;
 }
 
 bool task_read_faults(struct task *task, uint64_t *minor_faults)
@@ -155,21 +165,22 @@ static enum wait_kind kind_of_call(long number, uint64_t first_argument)
 
 struct task_wait task_read_wait(struct task *task)
 {
-    // "running", or a system call's number (-1 for none) and its arguments.
+    // "running", or a system call's number and arguments (-1 for none), then sp and pc.
     char text[256], *next;
-    if (read_file(task, TASK_SYSCALL, text, sizeof text)) {
-        if (text[0] == 'r')
-            return (struct task_wait){WAIT_NONE, 0};
-        long number = strtol(text, &next, 10);
-        uint64_t argument = strtoull(next, NULL, 16);
-        return (struct task_wait){kind_of_call(number, argument),
-                                  number == SYS_futex ? argument : 0};
-    }
+    struct task_wait wait = {.kind = WAIT_NONE};
     struct process_stat stat;
-    if (!read_stat(task, &stat))
-        return (struct task_wait){WAIT_OTHER, 0};
-    return (struct task_wait){stat.state == 'R'   ? WAIT_NONE
-                              : stat.state == 'D' ? WAIT_IO
-                                                  : WAIT_OTHER,
-                              0};
+    if (!read_file(task, TASK_SYSCALL, text, sizeof text)) {
+        char state = read_stat(task, &stat) ? stat.state : 'Z';
+        wait.kind = state == 'R' ? WAIT_NONE : state == 'D' ? WAIT_IO : WAIT_OTHER;
+    } else if (text[0] != 'r') {
+        long number = strtol(text, &next, 10);
+        uint64_t argument = wait.pc = strtoull(next, &next, 16);
+        wait.kind = kind_of_call(number, argument);
+        wait.futex = number == SYS_futex ? argument : 0;
+        while (next[0] == ' ' && next[1] == '0') {
+            wait.sp = wait.pc;
+            wait.pc = strtoull(next, &next, 16);
+        }
+    }
+    return wait;
 }

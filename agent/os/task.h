@@ -32,6 +32,7 @@ enum wait_kind {
 struct task_wait {
     enum wait_kind kind;
     remote_address futex; // if it waits on one
+    remote_address sp, pc; // 0 if it is not blocked, or the kernel does not say
 };
 
 void task_init(struct task *task, pid_t pid, pid_t tid);
@@ -40,4 +41,6 @@ void task_fini(struct task *task);
 // Updates `usage`. False if the thread is gone.
 MUST_CHECK bool task_read_usage(struct task *task, struct task_usage *usage);
 struct task_wait task_read_wait(struct task *task);
+// As the kernel has it: at most 15 bytes.
+MUST_CHECK bool task_read_name(struct task *task, char name[16]);
 MUST_CHECK bool task_read_faults(struct task *task, uint64_t *minor_faults);

@@ -2,7 +2,6 @@
 
 #include "os/procfs.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 static pid_t inner_id(const struct tids *tids, pid_t outer)
@@ -27,10 +26,8 @@ void tids_fini(struct tids *tids)
 
 void tids_refresh(struct tids *tids)
 {
-    char folder[32];
-    snprintf(folder, sizeof folder, "/proc/%d/task", tids->pid);
     pid_list outer_ids = {0};
-    procfs_list(folder, &outer_ids);
+    procfs_list_threads(tids->pid, &outer_ids);
 
     struct map known = tids->inner_by_outer;
     tids->inner_by_outer = (struct map){0};

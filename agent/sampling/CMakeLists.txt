@@ -1,4 +1,4 @@
 add_module(sampling
-  SOURCES census.c inventory.c meter.c obituary.c program.c recorder.c sampler.c selection.c
+  SOURCES below.c census.c inventory.c meter.c obituary.c program.c recorder.c sampler.c selection.c
           sharing.c spans.c target.c thread.c
-  USES counters frameworks)
+  USES counters frameworks native)

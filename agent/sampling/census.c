@@ -48,7 +48,7 @@ static const struct program *find_parent(const struct census *census, const stru
 {
     for (int i = 0;
          i < MAX_ANCESTORS && (process = map_get_pointer(&census->by_pid, process->parent)); i++)
-        if (process->program)
+        if (process->program && process->program->purpose.role != WIRE__ROLE__NON_PYTHON)
             return process->program;
     return NULL;
 }
@@ -56,12 +56,15 @@ static const struct program *find_parent(const struct census *census, const stru
 // A look is dear, so they grow rarer as the program ages.
 static void look(struct census *census, struct process *process, const struct process_stat *stat)
 {
+    if (process->program && process->program->purpose.role == WIRE__ROLE__NON_PYTHON &&
+        stat->virtual_size != process->virtual_size && program_has_loaded_python(process->program))
+        end_program(census, process, false);
     if (process->program) {
         census->version += program_refresh(process->program);
     } else if (stat->virtual_size != process->virtual_size && process->pid != getpid() &&
                has_wanted_user(census, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
-        if ((process->program = program_create(process->pid, stat, find_parent(census, process)))) {
+        if ((process->program = program_create(process->pid, stat, find_parent(census, process), census->admits_all))) {
             process->program->started_ns = process->started_ns;
             array_push(&census->programs, process->program);
             census->version++;
@@ -169,6 +172,22 @@ void census_check(struct census *census, pid_t pid)
     struct process *process = map_get_pointer(&census->by_pid, pid);
     if (process)
         check(census, process, true);
+}
+
+void census_admit_all(struct census *census, bool admits_all)
+{
+    if (census->admits_all == admits_all)
+        return;
+    census->admits_all = admits_all;
+    array_each(each, &census->processes) {
+        struct process *process = *each;
+        struct process_stat stat;
+        if (process->program && process->program->purpose.role == WIRE__ROLE__NON_PYTHON)
+            end_program(census, process, false);
+        process->virtual_size = 0;
+        if (admits_all && process->pid && is_alive(process->pid, &stat))
+            look(census, process, &stat);
+    }
 }
 
 static void list_everything(struct census *census)

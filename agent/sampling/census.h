@@ -31,6 +31,7 @@ struct census {
     struct census_events events;
     ARRAY(struct process *) processes;
     ARRAY(struct program *) programs;
+    bool admits_all;  // not only Python and the frameworks' own programs
     uint64_t version; // grows whenever the inventory would differ
 
     struct map by_pid;
@@ -46,6 +47,7 @@ MUST_CHECK bool census_init(struct census *census, struct scope scope, struct ce
                             int64_t now_ns, struct error *error);
 void census_fini(struct census *census);
 
+void census_admit_all(struct census *census, bool admits_all);
 void census_update(struct census *census, int64_t now_ns);
 // Checks one process at once, because reading it failed. Its program may end.
 void census_check(struct census *census, pid_t pid);

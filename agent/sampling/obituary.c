@@ -25,11 +25,8 @@ static char *describe_stack(const struct dictionary *dictionary, uint32_t stack,
     size_t depth = dictionary_unwind(dictionary, stack, frames);
     struct buffer text = {0};
     for (size_t i = 0; i < depth; i++) {
-        struct frame frame = dictionary_frame(dictionary, frames[i]);
         size_t start = text.size;
-        buffer_append_text(&text, dictionary_string(dictionary, frame.function));
-        if (frame.file != EMPTY_STRING)
-            buffer_format(&text, " (%s:%u)", dictionary_string(dictionary, frame.file), frame.line);
+        dictionary_describe_frame(dictionary, frames[i], &text);
         text_make_printable((char *)text.bytes + start);
         buffer_append_text(&text, "\n");
     }

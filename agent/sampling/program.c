@@ -21,7 +21,7 @@ static void update_purpose(struct program *program)
 }
 
 struct program *program_create(pid_t pid, const struct process_stat *stat,
-                               const struct program *parent)
+                               const struct program *parent, bool is_any_of_interest)
 {
     struct program *program = NEW(struct program);
     program->pid = pid;
@@ -30,8 +30,11 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
     program->exit_watch_fd = -1;
     locate(program);
     if (program->location == PYTHON_ABSENT && !frameworks_know_program(stat->name)) {
-        program_destroy(program);
-        return NULL;
+        program->purpose.role = WIRE__ROLE__NON_PYTHON;
+        if (!is_any_of_interest || !program->memory.pid) {
+            program_destroy(program);
+            return NULL;
+        }
     }
     update_purpose(program);
     return program;
@@ -45,6 +48,14 @@ void program_destroy(struct program *program)
     if (program->exit_watch_fd >= 0)
         close(program->exit_watch_fd);
     free(program);
+}
+
+bool program_has_loaded_python(const struct program *program)
+{
+    struct program fresh = {.pid = program->pid};
+    locate(&fresh);
+    process_memory_close(&fresh.memory);
+    return fresh.location != PYTHON_ABSENT;
 }
 
 bool program_refresh(struct program *program)

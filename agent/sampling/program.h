@@ -31,8 +31,9 @@ struct program {
 
 // Null if the process is of no interest.
 struct program *program_create(pid_t pid, const struct process_stat *stat,
-                               const struct program *parent);
+                               const struct program *parent, bool is_any_of_interest);
 void program_destroy(struct program *program);
 
+bool program_has_loaded_python(const struct program *program);
 // Looks again at what can change without an exec. True if the coordinator should hear of it.
 bool program_refresh(struct program *program);

@@ -1,7 +1,11 @@
 #include "sampling/recorder.h"
 
+#include "common/log.h"
 #include "proto/message.h"
 #include "sampling/inventory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
 
 #define BATCH_NS SECOND
 #define LARGE_BATCH_SIZE (2 * MIB)
@@ -20,6 +24,8 @@ void recorder_fini(struct recorder *recorder)
     array_fini(&recorder->steps);
     buffer_fini(&recorder->bytes);
     array_fini(&recorder->deaths);
+    array_fini(&recorder->notices);
+    intern_fini(&recorder->noticed);
     arena_fini(&recorder->arena);
 }
 
@@ -77,6 +83,8 @@ void recorder_flush(struct recorder *recorder)
     delivery.tally = &recorder->tally;
     delivery.deaths = recorder->deaths.items;
     delivery.n_deaths = recorder->deaths.count;
+    delivery.notices = recorder->notices.items;
+    delivery.n_notices = recorder->notices.count;
     recorder->tally.ticks = recorder->encoder.slot;
 
     buffer_truncate(&recorder->bytes, 0);
@@ -88,7 +96,7 @@ void recorder_flush(struct recorder *recorder)
                                 delivery.start_ns == recorder->segment_start_ns) ||
         llabs(delivery.real_end_ns - delivery.end_ns - recorder->real_offset_ns) > CLOCK_STEP_NS;
     recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
-    recorder->deaths.count = 0;
+    recorder->deaths.count = recorder->notices.count = 0;
     arena_fini(&recorder->arena);
 }
 
@@ -113,6 +121,20 @@ void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
     Wire__Death *copy = message_copy(&death->base, &recorder->arena);
     if (copy)
         array_push(&recorder->deaths, copy);
+}
+
+void recorder_notice(struct recorder *recorder, const char *format, ...)
+{
+    struct error notice;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.text, sizeof notice.text, format, arguments);
+    va_end(arguments);
+    uint32_t known = intern_count(&recorder->noticed);
+    if (intern_add_text(&recorder->noticed, notice.text) < known)
+        return;
+    log_line("this node %s", notice.text);
+    array_push(&recorder->notices, arena_text(&recorder->arena, notice.text));
 }
 
 static uint32_t add_frame(struct recorder *recorder, const struct step *step)

@@ -20,6 +20,11 @@ struct step {
     struct code *code;
     uint32_t line;
     const char *marker;
+
+    // Only for native frames.
+    remote_address address, instructions;
+    int32_t unit;
+    bool is_entry;
 };
 
 // A thread's last stack, from the root. The next one mostly starts the same.
@@ -44,7 +49,9 @@ struct recorder {
     bool must_end_segment;
     struct buffer bytes;
     ARRAY(Wire__Death *) deaths;
-    struct arena arena; // holds them
+    ARRAY(char *) notices;
+    struct arena arena; // holds those two
+    struct intern noticed;
 };
 
 void recorder_init(struct recorder *recorder, struct batch_sink sink);
@@ -63,6 +70,9 @@ void recorder_flush(struct recorder *recorder);
 struct process_row recorder_describe(struct recorder *recorder, const struct program *program);
 // Copies it into the next batch.
 void recorder_add_death(struct recorder *recorder, const Wire__Death *death);
+
+// Says once, in the log and the recording, what the node cannot see.
+void recorder_notice(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2);
 
 // The id of the stack in `steps`. One that is too deep keeps both ends.
 uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail);

@@ -35,7 +35,7 @@ static void add_target(struct sampler *sampler, struct program *program)
     discard_obituary(program);
     if (program->exit_watch_fd < 0)
         program->exit_watch_fd = exit_watch_open(program->pid);
-    program->target = target_create(program, &sampler->recorder, &sampler->reader);
+    program->target = target_create(program, &sampler->recorder, &sampler->reader, &sampler->bench);
     spans_search(&sampler->spans, program);
     sampler->census.version++;
 }
@@ -74,6 +74,7 @@ void sampler_fini(struct sampler *sampler)
 {
     census_fini(&sampler->census);
     stack_reader_fini(&sampler->reader);
+    workbench_fini(&sampler->bench);
     recorder_fini(&sampler->recorder);
 }
 
@@ -83,6 +84,13 @@ static void plan_tick(struct sampler *sampler)
     sampler->random = hash_mix(sampler->random, 1);
     sampler->next_tick_ns = recorder_slot_start_ns(&sampler->recorder) +
                             (int64_t)(sampler->random % sampler->recorder.encoder.period_ns);
+}
+
+static void settle(struct sampler *sampler)
+{
+    for (size_t i = 0; sampler->bench.method && i < sampler->census.programs.count; i++)
+        if (sampler->census.programs.items[i]->target)
+            target_settle(sampler->census.programs.items[i]->target);
 }
 
 static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t period_ns)
@@ -135,7 +143,15 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     int64_t now_ns = clock_monotonic_ns();
     bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
                       (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
+    settle(sampler);
+    if (plan->native != sampler->bench.method) {
+        array_each(program, &sampler->census.programs)
+            drop_target(sampler, *program);
+        workbench_set_method(&sampler->bench, plan->native);
+    }
+    census_admit_all(&sampler->census, plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
     if (!sampler->plan) {
+        intern_fini(&sampler->recorder.noticed);
         sampler->spans.since_ns = now_ns;
         sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
     }
@@ -155,12 +171,14 @@ void sampler_stop(struct sampler *sampler)
 {
     if (!sampler->plan)
         return;
+    settle(sampler);
     sampler_take_census(sampler);
     array_each(program, &sampler->census.programs)
         spans_release(&sampler->spans, *program);
     recorder_flush(&sampler->recorder);
     array_each(program, &sampler->census.programs)
         let_go(sampler, *program, false);
+    workbench_fini(&sampler->bench);
     sampler->plan = NULL;
 }
 
@@ -234,10 +252,21 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
     return is_whole;
 }
 
+static void end_what_is_full(struct sampler *sampler, int64_t now_ns)
+{
+    struct recorder *recorder = &sampler->recorder;
+    int64_t next_period_ns = affordable_period(sampler, now_ns);
+    if (next_period_ns != recorder->encoder.period_ns || recorder_is_segment_full(recorder))
+        begin_segment(sampler, 0, next_period_ns);
+    else if (recorder_is_batch_full(recorder))
+        recorder_flush(recorder);
+}
+
 static void tick(struct sampler *sampler, int64_t now_ns)
 {
     struct recorder *recorder = &sampler->recorder;
     int64_t period_ns = recorder->encoder.period_ns, lateness_ns = now_ns - sampler->next_tick_ns;
+    settle(sampler);
     if (lateness_ns > MAX_LATENESS_NS + period_ns) {
         int64_t gap_ns = now_ns - recorder_slot_start_ns(recorder);
         begin_segment(sampler, now_ns, period_ns);
@@ -246,15 +275,14 @@ static void tick(struct sampler *sampler, int64_t now_ns)
         encoder_advance(&recorder->encoder, lateness_ns / period_ns);
         recorder->tally.late_ticks += lateness_ns / period_ns;
     }
+    // Native stacks come a tick late, and their batch waits for them.
+    if (sampler->bench.method)
+        end_what_is_full(sampler, now_ns);
     recorder->tally.late_ticks += !sample_targets(sampler, now_ns);
     spans_collect(&sampler->spans, now_ns);
     encoder_advance(&recorder->encoder, 1);
-
-    int64_t next_period_ns = affordable_period(sampler, now_ns);
-    if (next_period_ns != period_ns || recorder_is_segment_full(recorder))
-        begin_segment(sampler, 0, next_period_ns);
-    else if (recorder_is_batch_full(recorder))
-        recorder_flush(recorder);
+    if (!sampler->bench.method)
+        end_what_is_full(sampler, now_ns);
     plan_tick(sampler);
 }
 

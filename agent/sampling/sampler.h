@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpython/stack.h"
+#include "sampling/below.h"
 #include "sampling/census.h"
 #include "sampling/spans.h"
 
@@ -12,6 +13,7 @@ struct sampler {
 
     struct recorder recorder;
     struct stack_reader reader;
+    struct workbench bench;
     struct spans spans;
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;

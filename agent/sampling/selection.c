@@ -1,5 +1,7 @@
 #include "sampling/selection.h"
 
+#include "common/text.h"
+
 static double merit(const struct program *program)
 {
     return program->is_chosen ? program->load * 1.25 + 0.02 : program->load;
@@ -25,8 +27,12 @@ static bool is_singled_out(const struct program *program, const Wire__Plan *plan
 static bool is_wanted(const struct program *program, const Wire__Plan *plan)
 {
     Wire__Role role = program->purpose.role;
-    return program->location == PYTHON_FOUND &&
-           (!role_is_infrastructure(role) || plan->include >> role & 1) &&
+    bool is_native = plan->native && program->location == PYTHON_ABSENT && program->memory.pid;
+    unsigned roles = ROLE_BIT(role);
+    if (text_equal(program->purpose.title, "raylet"))
+        roles |= ROLE_BIT(WIRE__ROLE__RAYLET);
+    return (program->location == PYTHON_FOUND || is_native) &&
+           (!role_is_infrastructure(role) || plan->include & roles) &&
            is_singled_out(program, plan) == !!plan->only_those;
 }
 

@@ -7,6 +7,8 @@
 #define WARM_NS (100 * MILLISECOND) // a thread that ran is watched this long
 #define THREADS_SWEPT_PER_TICK 128
 #define PATROL_INTERVAL_NS (50 * MILLISECOND)
+#define NATIVE_PATROL_INTERVAL_NS (15 * MILLISECOND)
+#define COUNT_INTERVAL_NS (200 * MILLISECOND)
 #define SURPLUS_NS (5 * MILLISECOND) // above the lag of a CPU clock
 #define DORMANCY_NS (3 * SECOND)
 #define DORMANT_LOOK_INTERVAL_NS (40 * MILLISECOND)
@@ -24,9 +26,11 @@ struct target {
     // rest are swept when something says that one of them may have woken.
     thread_list threads, watched;
     size_t next_watched, next_swept, sweep_left;
+    size_t sweep_all_left; // a GIL says nothing of threads without Python, so most sweeps skip them
+    size_t listed_count;   // of all its threads, with native frames
 
     int64_t ran_ns, looked_ns;
-    int64_t unexplained_cpu_ns, next_patrol_ns;
+    int64_t unexplained_cpu_ns, next_patrol_ns, next_count_ns;
     int64_t overrun_ns, rest_until_ns;
 
     struct sharing sharing;
@@ -43,13 +47,15 @@ static uint32_t add_process_row(const struct target *target)
                                   recorder_describe(recorder, target->program));
 }
 
-struct target *target_create(const struct program *program, struct recorder *recorder,
-                             struct stack_reader *reader)
+struct target *target_create(struct program *program, struct recorder *recorder,
+                             struct stack_reader *reader, struct workbench *bench)
 {
     struct target *target = NEW(struct target);
     target->program = program;
     target->context =
-        (struct thread_context){.python = &program->python, .recorder = recorder, .reader = reader};
+        (struct thread_context){program->location == PYTHON_FOUND ? &program->python : NULL, &program->memory.memory, recorder, reader, .bench = bench};
+    if (bench->method)
+        target->context.unwinder = unwinder_create(program->pid, &program->memory.memory, program->python.runtime, &bench->symbols);
     target->context.threads.are_outdated = true;
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
@@ -70,6 +76,7 @@ void target_destroy(struct target *target)
     array_fini(&target->watched);
     map_fini(&target->by_tid);
     tids_fini(&target->tids);
+    unwinder_destroy(context->unwinder);
     threads_fini(&context->threads);
     code_cache_fini(&context->codes);
     asyncio_fini(&context->asyncio);
@@ -124,14 +131,20 @@ struct obituary *target_draft_obituary(const struct target *target, int64_t mach
     return obituary_create(&target->meter, &target->threads, &target->context, machine_kills);
 }
 
+static struct thread *find_or_add_thread(struct target *target, pid_t tid)
+{
+    struct thread *thread = map_get_pointer(&target->by_tid, tid);
+    if (!thread) {
+        thread = thread_create(target->program->pid, tid, target->context.now_ns);
+        array_push(&target->threads, thread);
+        map_put_pointer(&target->by_tid, tid, thread);
+    }
+    return thread;
+}
+
 static void add_visit(struct target *target, const struct thread_state *state)
 {
-    struct thread *thread = map_get_pointer(&target->by_tid, state->tid);
-    if (!thread) {
-        thread = thread_create(target->program->pid, state->tid, target->context.now_ns);
-        array_push(&target->threads, thread);
-        map_put_pointer(&target->by_tid, state->tid, thread);
-    }
+    struct thread *thread = find_or_add_thread(target, state->tid);
     array_extend_to(&thread->visits, thread->visit_count);
     struct visit *visit = &thread->visits.items[thread->visit_count++];
     thread->is_stack_known &= visit->state.address == state->address;
@@ -180,13 +193,26 @@ static bool is_dying(pid_t pid)
     return !procfs_stat(pid, &stat) || (stat.exit_status && stat.state != 'T' && stat.state != 't');
 }
 
+static void add_native_threads(struct target *target)
+{
+    pid_list tids = {0};
+    procfs_list_threads(target->program->pid, &tids);
+    target->listed_count = tids.count;
+    for (size_t i = 0; i < MIN(tids.count, MAX_THREAD_STATES); i++)
+        find_or_add_thread(target, tids.items[i]);
+    array_fini(&tids);
+    array_each(thread, &target->threads)
+        if (!(*thread)->visit_count && (*thread)->below.frames.count)
+            thread_leave_python(*thread, &target->context);
+}
+
 // False if the process is gone. Another may have its id by now, and even its addresses.
 static bool list_threads(struct target *target)
 {
     struct thread_context *context = &target->context;
     const struct thread *main_thread = map_get_pointer(&target->by_tid, target->program->pid);
     if ((main_thread && main_thread->is_gone) ||
-        !threads_list(&context->threads, context->python, &target->tids) ||
+        (context->python && !threads_list(&context->threads, context->python, &target->tids)) ||
         is_dying(target->program->pid))
         return false;
     context->names_read_ns = 0;
@@ -197,7 +223,9 @@ static bool list_threads(struct target *target)
         if (context->threads.states.items[i].tid)
             add_visit(target, &context->threads.states.items[i]);
     // A list that changed while we walked it proves nothing absent.
-    drop_threads(target, !context->threads.is_partial);
+    drop_threads(target, !context->threads.is_partial && !context->unwinder);
+    if (context->unwinder)
+        add_native_threads(target);
 
     target->watched.count = 0;
     array_each(thread, &target->threads)
@@ -210,7 +238,7 @@ static bool list_threads(struct target *target)
 static bool look_at(struct target *target, struct thread *thread)
 {
     struct thread_context *context = &target->context;
-    if (thread->visit_count && !thread_sample(thread, context))
+    if ((thread->visit_count || context->unwinder) && !thread_sample(thread, context))
         context->threads.are_outdated = true;
     target->ran_ns = MAX(target->ran_ns, thread->ran_ns);
     return !thread->is_stack_known || context->now_ns - thread->ran_ns < WARM_NS ||
@@ -243,9 +271,25 @@ static void sweep(struct target *target)
         if (!target->threads.count)
             break;
         struct thread *thread = target->threads.items[target->next_swept++ % target->threads.count];
-        if (!thread->is_watched && look_at(target, thread))
+        if (!thread->is_watched && (thread->visit_count || target->sweep_all_left) && look_at(target, thread))
             watch(target, thread);
+        target->sweep_all_left -= target->sweep_all_left > 0;
     }
+}
+
+// Threads without Python come and go with no sign in the interpreter.
+static void patrol_below(struct target *target, bool has_surplus)
+{
+    struct thread_context *context = &target->context;
+    target->next_patrol_ns = context->now_ns + NATIVE_PATROL_INTERVAL_NS;
+    if (!has_surplus && context->now_ns < target->next_count_ns)
+        return;
+    target->next_count_ns = context->now_ns + COUNT_INTERVAL_NS;
+    if (procfs_count_threads(target->program->pid) != target->listed_count)
+        context->threads.are_outdated = true;
+    array_each(thread, &target->threads)
+        if (context->now_ns - (*thread)->ran_ns > DORMANCY_NS)
+            perf_probe_close(&(*thread)->below.probe);
 }
 
 // What can change without stirring a GIL. A thread can wake and run native code: then the process's
@@ -255,17 +299,19 @@ static void patrol(struct target *target)
     struct thread_context *context = &target->context;
     bool is_active = context->now_ns - target->ran_ns < WARM_NS;
     target->next_patrol_ns = context->now_ns + PATROL_INTERVAL_NS;
-    int64_t cpu_ns = is_active ? procfs_cpu_ns(target->program->pid) : target->program->cpu_ns;
+    int64_t cpu_ns = is_active || context->unwinder ? procfs_cpu_ns(target->program->pid) : target->program->cpu_ns;
     int64_t unexplained_ns = cpu_ns - (int64_t)context->threads_cpu_ns;
     bool has_surplus = unexplained_ns - target->unexplained_cpu_ns > SURPLUS_NS;
     if (has_surplus) {
-        target->sweep_left = target->threads.count;
+        target->sweep_left = target->sweep_all_left = target->threads.count;
         target->native_work_ns = context->now_ns;
     }
     if (has_surplus || unexplained_ns < target->unexplained_cpu_ns)
         target->unexplained_cpu_ns = unexplained_ns;
-    if (is_active && !context->threads.gil_locked)
+    if (is_active && context->python && !context->threads.gil_locked)
         threads_check_interpreters(&context->threads, context->python);
+    if (context->unwinder)
+        patrol_below(target, has_surplus);
 }
 
 // The GIL shows at once when a process that has long been idle runs Python. Its last holder can
@@ -282,7 +328,7 @@ static bool is_dormant(struct target *target)
     return true;
 }
 
-static enum target_outcome sample_threads(struct target *target, int64_t deadline_ns)
+static enum target_outcome glance_at_python(struct target *target)
 {
     struct thread_context *context = &target->context;
     struct threads *threads = &context->threads;
@@ -299,7 +345,21 @@ static enum target_outcome sample_threads(struct target *target, int64_t deadlin
         watch_holders(target);
     if (threads->gil_stirred || context->python->layout.is_free_threaded)
         target->sweep_left = target->threads.count;
+    return TARGET_SAMPLED;
+}
 
+static enum target_outcome sample_threads(struct target *target, int64_t deadline_ns)
+{
+    struct threads *threads = &target->context.threads;
+    if (target->context.python) {
+        enum target_outcome outcome = glance_at_python(target);
+        if (outcome != TARGET_SAMPLED)
+            return outcome;
+    } else if (threads->are_outdated) {
+        if (!list_threads(target))
+            return TARGET_UNREADABLE;
+        threads->are_outdated = false;
+    }
     if (!is_dormant(target) && !look_at_watched(target, deadline_ns))
         return TARGET_LATE;
     sweep(target);
@@ -323,6 +383,12 @@ static void poll_memory(struct target *target)
         return;
     meter_poll(meter, &target->context, &target->watched, &target->threads);
     target->has_mapped_much |= meter->mapped_bytes - mapped_bytes > (int64_t)SPAN_LANE_SIZE / 2;
+}
+
+void target_settle(struct target *target)
+{
+    array_each(thread, &target->watched)
+        below_settle(*thread, &target->context);
 }
 
 enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t allowance_ns)

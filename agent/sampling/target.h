@@ -2,12 +2,13 @@
 #pragma once
 
 #include "cpython/stack.h"
+#include "sampling/below.h"
 #include "sampling/program.h"
 #include "sampling/recorder.h"
 
-// All three must outlive the target.
-struct target *target_create(const struct program *program, struct recorder *recorder,
-                             struct stack_reader *reader);
+// All four must outlive the target.
+struct target *target_create(struct program *program, struct recorder *recorder,
+                             struct stack_reader *reader, struct workbench *bench);
 // Records that its threads are absent from now on.
 void target_destroy(struct target *target);
 
@@ -20,6 +21,9 @@ enum target_outcome {
 // A target that takes much longer than `allowance_ns` sits out the next ticks.
 MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_ns,
                                              int64_t allowance_ns);
+
+// Completes the last tick's samples with the native stacks that have come since.
+void target_settle(struct target *target);
 
 // After a change of segment or of the program's purpose. `from` holds the ids used so far.
 void target_restate(struct target *target, const struct dictionary *from);

@@ -32,6 +32,7 @@ void thread_destroy(struct thread *thread, struct thread_context *context)
         stack_habits_fini(&visit->habits);
     array_fini(&thread->visits);
     array_fini(&thread->trail);
+    below_fini(&thread->below);
     task_fini(&thread->task);
     free(thread->name);
     free(thread);
@@ -53,10 +54,14 @@ void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from)
 {
     struct dictionary *to = &context->recorder->encoder.dictionary;
+    thread->below.is_awaited = false;
     if (from == to) {
         leave_row(thread, context);
     } else {
         thread->sample.stack = dictionary_copy_stack(to, from, thread->sample.stack);
+        thread->python_stack = dictionary_copy_stack(to, from, thread->python_stack);
+        thread->earlier = (struct sample){0};
+        thread->is_stack_known &= !context->unwinder; // for the ids of its frames
         thread->sample.task =
             dictionary_add_string(to, dictionary_string(from, thread->sample.task));
         thread->trail.count = 0;
@@ -64,6 +69,14 @@ void thread_restate(struct thread *thread, struct thread_context *context,
     }
     if (thread->sample.state != STATE_ABSENT)
         record(thread, context);
+}
+
+void thread_leave_python(struct thread *thread, struct thread_context *context)
+{
+    context->have_tasks_changed |= thread->execution != 0;
+    thread->has_left_task |= thread->execution != 0;
+    thread->sample.task = thread->sample.bond = thread->execution = 0;
+    thread->has_shared_task = thread->is_stack_known = false;
 }
 
 void thread_leave_shared_task(struct thread *thread, struct thread_context *context)
@@ -75,10 +88,17 @@ void thread_leave_shared_task(struct thread *thread, struct thread_context *cont
     record(thread, context);
 }
 
+static bool is_pool_thread(const struct thread *thread)
+{
+    return thread->sample.state == STATE_NATIVE && thread->earlier.state == STATE_NATIVE;
+}
+
 static void join_shared_task(struct thread *thread, struct thread_context *context)
 {
     const struct shared_task *shared = &context->shared_task;
-    if (thread->execution || thread->has_shared_task || !shared->execution)
+    // A Ray worker's native threads mostly serve Ray.
+    if (thread->execution || thread->has_shared_task || !shared->execution ||
+        (!thread->visit_count && !is_pool_thread(thread)))
         return;
     bool is_owner = thread->task.tid == thread->task.pid && context->tasks.purpose->has_own_task;
     thread->sample.task =
@@ -126,6 +146,13 @@ static void update_name(struct thread *thread, struct thread_context *context)
     thread->named_ns = context->now_ns;
     thread->next_naming_ns =
         context->now_ns + MIN(context->now_ns - thread->first_seen_ns, MAX_NAMING_INTERVAL_NS);
+    char kernels[16];
+    if (!thread->visit_count) {
+        if (thread->task.tid != thread->task.pid && task_read_name(&thread->task, kernels) &&
+            text_replace(&thread->name, kernels))
+            leave_row(thread, context);
+        return;
+    }
     bool is_named = context->names_read_ns && read_name(thread, context);
     if (!is_named && context->names_read_ns != context->now_ns) {
         thread_names_refresh(&context->names, context->python);
@@ -163,7 +190,7 @@ struct standing {
 static struct standing find_standing(const struct thread *thread,
                                      const struct thread_context *context)
 {
-    struct standing standing = {.has_switched = context->python->layout.is_free_threaded};
+    struct standing standing = {.has_switched = thread->visit_count && context->python->layout.is_free_threaded};
     for (size_t i = 0; i < thread->visit_count; i++) {
         const struct visit *visit = &thread->visits.items[i];
         const struct interpreter *interpreter = interpreter_of(visit, context);
@@ -176,13 +203,16 @@ static struct standing find_standing(const struct thread *thread,
     return standing;
 }
 
-static void add_steps(struct recorder *recorder, const raw_frames *frames)
+static void add_steps(const struct thread_context *context, const raw_frames *frames)
 {
     for (size_t i = frames->count; i-- > 0;) {
         const struct raw_frame *frame = &frames->items[i];
-        array_push(&recorder->steps, frame->code
-                                         ? (struct step){frame->code, frame_line(frame), NULL}
-                                         : (struct step){.marker = MARKER_TORN});
+        struct step step = {.marker = MARKER_TORN};
+        if (frame->code)
+            step = (struct step){frame->code, frame_line(frame), NULL, frame->address, frame->instructions, frame->unit,
+                                 context->unwinder && frame_is_entry(&context->python->layout, frame,
+                                                i + 1 < frames->count ? frame + 1 : NULL)};
+        array_push(&context->recorder->steps, step);
     }
 }
 
@@ -194,6 +224,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     struct stack_reader *reader = context->reader;
     recorder->steps.count = 0;
     thread->is_at_safe_point = false;
+    thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
         if (!stack_read(reader, &context->codes, &visit->state, &visit->habits))
@@ -202,7 +233,8 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         recorder->tally.stack_reads++;
         recorder->tally.torn_reads += reader->is_torn;
         standing->holds |= reader->is_attached;
-        add_steps(recorder, &reader->frames);
+        thread->is_stack_whole &= !reader->is_torn;
+        add_steps(context, &reader->frames);
 
         const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
         if (leaf && leaf->code)
@@ -210,13 +242,23 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         if (i == 0)
             update_task(thread, context);
     }
-    if (!recorder->steps.count)
+    bool has_frames = recorder->steps.count;
+    if (!has_frames)
         array_push(&recorder->steps, (struct step){.marker = MARKER_NO_FRAME});
     if (standing->holds && standing->is_collecting)
         array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
-    thread->sample.stack = recorder_add_stack(recorder, &thread->trail);
+    thread->is_stack_whole &= recorder->steps.count <= MAX_FRAMES_KEPT;
+    thread->sample.stack = thread->python_stack = recorder_add_stack(recorder, &thread->trail);
     thread->is_stack_known = true;
+    thread->below.frames.count = 0;
+    if (context->unwinder && has_frames)
+        below_note_frames(thread, context);
     return true;
+}
+
+bool thread_read_stack_again(struct thread *thread, struct thread_context *context)
+{
+    return read_stack(thread, context, &(struct standing){0});
 }
 
 static bool is_inside_a_gil(const struct thread_context *context, remote_address address)
@@ -231,7 +273,7 @@ static bool is_inside_a_gil(const struct thread_context *context, remote_address
 static enum state find_state(struct thread *thread, const struct thread_context *context,
                              struct standing standing, bool has_stalled)
 {
-    struct task_wait wait = task_read_wait(&thread->task);
+    struct task_wait wait = thread->wait = task_read_wait(&thread->task);
     switch (wait.kind) {
     case WAIT_LOCK:
         return wait.futex && is_inside_a_gil(context, wait.futex) ? STATE_GIL_WAIT : STATE_LOCK;
@@ -260,7 +302,7 @@ static enum state find_state(struct thread *thread, const struct thread_context 
 static bool is_steady(const struct thread *thread, const struct thread_context *context,
                       struct standing standing)
 {
-    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON &&
+    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON && !context->unwinder &&
            thread->usage_read_ns - thread->turn_began_ns >= STEADY_NS &&
            context->now_ns - thread->usage_read_ns < STEADY_NS;
 }
@@ -322,7 +364,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
         thread->may_have_moved = true;
     }
 
-    uint32_t previous_stack = thread->sample.stack;
+    uint32_t previous_stack = thread->python_stack;
     uint64_t previous_execution = thread->execution;
     // Stacks change only under the GIL.
     bool must_read = !thread->is_stack_known ||
@@ -331,9 +373,12 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     if (must_read && !read_stack(thread, context, &standing))
         return false;
     bool has_stalled = !state_is_running(thread->sample.state) &&
-                       thread->sample.stack == previous_stack && growth.cpu_ns < MILLISECOND;
-    if ((has_run || must_read) && !is_still_running)
+                       thread->python_stack == previous_stack && growth.cpu_ns < MILLISECOND;
+    bool is_fresh = has_run || must_read || thread->below.is_owed;
+    if (is_fresh && !is_still_running)
         thread->sample.state = find_state(thread, context, standing, has_stalled);
+    if (is_fresh && context->unwinder)
+        below_look(thread, context, previous_stack);
     if (must_read)
         thread->may_have_moved = state_is_running(thread->sample.state);
 
@@ -347,5 +392,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     context->is_cpu_pending |= is_usage_put_off;
     record_with_usage(thread, context, growth,
                       previous_execution && thread->execution != previous_execution);
+    if (is_fresh && thread->below.is_awaited)
+        encoder_draft(&context->recorder->encoder, thread->row);
     return true;
 }

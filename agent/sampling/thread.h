@@ -5,6 +5,7 @@
 #include "cpython/thread_names.h"
 #include "frameworks/tasks.h"
 #include "os/task.h"
+#include "sampling/below.h"
 #include "sampling/recorder.h"
 
 #define NO_ROW UINT32_MAX
@@ -17,9 +18,12 @@ struct shared_task {
 
 // What the threads of one process share.
 struct thread_context {
-    const struct python *python;
+    const struct python *python; // null in a process that has none
+    struct memory *memory;
     struct recorder *recorder;
     struct stack_reader *reader;
+    struct workbench *bench;
+    struct unwinder *unwinder; // null unless native frames are wanted
     uint32_t process_row;
     int64_t now_ns;
 
@@ -49,11 +53,13 @@ struct thread {
     size_t visit_count;         // those past it keep only their habits
 
     struct task_usage usage;
+    struct task_wait wait;
     int64_t usage_read_ns, turn_began_ns;
     int64_t ran_ns;  // when it was last seen to have run
     bool is_watched; // the target's
     bool is_gone;
     bool is_stack_known;   // it has been read since the visits changed
+    bool is_stack_whole;
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice
 
@@ -61,7 +67,9 @@ struct thread {
     int64_t first_seen_ns, named_ns, next_naming_ns;
     uint32_t row;
     struct sample sample;
+    uint32_t python_stack; // the sample's, without native frames
     footprints trail;
+    struct below below;
     uint64_t execution; // of the task that its stack shows; 0 for none
     bool has_shared_task;
 
@@ -82,7 +90,10 @@ void thread_destroy(struct thread *thread, struct thread_context *context);
 bool thread_is_last_holder(const struct thread *thread, const struct thread_context *context);
 // Records the thread's sample for this slot. False if it, or one of its thread states, is gone.
 MUST_CHECK bool thread_sample(struct thread *thread, struct thread_context *context);
+MUST_CHECK bool thread_read_stack_again(struct thread *thread, struct thread_context *context);
 // Moves its sample to the row and dictionary that it should now have; `from` holds its ids.
 void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from);
+// It goes on, with native frames alone.
+void thread_leave_python(struct thread *thread, struct thread_context *context);
 void thread_leave_shared_task(struct thread *thread, struct thread_context *context);

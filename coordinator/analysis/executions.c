@@ -99,22 +99,27 @@ static void choose_window(struct execution *execution, int64_t period_ns)
     if (length_ns < 2 * period_ns)
         execution->cpu_ns = UNMEASURED;
     execution->min_kib = execution->max_kib = UNMEASURED;
+    execution->gpu_ns = execution->gpu_kib = UNMEASURED;
 }
 
 // Walks along one process's executions, which are sorted by their windows.
 struct sweep {
-    struct execution *next, *end;
+    struct execution *first, *next, *end;
     ARRAY(struct execution *) open;
 };
-typedef ARRAY(struct sweep) sweeps; // by process
+
+struct sweeps {
+    const struct profile *profile;
+    ARRAY(struct sweep) by_process;
+};
 
 static void add_plateau(void *context, const struct plateau *plateau)
 {
-    const sweeps *all = context;
-    if (plateau->process >= all->count)
+    const struct sweeps *all = context;
+    if (plateau->process >= all->by_process.count)
         return;
     // Clock corrections make neighbours overlap by a sliver.
-    struct sweep *sweep = &all->items[plateau->process];
+    struct sweep *sweep = &all->by_process.items[plateau->process];
     int64_t sliver_ns = MIN((plateau->end_ns - plateau->start_ns) / 4, MILLISECOND);
     for (; sweep->next != sweep->end && sweep->next->seen_from_ns < plateau->end_ns - sliver_ns;
          sweep->next++)
@@ -131,6 +136,31 @@ static void add_plateau(void *context, const struct plateau *plateau)
     }
 }
 
+// It goes to the last execution of its task that had begun by then.
+static void add_charge(void *context, const struct observation *seen)
+{
+    const struct sweeps *all = context;
+    uint32_t process = all->profile->threads.items[seen->thread].process;
+    if (process >= all->by_process.count || !all->by_process.items[process].first)
+        return;
+    const struct sweep *sweep = &all->by_process.items[process];
+    struct execution *low = sweep->first, *high = sweep->end;
+    while (low < high) {
+        struct execution *middle = low + (high - low) / 2;
+        if (middle->seen_from_ns <= seen->start_ns + SEAM_NS)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (struct execution *found = low; found > sweep->first && low - found < MAX_CONCURRENT;) {
+        if ((--found)->name == seen->sample.task) {
+            found->gpu_ns = MAX(found->gpu_ns, 0) + seen->gpu_ns;
+            found->gpu_kib = seen->gpu_kib ? MAX(found->gpu_kib, seen->gpu_kib) : found->gpu_kib;
+            return;
+        }
+    }
+}
+
 static int by_process_and_window(const void *a, const void *b)
 {
     const struct execution *first = a, *second = b;
@@ -138,21 +168,21 @@ static int by_process_and_window(const void *a, const void *b)
     return order ? order : COMPARE(first->seen_from_ns, second->seen_from_ns);
 }
 
-static bool measure_memory(struct profile *profile, execution_list *executions, struct error *error)
+static bool measure(struct profile *profile, execution_list *executions, struct error *error)
 {
-    sweeps all = {0};
+    struct sweeps all = {.profile = profile};
     array_sort(executions, by_process_and_window);
     array_each(execution, executions) {
-        array_extend_to(&all, execution->process);
-        struct sweep *sweep = &all.items[execution->process];
-        sweep->next = sweep->next ? sweep->next : execution;
+        array_extend_to(&all.by_process, execution->process);
+        struct sweep *sweep = &all.by_process.items[execution->process];
+        sweep->first = sweep->next = sweep->next ? sweep->next : execution;
         sweep->end = execution + 1;
     }
     bool scanned =
-        profile_scan(profile, &(struct observers){&all, true, .plateau = add_plateau}, error);
-    array_each(sweep, &all)
+        profile_scan(profile, &(struct observers){&all, true, .plateau = add_plateau, .charge = add_charge}, error);
+    array_each(sweep, &all.by_process)
         array_fini(&sweep->open);
-    array_fini(&all);
+    array_fini(&all.by_process);
     return scanned;
 }
 
@@ -202,7 +232,7 @@ bool executions_collect(struct profile *profile, execution_list *executions, str
 
     array_each(execution, executions)
         choose_window(execution, period_ns);
-    scanned = measure_memory(profile, executions, error);
+    scanned = measure(profile, executions, error);
     count_overlaps(executions, period_ns);
     array_sort(executions, by_start);
     return scanned;

@@ -10,6 +10,7 @@
 
 #define NOTABLE_SHARE 0.02
 #define NOTABLE_CLOCK_ERROR_NS (10 * MILLISECOND)
+#define NOTABLE_NATIVE_PERCENT 10
 #define MIN_COUNT 100
 #define PROBLEMS_SHOWN 3
 #define DEATHS_SHOWN 5
@@ -59,6 +60,7 @@ static void check_sampling(struct findings *findings, const struct node_row *nod
 {
     double late = notable_percent(node->counts.late_ticks, node->counts.ticks);
     double torn = notable_percent(node->counts.torn_reads, node->counts.stack_reads);
+    double unjoined = notable_percent(node->counts.native_misses, node->counts.native_reads);
     if (node->counts.gap_ns)
         add(findings, node, false, "has gaps of %.1f s in all, in which its agent could not run",
             seconds_from_ns(node->counts.gap_ns));
@@ -69,6 +71,10 @@ static void check_sampling(struct findings *findings, const struct node_row *nod
     if (torn > 0)
         add(findings, node, false,
             "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
+    if (unjoined > NOTABLE_NATIVE_PERCENT)
+        add(findings, node, false,
+            "shows %.0f%% of its native stacks in Python frames alone: the two did not fit, as with "
+            "calls of a few microseconds", unjoined);
     if (node->counts.slowed_period_ns)
         add(findings, node, false,
             "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give "
@@ -123,6 +129,16 @@ static void check_processes(struct findings *findings, const struct profile *pro
             elsewhere == 1 ? "" : "es");
 }
 
+static void check_notices(struct findings *findings, const struct profile *profile,
+                          const struct node_row *node)
+{
+    text_list notices = {0};
+    recording_read_notices(profile->recording, node->id, &findings->texts, &notices);
+    array_each(notice, &notices)
+        add(findings, node, false, "%s", *notice);
+    array_fini(&notices);
+}
+
 static void check_deaths(struct findings *findings, const struct profile *profile)
 {
     struct deaths deaths;
@@ -175,6 +191,7 @@ void findings_init(struct findings *findings, const struct profile *profile,
         check_sampling(findings, node);
         check_clock(findings, node, &coverage->nodes[node - profile->nodes.items]);
         check_processes(findings, profile, node);
+        check_notices(findings, profile, node);
     }
     if (!profile->run.is_finished)
         return;

@@ -91,6 +91,7 @@ void profile_fini(struct profile *profile)
     array_fini(&profile->nodes);
     array_fini(&profile->processes);
     array_fini(&profile->threads);
+    reading_sums_fini(&profile->readings);
     arena_fini(&profile->texts);
     intern_fini(&profile->process_keys);
     intern_fini(&profile->thread_keys);
@@ -148,6 +149,16 @@ void profile_label_thread(const struct profile *profile, uint32_t index, struct 
         buffer_append_text(text, dictionary_string(&profile->dictionary, thread->name));
     else
         buffer_format(text, "thread %u", thread->tid);
+}
+
+void profile_label_gpu(const struct profile *profile, uint32_t device, bool with_model,
+                       struct buffer *text)
+{
+    const char *labels = dictionary_string(&profile->dictionary, device);
+    struct label label;
+    buffer_format(text, "GPU %s", labels_find(labels, "index", &label) ? label.value : "?");
+    if (with_model && labels_find(labels, "model", &label))
+        buffer_format(text, " (%s)", label.value);
 }
 
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,

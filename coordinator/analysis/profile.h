@@ -44,6 +44,7 @@ struct observation {
     int64_t weight_ns;          // by the node's clock, so that it is whole periods
     int64_t cpu_ns, growth_kib; // as in struct span; without times, growth is the rises alone
     bool begins_task;
+    int64_t gpu_ns, gpu_kib; // only in a charge, which has no length
 };
 
 // Processes are indexes, and times the run's. Each function may be null.
@@ -53,6 +54,8 @@ struct observers {
     void (*sample)(void *context, const struct observation *observation);
     void (*plateau)(void *context, const struct plateau *plateau);
     void (*event)(void *context, const struct event *event); // only with times
+    void (*reading)(void *context, const struct reading *reading);
+    void (*charge)(void *context, const struct observation *observation); // each comes late
 };
 
 // One segment, by its node's real clock and by the run's.
@@ -75,6 +78,7 @@ struct profile {
     node_rows nodes;
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
+    struct reading_sums readings; // of the last scan
     size_t damaged_segments;
     struct pace pace;
 
@@ -106,5 +110,7 @@ void profile_clip_event(const struct profile *profile, struct event *event);
 // Labels, appended to `text`.
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);
+void profile_label_gpu(const struct profile *profile, uint32_t device, bool with_model,
+                       struct buffer *text);
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
                        struct buffer *text);

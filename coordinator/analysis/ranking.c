@@ -1,6 +1,7 @@
 #include "analysis/ranking.h"
 
 #include "analysis/task_group.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -38,12 +39,14 @@ static struct ranked *frame_row(struct builder *builder, uint32_t id)
 {
     const struct dictionary *dictionary = &builder->profile->dictionary;
     struct frame frame = dictionary_frame(dictionary, id);
-    if (builder->by == RANK_FUNCTION)
+    bool is_native = frame.line == NATIVE_LINE;
+    if (builder->by == RANK_FUNCTION || is_native)
         frame.line = 0;
     struct ranked *row = find_row(builder, &frame, sizeof frame);
     row->name = dictionary_string(dictionary, frame.function);
     row->file = frame.file == EMPTY_STRING ? NULL : dictionary_string(dictionary, frame.file);
     row->line = frame.line;
+    row->is_native = is_native;
     return row;
 }
 
@@ -90,6 +93,16 @@ static struct ranked *thread_row(struct builder *builder, uint32_t index)
     return row;
 }
 
+uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t stack)
+{
+    for (uint32_t id = stack; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
+        struct frame frame = dictionary_frame(dictionary, dictionary_stack(dictionary, id).frame);
+        if (frame.line != NATIVE_LINE && !text_equal(dictionary_string(dictionary, frame.function), MARKER_NATIVE_CUT))
+            return id;
+    }
+    return stack;
+}
+
 static void add_total(struct builder *builder, const struct total *total, size_t number)
 {
     const struct dictionary *dictionary = &builder->profile->dictionary;
@@ -100,17 +113,25 @@ static void add_total(struct builder *builder, const struct total *total, size_t
         row->by_state_ns[total->state] += total->weight_ns;
         row->total_ns += counted_ns;
         row->total_kib = row->self_kib += total->growth_kib;
+        row->total_gpu_ns = row->self_gpu_ns += total->gpu_ns;
+        row->gpu_kib = MAX(row->gpu_kib, total->gpu_kib);
         return;
     }
-    for (uint32_t id = total->stack; id != EMPTY_STACK;
+    // What a GPU does is the line's, and not that of the driver's function that waits for it.
+    uint32_t caller = stack_without_natives(dictionary, total->stack);
+    uint32_t leaf = builder->by == RANK_LINE ? caller : total->stack;
+    for (uint32_t id = leaf; id != EMPTY_STACK;
          id = dictionary_stack(dictionary, id).parent) {
         struct ranked *row = frame_row(builder, dictionary_stack(dictionary, id).frame);
         size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
-        if (id == total->stack) {
+        if (id == leaf) {
             row->by_state_ns[total->state] += total->weight_ns;
             row->self_kib += total->growth_kib;
         }
+        row->self_gpu_ns += id == caller ? total->gpu_ns : 0;
+        row->gpu_kib = MAX(row->gpu_kib, total->gpu_kib);
         if (*last != number) {
+            row->total_gpu_ns += total->gpu_ns;
             row->total_ns += counted_ns;
             row->total_kib += total->growth_kib;
         }
@@ -134,6 +155,14 @@ static int by_growth(const void *a, const void *b)
     return order ? order : by_time(a, b);
 }
 
+static int by_gpu(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = COMPARE(second->self_gpu_ns, first->self_gpu_ns);
+    order = order ? order : COMPARE(second->total_gpu_ns, first->total_gpu_ns);
+    return order ? order : by_time(a, b);
+}
+
 static void build(struct builder *builder, const total_list *totals)
 {
     struct ranking *ranking = builder->ranking;
@@ -150,11 +179,11 @@ static void build(struct builder *builder, const total_list *totals)
     for (size_t i = ranking->rows.count; i-- > 0;) {
         struct ranked *row = &ranking->rows.items[i];
         row->self_ns = sum_states(row->by_state_ns, ranking->states);
-        if (!(ranking->metric == METRIC_TIME ? row->total_ns : row->total_kib) &&
-            builder->by <= RANK_LINE)
+        int64_t amounts[] = {row->total_ns, row->total_kib, row->total_gpu_ns};
+        if (!amounts[ranking->metric] && builder->by <= RANK_LINE)
             array_remove(&ranking->rows, i);
     }
-    array_sort(&ranking->rows, ranking->metric == METRIC_TIME ? by_time : by_growth);
+    array_sort(&ranking->rows, ranking->metric == METRIC_TIME ? by_time : ranking->metric == METRIC_MEMORY ? by_growth : by_gpu);
 }
 
 bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
@@ -169,6 +198,7 @@ bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by
     array_each(total, &totals) {
         ranking->by_state_ns[total->state] += total->weight_ns;
         ranking->growth_kib += total->growth_kib;
+        ranking->gpu_ns += total->gpu_ns;
     }
     ranking->states = states                                             ? states
                       : sum_states(ranking->by_state_ns, RUNNING_STATES) ? RUNNING_STATES

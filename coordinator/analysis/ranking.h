@@ -18,11 +18,14 @@ struct ranked {
     const char *name;
     const char *file, *node; // or null
     uint32_t line, pid, tid; // or 0
+    bool is_native; // its file is a library
 
     int64_t self_ns, total_ns;        // in the states that count
     int64_t by_state_ns[STATE_COUNT]; // its own time, in every state
     int64_t cpu_ns, starved_ns;       // for tasks, threads, and what is made of them
     int64_t self_kib, total_kib;      // of growth
+    int64_t self_gpu_ns, total_gpu_ns;
+    int64_t gpu_kib; // the most that a process held meanwhile
     struct residency peak;            // for a process
 };
 
@@ -30,7 +33,7 @@ struct ranking {
     ARRAY(struct ranked) rows; // the most first
     unsigned states;           // that count
     enum metric metric;
-    int64_t counted_ns, growth_kib;
+    int64_t counted_ns, growth_kib, gpu_ns;
     int64_t by_state_ns[STATE_COUNT];
     bool has_cpu, has_starvation;
     struct arena texts;
@@ -43,3 +46,5 @@ MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile, e
 void ranking_fini(struct ranking *ranking);
 
 int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);
+// Up to its last Python frame, if it has one.
+uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t stack);

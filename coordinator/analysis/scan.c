@@ -5,6 +5,7 @@
 #include "analysis/ray_events.h"
 
 #define NOT_SELECTED UINT64_MAX
+#define READING_REACH_NS (2 * SECOND)
 
 struct scan {
     struct profile *profile;
@@ -108,6 +109,12 @@ static int64_t scale(int64_t amount, int64_t part_ns, int64_t whole_ns)
                                : (int64_t)((double)amount * (double)part_ns / (double)whole_ns);
 }
 
+static bool selects_sample(struct scan *scan, uint32_t thread, struct observation *seen)
+{
+    return scan->profile->selection.states & STATE_BIT(seen->sample.state) &&
+           selects_task(scan, seen->sample) && find_thread(scan, thread, &seen->thread);
+}
+
 static void on_span(void *context, const struct span *span)
 {
     struct scan *scan = context;
@@ -119,9 +126,7 @@ static void on_span(void *context, const struct span *span)
                                .begins_task = span->begins_task};
     if (span->start_ns)
         seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
-    if (!scan->observers->sample || seen.weight_ns < 0 ||
-        !(scan->profile->selection.states & STATE_BIT(span->sample.state)) ||
-        !selects_task(scan, span->sample) || !find_thread(scan, span->thread, &seen.thread))
+    if (!scan->observers->sample || seen.weight_ns < 0 || !selects_sample(scan, span->thread, &seen))
         return;
     seen.cpu_ns = scale(span->cpu_ns, seen.weight_ns, span->weight_ns);
     seen.growth_kib = scale(span->growth_kib, seen.weight_ns, span->weight_ns);
@@ -169,6 +174,29 @@ static void on_event(void *context, const struct event *stored)
     scan->observers->event(scan->observers->context, &event);
 }
 
+static void on_reading(void *context, const struct reading *stored)
+{
+    struct scan *scan = context;
+    struct reading reading = *stored;
+    reading.node = scan->node;
+    if ((stored->start_ns && clip(scan, &reading.start_ns, &reading.end_ns) <= 0) ||
+        (stored->process != WHOLE_NODE && !find_process(scan, stored->process, &reading.process)))
+        return;
+    reading_sums_add(&scan->profile->readings, &reading);
+    if (scan->observers->reading)
+        scan->observers->reading(scan->observers->context, &reading);
+}
+
+static void on_charge(void *context, const struct charge *charge)
+{
+    struct scan *scan = context;
+    struct observation seen = {0, charge->sample, charge->time_ns, charge->time_ns,
+                               .gpu_ns = charge->gpu_ns, .gpu_kib = charge->gpu_kib};
+    if ((!charge->time_ns || clip(scan, &seen.start_ns, &seen.end_ns) >= 0) &&
+        selects_sample(scan, charge->thread, &seen))
+        scan->observers->charge(scan->observers->context, &seen);
+}
+
 static void scan_segment(struct scan *scan, const struct segment_row *segment)
 {
     struct profile *profile = scan->profile;
@@ -186,11 +214,11 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
     int64_t real_end_ns = CLAMP(segment->end_ns + segment->real_offset_ns, real_ns, MAX_TIME_NS);
     array_push(&profile->real_clocks.items[scan->node],
                (struct real_anchor){real_ns, real_end_ns, start_ns, end_ns});
-    // An event is stored when it ends.
-    int64_t reach_ns = scan->observers->event
-                           ? alignment_apply(&scan->alignment, segment->events_since_ns)
-                           : start_ns;
-    if (end_ns < selection->from_ns || MIN(start_ns, reach_ns) >= selection->to_ns)
+    // Events, readings and charges are stored once their time has ended.
+    int64_t reach_ns = start_ns - READING_REACH_NS;
+    if (scan->observers->event)
+        reach_ns = MIN(reach_ns, alignment_apply(&scan->alignment, segment->events_since_ns));
+    if (end_ns < selection->from_ns || reach_ns >= selection->to_ns)
         return;
 
     struct decoder decoder;
@@ -198,7 +226,7 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
     map_clear(&scan->threads);
     decoder_init(&decoder, &profile->dictionary,
                  (struct decoder_sink){scan, on_span, on_usage, on_plateau,
-                                       scan->observers->event ? on_event : NULL});
+                                       scan->observers->event ? on_event : NULL, on_reading, scan->observers->charge ? on_charge : NULL});
     bool totals_will_do = !scan->observers->needs_times && start_ns >= selection->from_ns &&
                           end_ns <= selection->to_ns;
     profile->damaged_segments +=
@@ -209,6 +237,7 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
 bool profile_scan(struct profile *profile, const struct observers *observers, struct error *error)
 {
     profile->damaged_segments = 0;
+    reading_sums_fini(&profile->readings);
     array_each(thread, &profile->threads)
         thread->cpu_ns = thread->starved_ns = 0;
     array_each(clock, &profile->real_clocks)

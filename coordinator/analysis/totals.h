@@ -12,7 +12,8 @@ enum dimension {
 
 enum metric {
     METRIC_TIME,
-    METRIC_MEMORY
+    METRIC_MEMORY,
+    METRIC_GPU
 };
 extern const char *const metric_names[]; // ends with NULL
 
@@ -22,8 +23,12 @@ struct total {
     int64_t weight_ns;
     int64_t cpu_ns;     // true only of a task
     int64_t growth_kib; // the rises alone
+    int64_t gpu_ns, gpu_kib; // the second at its peak
 };
 typedef ARRAY(struct total) total_list;
+
+// In nanoseconds or bytes.
+int64_t total_amount(const struct total *total, enum metric metric);
 
 // Scans the profile. Finish `totals` either way.
 MUST_CHECK bool totals_collect(struct profile *profile, unsigned dimensions, total_list *totals,

@@ -246,6 +246,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.period_ns = settings->period_ns;
     plan.max_targets = MAX(settings->max_targets, 0);
     plan.include = settings->include;
+    plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;
     plan.labels = (char *)settings->labels.text;
     plan.segment_ns = settings->keep_ns ? settings->keep_ns / SEGMENTS_PER_KEEP : MAX_SEGMENT_NS;

@@ -1,5 +1,5 @@
 add_module(ctl
-  SOURCES export.c orders.c reader.c record.c remote.c report.c status.c stop.c table.c token.c
+  SOURCES counters.c export.c orders.c reader.c record.c remote.c report.c status.c stop.c table.c token.c
   USES service)
 
 add_executable(profctl main.c)

@@ -67,7 +67,7 @@ int command_export(char **argv)
             status = options_complain(&command, "--format is missing");
         else if (flags.options.metric != METRIC_TIME && !format_has_metrics(flags.format))
             status = options_complain(
-                &command, "--metric is for raw and speedscope; this format has memory anyway");
+                &command, "--metric is for raw and speedscope; this format has them all anyway");
         else
             status = reader_run(&command, &flags.reader, write_export, &flags);
     }

@@ -37,7 +37,7 @@ unsigned states_of_choice(int choice); // 0 if not given
 
 #define METRIC_OPTION(metric)                                                                     \
     {"metric", .value_name = "METRIC", .choice = (metric), .choices = metric_names,               \
-     .never_from_environment = true, .help = "time, or the growth of memory (default time)"}
+     .never_from_environment = true, .help = "time, the growth of memory, or GPU time"}
 // clang-format on
 
 typedef bool profile_reader(struct profile *profile, void *context, struct error *error);

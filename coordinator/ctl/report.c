@@ -1,7 +1,9 @@
 #include "ctl/report.h"
 
+#include "common/file.h"
 #include "common/text.h"
 #include "ctl/commands.h"
+#include "ctl/counters.h"
 #include "ctl/reader.h"
 #include "ctl/table.h"
 #include "export/summary.h"
@@ -9,6 +11,7 @@
 #include <string.h>
 
 #define DEFAULT_ROWS 25
+#define DEFAULT_COUNTER_ROWS 8
 #define PATH_PARTS 2
 
 struct report_flags {
@@ -67,6 +70,8 @@ static void add_times(struct table *table, const struct ranking *ranking, const 
         add_seconds(table, row->cpu_ns);
     if (ranking->has_starvation)
         add_seconds(table, row->starved_ns);
+    if (ranking->gpu_ns)
+        add_seconds(table, row->self_gpu_ns);
 }
 
 static void add_mebibytes(struct table *table, int64_t kib)
@@ -92,12 +97,22 @@ static void add_memory(struct table *table, const struct ranking *ranking, const
     }
 }
 
+static void add_gpu(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                    bool has_total)
+{
+    table_add_cell(table, "%.1f%%", 100 * (double)row->self_gpu_ns / (double)MAX(ranking->gpu_ns, 1));
+    add_seconds(table, row->self_gpu_ns);
+    if (has_total)
+        add_seconds(table, row->total_gpu_ns);
+    add_mebibytes(table, row->gpu_kib);
+}
+
 static void add_name(struct table *table, const struct ranked *row)
 {
     if (!row->file)
         table_add_cell(table, "%s", row->name);
     else if (!row->line)
-        table_add_cell(table, "%s (%s)", row->name, shorten_path(row->file));
+        table_add_cell(table, "%s (%s)", row->name, row->is_native ? path_basename(row->file) : shorten_path(row->file));
     else
         table_add_cell(table, "%s (%s:%u)", row->name, shorten_path(row->file), row->line);
 }
@@ -106,9 +121,9 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
 {
     static const char *const headings[] = {"FUNCTION", "LINE", "TASK",  "KEY",
                                            "PROCESS",  "NODE", "THREAD"};
-    bool is_time = ranking->metric == METRIC_TIME;
+    bool is_time = ranking->metric == METRIC_TIME, is_memory = ranking->metric == METRIC_MEMORY;
     table_add_column(table, "SHARE", true);
-    table_add_column(table, by <= RANK_LINE ? "SELF" : is_time ? "TIME" : "GROWTH", true);
+    table_add_column(table, by <= RANK_LINE ? "SELF" : is_memory ? "GROWTH" : "TIME", true);
     if (by <= RANK_LINE)
         table_add_column(table, "TOTAL", true);
     for (size_t i = 0; is_time && i < COUNT_OF(state_columns); i++)
@@ -117,7 +132,11 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
         table_add_column(table, "CPU", true);
     if (is_time && ranking->has_starvation)
         table_add_column(table, "STARVED", true);
-    if (!is_time && by == RANK_PROCESS) {
+    if (is_time && ranking->gpu_ns)
+        table_add_column(table, "~GPU", true);
+    if (ranking->metric == METRIC_GPU)
+        table_add_column(table, "PEAK-MEMORY", true);
+    if (is_memory && by == RANK_PROCESS) {
         table_add_column(table, "PEAK-PRIVATE", true);
         table_add_column(table, "PEAK-SHARED", true);
         table_add_column(table, "LIMIT", true);
@@ -133,15 +152,21 @@ void report_print_table(const struct ranking *ranking, enum rank_by by, size_t l
     for (const struct ranked *row = ranking->rows.items; shown--; row++) {
         if (ranking->metric == METRIC_TIME)
             add_times(&table, ranking, row, by <= RANK_LINE);
+        else if (ranking->metric == METRIC_GPU)
+            add_gpu(&table, ranking, row, by <= RANK_LINE);
         else
             add_memory(&table, ranking, row, by);
         add_name(&table, row);
     }
     if (ranking->metric == METRIC_TIME)
         fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
+    else if (ranking->metric == METRIC_GPU)
+        fputs("Ranked by GPU time, in seconds, with the process's GPU memory in MiB:\n", stream);
     else
         fputs("Ranked by the growth of private memory, freed since or not, in MiB:\n", stream);
     table_print(&table, stream);
+    if (ranking->gpu_ns && ranking->metric != METRIC_MEMORY)
+        fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n", stream);
 }
 
 static void print_text(const struct profile *profile, const struct ranking *ranking,
@@ -169,8 +194,11 @@ static void print_text(const struct profile *profile, const struct ranking *rank
         report_print_table(ranking, flags->by, limit, stdout);
     else if (flags->metric == METRIC_MEMORY && threads)
         puts("No memory grew.");
+    else if (flags->metric == METRIC_GPU && threads)
+        puts("No sampled process was seen to use a GPU.");
     if (limit && ranking->rows.count > limit)
         printf("... and %zu more; --top 0 shows all\n", ranking->rows.count - limit);
+    counters_print(profile, flags->by, flags->top < 0 && flags->by < RANK_PROCESS ? DEFAULT_COUNTER_ROWS : limit);
 }
 
 static void add_states(cJSON *object, const int64_t by_state_ns[STATE_COUNT])
@@ -188,6 +216,8 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         cJSON_AddStringToObject(object, "file", row->file);
     if (row->line)
         cJSON_AddNumberToObject(object, "line", row->line);
+    if (row->is_native)
+        cJSON_AddTrueToObject(object, "native");
     if (row->node)
         cJSON_AddStringToObject(object, "node", row->node);
     if (row->pid)
@@ -203,6 +233,11 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         cJSON_AddNumberToObject(object, "starved_seconds", seconds_from_ns(row->starved_ns));
     cJSON_AddNumberToObject(object, "self_growth_bytes", (double)row->self_kib * KIB);
     cJSON_AddNumberToObject(object, "total_growth_bytes", (double)row->total_kib * KIB);
+    if (row->total_gpu_ns || row->gpu_kib) {
+        cJSON_AddNumberToObject(object, "self_gpu_seconds", seconds_from_ns(row->self_gpu_ns));
+        cJSON_AddNumberToObject(object, "total_gpu_seconds", seconds_from_ns(row->total_gpu_ns));
+        json_add_memory(object, "peak_gpu_memory_bytes", row->gpu_kib);
+    }
     if (residency_total_kib(row->peak)) {
         json_add_memory(object, "peak_private_bytes", row->peak.private_kib);
         json_add_memory(object, "peak_shared_bytes", row->peak.shared_kib);
@@ -236,6 +271,7 @@ static bool print_json(const struct profile *profile, const struct ranking *rank
     cJSON_AddStringToObject(report, "state", name_states(ranking->states));
     cJSON_AddNumberToObject(report, "seconds", seconds_from_ns(ranking->counted_ns));
     add_states(report, ranking->by_state_ns);
+    counters_add_json(profile, cJSON_AddArrayToObject(report, "counters"));
     cJSON *rows = cJSON_AddArrayToObject(report, "rows");
     size_t count =
         flags->top > 0 ? MIN((size_t)flags->top, ranking->rows.count) : ranking->rows.count;

@@ -57,12 +57,12 @@ static void describe_slice(struct trace *trace, struct slice slice, uint32_t lin
     const char *name = dictionary_string(dictionary, slice.name),
                *file = dictionary_string(dictionary, slice.file);
     const char *ray_call = ray_call_name(name, file);
-    trace_text(trace, "cat", slice.kind == SLICE_TASK ? "task" : ray_call ? "ray.call" : "python");
+    trace_text(trace, "cat", slice.kind == SLICE_TASK ? "task" : ray_call ? "ray.call" : line == NATIVE_LINE ? "native" : "python");
     trace_text(trace, "name", ray_call ? ray_call : name);
     if (*file) {
         fputs(",\"args\":{\"file\":", trace->stream);
         text_write_json(trace->stream, file);
-        fprintf(trace->stream, ",\"line\":%u}", line);
+        fprintf(trace->stream, line == NATIVE_LINE ? "}" : ",\"line\":%u}", line);
     }
 }
 
@@ -211,7 +211,7 @@ bool export_chrome(struct profile *profile, const struct export_options *options
                             .lanes.trace = &writer.trace};
     fputs("{\"traceEvents\":[\n", stream);
     bool scanned = profile_scan(
-        profile, &(struct observers){&writer, true, observe, add_plateau, add_event}, error);
+        profile, &(struct observers){&writer, true, observe, add_plateau, add_event, .reading = NULL}, error);
     finish_tracks(&writer);
     lanes_conclude(&writer.lanes);
     write_deaths(&writer.trace);

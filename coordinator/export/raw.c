@@ -27,21 +27,18 @@ static void write_group(FILE *stream, const char *prefix, const char *name)
     putc_unlocked(';', stream);
 }
 
-static void write_stack(FILE *stream, const struct dictionary *dictionary, uint32_t stack)
+static void write_stack(FILE *stream, const struct dictionary *dictionary, uint32_t stack,
+                        struct buffer *text)
 {
     uint32_t frames[MAX_STACK_DEPTH];
     size_t depth = dictionary_unwind(dictionary, stack, frames);
     if (!depth)
         fputs(MARKER_NO_FRAME, stream);
     for (size_t i = 0; i < depth; i++) {
-        struct frame frame = dictionary_frame(dictionary, frames[i]);
+        buffer_truncate(text, 0);
+        dictionary_describe_frame(dictionary, frames[i], text);
         fputs(i ? ";" : "", stream);
-        write_name(stream, dictionary_string(dictionary, frame.function));
-        if (frame.file == EMPTY_STRING)
-            continue;
-        fputs(" (", stream);
-        write_name(stream, dictionary_string(dictionary, frame.file));
-        fprintf(stream, ":%u)", frame.line);
+        write_name(stream, buffer_text(text));
     }
 }
 
@@ -65,8 +62,7 @@ static void fold(const struct profile *profile, const struct export_options *opt
         }
         uint32_t id = intern_add(&folded->keys, &key, sizeof key);
         array_extend_to(&folded->amounts, id);
-        folded->amounts.items[id] +=
-            options->metric == METRIC_TIME ? total->weight_ns : total->growth_kib * (int64_t)KIB;
+        folded->amounts.items[id] += total_amount(total, options->metric);
     }
     buffer_fini(&label);
 }
@@ -75,7 +71,8 @@ static void write_lines(const struct profile *profile, const struct export_optio
                         const struct folded *folded, FILE *stream)
 {
     unsigned groups = options->groups;
-    int64_t unit = options->metric == METRIC_TIME ? profile->run.nominal_period_ns : 1;
+    int64_t unit = options->metric == METRIC_MEMORY ? 1 : profile->run.nominal_period_ns;
+    struct buffer text = {0};
     int64_t carried = unit / 2; // so that rounding does not change the sum
     for (uint32_t id = 0; id < folded->amounts.count; id++) {
         const struct key *key = intern_key(&folded->keys, id);
@@ -92,9 +89,10 @@ static void write_lines(const struct profile *profile, const struct export_optio
             write_group(stream, "thread:", intern_key(&folded->labels, key->thread));
         if (key->task != EMPTY_STRING)
             write_group(stream, "task:", dictionary_string(&profile->dictionary, key->task));
-        write_stack(stream, &profile->dictionary, key->stack);
+        write_stack(stream, &profile->dictionary, key->stack, &text);
         fprintf(stream, " %" PRId64 "\n", samples);
     }
+    buffer_fini(&text);
 }
 
 bool export_raw(struct profile *profile, const struct export_options *options, FILE *stream,

@@ -46,7 +46,7 @@ static void observe(void *context, const struct observation *seen)
 {
     struct writer *writer = context;
     bool is_time = writer->options->metric == METRIC_TIME;
-    int64_t weight = is_time ? seen->weight_ns : seen->growth_kib * (int64_t)KIB;
+    int64_t weight = is_time ? seen->weight_ns : writer->options->metric == METRIC_GPU ? seen->gpu_ns : seen->growth_kib * (int64_t)KIB;
     if (weight <= 0)
         return;
     array_extend_to(&writer->tracks, seen->thread);
@@ -64,7 +64,7 @@ static void observe(void *context, const struct observation *seen)
 
 static double in_units(const struct writer *writer, int64_t weight)
 {
-    return writer->options->metric == METRIC_TIME ? seconds_from_ns(weight) : (double)weight;
+    return writer->options->metric == METRIC_MEMORY ? (double)weight : seconds_from_ns(weight);
 }
 
 static uint32_t number_frame(struct writer *writer, struct frame frame)
@@ -119,7 +119,7 @@ static void write_profile(struct writer *writer, uint32_t thread)
     buffer_append_text(&name, ": ");
     profile_label_thread(writer->profile, thread, &name);
     fprintf(writer->stream, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
-            writer->options->metric == METRIC_TIME ? "seconds" : "bytes");
+            writer->options->metric == METRIC_MEMORY ? "bytes" : "seconds");
     text_write_json(writer->stream, buffer_text(&name));
     buffer_fini(&name);
 
@@ -141,8 +141,9 @@ static void write_frames(struct writer *writer)
         if (frame->file != EMPTY_STRING) {
             fputs(",\"file\":", writer->stream);
             text_write_json(writer->stream, dictionary_string(dictionary, frame->file));
-            fprintf(writer->stream, ",\"line\":%u", frame->line);
         }
+        if (frame->file != EMPTY_STRING && frame->line != NATIVE_LINE)
+            fprintf(writer->stream, ",\"line\":%u", frame->line);
         putc_unlocked('}', writer->stream);
     }
 }
@@ -177,7 +178,7 @@ bool export_speedscope(struct profile *profile, const struct export_options *opt
     if (!writer.spill)
         return FAIL(error, "cannot create a temporary file: %m");
     bool is_whole =
-        profile_scan(profile, &(struct observers){&writer, true, .sample = observe}, error);
+        profile_scan(profile, &(struct observers){&writer, true, .sample = observe, .charge = observe}, error);
     if (is_whole && fflush(writer.spill) == 0)
         write_document(&writer);
     if (ferror(writer.spill))

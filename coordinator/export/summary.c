@@ -133,6 +133,8 @@ static void describe_node(const struct profile *profile, const struct node_row *
     cJSON_AddNumberToObject(object, "late_ticks", (double)node->counts.late_ticks);
     cJSON_AddNumberToObject(object, "stack_reads", (double)node->counts.stack_reads);
     cJSON_AddNumberToObject(object, "torn_reads", (double)node->counts.torn_reads);
+    cJSON_AddNumberToObject(object, "native_reads", (double)node->counts.native_reads);
+    cJSON_AddNumberToObject(object, "native_misses", (double)node->counts.native_misses);
     cJSON_AddNumberToObject(object, "lost_batches", (double)node->counts.lost_batches);
     cJSON_AddNumberToObject(object, "lost_seconds", seconds_from_ns(node->counts.lost_ns));
     cJSON_AddNumberToObject(object, "events", (double)node->counts.events);
@@ -163,6 +165,7 @@ cJSON *summary_of_findings(const struct findings *findings)
 static void describe_settings(const struct run_settings *settings, cJSON *object)
 {
     cJSON_AddNumberToObject(object, "rate", 1 / seconds_from_ns(MAX(settings->period_ns, 1)));
+    cJSON_AddBoolToObject(object, "native", settings->native);
     add_number_or_null(object, "cpu_budget", settings->cpu_budget * 100, settings->cpu_budget > 0);
     add_number_or_null(object, "nodes", (double)settings->nodes, settings->nodes >= 0);
     add_number_or_null(object, "sample_gpu", (double)settings->gpu_nodes, settings->gpu_nodes >= 0);

@@ -53,10 +53,13 @@ static void write_row(const struct profile *profile, const struct execution *exe
     write_measure(stream, execution->cpu_ns, SECOND, 3);
     fprintf(stream, ",%zu,", execution->overlaps);
     write_text(stream, task_group(key, execution->bond, group));
-    fprintf(stream, ",%s\n",
+    fprintf(stream, ",%s",
             execution->is_exact             ? "exact"
             : execution->bond & BOND_HELPER ? "child"
                                             : "sampled");
+    write_measure(stream, execution->gpu_ns, SECOND, 3);
+    write_measure(stream, execution->gpu_kib, KIB, 2);
+    putc_unlocked('\n', stream);
 }
 
 bool export_tasks_csv(struct profile *profile, const struct export_options *options, FILE *stream,
@@ -67,7 +70,8 @@ bool export_tasks_csv(struct profile *profile, const struct export_options *opti
     struct buffer group = {0};
     bool collected = executions_collect(profile, &executions, error);
     fputs("task_key,min_memory_mb,max_memory_mb,added_memory_mb,node,pid,start_seconds,"
-          "duration_seconds,cpu_seconds,overlapping_tasks,task_group,source\n",
+          "duration_seconds,cpu_seconds,overlapping_tasks,task_group,source,"
+ "estimated_gpu_seconds,max_gpu_memory_mb\n",
           stream);
     array_each(execution, &executions)
         write_row(profile, execution, &group, stream);

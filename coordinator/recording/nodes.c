@@ -30,6 +30,8 @@ static struct node_counts read_counts(struct row *row)
     counts.torn_reads = row_count(row);
     counts.events = row_count(row);
     counts.dropped_events = row_count(row);
+    counts.native_reads = row_count(row);
+    counts.native_misses = row_count(row);
     counts.gap_ns = row_count(row);
     counts.lost_batches = row_count(row);
     counts.lost_ns = row_count(row);
@@ -47,7 +49,8 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
         "SELECT nodes.id, machine, given_name, name, host, place, gpus, head, sampled, paused,"
         "  connected, flushed, turn_ns, interruptions, total(samples), total(ticks),"
         "  total(late_ticks), total(stack_reads), total(torn_reads), total(events),"
-        "  total(dropped_events), total(gap_ns), total(lost_batches), total(lost_ns),"
+        "  total(dropped_events), total(native_reads), total(native_misses),"
+        "  total(gap_ns), total(lost_batches), total(lost_ns),"
         "  max(longest_period_ns), max(slowed_period_ns), min(round_trip_ns)"
         "  FROM nodes LEFT JOIN agents ON node = nodes.id GROUP BY nodes.id ORDER BY nodes.id",
         NULL);
@@ -108,4 +111,16 @@ void recording_move_agent(struct recording *recording, struct agent_row *agent, 
     sql_write(recording, "UPDATE segments SET node = ? WHERE agent = ?", values);
     sql_write(recording, "UPDATE processes SET node = ? WHERE agent = ?", values);
     agent->node = node;
+}
+
+void recording_read_notices(struct recording *recording, int64_t node, struct arena *arena,
+                            text_list *notices)
+{
+    sqlite3_stmt *query = sql_query(recording,
+                                    "SELECT DISTINCT message FROM agents JOIN notices ON agent = id"
+                                    "  WHERE node = ? LIMIT 16",
+                                    VALUES(INTEGER(node)));
+    notices->count = 0;
+    while (sql_step(recording, query))
+        array_push(notices, row_text(&(struct row){query, 0, arena}));
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/machine.h"
+#include "common/options.h"
 #include "proto/decoder.h"
 #include "proto/labels.h"
 #include "proto/link.pb-c.h"
@@ -18,6 +19,7 @@ struct run_settings {
     int64_t period_ns;
     int64_t nodes, gpu_nodes, max_targets; // or UNLIMITED
     unsigned include;
+    Wire__Native native;
     double cpu_budget;
     bool is_paused; // as a node starts out
     struct labels labels;
@@ -43,6 +45,7 @@ struct run {
 // Over all the lives of a node's agent.
 struct node_counts {
     int64_t samples, ticks, late_ticks, stack_reads, torn_reads, events, dropped_events;
+    int64_t native_reads, native_misses;
     int64_t gap_ns, lost_batches, lost_ns;
     int64_t longest_period_ns, slowed_period_ns;
     int64_t round_trip_ns; // of its quickest clock probe, or 0
@@ -156,6 +159,9 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
 // Those with a problem first.
 void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
                               size_t limit, struct arena *arena, listed_processes *processes);
+// What its agents have said that they cannot see.
+void recording_read_notices(struct recording *recording, int64_t node, struct arena *arena,
+                            text_list *notices);
 bool recording_has_process(struct recording *recording, int64_t node, uint32_t pid); // alive
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node);
 void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,

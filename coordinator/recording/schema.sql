@@ -5,6 +5,7 @@ CREATE TABLE run (
   started_real_ns INTEGER, started_monotonic_ns INTEGER, nominal_period_ns INTEGER,
   length_ns INTEGER DEFAULT 0, finished INTEGER DEFAULT 0,
   period_ns INTEGER, nodes INTEGER, gpu_nodes INTEGER, max_targets INTEGER, include INTEGER,
+  native INTEGER,
   cpu_budget REAL, paused INTEGER, labels TEXT, rotate_ns INTEGER, keep_ns INTEGER,
   forgotten_ns INTEGER DEFAULT 0,
   ray_withheld INTEGER DEFAULT 0, ray_problem TEXT DEFAULT '');
@@ -19,10 +20,13 @@ CREATE TABLE agents (
   sequence INTEGER DEFAULT 0,
   samples INTEGER DEFAULT 0, ticks INTEGER DEFAULT 0, late_ticks INTEGER DEFAULT 0,
   stack_reads INTEGER DEFAULT 0, torn_reads INTEGER DEFAULT 0,
+  native_reads INTEGER DEFAULT 0, native_misses INTEGER DEFAULT 0,
   events INTEGER DEFAULT 0, dropped_events INTEGER DEFAULT 0, gap_ns INTEGER DEFAULT 0,
   stored_ns INTEGER DEFAULT 0, lost_ns INTEGER DEFAULT 0, lost_batches INTEGER DEFAULT 0,
   longest_period_ns INTEGER DEFAULT 0, slowed_period_ns INTEGER DEFAULT 0, round_trip_ns INTEGER);
 CREATE INDEX agents_by_node ON agents (node);
+
+CREATE TABLE notices (agent INTEGER REFERENCES agents, message TEXT, UNIQUE (agent, message));
 
 CREATE TABLE probes (
   agent INTEGER REFERENCES agents, monotonic_ns INTEGER, offset_ns INTEGER, round_trip_ns INTEGER,

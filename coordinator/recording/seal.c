@@ -32,6 +32,9 @@ struct sums {
     struct intern task_keys;          // a process and a name
     ARRAY(int64_t) task_walls_ns;
     int64_t events_since_ns;
+    struct reading_sums readings;
+    struct intern charge_keys;
+    ARRAY(struct charge) charges;
 };
 
 struct seal {
@@ -68,6 +71,23 @@ static void add_event(void *context, const struct event *event)
 {
     struct sums *sums = context;
     sums->events_since_ns = MIN(sums->events_since_ns, event->start_ns);
+}
+
+static void add_reading(void *context, const struct reading *reading)
+{
+    reading_sums_add(&((struct sums *)context)->readings, reading);
+}
+
+static void add_charge(void *context, const struct charge *charge)
+{
+    struct sums *sums = context;
+    struct key key = {charge->thread, charge->sample};
+    uint32_t id = intern_add(&sums->charge_keys, &key, sizeof key);
+    if (id == sums->charges.count)
+        array_push(&sums->charges, (struct charge){key.thread, .sample = key.sample});
+    struct charge *sum = &sums->charges.items[id];
+    sum->gpu_ns = MIN(sum->gpu_ns + charge->gpu_ns, MAX_TIME_NS);
+    sum->gpu_kib = MAX(sum->gpu_kib, charge->gpu_kib);
 }
 
 static void add_usage(void *context, const struct usage *usage)
@@ -144,6 +164,12 @@ static void pack_totals(struct sums *sums, struct buffer *bytes)
         peak->shared_kib = &sums->peaks.items[i].shared_kib;
         peak->limit_kib = sums->peaks.items[i].limit_kib;
     }
+    totals.readings = ARENA_NEW(&arena, Wire__Reading *, sums->readings.list.count);
+    array_each(reading, &sums->readings.list)
+        totals.readings[totals.n_readings++] = reading_export(reading, 0, &arena);
+    totals.charges = ARENA_NEW(&arena, Wire__Charge *, sums->charges.count);
+    array_each(charge, &sums->charges)
+        totals.charges[totals.n_charges++] = charge_export(charge, 0, &arena);
     message_pack_compressed(&totals.base, bytes);
     arena_fini(&arena);
 }
@@ -222,7 +248,7 @@ void seal_compute(struct seal *seal)
     sums->events_since_ns = MAX_TIME_NS;
     dictionary_init(&sums->dictionary);
     decoder_init(&decoder, &sums->dictionary,
-                 (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event});
+                 (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event, add_reading, add_charge});
     bool is_sound = blobs_decode(&seal->batches, &decoder);
     decoder_fini(&decoder);
     sum_tasks(sums);
@@ -254,6 +280,9 @@ void seal_finish(struct seal *seal, struct recording *recording)
     intern_fini(&sums->task_keys);
     array_fini(&sums->task_walls_ns);
     array_fini(&sums->peaks);
+    reading_sums_fini(&sums->readings);
+    intern_fini(&sums->charge_keys);
+    array_fini(&sums->charges);
     array_fini(&sums->threads);
     free(seal);
 }

@@ -5,18 +5,19 @@
 #include "recording/sql.h"
 
 #define MAX_SEGMENT_BYTES (64 * MIB) // eight times what an agent lets one grow to
+#define MAX_NOTICES 16 // of one agent
 
 void recording_put_settings(struct recording *recording, const struct run_settings *settings)
 {
     sql_write(
         recording,
         "UPDATE run SET period_ns = ?, nodes = ?, gpu_nodes = ?, max_targets = ?, include = ?,"
-        "  cpu_budget = ?, paused = ?, labels = ?, rotate_ns = ?, keep_ns = ?",
+        "  cpu_budget = ?, paused = ?, labels = ?, rotate_ns = ?, keep_ns = ?, native = ?",
         VALUES(INTEGER(settings->period_ns), INTEGER(settings->nodes), INTEGER(settings->gpu_nodes),
                INTEGER(settings->max_targets), INTEGER(settings->include),
                REAL(settings->cpu_budget), INTEGER(settings->is_paused),
                TEXT(settings->labels.text), INTEGER(settings->rotate_ns),
-               INTEGER(settings->keep_ns)));
+               INTEGER(settings->keep_ns), INTEGER(settings->native)));
 }
 
 void recording_close_segment(struct recording *recording, struct agent_row *agent)
@@ -65,12 +66,13 @@ static void append_batch(struct recording *recording, struct agent_row *agent,
         "UPDATE agents SET samples = samples + ?, ticks = ticks + ?, late_ticks = late_ticks + ?,"
         "  stack_reads = stack_reads + ?, torn_reads = torn_reads + ?, gap_ns = gap_ns + ?,"
         "  events = events + ?, dropped_events = dropped_events + ?, stored_ns = stored_ns + ?,"
+        "  native_reads = native_reads + ?, native_misses = native_misses + ?,"
         "  longest_period_ns = max(longest_period_ns, ?),"
         "  slowed_period_ns = max(slowed_period_ns, ?) WHERE id = ?",
         VALUES(INTEGER(tally->samples), INTEGER(tally->ticks), INTEGER(tally->late_ticks),
                INTEGER(tally->stack_reads), INTEGER(tally->torn_reads), INTEGER(tally->gap_ns),
                INTEGER(tally->events), INTEGER(tally->dropped_events),
-               INTEGER(delivery->end_ns - delivery->start_ns), INTEGER(delivery->period_ns),
+               INTEGER(delivery->end_ns - delivery->start_ns), INTEGER(tally->native_reads), INTEGER(tally->native_misses), INTEGER(delivery->period_ns),
                INTEGER(delivery->slowed ? delivery->period_ns : 0), INTEGER(agent->id)));
     if (bytes > (int64_t)MAX_SEGMENT_BYTES)
         recording_close_segment(recording, agent);
@@ -91,6 +93,11 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
         lost++;
     for (size_t i = 0; i < delivery->n_deaths; i++)
         recording_add_death(recording, agent, delivery, delivery->deaths[i]);
+    for (size_t i = 0; i < MIN(delivery->n_notices, MAX_NOTICES); i++)
+        sql_write(recording,
+                  "INSERT OR IGNORE INTO notices SELECT ?1, substr(?2, 1, 500)"
+                  "  WHERE (SELECT count(*) FROM notices WHERE agent = ?1) < ?3",
+                  VALUES(INTEGER(agent->id), TEXT(delivery->notices[i]), INTEGER(MAX_NOTICES)));
     agent->sequence = delivery->sequence;
     sql_write(recording,
               "UPDATE agents SET sequence = ?, lost_batches = lost_batches + ?,"

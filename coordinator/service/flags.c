@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define NATIVE_ROLES (ROLE_BIT(WIRE__ROLE__NON_PYTHON) | ROLE_BIT(WIRE__ROLE__RAYLET))
+
+const char *const native_names[] = {"no", "perf", "ptrace", NULL};
+
 struct run_settings run_settings_default(void)
 {
     return (struct run_settings){SECOND / 100, UNLIMITED, UNLIMITED, UNLIMITED, .cpu_budget = 0.05};
@@ -59,8 +63,13 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
     change.max_targets = flags->max_targets;
     change.rotate_ns = flags->rotate_ns;
     change.keep_ns = flags->keep_ns;
+    if (flags->native != NOT_GIVEN)
+        settings->native = flags->native;
+    // "all" is all of the job, and not every program on the machine.
     if (flags->include)
-        settings->include = flags->include >> ROLE_COUNT ? UINT32_MAX : flags->include;
+        settings->include = flags->include | (flags->include >> ROLE_COUNT ? ~NATIVE_ROLES : 0);
+    if (flags->include & NATIVE_ROLES && !settings->native)
+        return FAIL(error, "a process without Python has only native frames, so add --native");
     settings->is_paused |= flags->is_paused;
     return labels_parse(&flags->labels, &settings->labels, error) &&
            ray_settings_check(&flags->ray, error) && run_settings_change(settings, &change, error);

@@ -14,6 +14,7 @@ struct run_flags {
     double rate, cpu_budget;
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;
+    int native; // a Wire__Native
     bool is_paused;
     int64_t duration_ns, stop_timeout_ns, lend_after_ns, rotate_ns, keep_ns;
     text_list labels; // the owner frees it
@@ -24,8 +25,11 @@ struct run_flags {
     {                                                                           \
         .cpu_budget = NOT_GIVEN, .nodes = NOT_GIVEN, .gpu_nodes = NOT_GIVEN,    \
         .max_targets = NOT_GIVEN, .rotate_ns = NOT_GIVEN, .keep_ns = NOT_GIVEN, \
+        .native = NOT_GIVEN, \
         .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE                 \
     }
+
+extern const char *const native_names[]; // ends with NULL
 
 // clang-format off
 #define SAMPLING_OPTIONS(flags)                                                                    \
@@ -33,6 +37,8 @@ struct run_flags {
      .help = "the run's folder (default: a new profcoord-DATE-TIME)"},                             \
     {"rate", .value_name = "HZ", .decimal = &(flags)->rate, .min = 1, .max = 100000, .unit = "Hz", \
      .help = "samples a second (default 100)"},                                                    \
+    {"native", .value_name = "HOW", .choice = &(flags)->native, .choices = native_names,           \
+     .is_switch = true, .help = "also show C, C++ and Rust frames; ptrace stops the job briefly"}, \
     {"duration", .value_name = "T", .duration_ns = &(flags)->duration_ns, .min = 1,                \
      .help = "stop after T, such as 90, 5m or 1h30m"},                                             \
     {"keep", .value_name = "T", .duration_ns = &(flags)->keep_ns,                                  \

@@ -67,6 +67,10 @@ static void make_batch(struct random *random, struct buffer *plain)
         if (i % 6 == 0)
             encoder_add_event(&encoder,
                               &(struct event){process, i, i % 5, "ünï", "a=b", HOUR, HOUR + i, 0});
+        if (i % 6 == 1) {
+            encoder_add_reading(&encoder, &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i, i});
+            encoder_add_charge(&encoder, &(struct charge){thread, {stack, name, 1, 0}, HOUR, i, i});
+        }
         encoder_advance(&encoder, 1);
     }
     struct buffer compressed = {0};
@@ -101,6 +105,19 @@ static void use_event(void *context, const struct event *event)
     assert(event->start_ns <= event->end_ns && strlen(event->name) + strlen(event->details) < MIB);
 }
 
+static void use_reading(void *context, const struct reading *reading)
+{
+    if (reading->process != WHOLE_NODE)
+        dictionary_process(context, reading->process);
+    dictionary_string(context, reading->device);
+    assert(reading->gauge < GAUGE_COUNT && reading->start_ns <= reading->end_ns);
+}
+
+static void use_charge(void *context, const struct charge *charge)
+{
+    use_span(context, &(struct span){charge->thread, charge->sample, .weight_ns = charge->gpu_ns});
+}
+
 // Whether it was still accepted.
 static bool fuzz_batch(struct random *random)
 {
@@ -115,7 +132,7 @@ static bool fuzz_batch(struct random *random)
     struct decoder decoder;
     dictionary_init(&dictionary);
     decoder_init(&decoder, &dictionary,
-                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event});
+                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event, use_reading, use_charge});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);

@@ -5,7 +5,7 @@
 
 #define PERIOD (10 * MILLISECOND)
 
-struct reading {
+struct playback {
     struct dictionary dictionary;
     struct decoder decoder;
     struct span spans[8];
@@ -14,12 +14,12 @@ struct reading {
 
 static void keep_span(void *context, const struct span *span)
 {
-    struct reading *reading = context;
+    struct playback *reading = context;
     assert_true(reading->count < COUNT_OF(reading->spans));
     reading->spans[reading->count++] = *span;
 }
 
-static void start_reading(struct reading *reading)
+static void start_reading(struct playback *reading)
 {
     reading->count = 0;
     dictionary_init(&reading->dictionary);
@@ -42,7 +42,7 @@ static struct sample running(struct encoder *encoder, const char *function)
     return (struct sample){dictionary_add_stack(dictionary, stack), .state = STATE_PYTHON};
 }
 
-static void assert_span(const struct reading *reading, size_t index, const char *function,
+static void assert_span(const struct playback *reading, size_t index, const char *function,
                         int first_slot, int slots)
 {
     const struct dictionary *dictionary = &reading->dictionary;
@@ -72,7 +72,7 @@ static void write_segment(struct buffer batches[2])
     encoder_fini(&encoder);
 }
 
-static void finish(struct reading *reading, struct buffer batches[2])
+static void finish(struct playback *reading, struct buffer batches[2])
 {
     dictionary_fini(&reading->dictionary);
     buffer_fini(&batches[0]);
@@ -82,7 +82,7 @@ static void finish(struct reading *reading, struct buffer batches[2])
 TEST(a_sample_lasts_across_batches_until_it_changes)
 {
     struct buffer batches[2] = {0};
-    struct reading reading;
+    struct playback reading;
     write_segment(batches);
     start_reading(&reading);
     assert_true(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
@@ -97,7 +97,7 @@ TEST(a_sample_lasts_across_batches_until_it_changes)
 TEST(a_batch_is_refused_without_the_one_before_or_twice)
 {
     struct buffer batches[2] = {0};
-    struct reading reading;
+    struct playback reading;
     write_segment(batches);
     start_reading(&reading);
     assert_false(decoder_add_batch(&reading.decoder, batches[1].bytes, batches[1].size));

@@ -197,7 +197,8 @@ static void print_help(const struct command_spec *command)
         buffer_truncate(&text, 0);
         if (option->letter)
             buffer_format(&text, "-%c, ", option->letter);
-        buffer_format(&text, option->is_switch ? "--%s[=%s]" : "--%s %s", option->name, option->flag ? "" : option->value_name);
+        buffer_format(&text, option->is_switch ? "--%s[=%s]" : "--%s %s", option->name,
+                      option->flag ? "" : option->value_name);
         printf("%c %-20s %s\n", option->never_from_environment ? ' ' : '*', buffer_text(&text),
                option->help);
         reads_environment |= !option->never_from_environment;

@@ -26,6 +26,14 @@ bool text_matches(const char *pattern, const char *name)
     return text_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
 }
 
+int64_t text_number_after(const char *text, const char *key)
+{
+    char *end;
+    const char *found = strstr(text, key);
+    int64_t number = found ? strtoll(found + strlen(key), &end, 10) : -1;
+    return found && end == found + strlen(key) ? -1 : number;
+}
+
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -9,6 +9,8 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 // By a shell pattern. Names hold brackets often enough that the name itself matches too.
 bool text_matches(const char *pattern, const char *name);
+// The number after the first `key`; -1 if there is none.
+int64_t text_number_after(const char *text, const char *key);
 const char *text_plural(uint64_t count); // "s" or ""
 
 char *text_duplicate(const char *text);

@@ -201,7 +201,8 @@ static bool event_is_sound(const struct decoder *decoder, const Wire__Batch *bat
            event->length_ns <= MAX_TIME_NS - batch->start_ns - event->start_ns;
 }
 
-static bool readings_are_sound(const struct decoder *decoder, Wire__Reading **readings, size_t count)
+static bool readings_are_sound(const struct decoder *decoder, Wire__Reading **readings,
+                               size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (readings[i]->process > decoder->processes.count ||
@@ -215,7 +216,8 @@ static bool charges_are_sound(const struct decoder *decoder, Wire__Charge **char
 {
     for (size_t i = 0; i < count; i++)
         if (charges[i]->thread >= decoder->threads.count ||
-            charges[i]->stack >= decoder->stacks.count || charges[i]->task >= decoder->strings.count)
+            charges[i]->stack >= decoder->stacks.count ||
+            charges[i]->task >= decoder->strings.count)
             return false;
     return true;
 }
@@ -312,7 +314,8 @@ static void play_reading(struct decoder *decoder, int64_t origin_ns, const Wire_
         return;
     struct reading reading = {
         .gauge = stored->gauge,
-        .process = stored->process ? decoder->processes.items[stored->process - 1].process : WHOLE_NODE,
+        .process =
+            stored->process ? decoder->processes.items[stored->process - 1].process : WHOLE_NODE,
         .device = decoder->strings.items[stored->device],
         .start_ns = time_from(origin_ns, stored->start_ms),
         .value = (int64_t)MIN(stored->value, MAX_READING),
@@ -327,7 +330,8 @@ static void play_charge(struct decoder *decoder, int64_t origin_ns, const Wire__
 {
     struct charge charge = {
         .thread = decoder->threads.items[stored->thread].thread,
-        .sample = translate(decoder, (struct sample){stored->stack, stored->task, stored->state, stored->bond}),
+        .sample = translate(
+            decoder, (struct sample){stored->stack, stored->task, stored->state, stored->bond}),
         .time_ns = time_from(origin_ns, stored->at_ms),
         .gpu_ns = (int64_t)MIN(stored->gpu_us, MAX_WEIGHT_NS / MICROSECOND) * MICROSECOND,
         .gpu_kib = (int64_t)MIN(stored->gpu_kib, MAX_MEMORY_KIB),

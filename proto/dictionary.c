@@ -86,7 +86,8 @@ size_t dictionary_unwind(const struct dictionary *dictionary, uint32_t stack,
     return depth;
 }
 
-void dictionary_describe_frame(const struct dictionary *dictionary, uint32_t id, struct buffer *text)
+void dictionary_describe_frame(const struct dictionary *dictionary, uint32_t id,
+                               struct buffer *text)
 {
     struct frame frame = dictionary_frame(dictionary, id);
     buffer_append_text(text, dictionary_string(dictionary, frame.function));

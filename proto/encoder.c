@@ -72,7 +72,8 @@ void encoder_amend(struct encoder *encoder, uint32_t thread, uint32_t stack)
     for (size_t i = track->draft; i < track->changes.count; i++)
         track->changes.items[i].sample.stack = stack;
 
-    const struct encoder_change *last = track->changes.count > 1 ? array_last(&track->changes) : NULL;
+    const struct encoder_change *last =
+        track->changes.count > 1 ? array_last(&track->changes) : NULL;
     if (last && sample_equal(last[-1].sample, last->sample) && !last->growth_kib)
         track->changes.count--;
 }

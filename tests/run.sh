@@ -55,11 +55,12 @@ tidy() {
     say "running clang-tidy"
     sources '*.c' | grep -v -e tests/targets/ -e /layouts/ |
         xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build 2> >(grep -v 'warnings generated' >&2)
-    tidy_alone() { clang-tidy --quiet "$1" -- -D_GNU_SOURCE -DVERSION=0 -isystem "$include" 2>/dev/null; }
-    local file include
+    local file include nvml
     include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    nvml=$(dirname "$(find "$cache/venv" -name nvml.h)")
     for file in tests/targets/*.c agent/cpython/layouts/*.c; do
-        tidy_alone "$file"
+        clang-tidy --quiet "$file" -- -D_GNU_SOURCE -DVERSION=0 -DFORBIDDEN=0 \
+            -isystem "$include" -isystem "$nvml" 2>/dev/null
     done
 }
 

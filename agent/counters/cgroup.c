@@ -9,11 +9,12 @@
 
 #define NO_LIMIT (INT64_C(1) << 62) // version 1 writes nearly 2^63
 
-static bool lists_memory(const char *controllers)
+static bool lists(const char *controllers, const char *controller)
 {
-    char list[256];
+    char list[256], wanted[32];
     snprintf(list, sizeof list, ",%s,", controllers);
-    return strstr(list, ",memory,");
+    snprintf(wanted, sizeof wanted, ",%s,", controller);
+    return strstr(list, wanted);
 }
 
 static const char *next_line(const char *line)
@@ -22,13 +23,16 @@ static const char *next_line(const char *line)
     return end + (*end != 0);
 }
 
-// Lines are "NUMBER:CONTROLLERS:PATH". Where both versions are mounted, the first has the memory.
-static bool find_path(const char *membership, char path[PATH_MAX], bool *is_v1)
+// Lines are "NUMBER:CONTROLLERS:PATH". Where both versions are mounted, the first has the
+// controller.
+static bool find_path(const char *controller, const char *membership, char path[PATH_MAX],
+                      bool *is_v1)
 {
     bool is_found = false;
     for (const char *line = membership; *line && !*is_v1; line = next_line(line)) {
         char controllers[128];
-        *is_v1 = sscanf(line, "%*[0-9]:%127[^:\n]:", controllers) == 1 && lists_memory(controllers);
+        *is_v1 =
+            sscanf(line, "%*[0-9]:%127[^:\n]:", controllers) == 1 && lists(controllers, controller);
         if (*is_v1)
             is_found = sscanf(line, "%*[0-9]:%*[^:]:%4095[^\n]", path) == 1;
         else
@@ -37,17 +41,18 @@ static bool find_path(const char *membership, char path[PATH_MAX], bool *is_v1)
     return is_found && !strstr(path, "/.."); // outside our cgroup namespace
 }
 
-void cgroup_init_from(struct cgroup *cgroup, const char *membership, const char *mounts)
+void cgroup_init_from(struct cgroup *cgroup, const char *controller, const char *membership,
+                      const char *mounts)
 {
     *cgroup = (struct cgroup){0};
     char path[PATH_MAX], root[PATH_MAX], point[PATH_MAX], type[32], options[128];
-    if (!find_path(membership, path, &cgroup->is_v1))
+    if (!find_path(controller, membership, path, &cgroup->is_v1))
         return;
     for (const char *line = mounts; *line; line = next_line(line)) {
         const char *rest = strstr(line, " - ");
         if (!rest || !text_starts_with(rest, " - cgroup") ||
             sscanf(rest, " - %31s %*s %127s", type, options) != 2 ||
-            !(cgroup->is_v1 ? text_equal(type, "cgroup") && lists_memory(options)
+            !(cgroup->is_v1 ? text_equal(type, "cgroup") && lists(options, controller)
                             : text_equal(type, "cgroup2")) ||
             sscanf(line, "%*s %*s %*s %4095s %4095s", root, point) != 2)
             continue;
@@ -63,13 +68,13 @@ void cgroup_init_from(struct cgroup *cgroup, const char *membership, const char 
     }
 }
 
-void cgroup_init(struct cgroup *cgroup, pid_t pid)
+void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller)
 {
     struct buffer membership = {0}, mounts = {0};
     *cgroup = (struct cgroup){0};
     if (procfs_read(pid, "cgroup", 64 * KIB, &membership) &&
         procfs_read(getpid(), "mountinfo", 4 * MIB, &mounts))
-        cgroup_init_from(cgroup, buffer_text(&membership), buffer_text(&mounts));
+        cgroup_init_from(cgroup, controller, buffer_text(&membership), buffer_text(&mounts));
     buffer_fini(&membership);
     buffer_fini(&mounts);
 }
@@ -80,29 +85,67 @@ void cgroup_fini(struct cgroup *cgroup)
     cgroup->folder = NULL;
 }
 
-// The number after `key` in a file of the first `length` characters of `folder`; else -1.
+// A file of the first `length` characters of `folder`; empty if there is none.
+static const char *read_text(const char *folder, size_t length, const char *file,
+                             struct buffer *text)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, file);
+    return file_read(path, 64 * KIB, text) ? buffer_text(text) : "";
+}
+
 static int64_t read_number(const char *folder, size_t length, const char *file, const char *key)
 {
-    char path[PATH_MAX], *end;
-    snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, file);
     struct buffer text = {0};
-    const char *found = file_read(path, 64 * KIB, &text) ? strstr(buffer_text(&text), key) : NULL;
-    int64_t number = found ? strtoll(found + strlen(key), &end, 10) : -1;
-    if (found && end == found + strlen(key))
-        number = -1;
+    int64_t number = text_number_after(read_text(folder, length, file, &text), key);
     buffer_fini(&text);
     return number;
 }
 
+// Moves from 0 to the cgroup itself, and on through its ancestors. False after the root.
+static bool climb(const struct cgroup *cgroup, size_t *level)
+{
+    if (!cgroup->folder)
+        return false;
+    const char *slash = *level ? memrchr(cgroup->folder, '/', *level) : strchr(cgroup->folder, 0);
+    *level = slash ? slash - cgroup->folder : 0;
+    return *level && *level >= cgroup->root_length;
+}
+
+struct cpu_quota cgroup_find_cpu_quota(const struct cgroup *cgroup)
+{
+    struct cpu_quota tightest = {0};
+    for (size_t level = 0; climb(cgroup, &level);) {
+        const char *folder = cgroup->folder;
+        int64_t quota_us =
+            read_number(folder, level, cgroup->is_v1 ? "cpu.cfs_quota_us" : "cpu.max", "");
+        int64_t period_us = quota_us <= 0   ? 0
+                            : cgroup->is_v1 ? read_number(folder, level, "cpu.cfs_period_us", "")
+                                            : read_number(folder, level, "cpu.max", " ");
+        int64_t millicores = period_us > 0 ? MAX(quota_us * 1000 / period_us, 1) : 0;
+        if (millicores && (!tightest.millicores || millicores < tightest.millicores))
+            tightest = (struct cpu_quota){millicores, level};
+    }
+    return tightest;
+}
+
+struct throttling cgroup_read_throttling(const struct cgroup *cgroup, struct cpu_quota quota)
+{
+    struct buffer text = {0};
+    const char *counts =
+        quota.millicores ? read_text(cgroup->folder, quota.level, "cpu.stat", &text) : "";
+    struct throttling throttling = {text_number_after(counts, "nr_periods "),
+                                    text_number_after(counts, "nr_throttled ")};
+    buffer_fini(&text);
+    return throttling;
+}
+
 int64_t cgroup_limit_bytes(const struct cgroup *cgroup)
 {
-    const char *folder = cgroup->folder,
-               *file = cgroup->is_v1 ? "memory.limit_in_bytes" : "memory.max";
+    const char *file = cgroup->is_v1 ? "memory.limit_in_bytes" : "memory.max";
     int64_t lowest = NO_LIMIT;
-    for (size_t length = folder ? strlen(folder) : 0; length && length >= cgroup->root_length;
-         length--) {
-        int64_t limit =
-            folder[length] && folder[length] != '/' ? -1 : read_number(folder, length, file, "");
+    for (size_t level = 0; climb(cgroup, &level);) {
+        int64_t limit = read_number(cgroup->folder, level, file, "");
         if (limit > 0)
             lowest = MIN(lowest, limit);
     }

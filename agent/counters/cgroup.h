@@ -1,4 +1,4 @@
-// The memory cgroup of a process, in either version of cgroups.
+// A process's cgroup for one controller, in either version of cgroups.
 #pragma once
 
 #include "common/base.h"
@@ -11,10 +11,25 @@ struct cgroup {
     bool is_v1;
 };
 
-void cgroup_init(struct cgroup *cgroup, pid_t pid);
+void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller);
 // From the text of /proc/PID/cgroup, and of our own mountinfo.
-void cgroup_init_from(struct cgroup *cgroup, const char *membership, const char *mounts);
+void cgroup_init_from(struct cgroup *cgroup, const char *controller, const char *membership,
+                      const char *mounts);
 void cgroup_fini(struct cgroup *cgroup);
+
+struct cpu_quota {
+    int64_t millicores; // 0 for none
+    size_t level;       // how much of the folder's name is of the cgroup that sets it
+};
+
+// Counts of the scheduler's periods; -1 if it does not say.
+struct throttling {
+    int64_t periods, throttled;
+};
+
+// The tightest of its own and its ancestors'.
+struct cpu_quota cgroup_find_cpu_quota(const struct cgroup *cgroup);
+struct throttling cgroup_read_throttling(const struct cgroup *cgroup, struct cpu_quota quota);
 
 // The lowest of its own and its ancestors'; 0 for none.
 int64_t cgroup_limit_bytes(const struct cgroup *cgroup);

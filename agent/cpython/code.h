@@ -63,6 +63,7 @@ struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
 
 // Where the instructions of a frame that runs copy number `copy` start.
 remote_address code_instructions(const struct python *python, struct code *code, uint32_t copy);
-// The stretch of those around `unit` that is of one line. Leaves the outputs alone if it is unknown.
+// The stretch of those around `unit` that is of one line. Leaves the outputs alone if it is
+// unknown.
 void code_find_line(const struct code *code, remote_address instructions, int32_t unit,
                     remote_address *start, remote_address *end);

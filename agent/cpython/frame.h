@@ -16,7 +16,7 @@ struct raw_frame {
     remote_address generator; // the object that owns it
     struct code *code;
     remote_address instructions; // where those that it runs start
-    int32_t unit; // the instruction it is at; -1 before the first
+    int32_t unit;                // the instruction it is at; -1 before the first
     int32_t stack_depth;
     enum frame_owner owner;
     bool is_executing, is_entry; // where the interpreter says so

@@ -75,7 +75,8 @@ void purpose_update(struct purpose *purpose, pid_t pid, const struct python *pyt
         size_t i = 0;
         while (i < COUNT_OF(frameworks) && !frameworks[i].recognize(&clues, &found))
             i++;
-        if (i < COUNT_OF(frameworks) || purpose->role == WIRE__ROLE__PYTHON || purpose->role == WIRE__ROLE__NON_PYTHON)
+        if (i < COUNT_OF(frameworks) || purpose->role == WIRE__ROLE__PYTHON ||
+            purpose->role == WIRE__ROLE__NON_PYTHON)
             *purpose = found;
         if (!*purpose->command) // what follows is a title, which may change with each task
             set_command(&clues, purpose);

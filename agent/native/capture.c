@@ -7,9 +7,9 @@ void capture_copy_stack(struct capture *capture, struct memory *memory)
     size_t count = 0;
     for (size_t offset = 0; offset < CAPTURE_SIZE; offset += pages[count++].size) {
         remote_address address = capture->registers[REGISTER_SP] + offset;
-        pages[count] = (struct region){
-            address, MIN(PAGE_BYTES - address % PAGE_BYTES, CAPTURE_SIZE - offset),
-            capture->stack + offset};
+        pages[count] =
+            (struct region){address, MIN(PAGE_BYTES - address % PAGE_BYTES, CAPTURE_SIZE - offset),
+                            capture->stack + offset};
     }
     capture->size = 0;
     for (size_t i = memory->gather(memory, pages, count); i-- > 0;)

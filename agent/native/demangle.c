@@ -57,7 +57,7 @@ static void cut_rust_hash(struct buffer *name)
 
 void demangle(char *symbol, struct buffer *name)
 {
-    static const char *const marks[] = {"@",          ".cold",     ".part.", ".isra.",
+    static const char *const marks[] = {"@",           ".cold",      ".part.", ".isra.",
                                         ".constprop.", ".lto_priv.", ".llvm.", ".localalias"};
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         char *mark = strstr(symbol, marks[i]);
@@ -76,5 +76,6 @@ void demangle(char *symbol, struct buffer *name)
         buffer_truncate(name, MAX_NAME_SIZE);
         buffer_append_text(name, "...");
     }
-    text_make_printable((char *)name->bytes);
+    if (name->size)
+        text_make_printable((char *)name->bytes);
 }

@@ -94,7 +94,8 @@ const struct library *libraries_find(struct libraries *libraries, remote_address
     if (library && !library->is_examined) {
         uint8_t start[IDENTITY_SIZE];
         library->is_examined = true;
-        if (library->header && elf_image_open(libraries->memory, library->header, &library->image) &&
+        if (library->header &&
+            elf_image_open(libraries->memory, library->header, &library->image) &&
             memory_read(libraries->memory, library->header, sizeof start, start))
             library->identity = hash_bytes(0, start, sizeof start);
     }

@@ -74,8 +74,8 @@ static void copy_out(const struct perf_probe *probe, uint64_t position, size_t s
     memcpy((uint8_t *)copy + first, data, size - first);
 }
 
-// Without privilege, a timer that finds the thread in the kernel tries again, and each try costs the
-// thread an interrupt. So a thread that is there often gets a slower timer.
+// Without privilege, a timer that finds the thread in the kernel tries again, and each try costs
+// the thread an interrupt. So a thread that is there often gets a slower timer.
 static void note_wait(struct perf_probe *probe, uint64_t wait_ns)
 {
     probe->usual_wait_ns = (7 * probe->usual_wait_ns + wait_ns) / 8;

@@ -1,8 +1,8 @@
 // Captures a running thread without stopping it.
 //
-// A free-running timer would fire at moments of its own, and the Python stack would be from another.
-// So the probe is armed for one shot just after that stack is read, and fires once the thread has
-// run a few microseconds more, however long it first waits for a CPU.
+// A free-running timer would fire at moments of its own, and the Python stack would be from
+// another. So the probe is armed for one shot just after that stack is read, and fires once the
+// thread has run a few microseconds more, however long it first waits for a CPU.
 #pragma once
 
 #include "native/capture.h"

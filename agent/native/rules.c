@@ -77,7 +77,8 @@ static remote_address deduce_frame_pointer(struct rules *rules)
     uint8_t code[80];
     if (!read_library(rules, rules->stepping->function_start, sizeof code, code))
         return 0;
-    remote_address lowest = rules->stepping_sp + code_find_locals_size((struct view){code, sizeof code});
+    remote_address lowest =
+        rules->stepping_sp + code_find_locals_size((struct view){code, sizeof code});
     for (remote_address at = lowest; at < lowest + PRESERVED_COUNT * sizeof at; at += sizeof at) {
         struct view record = capture_view(rules->capture, at, at + 2 * sizeof at);
         if (at % 16 == 0 && libraries_find(rules->libraries, view_word(record, sizeof at)))
@@ -216,5 +217,5 @@ enum step_outcome rules_step(struct rules *rules, const struct rule *rule)
         place.type == UNW_SLT_NONE)
         return STEP_ROOT;
     return status >= 0 && rules_read_register(rules, REGISTER_SP) > rules->stepping_sp ? STEP_CALLER
-                                                                                      : STEP_LOST;
+                                                                                       : STEP_LOST;
 }

@@ -65,8 +65,8 @@ static int open_library(pid_t pid, const struct library *library)
 static int open_debug_file(pid_t root_pid, struct build_id wanted)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/root" DEBUG_FOLDER "/%.2s/%s.debug", root_pid, wanted.text,
-             wanted.text + 2);
+    snprintf(path, sizeof path, "/proc/%d/root" DEBUG_FOLDER "/%.2s/%s.debug", root_pid,
+             wanted.text, wanted.text + 2);
     int fd = *wanted.text ? file_open_regular(AT_FDCWD, path) : -1;
     if (fd < 0 || strcmp(elf_file_read_build_id(fd).text, wanted.text) == 0)
         return fd;
@@ -77,7 +77,8 @@ static int open_debug_file(pid_t root_pid, struct build_id wanted)
 static struct symbol_table *load_table(pid_t pid, const struct library *library)
 {
     struct symbol_table *table = NEW(struct symbol_table);
-    *table = (struct symbol_table){library->inode, library->identity, .fd = open_library(pid, library)};
+    *table =
+        (struct symbol_table){library->inode, library->identity, .fd = open_library(pid, library)};
     if (table->fd < 0)
         return table;
     struct build_id id = elf_file_read_build_id(table->fd);
@@ -149,10 +150,12 @@ bool symbols_find(struct symbols *symbols, pid_t pid, const struct library *libr
 
     // Of "__libc_malloc" and "malloc", the shorter is the one that people know.
     char best[MAX_SYMBOL_SIZE + 1] = "", alias[sizeof best];
-    for (size_t i = count; i-- > 0 && count - i <= MAX_ALIASES && all[i].address == all[count - 1].address;) {
+    for (size_t i = count;
+         i-- > 0 && count - i <= MAX_ALIASES && all[i].address == all[count - 1].address;) {
         if (offset - all[i].address >= all[i].size && all[i].address != start - library->image.bias)
             continue;
-        ssize_t size = pread(table->fd, alias, MAX_SYMBOL_SIZE, table->functions.names + all[i].name);
+        ssize_t size =
+            pread(table->fd, alias, MAX_SYMBOL_SIZE, table->functions.names + all[i].name);
         alias[MAX(size, 0)] = 0;
         if (*alias && (!*best || strcspn(alias, "@") < strcspn(best, "@")))
             memcpy(best, alias, sizeof best);

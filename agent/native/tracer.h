@@ -1,7 +1,7 @@
 // Captures a running thread by stopping it for a moment, where perf is forbidden.
 //
-// The thread is traced only for that moment, and is never sent a signal. So whenever the agent dies,
-// the kernel lets the thread go on.
+// The thread is traced only for that moment, and is never sent a signal. So whenever the agent
+// dies, the kernel lets the thread go on.
 #pragma once
 
 #include "native/capture.h"

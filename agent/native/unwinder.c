@@ -94,10 +94,12 @@ static struct function *describe(struct unwinder *unwinder, const struct library
 {
     struct buffer *name = &unwinder->name;
     remote_address start = rule->function_start ? rule->function_start : address;
-    bool is_named = symbols_find(unwinder->symbols, unwinder->libraries.pid, library, address, start, name);
+    bool is_named =
+        symbols_find(unwinder->symbols, unwinder->libraries.pid, library, address, start, name);
     struct function *function = ARENA_NEW(&unwinder->arena, struct function, 1);
     function->kind = classify(unwinder, library, rule, is_named ? buffer_text(name) : NULL);
-    function->library = arena_text(&unwinder->arena, *library->path ? library->path : "[anonymous]");
+    function->library =
+        arena_text(&unwinder->arena, *library->path ? library->path : "[anonymous]");
     text_make_printable(function->library);
     if (!is_named) {
         buffer_truncate(name, 0);
@@ -130,15 +132,17 @@ static struct site *find_site(struct unwinder *unwinder, remote_address address)
 }
 
 // False if it met an address that is in no library.
-static bool walk(struct unwinder *unwinder, const struct capture *capture, struct native_stack *stack)
+static bool walk(struct unwinder *unwinder, const struct capture *capture,
+                 struct native_stack *stack)
 {
     struct rules *rules = unwinder->rules;
     enum step_outcome outcome = rules_begin(rules, capture) ? STEP_CALLER : STEP_LOST;
     stack->is_whole = false;
-    for (stack->frames.count = 0; outcome == STEP_CALLER && stack->frames.count < MAX_NATIVE_FRAMES;) {
+    for (stack->frames.count = 0;
+         outcome == STEP_CALLER && stack->frames.count < MAX_NATIVE_FRAMES;) {
         // A return address can be past the end of the function that made the call.
-        struct site *site =
-            find_site(unwinder, rules_read_register(rules, REGISTER_PC) - (stack->frames.count > 0));
+        struct site *site = find_site(unwinder, rules_read_register(rules, REGISTER_PC) -
+                                                    (stack->frames.count > 0));
         if (!site)
             return false;
         struct native_frame frame = {site, .sp = rules_read_register(rules, REGISTER_SP)};

@@ -47,7 +47,8 @@ static struct island find_island(const struct loom *loom, size_t number)
 
 static size_t group_start(const struct loom *loom, size_t group)
 {
-    return group < loom->weave->groups.count ? loom->weave->groups.items[group] : loom->python->count;
+    return group < loom->weave->groups.count ? loom->weave->groups.items[group]
+                                             : loom->python->count;
 }
 
 static const struct python_frame *group_top(const struct loom *loom, size_t group)
@@ -128,7 +129,8 @@ static bool fits_leaf(const struct loom *loom)
 static void add_python_up_to(struct loom *loom, size_t group)
 {
     for (; loom->woven < group_start(loom, group); loom->woven++)
-        array_push(&loom->weave->strands, (struct strand){.python = &loom->python->items[loom->woven]});
+        array_push(&loom->weave->strands,
+                   (struct strand){.python = &loom->python->items[loom->woven]});
 }
 
 static void add_island(struct loom *loom, struct island island)
@@ -169,7 +171,8 @@ static bool has_same_root(const struct loom *loom)
     size_t groups = loom->weave->groups.count, evaluators = loom->weave->evaluators.count;
     if (!loom->native->is_whole || evaluators >= groups)
         return loom->native->is_whole;
-    return evaluators && !loom->is_one_moment && (runs_group(loom, 0, 0) || !runs_group(loom, 0, groups - evaluators));
+    return evaluators && !loom->is_one_moment &&
+           (runs_group(loom, 0, 0) || !runs_group(loom, 0, groups - evaluators));
 }
 
 static void survey(struct loom *loom)
@@ -184,8 +187,9 @@ static void survey(struct loom *loom)
             array_push(&weave->evaluators, i);
 }
 
-bool weave_stacks(struct weave *weave, const python_frames *python, const struct native_stack *native,
-                  const struct capture *capture, bool is_one_moment)
+bool weave_stacks(struct weave *weave, const python_frames *python,
+                  const struct native_stack *native, const struct capture *capture,
+                  bool is_one_moment)
 {
     struct loom loom = {weave, python, native, capture, .woven = 0};
     survey(&loom);

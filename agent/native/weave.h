@@ -7,8 +7,8 @@
 #include "native/unwinder.h"
 
 struct python_frame {
-    uint32_t id; // the caller's
-    bool is_entry; // the first of a group
+    uint32_t id;                         // the caller's
+    bool is_entry;                       // the first of a group
     remote_address line_start, line_end; // its line's instructions; 0 if unknown
     remote_address object; // the frame itself, where functions can share their instructions; else 0
 };
@@ -21,7 +21,7 @@ struct strand {
 };
 
 struct weave {
-    ARRAY(struct strand) strands; // the result, root first
+    ARRAY(struct strand) strands;     // the result, root first
     ARRAY(size_t) groups, evaluators; // where each starts, root first
 };
 
@@ -29,5 +29,6 @@ void weave_fini(struct weave *weave);
 
 // The result has every Python frame. False if it lacks native ones because they did not fit.
 // `is_one_moment` if the thread is known not to have run between the two reads.
-bool weave_stacks(struct weave *weave, const python_frames *python, const struct native_stack *native,
-                  const struct capture *capture, bool is_one_moment);
+bool weave_stacks(struct weave *weave, const python_frames *python,
+                  const struct native_stack *native, const struct capture *capture,
+                  bool is_one_moment);

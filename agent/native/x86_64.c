@@ -6,8 +6,8 @@
 
 const uint8_t preserved_registers[] = {3, REGISTER_FRAME, 12, 13, 14, 15};
 
-const uint64_t perf_register_mask =
-    ((UINT64_C(2) << PERF_REG_X86_IP) - 1) | UINT64_C(0xff) << PERF_REG_X86_R8;
+const uint64_t perf_register_mask = ((UINT64_C(2) << PERF_REG_X86_IP) - 1) | UINT64_C(0xff)
+                                                                                 << PERF_REG_X86_R8;
 
 void registers_from_perf(const uint64_t *sampled, uint64_t registers[REGISTER_COUNT])
 {

@@ -58,7 +58,8 @@ struct build_id elf_file_read_build_id(int fd)
 
 static int by_address(const void *a, const void *b)
 {
-    return COMPARE(((const struct elf_function *)a)->address, ((const struct elf_function *)b)->address);
+    return COMPARE(((const struct elf_function *)a)->address,
+                   ((const struct elf_function *)b)->address);
 }
 
 void elf_file_read_functions(int fd, struct elf_functions *functions)
@@ -68,13 +69,15 @@ void elf_file_read_functions(int fd, struct elf_functions *functions)
     Elf_Scn *section = find_section(elf, ".symtab", &header);
     if (!section || header.sh_size > MAX_SYMBOL_TABLE_SIZE)
         section = find_section(elf, ".dynsym", &header);
-    Elf_Data *data = section && header.sh_size <= MAX_SYMBOL_TABLE_SIZE ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data =
+        section && header.sh_size <= MAX_SYMBOL_TABLE_SIZE ? elf_getdata(section, NULL) : NULL;
     if (data && data->d_buf && gelf_getshdr(elf_getscn(elf, header.sh_link), &names)) {
         functions->names = (off_t)(names.sh_offset & (INT64_MAX >> 1));
         GElf_Sym symbol;
         for (int i = 0; gelf_getsym(data, i, &symbol); i++)
             if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
-                array_push(&functions->list, (struct elf_function){symbol.st_value, symbol.st_size, symbol.st_name});
+                array_push(&functions->list,
+                           (struct elf_function){symbol.st_value, symbol.st_size, symbol.st_name});
         array_sort(&functions->list, by_address);
     }
     elf_end(elf);

@@ -36,7 +36,8 @@ static void note_file(struct maps *maps, const struct mapping *mapping, const ch
                       struct mapped_file *file)
 {
     if (mapping->offset == 0)
-        *file = (struct mapped_file){mapping->start, mapping->path, text_equal(mapping->path, program)};
+        *file =
+            (struct mapped_file){mapping->start, mapping->path, text_equal(mapping->path, program)};
     if (!file->path || mapping->permissions[1] != 'w' || mapping->permissions[3] != 'p' ||
         !text_equal(mapping->path, file->path))
         return;
@@ -52,12 +53,14 @@ static void note_file(struct maps *maps, const struct mapping *mapping, const ch
 static void note_code(struct maps *maps, const struct mapping *mapping, struct mapping *header)
 {
     bool is_same_file = header->path && text_equal(mapping->path, header->path);
-    if (mapping->offset == 0 && *mapping->path && !(is_same_file && mapping->permissions[2] == 'x' && header->end == mapping->start)) {
+    if (mapping->offset == 0 && *mapping->path &&
+        !(is_same_file && mapping->permissions[2] == 'x' && header->end == mapping->start)) {
         *header = *mapping;
         is_same_file = true;
     }
     if (mapping->permissions[2] == 'x')
-        array_push(&maps->code, (struct mapped_code){mapping->start, mapping->end, is_same_file ? header->start : 0,
+        array_push(&maps->code, (struct mapped_code){mapping->start, mapping->end,
+                                                     is_same_file ? header->start : 0,
                                                      mapping->path, mapping->inode});
 }
 

@@ -31,7 +31,7 @@ enum wait_kind {
 
 struct task_wait {
     enum wait_kind kind;
-    remote_address futex; // if it waits on one
+    remote_address futex;  // if it waits on one
     remote_address sp, pc; // 0 if it is not blocked, or the kernel does not say
 };
 

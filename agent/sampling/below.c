@@ -45,7 +45,8 @@ void below_note_frames(struct thread *thread, const struct thread_context *conte
             .object = context->python->layout.code_bytecode == ABSENT ? 0 : step->address};
         bool calls_out = i + 1 == recorder->steps.count || step[1].is_entry || !step[1].code;
         if (step->code && calls_out)
-            code_find_line(step->code, step->instructions, step->unit, &frame.line_start, &frame.line_end);
+            code_find_line(step->code, step->instructions, step->unit, &frame.line_start,
+                           &frame.line_end);
         array_push(frames, frame);
     }
 }
@@ -57,10 +58,11 @@ static uint32_t add_frame(struct recorder *recorder, struct strand strand)
     if (strand.python)
         return strand.python->id;
     if (!function)
-        return dictionary_add_frame(
-            dictionary, (struct frame){.function = dictionary_add_string(dictionary, MARKER_NATIVE_CUT)});
+        return dictionary_add_frame(dictionary, (struct frame){.function = dictionary_add_string(
+                                                                   dictionary, MARKER_NATIVE_CUT)});
     if (function->generation != recorder->generation) {
-        struct frame frame = {dictionary_add_string(dictionary, function->name), .line = NATIVE_LINE};
+        struct frame frame = {dictionary_add_string(dictionary, function->name),
+                              .line = NATIVE_LINE};
         frame.file = dictionary_add_string(dictionary, function->library);
         function->generation = recorder->generation;
         function->frame = dictionary_add_frame(dictionary, frame);
@@ -120,7 +122,8 @@ static bool is_deep(const struct thread *thread, const struct thread_context *co
 static void join_between_reads(struct thread *thread, struct thread_context *context)
 {
     uint32_t before = thread->python_stack;
-    join(thread, context, thread_read_stack_again(thread, context) && thread->python_stack == before);
+    join(thread, context,
+         thread_read_stack_again(thread, context) && thread->python_stack == before);
 }
 
 static void look_by_perf(struct thread *thread, struct thread_context *context)
@@ -177,7 +180,8 @@ void below_look(struct thread *thread, struct thread_context *context, uint32_t 
         below->is_owed = !look_at_blocked(thread, context);
         below->sp = below->is_owed ? 0 : thread->wait.sp;
     } else if (thread->wait.kind == WAIT_NONE && !below->is_refused) {
-        (context->bench->method == WIRE__NATIVE__BY_PTRACE ? look_by_ptrace : look_by_perf)(thread, context);
+        (context->bench->method == WIRE__NATIVE__BY_PTRACE ? look_by_ptrace
+                                                           : look_by_perf)(thread, context);
     }
 }
 

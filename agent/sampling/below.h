@@ -26,9 +26,9 @@ struct below {
     struct perf_probe probe;
     bool is_refused; // by the kernel
     unsigned refusals;
-    bool is_awaited; // its sample is a draft until the probe fires
-    bool is_owed;    // its last look failed, though it may never run again
-    int64_t deep_ns; // when its Python frames were last beyond the reach of a capture
+    bool is_awaited;   // its sample is a draft until the probe fires
+    bool is_owed;      // its last look failed, though it may never run again
+    int64_t deep_ns;   // when its Python frames were last beyond the reach of a capture
     remote_address sp; // where it was last unwound, if it was blocked
 };
 

@@ -64,7 +64,8 @@ static void look(struct census *census, struct process *process, const struct pr
     } else if (stat->virtual_size != process->virtual_size && process->pid != getpid() &&
                has_wanted_user(census, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
-        if ((process->program = program_create(process->pid, stat, find_parent(census, process), census->admits_all))) {
+        if ((process->program = program_create(process->pid, stat, find_parent(census, process),
+                                               census->admits_all))) {
             process->program->started_ns = process->started_ns;
             array_push(&census->programs, process->program);
             census->version++;

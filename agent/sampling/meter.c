@@ -12,7 +12,7 @@
 void meter_init(struct meter *meter, pid_t pid)
 {
     *meter = (struct meter){.statm_fd = procfs_open(pid, "statm")};
-    cgroup_init(&meter->cgroup, pid);
+    cgroup_init(&meter->cgroup, pid, "memory");
     meter->oom_kills[0] = meter->oom_kills[1] = cgroup_oom_kills(&meter->cgroup);
 }
 

@@ -71,7 +71,9 @@ bool recorder_is_batch_full(const struct recorder *recorder)
 
 void recorder_flush(struct recorder *recorder)
 {
-    if (!recorder->encoder.slot && !recorder->deaths.count && !recorder->encoder.events.count)
+    const struct encoder *encoder = &recorder->encoder;
+    if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
+        !recorder->arena.size)
         return;
     encoder_advance(&recorder->encoder, !recorder->encoder.slot); // no batch is without a length
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;

@@ -15,6 +15,7 @@
 #define MIN_ALLOWANCE_NS MILLISECOND
 #define BUDGET_WINDOW_NS SECOND
 #define BUDGET_MARGIN 0.8
+#define COUNTERS_INTERVAL_NS (500 * MILLISECOND)
 #define OOM_COUNT_INTERVAL_NS (2 * SECOND)
 
 static void drop_target(struct sampler *sampler, struct program *program)
@@ -75,6 +76,8 @@ void sampler_fini(struct sampler *sampler)
     census_fini(&sampler->census);
     stack_reader_fini(&sampler->reader);
     workbench_fini(&sampler->bench);
+    node_counters_fini(&sampler->counters);
+    gpus_stop(&sampler->gpus);
     recorder_fini(&sampler->recorder);
 }
 
@@ -107,6 +110,15 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
     plan_tick(sampler);
 }
 
+static void read_counters(struct sampler *sampler, int64_t now_ns)
+{
+    sampler->next_counters_ns = now_ns + COUNTERS_INTERVAL_NS;
+    node_counters_read(&sampler->counters, now_ns, &sampler->recorder.encoder);
+    array_each(program, &sampler->census.programs)
+        if ((*program)->target)
+            target_read_counters((*program)->target, now_ns);
+}
+
 static void take_census(struct sampler *sampler, int64_t now_ns)
 {
     struct census *census = &sampler->census;
@@ -136,6 +148,9 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         }
     }
     sampler->stated_version = census->version;
+    gpus_collect(&sampler->gpus, census, &sampler->recorder, now_ns);
+    if (now_ns >= sampler->next_counters_ns)
+        read_counters(sampler, now_ns);
 }
 
 void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
@@ -149,8 +164,11 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
             drop_target(sampler, *program);
         workbench_set_method(&sampler->bench, plan->native);
     }
-    census_admit_all(&sampler->census, plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
-    if (!sampler->plan) {
+    census_admit_all(&sampler->census,
+                     plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
+    bool is_starting = !sampler->plan;
+    if (is_starting) {
+        sampler->next_counters_ns = now_ns;
         intern_fini(&sampler->recorder.noticed);
         sampler->spans.since_ns = now_ns;
         sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
@@ -164,6 +182,8 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
         sampler->budget_since_ns = 0;
         sampler->wanted_slowdown = 1;
     }
+    if (is_starting && !sampler->ignores_gpus)
+        gpus_start(&sampler->gpus, &sampler->recorder);
     take_census(sampler, now_ns);
 }
 
@@ -173,12 +193,18 @@ void sampler_stop(struct sampler *sampler)
         return;
     settle(sampler);
     sampler_take_census(sampler);
+    int64_t now_ns = clock_monotonic_ns();
+    gpus_collect(&sampler->gpus, &sampler->census, &sampler->recorder, now_ns);
+    if (now_ns - sampler->counters.read_ns > CENSUS_INTERVAL_NS)
+        read_counters(sampler, now_ns);
     array_each(program, &sampler->census.programs)
         spans_release(&sampler->spans, *program);
     recorder_flush(&sampler->recorder);
     array_each(program, &sampler->census.programs)
         let_go(sampler, *program, false);
     workbench_fini(&sampler->bench);
+    node_counters_fini(&sampler->counters);
+    gpus_stop(&sampler->gpus);
     sampler->plan = NULL;
 }
 

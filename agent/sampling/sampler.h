@@ -2,19 +2,25 @@
 // tick.
 #pragma once
 
+#include "counters/node_counters.h"
 #include "cpython/stack.h"
 #include "sampling/below.h"
 #include "sampling/census.h"
+#include "sampling/gpus.h"
 #include "sampling/spans.h"
 
 struct sampler {
     struct census census;
     const Wire__Plan *plan; // null unless it is sampling
+    bool ignores_gpus;      // the owner's
 
     struct recorder recorder;
     struct stack_reader reader;
     struct workbench bench;
     struct spans spans;
+    struct node_counters counters;
+    struct gpus gpus;
+    int64_t next_counters_ns;
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;
     uint64_t stated_version; // of the census, as the targets' rows have it

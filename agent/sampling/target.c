@@ -1,6 +1,8 @@
 #include "sampling/target.h"
 
+#include "counters/process_counters.h"
 #include "counters/span_file.h"
+#include "sampling/ledger.h"
 #include "sampling/obituary.h"
 #include "sampling/sharing.h"
 
@@ -35,6 +37,8 @@ struct target {
 
     struct sharing sharing;
     struct meter meter;
+    struct process_counters counters;
+    struct ledger *ledger;  // once it has used a GPU
     int64_t native_work_ns; // when threads that we do not watch were last seen to have run
     bool has_mapped_much;
     int64_t next_span_search_ns;
@@ -53,15 +57,18 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     struct target *target = NEW(struct target);
     target->program = program;
     target->context =
-        (struct thread_context){program->location == PYTHON_FOUND ? &program->python : NULL, &program->memory.memory, recorder, reader, .bench = bench};
+        (struct thread_context){program->location == PYTHON_FOUND ? &program->python : NULL,
+                                &program->memory.memory, recorder, reader, .bench = bench};
     if (bench->method)
-        target->context.unwinder = unwinder_create(program->pid, &program->memory.memory, program->python.runtime, &bench->symbols);
+        target->context.unwinder = unwinder_create(program->pid, &program->memory.memory,
+                                                   program->python.runtime, &bench->symbols);
     target->context.threads.are_outdated = true;
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
     tids_init(&target->tids, program->pid);
     task_finder_init(&target->context.tasks, program->pid, &program->python, &program->purpose);
     meter_init(&target->meter, program->pid);
+    process_counters_init(&target->counters, program->pid, clock_monotonic_ns());
     return target;
 }
 
@@ -86,6 +93,8 @@ void target_destroy(struct target *target)
     free(context->shared_task.name);
     encoder_set_residency(&context->recorder->encoder, context->process_row, (struct residency){0});
     meter_fini(&target->meter);
+    process_counters_fini(&target->counters);
+    free(target->ledger);
     sharing_fini(&target->sharing);
     free(target);
 }
@@ -103,6 +112,29 @@ void target_restate(struct target *target, const struct dictionary *from)
     encoder_set_residency(encoder, row, target->meter.residency);
     array_each(thread, &target->threads)
         thread_restate(*thread, &target->context, from);
+    if (target->ledger)
+        ledger_restate(target->ledger, &target->context, from);
+}
+
+void target_read_counters(struct target *target, int64_t now_ns)
+{
+    process_counters_read(&target->counters, target->program->cpu_ns, now_ns,
+                          target->context.process_row, &target->context.recorder->encoder);
+}
+
+void target_add_gpu_reading(struct target *target, struct reading reading)
+{
+    struct encoder *encoder = &target->context.recorder->encoder;
+    reading.process = target->context.process_row;
+    encoder_add_reading(encoder, &reading);
+    if (!target->ledger) {
+        target->ledger = NEW(struct ledger);
+        ledger_note(target->ledger, &target->threads, reading.end_ns);
+    }
+    if (reading.gauge == WIRE__GAUGE__GPU_USE)
+        ledger_charge_use(target->ledger, &reading, encoder);
+    else
+        ledger_charge_memory(target->ledger, reading.value, reading.end_ns, encoder);
 }
 
 bool target_may_have_spans(struct target *target)
@@ -271,7 +303,8 @@ static void sweep(struct target *target)
         if (!target->threads.count)
             break;
         struct thread *thread = target->threads.items[target->next_swept++ % target->threads.count];
-        if (!thread->is_watched && (thread->visit_count || target->sweep_all_left) && look_at(target, thread))
+        if (!thread->is_watched && (thread->visit_count || target->sweep_all_left) &&
+            look_at(target, thread))
             watch(target, thread);
         target->sweep_all_left -= target->sweep_all_left > 0;
     }
@@ -299,7 +332,8 @@ static void patrol(struct target *target)
     struct thread_context *context = &target->context;
     bool is_active = context->now_ns - target->ran_ns < WARM_NS;
     target->next_patrol_ns = context->now_ns + PATROL_INTERVAL_NS;
-    int64_t cpu_ns = is_active || context->unwinder ? procfs_cpu_ns(target->program->pid) : target->program->cpu_ns;
+    int64_t cpu_ns = is_active || context->unwinder ? procfs_cpu_ns(target->program->pid)
+                                                    : target->program->cpu_ns;
     int64_t unexplained_ns = cpu_ns - (int64_t)context->threads_cpu_ns;
     bool has_surplus = unexplained_ns - target->unexplained_cpu_ns > SURPLUS_NS;
     if (has_surplus) {
@@ -410,6 +444,8 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
         patrol(target);
     share_tasks(target);
     poll_memory(target);
+    if (target->ledger)
+        ledger_note(target->ledger, &target->threads, now_ns);
 
     // One slow tick may be the agent's own wait for a CPU.
     int64_t end_ns = clock_monotonic_ns(), overrun_ns = end_ns - now_ns - 2 * allowance_ns;

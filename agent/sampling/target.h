@@ -25,6 +25,9 @@ MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_
 // Completes the last tick's samples with the native stacks that have come since.
 void target_settle(struct target *target);
 
+void target_read_counters(struct target *target, int64_t now_ns);
+void target_add_gpu_reading(struct target *target, struct reading reading);
+
 // After a change of segment or of the program's purpose. `from` holds the ids used so far.
 void target_restate(struct target *target, const struct dictionary *from);
 

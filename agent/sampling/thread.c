@@ -190,7 +190,8 @@ struct standing {
 static struct standing find_standing(const struct thread *thread,
                                      const struct thread_context *context)
 {
-    struct standing standing = {.has_switched = thread->visit_count && context->python->layout.is_free_threaded};
+    struct standing standing = {.has_switched = thread->visit_count &&
+                                                context->python->layout.is_free_threaded};
     for (size_t i = 0; i < thread->visit_count; i++) {
         const struct visit *visit = &thread->visits.items[i];
         const struct interpreter *interpreter = interpreter_of(visit, context);
@@ -209,9 +210,15 @@ static void add_steps(const struct thread_context *context, const raw_frames *fr
         const struct raw_frame *frame = &frames->items[i];
         struct step step = {.marker = MARKER_TORN};
         if (frame->code)
-            step = (struct step){frame->code, frame_line(frame), NULL, frame->address, frame->instructions, frame->unit,
-                                 context->unwinder && frame_is_entry(&context->python->layout, frame,
-                                                i + 1 < frames->count ? frame + 1 : NULL)};
+            step = (struct step){frame->code,
+                                 frame_line(frame),
+                                 NULL,
+                                 frame->address,
+                                 frame->instructions,
+                                 frame->unit,
+                                 context->unwinder &&
+                                     frame_is_entry(&context->python->layout, frame,
+                                                    i + 1 < frames->count ? frame + 1 : NULL)};
         array_push(&context->recorder->steps, step);
     }
 }
@@ -302,8 +309,8 @@ static enum state find_state(struct thread *thread, const struct thread_context 
 static bool is_steady(const struct thread *thread, const struct thread_context *context,
                       struct standing standing)
 {
-    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON && !context->unwinder &&
-           thread->usage_read_ns - thread->turn_began_ns >= STEADY_NS &&
+    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON &&
+           !context->unwinder && thread->usage_read_ns - thread->turn_began_ns >= STEADY_NS &&
            context->now_ns - thread->usage_read_ns < STEADY_NS;
 }
 

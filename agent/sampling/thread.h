@@ -58,7 +58,7 @@ struct thread {
     int64_t ran_ns;  // when it was last seen to have run
     bool is_watched; // the target's
     bool is_gone;
-    bool is_stack_known;   // it has been read since the visits changed
+    bool is_stack_known; // it has been read since the visits changed
     bool is_stack_whole;
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice

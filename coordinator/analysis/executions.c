@@ -178,8 +178,9 @@ static bool measure(struct profile *profile, execution_list *executions, struct 
         sweep->first = sweep->next = sweep->next ? sweep->next : execution;
         sweep->end = execution + 1;
     }
-    bool scanned =
-        profile_scan(profile, &(struct observers){&all, true, .plateau = add_plateau, .charge = add_charge}, error);
+    bool scanned = profile_scan(
+        profile, &(struct observers){&all, true, .plateau = add_plateau, .charge = add_charge},
+        error);
     array_each(sweep, &all.by_process)
         array_fini(&sweep->open);
     array_fini(&all.by_process);

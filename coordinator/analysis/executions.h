@@ -15,7 +15,7 @@ struct execution {
     int64_t added_kib;        // by the task itself, at its peak
     int64_t cpu_ns;
     int64_t gpu_ns, gpu_kib; // UNMEASURED if no GPU's readings met it
-    size_t overlaps; // other tasks of its process
+    size_t overlaps;         // other tasks of its process
 
     int64_t seen_from_ns, seen_to_ns; // when samples showed it; both 0 if none did
 };

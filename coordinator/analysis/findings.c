@@ -73,8 +73,10 @@ static void check_sampling(struct findings *findings, const struct node_row *nod
             "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
     if (unjoined > NOTABLE_NATIVE_PERCENT)
         add(findings, node, false,
-            "shows %.0f%% of its native stacks in Python frames alone: the two did not fit, as with "
-            "calls of a few microseconds", unjoined);
+            "shows %.0f%% of its native stacks in Python frames alone: the two did not fit, as "
+            "with "
+            "calls of a few microseconds",
+            unjoined);
     if (node->counts.slowed_period_ns)
         add(findings, node, false,
             "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give "

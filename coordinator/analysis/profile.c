@@ -161,6 +161,16 @@ void profile_label_gpu(const struct profile *profile, uint32_t device, bool with
         buffer_format(text, " (%s)", label.value);
 }
 
+void profile_label_gauge(const struct profile *profile, const struct reading *reading,
+                         struct buffer *text)
+{
+    if (reading->device != EMPTY_STRING) {
+        profile_label_gpu(profile, reading->device, false, text);
+        buffer_append_text(text, " ");
+    }
+    buffer_append_text(text, gauges[reading->gauge].label);
+}
+
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
                        struct buffer *text)
 {

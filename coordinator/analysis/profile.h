@@ -112,5 +112,7 @@ void profile_label_process(const struct profile *profile, uint32_t index, struct
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_gpu(const struct profile *profile, uint32_t device, bool with_model,
                        struct buffer *text);
+void profile_label_gauge(const struct profile *profile, const struct reading *reading,
+                         struct buffer *text);
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
                        struct buffer *text);

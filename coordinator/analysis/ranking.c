@@ -97,7 +97,8 @@ uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t sta
 {
     for (uint32_t id = stack; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
         struct frame frame = dictionary_frame(dictionary, dictionary_stack(dictionary, id).frame);
-        if (frame.line != NATIVE_LINE && !text_equal(dictionary_string(dictionary, frame.function), MARKER_NATIVE_CUT))
+        if (frame.line != NATIVE_LINE &&
+            !text_equal(dictionary_string(dictionary, frame.function), MARKER_NATIVE_CUT))
             return id;
     }
     return stack;
@@ -120,8 +121,7 @@ static void add_total(struct builder *builder, const struct total *total, size_t
     // What a GPU does is the line's, and not that of the driver's function that waits for it.
     uint32_t caller = stack_without_natives(dictionary, total->stack);
     uint32_t leaf = builder->by == RANK_LINE ? caller : total->stack;
-    for (uint32_t id = leaf; id != EMPTY_STACK;
-         id = dictionary_stack(dictionary, id).parent) {
+    for (uint32_t id = leaf; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
         struct ranked *row = frame_row(builder, dictionary_stack(dictionary, id).frame);
         size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
         if (id == leaf) {
@@ -183,7 +183,9 @@ static void build(struct builder *builder, const total_list *totals)
         if (!amounts[ranking->metric] && builder->by <= RANK_LINE)
             array_remove(&ranking->rows, i);
     }
-    array_sort(&ranking->rows, ranking->metric == METRIC_TIME ? by_time : ranking->metric == METRIC_MEMORY ? by_growth : by_gpu);
+    array_sort(&ranking->rows, ranking->metric == METRIC_TIME     ? by_time
+                               : ranking->metric == METRIC_MEMORY ? by_growth
+                                                                  : by_gpu);
 }
 
 bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,

@@ -18,15 +18,15 @@ struct ranked {
     const char *name;
     const char *file, *node; // or null
     uint32_t line, pid, tid; // or 0
-    bool is_native; // its file is a library
+    bool is_native;          // its file is a library
 
     int64_t self_ns, total_ns;        // in the states that count
     int64_t by_state_ns[STATE_COUNT]; // its own time, in every state
     int64_t cpu_ns, starved_ns;       // for tasks, threads, and what is made of them
     int64_t self_kib, total_kib;      // of growth
     int64_t self_gpu_ns, total_gpu_ns;
-    int64_t gpu_kib; // the most that a process held meanwhile
-    struct residency peak;            // for a process
+    int64_t gpu_kib;       // the most that a process held meanwhile
+    struct residency peak; // for a process
 };
 
 struct ranking {

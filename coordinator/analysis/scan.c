@@ -126,7 +126,8 @@ static void on_span(void *context, const struct span *span)
                                .begins_task = span->begins_task};
     if (span->start_ns)
         seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
-    if (!scan->observers->sample || seen.weight_ns < 0 || !selects_sample(scan, span->thread, &seen))
+    if (!scan->observers->sample || seen.weight_ns < 0 ||
+        !selects_sample(scan, span->thread, &seen))
         return;
     seen.cpu_ns = scale(span->cpu_ns, seen.weight_ns, span->weight_ns);
     seen.growth_kib = scale(span->growth_kib, seen.weight_ns, span->weight_ns);
@@ -190,8 +191,12 @@ static void on_reading(void *context, const struct reading *stored)
 static void on_charge(void *context, const struct charge *charge)
 {
     struct scan *scan = context;
-    struct observation seen = {0, charge->sample, charge->time_ns, charge->time_ns,
-                               .gpu_ns = charge->gpu_ns, .gpu_kib = charge->gpu_kib};
+    struct observation seen = {0,
+                               charge->sample,
+                               charge->time_ns,
+                               charge->time_ns,
+                               .gpu_ns = charge->gpu_ns,
+                               .gpu_kib = charge->gpu_kib};
     if ((!charge->time_ns || clip(scan, &seen.start_ns, &seen.end_ns) >= 0) &&
         selects_sample(scan, charge->thread, &seen))
         scan->observers->charge(scan->observers->context, &seen);
@@ -226,7 +231,8 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
     map_clear(&scan->threads);
     decoder_init(&decoder, &profile->dictionary,
                  (struct decoder_sink){scan, on_span, on_usage, on_plateau,
-                                       scan->observers->event ? on_event : NULL, on_reading, scan->observers->charge ? on_charge : NULL});
+                                       scan->observers->event ? on_event : NULL, on_reading,
+                                       scan->observers->charge ? on_charge : NULL});
     bool totals_will_do = !scan->observers->needs_times && start_ns >= selection->from_ns &&
                           end_ns <= selection->to_ns;
     profile->damaged_segments +=

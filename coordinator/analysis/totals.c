@@ -41,7 +41,8 @@ bool totals_collect(struct profile *profile, unsigned dimensions, total_list *to
                     struct error *error)
 {
     struct collector collector = {.dimensions = dimensions, .totals = totals};
-    bool scanned = profile_scan(profile, &(struct observers){&collector, .sample = collect, .charge = collect}, error);
+    bool scanned = profile_scan(
+        profile, &(struct observers){&collector, .sample = collect, .charge = collect}, error);
     intern_fini(&collector.keys);
     return scanned;
 }

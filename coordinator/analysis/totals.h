@@ -21,8 +21,8 @@ extern const char *const metric_names[]; // ends with NULL
 struct total {
     uint32_t thread, stack, task, bond, state;
     int64_t weight_ns;
-    int64_t cpu_ns;     // true only of a task
-    int64_t growth_kib; // the rises alone
+    int64_t cpu_ns;          // true only of a task
+    int64_t growth_kib;      // the rises alone
     int64_t gpu_ns, gpu_kib; // the second at its peak
 };
 typedef ARRAY(struct total) total_list;

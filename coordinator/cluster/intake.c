@@ -48,7 +48,8 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
             return FAIL(error, "a batch has a death with no process or time");
     return (tally && is_time(tally->gap_ns) &&
             (tally->samples | tally->ticks | tally->late_ticks | tally->stack_reads |
-             tally->torn_reads | tally->events | tally->native_reads | tally->native_misses) < MAX_COUNT) ||
+             tally->torn_reads | tally->events | tally->native_reads | tally->native_misses) <
+                MAX_COUNT) ||
            FAIL(error, "a batch has impossible counts");
 }
 

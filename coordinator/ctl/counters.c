@@ -38,11 +38,10 @@ static const struct sheet nodes = {
 };
 
 static const struct sheet processes = {
-    "Processes, with all their threads: CPU in seconds and cores, disk in MiB, throttling in percent:",
+    "Processes: CPU in cores, throttling in percent of its periods, disk in MiB:",
     "PROCESS",
     .is_of_processes = true,
-    .columns = {{"CPU", WIRE__GAUGE__CPU, TOTAL},
-                {"PEAK-CPU", WIRE__GAUGE__CPU, PEAK},
+    .columns = {{"PEAK-CPU", WIRE__GAUGE__CPU, PEAK},
                 {"QUOTA", WIRE__GAUGE__CPU, LIMIT},
                 {"THROTTLED", WIRE__GAUGE__THROTTLED, MEAN},
                 {"READ", WIRE__GAUGE__DISK_READ, TOTAL},
@@ -66,7 +65,8 @@ static const struct sheet processes_on_gpus = {
     "PROCESS",
     .is_of_processes = true,
     .is_of_gpus = true,
-    .columns = {{"USE", WIRE__GAUGE__GPU_USE, MEAN}, {"PEAK-MEMORY", WIRE__GAUGE__GPU_MEMORY, PEAK}},
+    .columns = {{"USE", WIRE__GAUGE__GPU_USE, MEAN},
+                {"PEAK-MEMORY", WIRE__GAUGE__GPU_MEMORY, PEAK}},
 };
 
 struct line {

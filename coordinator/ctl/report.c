@@ -100,7 +100,8 @@ static void add_memory(struct table *table, const struct ranking *ranking, const
 static void add_gpu(struct table *table, const struct ranking *ranking, const struct ranked *row,
                     bool has_total)
 {
-    table_add_cell(table, "%.1f%%", 100 * (double)row->self_gpu_ns / (double)MAX(ranking->gpu_ns, 1));
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_gpu_ns / (double)MAX(ranking->gpu_ns, 1));
     add_seconds(table, row->self_gpu_ns);
     if (has_total)
         add_seconds(table, row->total_gpu_ns);
@@ -112,7 +113,8 @@ static void add_name(struct table *table, const struct ranked *row)
     if (!row->file)
         table_add_cell(table, "%s", row->name);
     else if (!row->line)
-        table_add_cell(table, "%s (%s)", row->name, row->is_native ? path_basename(row->file) : shorten_path(row->file));
+        table_add_cell(table, "%s (%s)", row->name,
+                       row->is_native ? path_basename(row->file) : shorten_path(row->file));
     else
         table_add_cell(table, "%s (%s:%u)", row->name, shorten_path(row->file), row->line);
 }
@@ -166,7 +168,8 @@ void report_print_table(const struct ranking *ranking, enum rank_by by, size_t l
         fputs("Ranked by the growth of private memory, freed since or not, in MiB:\n", stream);
     table_print(&table, stream);
     if (ranking->gpu_ns && ranking->metric != METRIC_MEMORY)
-        fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n", stream);
+        fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n",
+              stream);
 }
 
 static void print_text(const struct profile *profile, const struct ranking *ranking,
@@ -198,7 +201,8 @@ static void print_text(const struct profile *profile, const struct ranking *rank
         puts("No sampled process was seen to use a GPU.");
     if (limit && ranking->rows.count > limit)
         printf("... and %zu more; --top 0 shows all\n", ranking->rows.count - limit);
-    counters_print(profile, flags->by, flags->top < 0 && flags->by < RANK_PROCESS ? DEFAULT_COUNTER_ROWS : limit);
+    counters_print(profile, flags->by,
+                   flags->top < 0 && flags->by < RANK_PROCESS ? DEFAULT_COUNTER_ROWS : limit);
 }
 
 static void add_states(cJSON *object, const int64_t by_state_ns[STATE_COUNT])

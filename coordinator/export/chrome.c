@@ -57,7 +57,11 @@ static void describe_slice(struct trace *trace, struct slice slice, uint32_t lin
     const char *name = dictionary_string(dictionary, slice.name),
                *file = dictionary_string(dictionary, slice.file);
     const char *ray_call = ray_call_name(name, file);
-    trace_text(trace, "cat", slice.kind == SLICE_TASK ? "task" : ray_call ? "ray.call" : line == NATIVE_LINE ? "native" : "python");
+    trace_text(trace, "cat",
+               slice.kind == SLICE_TASK ? "task"
+               : ray_call               ? "ray.call"
+               : line == NATIVE_LINE    ? "native"
+                                        : "python");
     trace_text(trace, "name", ray_call ? ray_call : name);
     if (*file) {
         fputs(",\"args\":{\"file\":", trace->stream);
@@ -150,6 +154,27 @@ static void add_plateau(void *context, const struct plateau *plateau)
     *last = (struct plateau){plateau->process, plateau->residency, start_ns, end_ns};
 }
 
+static void write_counter(struct trace *trace, const struct reading *reading, int64_t time_ns,
+                          int64_t value)
+{
+    const struct unit_style *style = gauge_style(reading->gauge);
+    struct buffer name = {0};
+    profile_label_gauge(trace->profile, reading, &name);
+    buffer_format(&name, " (%s)", style->symbol);
+    trace_begin(
+        trace, 'C',
+        reading->process == WHOLE_NODE ? FIRST_NODE_PROCESS + reading->node : reading->process, 0);
+    trace_time(trace, "ts", time_ns);
+    trace_text(trace, "name", buffer_text(&name));
+    fprintf(trace->stream, ",\"args\":{\"value\":%.2f}}", (double)value * style->shown_scale);
+    buffer_fini(&name);
+}
+
+static void add_reading(void *context, const struct reading *reading)
+{
+    write_counter(&((struct writer *)context)->trace, reading, reading->start_ns, reading->value);
+}
+
 static void add_event(void *context, const struct event *event)
 {
     struct writer *writer = context;
@@ -211,7 +236,9 @@ bool export_chrome(struct profile *profile, const struct export_options *options
                             .lanes.trace = &writer.trace};
     fputs("{\"traceEvents\":[\n", stream);
     bool scanned = profile_scan(
-        profile, &(struct observers){&writer, true, observe, add_plateau, add_event, .reading = NULL}, error);
+        profile,
+        &(struct observers){&writer, true, observe, add_plateau, add_event, add_reading, NULL},
+        error);
     finish_tracks(&writer);
     lanes_conclude(&writer.lanes);
     write_deaths(&writer.trace);

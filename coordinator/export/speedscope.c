@@ -46,7 +46,9 @@ static void observe(void *context, const struct observation *seen)
 {
     struct writer *writer = context;
     bool is_time = writer->options->metric == METRIC_TIME;
-    int64_t weight = is_time ? seen->weight_ns : writer->options->metric == METRIC_GPU ? seen->gpu_ns : seen->growth_kib * (int64_t)KIB;
+    int64_t weight = is_time                                 ? seen->weight_ns
+                     : writer->options->metric == METRIC_GPU ? seen->gpu_ns
+                                                             : seen->growth_kib * (int64_t)KIB;
     if (weight <= 0)
         return;
     array_extend_to(&writer->tracks, seen->thread);
@@ -177,8 +179,8 @@ bool export_speedscope(struct profile *profile, const struct export_options *opt
     struct writer writer = {profile, options, stream, .spill = tmpfile()};
     if (!writer.spill)
         return FAIL(error, "cannot create a temporary file: %m");
-    bool is_whole =
-        profile_scan(profile, &(struct observers){&writer, true, .sample = observe, .charge = observe}, error);
+    bool is_whole = profile_scan(
+        profile, &(struct observers){&writer, true, .sample = observe, .charge = observe}, error);
     if (is_whole && fflush(writer.spill) == 0)
         write_document(&writer);
     if (ferror(writer.spill))

@@ -71,7 +71,7 @@ bool export_tasks_csv(struct profile *profile, const struct export_options *opti
     bool collected = executions_collect(profile, &executions, error);
     fputs("task_key,min_memory_mb,max_memory_mb,added_memory_mb,node,pid,start_seconds,"
           "duration_seconds,cpu_seconds,overlapping_tasks,task_group,source,"
- "estimated_gpu_seconds,max_gpu_memory_mb\n",
+          "estimated_gpu_seconds,max_gpu_memory_mb\n",
           stream);
     array_each(execution, &executions)
         write_row(profile, execution, &group, stream);

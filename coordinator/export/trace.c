@@ -11,6 +11,8 @@ void trace_begin(struct trace *trace, char phase, uint32_t process, uint32_t tra
     fprintf(trace->stream, "%s{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", trace->has_events ? ",\n" : "",
             phase, 2 * process + 1, 2 * track + 2);
     trace->has_events = true;
+    if (process >= FIRST_NODE_PROCESS)
+        return;
     array_extend_to(&trace->has_process, process);
     trace->has_process.items[process] = true;
 }

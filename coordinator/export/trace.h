@@ -13,6 +13,7 @@ struct trace {
 
 // A track is a thread's index, or from here on one of another kind.
 #define FIRST_EXTRA_TRACK (1U << 28)
+#define FIRST_NODE_PROCESS (1U << 28)
 
 // Leaves the event's object open.
 void trace_begin(struct trace *trace, char phase, uint32_t process, uint32_t track);

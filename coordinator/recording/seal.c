@@ -248,7 +248,8 @@ void seal_compute(struct seal *seal)
     sums->events_since_ns = MAX_TIME_NS;
     dictionary_init(&sums->dictionary);
     decoder_init(&decoder, &sums->dictionary,
-                 (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event, add_reading, add_charge});
+                 (struct decoder_sink){sums, add_span, add_usage, add_plateau, add_event,
+                                       add_reading, add_charge});
     bool is_sound = blobs_decode(&seal->batches, &decoder);
     decoder_fini(&decoder);
     sum_tasks(sums);

@@ -5,7 +5,7 @@
 #include "recording/sql.h"
 
 #define MAX_SEGMENT_BYTES (64 * MIB) // eight times what an agent lets one grow to
-#define MAX_NOTICES 16 // of one agent
+#define MAX_NOTICES 16               // of one agent
 
 void recording_put_settings(struct recording *recording, const struct run_settings *settings)
 {
@@ -72,7 +72,8 @@ static void append_batch(struct recording *recording, struct agent_row *agent,
         VALUES(INTEGER(tally->samples), INTEGER(tally->ticks), INTEGER(tally->late_ticks),
                INTEGER(tally->stack_reads), INTEGER(tally->torn_reads), INTEGER(tally->gap_ns),
                INTEGER(tally->events), INTEGER(tally->dropped_events),
-               INTEGER(delivery->end_ns - delivery->start_ns), INTEGER(tally->native_reads), INTEGER(tally->native_misses), INTEGER(delivery->period_ns),
+               INTEGER(delivery->end_ns - delivery->start_ns), INTEGER(tally->native_reads),
+               INTEGER(tally->native_misses), INTEGER(delivery->period_ns),
                INTEGER(delivery->slowed ? delivery->period_ns : 0), INTEGER(agent->id)));
     if (bytes > (int64_t)MAX_SEGMENT_BYTES)
         recording_close_segment(recording, agent);

@@ -21,12 +21,11 @@ struct run_flags {
     struct ray_settings ray;
 };
 
-#define RUN_FLAGS_INIT                                                          \
-    {                                                                           \
-        .cpu_budget = NOT_GIVEN, .nodes = NOT_GIVEN, .gpu_nodes = NOT_GIVEN,    \
-        .max_targets = NOT_GIVEN, .rotate_ns = NOT_GIVEN, .keep_ns = NOT_GIVEN, \
-        .native = NOT_GIVEN, \
-        .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE                 \
+#define RUN_FLAGS_INIT                                                               \
+    {                                                                                \
+        .cpu_budget = NOT_GIVEN, .nodes = NOT_GIVEN, .gpu_nodes = NOT_GIVEN,         \
+        .max_targets = NOT_GIVEN, .rotate_ns = NOT_GIVEN, .keep_ns = NOT_GIVEN,      \
+        .native = NOT_GIVEN, .stop_timeout_ns = 10 * SECOND, .lend_after_ns = MINUTE \
     }
 
 extern const char *const native_names[]; // ends with NULL

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers, builds, and runs one benchmark: cost (the default), truth, footprint, tasks or
-# scale.
+# Installs the peers, builds, and runs one benchmark: cost (the default), native, truth, footprint,
+# tasks or scale.
 #
 # usage: run.sh [BENCHMARK [ARGUMENT...]]
 set -euo pipefail
@@ -9,12 +9,12 @@ source "$(dirname "$0")/../setup.sh"
 
 benchmark=$root/tests/bench/${1:-cost}.py
 if [[ ! -f $benchmark ]]; then
-    echo "run.sh: the benchmarks are cost, truth, footprint, tasks and scale" >&2
+    echo "run.sh: the benchmarks are cost, native, truth, footprint, tasks and scale" >&2
     exit 2
 fi
 install_test_tools
 install_every_python
-if [[ $benchmark == */cost.py ]]; then
+if [[ $benchmark == */cost.py || $benchmark == */native.py ]]; then
     install_conda peers/conda austin=3.7 py-spy
     install_conda peers/libc sysroot_linux-64=2.39
     make_environment "$cache/peers/pypi" austin-dist

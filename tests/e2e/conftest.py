@@ -1,14 +1,17 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from support import clusters, network
-from support.needs import need, need_python
+from support.needs import need, need_python, need_root
 from support.processes import Lab
-from support.tools import VERSIONS
+from support.tools import BIN, TARGETS, VERSIONS
 
 TIME_LIMIT_SECONDS = 240
 # One of each way that frames are laid out.
@@ -58,6 +61,22 @@ def act(lab):
     return lambda *words, python=sys.executable, **options: lab.target(
         python, "acts.py", *words, **options
     )
+
+
+@pytest.fixture
+def public():
+    """A folder that nobody can use, with the programs and some targets in it."""
+    need_root()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        for file in [
+            BIN / "profagent",
+            BIN / "profctl",
+            TARGETS / "acts.py",
+            TARGETS / "natives.py",
+        ]:
+            shutil.copy(file, folder)
+        yield Path(folder)
 
 
 @pytest.fixture

@@ -40,10 +40,13 @@ def test_a_death_keeps_its_cause_stack_and_memory(lab, how, cause, code, is_alar
 @pytest.mark.full
 @pytest.mark.sampling_statistics
 @pytest.mark.parametrize("cgroups", [1, 2])
-def test_a_kill_for_want_of_memory_is_called_that(tmp_path, cgroups):
+def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgroups):
     parts = boot(tmp_path, "guest_cgroup.sh", f"CGROUP={cgroups}")
     (death,) = json.loads(parts["summary"])["deaths"]
     assert (death["cause"], death["memory_limit_bytes"]) == ("out-of-memory", 128 * MIB)
     assert death["memory_bytes"] > 100 * MIB
     assert any(frame.startswith("leak (") for frame in death["threads"][0]["stack"])
     assert "killed for running out of memory" in parts["record"]
+    counters = {(c["name"], c.get("pid")): c for c in json.loads(parts["report"])["counters"]}
+    assert counters["cpu", death["pid"]]["limit"] == 0.5
+    assert counters["throttled", death["pid"]]["peak"] > 0.3

@@ -1,6 +1,7 @@
 """Real Ray and Dask clusters, which are running before the profiler starts."""
 
 import json
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -96,6 +97,23 @@ def test_ray(lab, ray_cluster):
 
     wide = watch(lab, worker, 1, "--include", "ray-infra")
     assert any("ray-infra" in name for name in wide.rows("--by", "process"))
+    check_native_frames(lab, worker)
+
+
+def check_native_frames(lab, node):
+    run = watch(lab, node, 2, "--native", "--include", "raylet", "--cpu-budget", 0)
+    raylet = next(p for p in run.processes().values() if p["title"] == "raylet")
+    assert [p for p in run.processes().values() if p["role"] == "ray-infra" and p["sampled"]] == [
+        raylet
+    ]
+    assert any(
+        "boost::asio" in f.name for frames, _ in run.stacks("--pid", raylet["pid"]) for f in frames
+    )
+    # Python, Ray's C++, and Python again.
+    chains = [";".join(frame.name for frame in frames) for frames, _ in run.stacks()]
+    assert any(
+        re.search("main_loop;.*ray::core::CoreWorker::ExecuteTask;.*hot_", c) for c in chains
+    )
 
 
 def test_dask(lab, cluster_lab):

@@ -4,17 +4,24 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.needs import need, need_python, need_root
+from support.needs import need, need_python
 from support.runs import Run, record, watch
-from support.tools import BIN, TARGETS, VERSIONS, compile_c, config, find_python, line_of, wait_for
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-SYSTEM_PYTHON = "/usr/bin/python3"
+from support.tools import (
+    NOBODY,
+    SYSTEM_PYTHON,
+    TARGETS,
+    VERSIONS,
+    compile_c,
+    config,
+    find_python,
+    forbidding,
+    line_of,
+    wait_for,
+)
 
 
 def assert_spinning(run):
@@ -119,8 +126,7 @@ def test_a_job_behind_launchers(lab):
 
 
 def test_reading_through_proc_where_the_system_call_is_forbidden(lab, act):
-    jail = compile_c(sys.executable, "forbid_readv.c", lab.folder / "jail")
-    assert_spinning(watch(lab, act("busy"), 0.5, prefix=[jail]))
+    assert_spinning(watch(lab, act("busy"), 0.5, prefix=forbidding("process_vm_readv", lab.folder)))
 
 
 @pytest.mark.parametrize(
@@ -135,17 +141,6 @@ def test_an_unknown_version_is_refused_by_name(lab, number, words):
     assert target.stdout.readline()
     run = watch(lab, target, 0.3, status=1)
     assert words in run.summary["nodes"][0]["processes"][0]["problem"]
-
-
-@pytest.fixture
-def public():
-    """A folder that nobody can use, with the programs and acts.py in it."""
-    need_root()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        for file in [BIN / "profagent", BIN / "profctl", TARGETS / "acts.py"]:
-            shutil.copy(file, folder)
-        yield Path(folder)
 
 
 def test_an_ordinary_user_records_a_command(lab, public):

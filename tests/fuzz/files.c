@@ -68,7 +68,8 @@ static void make_batch(struct random *random, struct buffer *plain)
             encoder_add_event(&encoder,
                               &(struct event){process, i, i % 5, "ünï", "a=b", HOUR, HOUR + i, 0});
         if (i % 6 == 1) {
-            encoder_add_reading(&encoder, &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i, i});
+            encoder_add_reading(
+                &encoder, &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i, i});
             encoder_add_charge(&encoder, &(struct charge){thread, {stack, name, 1, 0}, HOUR, i, i});
         }
         encoder_advance(&encoder, 1);
@@ -132,7 +133,8 @@ static bool fuzz_batch(struct random *random)
     struct decoder decoder;
     dictionary_init(&dictionary);
     decoder_init(&decoder, &dictionary,
-                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event, use_reading, use_charge});
+                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event,
+                                       use_reading, use_charge});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);

@@ -24,7 +24,10 @@ def profctl(*arguments, status=0, prefix=(), **options):
 
 def parse_frame(text):
     match = re.fullmatch(r"(.*?) \((.*):(\d+)\)", text)
-    return Frame(match[1], match[2], int(match[3])) if match else Frame(text, None, None)
+    native = re.fullmatch(r"(.*) \((/.*|\[\w+\])\)", text)
+    if match:
+        return Frame(match[1], match[2], int(match[3]))
+    return Frame(native[1], native[2], None) if native else Frame(text, None, None)
 
 
 class Run:
@@ -69,6 +72,13 @@ class Run:
         """From the timeline, in full."""
         events = json.loads(self.export("chrome", *options))["traceEvents"]
         return [event for event in events if event.get("cat") == category]
+
+    def counter(self, name):
+        """Its times and values on the timeline."""
+        events = json.loads(self.export("chrome"))["traceEvents"]
+        return [
+            (e["ts"], e["args"]["value"]) for e in events if e["ph"] == "C" and e["name"] == name
+        ]
 
     def processes(self):
         return {p["pid"]: p for node in self.summary["nodes"] for p in node["processes"]}

@@ -13,6 +13,8 @@ TARGETS = ROOT / "tests" / "targets"
 BIN = Path(os.environ.get("TEST_BIN", ROOT / "build" / "bin"))
 IS_SANITIZED = "sanitize" in BIN.parent.name
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profcoord"
+SYSTEM_PYTHON = "/usr/bin/python3"
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 
 
@@ -38,6 +40,11 @@ def compile_c(python, source, output, *flags):
         command += ["-isystem", include + folder]
     subprocess.run([*command, *flags], check=True)
     return str(output)
+
+
+def forbidding(call, folder):
+    """The start of a command line under which a system call is refused."""
+    return [compile_c(sys.executable, "forbid.c", folder / "jail", f"-DFORBIDDEN=SYS_{call}")]
 
 
 def pinned(index):

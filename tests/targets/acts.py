@@ -39,6 +39,16 @@ def busy(seconds="3600"):
     spin(float(seconds))
 
 
+def phases(seconds, *_):
+    """Announces each phase, and waits to be told to go on."""
+    for phase in [first_part, second_part]:
+        ready()
+        sys.stdin.readline()
+        phase(time.monotonic() + float(seconds))
+    ready()
+    sys.stdin.readline()
+
+
 def idle():
     ready()
     time.sleep(3600)

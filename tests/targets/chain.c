@@ -112,12 +112,17 @@ static PyObject *start_pool(PyObject *module, PyObject *nothing)
 PyMODINIT_FUNC PyInit_chain(void)
 {
     static PyMethodDef methods[] = {
-        {"hold", hold, METH_O, NULL},           {"release", release, METH_O, NULL},
-        {"call_back", call_back, METH_O, NULL}, {"left", left, METH_O, NULL},
-        {"right", right, METH_O, NULL},         {"opaque", opaque, METH_O, NULL},
-        {"start_pool", start_pool, METH_NOARGS, NULL}, {0},
+        {"hold", hold, METH_O, NULL},
+        {"release", release, METH_O, NULL},
+        {"call_back", call_back, METH_O, NULL},
+        {"left", left, METH_O, NULL},
+        {"right", right, METH_O, NULL},
+        {"opaque", opaque, METH_O, NULL},
+        {"start_pool", start_pool, METH_NOARGS, NULL},
+        {0},
     };
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "chain", .m_methods = methods};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "chain",
+                                     .m_methods = methods};
     PyObject *module = PyModule_Create(&definition);
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);

@@ -1,19 +1,21 @@
 #!/bin/sh
 # The first process of the virtual machine in which test_deaths.py runs out of memory. The kernel's
-# command line gives CGROUP, the version. The limit is on the parent of the job's own cgroup.
+# command line gives CGROUP, the version. The limits are on the parent of the job's own cgroup.
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 echo 1 >/proc/sys/kernel/printk
 if [ "$CGROUP" = 1 ]; then
-    mount -t cgroup -o memory none /cgroup
+    mount -t cgroup -o memory,cpu none /cgroup
     mkdir -p /cgroup/pod/job
     echo 128M >/cgroup/pod/memory.limit_in_bytes
+    echo 50000 >/cgroup/pod/cpu.cfs_quota_us
 else
     mount -t cgroup2 none /cgroup
     mkdir -p /cgroup/pod/job
-    echo +memory >/cgroup/cgroup.subtree_control
-    echo +memory >/cgroup/pod/cgroup.subtree_control
+    echo +memory +cpu >/cgroup/cgroup.subtree_control
+    echo +memory +cpu >/cgroup/pod/cgroup.subtree_control
     echo 128M >/cgroup/pod/memory.max
+    echo 50000 100000 >/cgroup/pod/cpu.max
 fi
 
 cd /tmp || exit
@@ -22,5 +24,7 @@ profctl record --rate 20 --out run -- \
     sh -c 'sh -c "echo 0 >/cgroup/pod/job/cgroup.procs; exec python3 /hungry.py leak"; true'
 echo "## summary"
 cat run/summary.json
+echo "## report"
+profctl report run --json --top 1
 echo "## end"
 poweroff -f

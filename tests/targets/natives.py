@@ -88,6 +88,17 @@ def opaque():
         chain.opaque(LONG)  # at opaque
 
 
+def abyss():
+    """A native stack that is too deep for a capture."""
+    import chain
+
+    def plunge(depth):
+        return chain.call_back(lambda: plunge(depth - 1)) if depth else chain.hold(10**15)
+
+    ready()
+    plunge(300)
+
+
 def late():
     ready()
     sys.stdin.readline()

@@ -130,9 +130,42 @@ TEST(threads_that_did_not_change_cost_nothing)
     encoder_fini(&encoder);
 }
 
+TEST(a_draft_takes_its_stack_from_the_amendment_even_in_the_next_batch)
+{
+    struct encoder encoder;
+    struct buffer batches[2] = {0};
+    encoder_init(&encoder, HOUR, PERIOD);
+    uint32_t thread = add_thread(&encoder, 7);
+    const char *amendments[] = {NULL, "native", "native", NULL};
+    for (size_t slot = 0; slot < COUNT_OF(amendments); slot++) {
+        encoder_set(&encoder, thread, running(&encoder, "python"));
+        encoder_draft(&encoder, thread);
+        encoder_advance(&encoder, 1);
+        if (amendments[slot])
+            encoder_amend(&encoder, thread, running(&encoder, amendments[slot]).stack);
+    }
+    encoder_flush(&encoder, &batches[0]);
+    encoder_advance(&encoder, 2);
+    encoder_amend(&encoder, thread, running(&encoder, "late").stack);
+    encoder_flush(&encoder, &batches[1]);
+    encoder_fini(&encoder);
+
+    struct playback reading;
+    start_reading(&reading);
+    for (size_t i = 0; i < COUNT_OF(batches); i++)
+        assert_true(decoder_add_batch(&reading.decoder, batches[i].bytes, batches[i].size));
+    decoder_fini(&reading.decoder);
+    assert_span(&reading, 0, "python", 0, 1);
+    assert_span(&reading, 1, "native", 1, 2);
+    assert_span(&reading, 2, "python", 3, 1);
+    assert_span(&reading, 3, "late", 4, 2);
+    finish(&reading, batches);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_draft_takes_its_stack_from_the_amendment_even_in_the_next_batch),
         cmocka_unit_test(a_sample_lasts_across_batches_until_it_changes),
         cmocka_unit_test(a_batch_is_refused_without_the_one_before_or_twice),
         cmocka_unit_test(threads_that_did_not_change_cost_nothing),

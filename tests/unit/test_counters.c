@@ -38,7 +38,7 @@ TEST(only_a_thread_that_ran_frees_and_only_what_it_holds)
 static void assert_folder(const char *membership, const char *mounts, const char *expected)
 {
     struct cgroup cgroup;
-    cgroup_init_from(&cgroup, membership, mounts);
+    cgroup_init_from(&cgroup, "memory", membership, mounts);
     assert_string_equal(cgroup.folder ? cgroup.folder : "none", expected);
     cgroup_fini(&cgroup);
 }

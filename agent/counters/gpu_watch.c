@@ -1,0 +1,150 @@
+#include "counters/gpu_watch.h"
+
+#include "common/clock.h"
+
+#include <pthread.h>
+
+#define MIN_INTERVAL_NS (200 * MILLISECOND)
+#define MAX_INTERVAL_NS SECOND
+#define REST_FACTOR 100 // for about a hundredth of a core
+#define FAREWELL_NS (300 * MILLISECOND)
+#define MAX_READINGS_HELD 65536
+
+struct gpu_watch {
+    struct nvml *nvml; // the thread's
+    bool expects_gpus;
+    pthread_t thread;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    struct gpu_survey found;
+    int64_t asking_since_ns;
+    bool must_end, has_ended, is_abandoned;
+};
+
+static void release(struct gpu_watch *watch)
+{
+    gpu_survey_fini(&watch->found);
+    pthread_cond_destroy(&watch->changed);
+    pthread_mutex_destroy(&watch->mutex);
+    free(watch);
+}
+
+// With the mutex held.
+static void wait_for(struct gpu_watch *watch, const bool *condition, int64_t until_ns)
+{
+    struct timespec until = {until_ns / SECOND, until_ns % SECOND};
+    while (!*condition && pthread_cond_timedwait(&watch->changed, &watch->mutex, &until) == 0) {
+    }
+}
+
+// Hands the survey over, and rests. False if the watch has ended.
+static bool publish(struct gpu_watch *watch, struct gpu_survey *survey, int64_t until_ns)
+{
+    pthread_mutex_lock(&watch->mutex);
+    array_each(reading, &survey->readings)
+        if (watch->found.readings.count < MAX_READINGS_HELD)
+            array_push(&watch->found.readings, *reading);
+    array_each(trouble, &survey->troubles)
+        array_push(&watch->found.troubles, *trouble);
+    survey->readings.count = survey->troubles.count = 0;
+    watch->asking_since_ns = 0;
+    wait_for(watch, &watch->must_end, until_ns);
+    watch->asking_since_ns = until_ns;
+    bool goes_on = !watch->must_end;
+    pthread_mutex_unlock(&watch->mutex);
+    return goes_on;
+}
+
+static void keep_surveying(struct gpu_watch *watch, struct gpu_survey *survey)
+{
+    for (int64_t next_ns = clock_monotonic_ns() + MIN_INTERVAL_NS;
+         publish(watch, survey, next_ns);) {
+        int64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        nvml_survey(watch->nvml, survey);
+        cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+        next_ns = start_ns + CLAMP(cpu_ns * REST_FACTOR, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
+    }
+}
+
+static void *run(void *context)
+{
+    struct gpu_watch *watch = context;
+    struct gpu_survey survey = {0};
+    struct error error;
+    if (nvml_start(watch->nvml, &error)) {
+        keep_surveying(watch, &survey);
+    } else {
+        error_format(&error, "cannot read its GPUs: %s; try nvidia-smi there", error.text);
+        if (watch->expects_gpus)
+            array_push(&survey.troubles, error);
+        publish(watch, &survey, 0);
+    }
+    gpu_survey_fini(&survey);
+    nvml_destroy(watch->nvml);
+
+    pthread_mutex_lock(&watch->mutex);
+    bool is_abandoned = watch->is_abandoned;
+    watch->has_ended = true;
+    pthread_cond_broadcast(&watch->changed);
+    pthread_mutex_unlock(&watch->mutex);
+    if (is_abandoned)
+        release(watch);
+    return NULL;
+}
+
+struct gpu_watch *gpu_watch_create(bool expects_gpus)
+{
+    struct nvml *nvml = nvml_create();
+    if (!nvml)
+        return NULL;
+    struct gpu_watch *watch = NEW(struct gpu_watch);
+    *watch = (struct gpu_watch){nvml, expects_gpus, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&watch->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    if (pthread_create(&watch->thread, NULL, run, watch) == 0)
+        return watch;
+    nvml_destroy(nvml);
+    release(watch);
+    return NULL;
+}
+
+void gpu_watch_destroy(struct gpu_watch *watch)
+{
+    if (!watch)
+        return;
+    pthread_t thread = watch->thread;
+    pthread_mutex_lock(&watch->mutex);
+    watch->must_end = true;
+    pthread_cond_broadcast(&watch->changed);
+    wait_for(watch, &watch->has_ended, clock_monotonic_ns() + FAREWELL_NS);
+    bool is_abandoned = watch->is_abandoned = !watch->has_ended;
+    pthread_mutex_unlock(&watch->mutex);
+    if (is_abandoned) {
+        pthread_detach(thread);
+    } else {
+        pthread_join(thread, NULL);
+        release(watch);
+    }
+}
+
+void gpu_watch_take(struct gpu_watch *watch, struct gpu_survey *survey)
+{
+    survey->readings.count = survey->troubles.count = 0;
+    pthread_mutex_lock(&watch->mutex);
+    struct gpu_survey found = watch->found;
+    watch->found = *survey;
+    pthread_mutex_unlock(&watch->mutex);
+    *survey = found;
+}
+
+int64_t gpu_watch_stalled_ns(struct gpu_watch *watch, int64_t now_ns)
+{
+    pthread_mutex_lock(&watch->mutex);
+    int64_t since_ns = watch->asking_since_ns;
+    pthread_mutex_unlock(&watch->mutex);
+    return since_ns ? now_ns - since_ns : 0;
+}

@@ -1,0 +1,29 @@
+// NVIDIA's management library, loaded at run time. Any call but the first can block for long.
+#pragma once
+
+#include "common/array.h"
+#include "proto/gauge.h"
+
+#define GPU_LABELS_SIZE 256
+
+struct gpu_reading {
+    char device[GPU_LABELS_SIZE];
+    uint32_t pid; // as the driver numbers it; 0 for the whole device
+    struct reading reading;
+};
+
+// What one round of questions found.
+struct gpu_survey {
+    ARRAY(struct gpu_reading) readings;
+    ARRAY(struct error) troubles; // each follows the node's name, and comes once
+};
+
+void gpu_survey_fini(struct gpu_survey *survey);
+
+// Null if it is not installed.
+struct nvml *nvml_create(void);
+void nvml_destroy(struct nvml *nvml);
+
+MUST_CHECK bool nvml_start(struct nvml *nvml, struct error *error);
+// Adds to the survey.
+void nvml_survey(struct nvml *nvml, struct gpu_survey *survey);

@@ -1,0 +1,59 @@
+// The part of NVML's binary interface that we use. tests/targets/nvml_double.c, which is built with
+// NVIDIA's own header, holds us to it.
+#pragma once
+
+#include <stdint.h>
+
+enum nvml_status {
+    NVML_OK = 0,
+    NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
+    NVML_NOT_FOUND = 6,
+    NVML_TOO_SMALL = 7,
+    NVML_GPU_IS_LOST = 15,
+};
+
+#define NVML_NOT_AVAILABLE UINT64_MAX
+#define NVML_TEXT_SIZE 96
+
+struct nvml_memory {
+    uint64_t total, free, used; // the last includes what the driver reserves
+};
+
+struct nvml_memory_v2 {
+    uint32_t version;
+    uint64_t total, reserved, free, used;
+};
+#define NVML_MEMORY_V2 (2 << 24 | sizeof(struct nvml_memory_v2))
+
+// Later versions of the call add fields to it.
+struct nvml_process {
+    uint32_t pid;
+    uint64_t used_bytes;
+};
+
+struct nvml_process_sample {
+    uint32_t pid;
+    uint64_t timestamp_us;
+    uint32_t percent, memory_percent, encoder_percent, decoder_percent;
+};
+
+typedef struct nvml_opaque_device *nvml_handle;
+
+// Each is null in a driver that is too old for it.
+struct nvml_calls {
+    enum nvml_status (*init)(void), (*shutdown)(void);
+    const char *(*describe)(enum nvml_status);
+    enum nvml_status (*driver_version)(char *, unsigned);
+    enum nvml_status (*count)(unsigned *);
+    enum nvml_status (*handle)(unsigned, nvml_handle *);
+    enum nvml_status (*uuid)(nvml_handle, char *, unsigned), (*name)(nvml_handle, char *, unsigned);
+    enum nvml_status (*mig_places)(nvml_handle, unsigned *);
+    enum nvml_status (*mig_handle)(nvml_handle, unsigned, nvml_handle *);
+    enum nvml_status (*utilization)(nvml_handle, unsigned percents[2]);
+    enum nvml_status (*memory)(nvml_handle, struct nvml_memory *);
+    enum nvml_status (*memory_v2)(nvml_handle, struct nvml_memory_v2 *);
+    enum nvml_status (*power)(nvml_handle, unsigned *), (*power_limit)(nvml_handle, unsigned *);
+    enum nvml_status (*processes)(nvml_handle, unsigned *, void *);
+    enum nvml_status (*samples)(nvml_handle, struct nvml_process_sample *, unsigned *, uint64_t);
+};

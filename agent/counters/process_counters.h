@@ -1,0 +1,23 @@
+// One process's CPU, disk traffic and throttling.
+#pragma once
+
+#include "counters/cgroup.h"
+#include "counters/odometer.h"
+#include "proto/encoder.h"
+
+struct process_counters {
+    pid_t pid;
+    struct odometer cpu, read, written;
+    struct cgroup cgroup;
+    struct cpu_quota quota;
+    struct throttling throttling;
+    int64_t read_ns, next_quota_ns;
+};
+
+void process_counters_init(struct process_counters *counters, pid_t pid, int64_t now_ns);
+void process_counters_fini(struct process_counters *counters);
+
+// Adds what is not zero since the last call. `cpu_ns` is a recent look at its clock: while that
+// stands still, this costs nothing.
+void process_counters_read(struct process_counters *counters, int64_t cpu_ns, int64_t now_ns,
+                           uint32_t row, struct encoder *encoder);

@@ -1,0 +1,20 @@
+// Records what the GPUs' watch finds, and works out which program each of the driver's pids is.
+#pragma once
+
+#include "counters/gpu_watch.h"
+#include "sampling/census.h"
+#include "sampling/recorder.h"
+
+// Zeroed is off.
+struct gpus {
+    struct gpu_watch *watch;
+    struct gpu_survey survey;
+    bool trusts_pids;
+    struct map pids; // from the driver's to ours, or to -1
+    int64_t matched_ns;
+};
+
+void gpus_start(struct gpus *gpus, struct recorder *recorder);
+void gpus_stop(struct gpus *gpus);
+void gpus_collect(struct gpus *gpus, const struct census *census, struct recorder *recorder,
+                  int64_t now_ns);

@@ -1,0 +1,79 @@
+// Unwinds our own stack while that, and the unwinding rules in our memory, are damaged.
+//
+// usage: fuzz_unwind FIRST_SEED COUNT
+#include "common/clock.h"
+#include "native/weave.h"
+#include "random.h"
+
+#include <stdio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+struct liar {
+    struct memory memory;
+    struct process_memory real;
+    struct random random;
+    size_t lies; // in each read
+};
+
+static size_t gather_with_lies(struct memory *memory, const struct region *regions, size_t count)
+{
+    struct liar *liar = (struct liar *)memory;
+    size_t done = liar->real.memory.gather(&liar->real.memory, regions, count);
+    for (size_t i = 0; i < done; i++)
+        for (size_t lie = 0; lie < liar->lies * regions[i].size / PAGE_BYTES; lie++)
+            ((uint8_t *)regions[i].copy)[random_below(&liar->random, regions[i].size)] =
+                random_next(&liar->random);
+    return done;
+}
+
+// Whether the stack was whole.
+__attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symbols *symbols,
+                                                  struct capture *capture, size_t lies)
+{
+    ucontext_t here;
+    getcontext(&here);
+    capture->registers[REGISTER_SP] = here.uc_mcontext.gregs[REG_RSP];
+    capture->registers[REGISTER_PC] = here.uc_mcontext.gregs[REG_RIP];
+    capture->registers[REGISTER_FRAME] = here.uc_mcontext.gregs[REG_RBP];
+    capture->has_all_registers = !lies || random_below(&liar->random, 2);
+    liar->lies = lies;
+    capture_copy_stack(capture, &liar->memory);
+
+    struct native_stack stack = {0};
+    struct weave weave = {0};
+    struct python_frame frames[] = {{1, true, 0, UINT64_MAX, 0}, {2, true, 0, 0, 8}};
+    struct unwinder *unwinder =
+        unwinder_create(getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols);
+    unwinder_unwind(unwinder, capture, HOUR, &stack);
+    weave_stacks(&weave, &(python_frames){frames, 2, 2}, &stack, capture, lies % 3);
+    size_t python_count = 0;
+    array_each(strand, &weave.strands)
+        python_count += strand->python != NULL;
+    if (python_count != COUNT_OF(frames))
+        abort();
+    weave_fini(&weave);
+    array_fini(&stack.frames);
+    unwinder_destroy(unwinder);
+    return stack.is_whole;
+}
+
+int main(int argc, char **argv)
+{
+    long first = argc == 3 ? strtol(argv[1], NULL, 10) : 0,
+         count = first ? strtol(argv[2], NULL, 10) : 0;
+    struct liar liar = {.memory = {gather_with_lies}};
+    struct symbols symbols = {0};
+    struct capture *capture = NEW(struct capture);
+    bool is_sound = process_memory_open(&liar.real, getpid(), (uintptr_t)capture) &&
+                    unwind_once(&liar, &symbols, capture, 0);
+    long whole = 0;
+    for (long seed = first; seed < first + count; seed++) {
+        liar.random = (struct random){seed};
+        whole += unwind_once(&liar, &symbols, capture, 1 + random_below(&liar.random, 200));
+    }
+    printf("%ld of %ld damaged stacks were still whole\n", whole, count);
+    symbols_fini(&symbols);
+    free(capture);
+    return !is_sound || !whole || whole == count;
+}

@@ -108,7 +108,7 @@ ctest --preset sanitize --parallel "$(nproc)"
 say "end-to-end tests, under ASan and UBSan"
 sanitized=(-m 'not sampling_statistics and not full')
 ((${#full[@]})) || sanitized+=(tests/e2e/test_hostile_memory.py tests/e2e/test_link.py)
-TEST_BIN=$root/build-sanitize/bin isolated "${pytest[@]}" "${full[@]}" "${sanitized[@]}"
+TEST_BIN=$root/build-sanitize/bin isolated "${pytest[@]}" "${sanitized[@]}"
 say "end-to-end tests"
 isolated "${pytest[@]}" "${full[@]}"
 ((${#full[@]} == 0)) || test_newer_nng

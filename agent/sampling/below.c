@@ -48,6 +48,10 @@ void below_note_frames(struct thread *thread, const struct thread_context *conte
             code_find_line(step->code, step->instructions, step->unit, &frame.line_start,
                            &frame.line_end);
         array_push(frames, frame);
+        if (step->is_entry)
+            thread->below.entry =
+                1 + dictionary_stack(&recorder->encoder.dictionary, thread->trail.items[i].stack)
+                        .parent;
     }
 }
 
@@ -85,6 +89,8 @@ static bool join(struct thread *thread, struct thread_context *context, bool is_
     thread->sample.stack = stack == EMPTY_STACK ? thread->python_stack : stack;
     if (!bench->weave.evaluators.count && thread->below.frames.count && (!fits || is_one_moment))
         thread->below.deep_ns = context->now_ns;
+    if (fits && thread->sample.stack == thread->python_stack)
+        thread->below.bare_entry = thread->below.entry;
     recorder->tally.native_reads++;
     recorder->tally.native_misses += !fits;
     return fits;
@@ -163,6 +169,14 @@ static void look_by_ptrace(struct thread *thread, struct thread_context *context
     }
 }
 
+// A shot costs the thread three interrupts. At an instruction that calls nothing, only the callers
+// can have native frames, and the last shot may have shown that the same ones have none.
+static bool is_all_python(const struct thread *thread)
+{
+    return thread->is_at_safe_point && thread->sample.state == STATE_PYTHON &&
+           thread->below.bare_entry && thread->below.bare_entry == thread->below.entry;
+}
+
 void below_look(struct thread *thread, struct thread_context *context, uint32_t previous_stack)
 {
     struct below *below = &thread->below;
@@ -179,7 +193,7 @@ void below_look(struct thread *thread, struct thread_context *context, uint32_t 
     if (thread->wait.sp) {
         below->is_owed = !look_at_blocked(thread, context);
         below->sp = below->is_owed ? 0 : thread->wait.sp;
-    } else if (thread->wait.kind == WAIT_NONE && !below->is_refused) {
+    } else if (thread->wait.kind == WAIT_NONE && !below->is_refused && !is_all_python(thread)) {
         (context->bench->method == WIRE__NATIVE__BY_PTRACE ? look_by_ptrace
                                                            : look_by_perf)(thread, context);
     }

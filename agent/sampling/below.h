@@ -23,6 +23,8 @@ void workbench_fini(struct workbench *bench);
 // Of one thread. Zeroed knows nothing.
 struct below {
     python_frames frames; // of its last Python stack
+    uint32_t entry;       // the stack under that one's last call from C, plus 1
+    uint32_t bare_entry;  // the last of those that had no native frames
     struct perf_probe probe;
     bool is_refused; // by the kernel
     unsigned refusals;

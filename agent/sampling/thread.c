@@ -61,6 +61,7 @@ void thread_restate(struct thread *thread, struct thread_context *context,
         thread->sample.stack = dictionary_copy_stack(to, from, thread->sample.stack);
         thread->python_stack = dictionary_copy_stack(to, from, thread->python_stack);
         thread->earlier = (struct sample){0};
+        thread->below.bare_entry = 0;
         thread->is_stack_known &= !context->unwinder; // for the ids of its frames
         thread->sample.task =
             dictionary_add_string(to, dictionary_string(from, thread->sample.task));

@@ -83,9 +83,9 @@ def microseconds_per_tick(profiler, warm_up_seconds):
     return used / ((time.monotonic() - start) * RATE) * 1e6
 
 
-def measure_us(pids):
+def measure_us(pids, *flags):
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-        coordinator = lab.coordinator("--rate", RATE, prefix=pinned(1))
+        coordinator = lab.coordinator("--rate", RATE, *flags, prefix=pinned(1))
         # The agent takes a few seconds to trust its caches, and to see that a worker is idle.
         cost = microseconds_per_tick(coordinator.agent("node", *pids, prefix=pinned(1)), 5)
         node = coordinator.nodes()["node"]

@@ -21,23 +21,23 @@ PYTHON = find_python("3.13")
 WORKER = ["worker.py", "--seconds", 3600]
 
 
-def slowdown(lab):
+def slowdown(lab, *flags, seconds=0.01):
     """A job's speed wanders by far more than 1%, so compare many short windows.
 
     An agent that is let go takes a tick at once, so the windows have more ticks than their due.
     """
     job = lab.target(PYTHON, "stopwatch.py", prefix=pinned(0))
-    coordinator = lab.coordinator("--rate", 100, prefix=pinned(1))
+    coordinator = lab.coordinator("--rate", 100, *flags, prefix=pinned(1))
     agent = coordinator.agent("node", job.pid, prefix=pinned(1))
     coordinator.wait_for_ticks("node", 200)
 
     def speed(is_sampled):
         os.kill(agent.pid, signal.SIGCONT if is_sampled else signal.SIGSTOP)
-        print(0.01, file=job.stdin, flush=True)
+        print(seconds, file=job.stdin, flush=True)
         return math.log(float(job.stdout.readline()))
 
     losses = []
-    for _ in range(4000):
+    for _ in range(round(40 / seconds)):
         speeds = {is_sampled: speed(is_sampled) for is_sampled in random.sample([False, True], 2)}
         losses.append(speeds[False] - speeds[True])
     loss, margin = statistics.mean(losses), 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))

@@ -166,6 +166,7 @@ static void ignore_stops(void)
 static int serve(struct agent *agent)
 {
     const struct agent_settings *settings = agent->settings;
+    agent->sampler.keeps_source = settings->has_no_source;
     agent->sampler.ignores_gpus = settings->gpus == 0;
     agent->tether =
         (struct tether){&agent->loop, &settings->coordinator, .token_file = settings->token_file};

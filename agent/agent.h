@@ -14,7 +14,7 @@ struct agent_settings {
     struct labels labels;
     int64_t gpus;
     bool is_head;
-    bool once;
+    bool once, has_no_source;
     char **command; // or null
 };
 

@@ -86,6 +86,8 @@ int main(int argc, char **argv)
          .integer = &settings.gpus, .max = 1024},
         {"head", .help = "this is a head node: always sampled, never counted",
          .flag = &settings.is_head},
+        {"no-source", .help = "send no source text, whatever the coordinator asks",
+         .flag = &settings.has_no_source},
         {"once", .help = "exit after one run, or when the --pid processes have ended",
          .flag = &settings.once},
         {"spool", .value_name = "DIR", .text = &settings.uplink.spool.folder,

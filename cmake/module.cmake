@@ -12,3 +12,19 @@ function(add_module name)
   target_include_directories(${name} PUBLIC ${root})
   target_link_libraries(${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# generate_messages(VARIABLE MODULE NAME...)
+#
+# Compiles each NAME.proto of the current folder, to be included as "MODULE/NAME.pb-c.h", and lists
+# the results in the variable.
+function(generate_messages variable module)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  list(TRANSFORM ARGN REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/\\0.proto" OUTPUT_VARIABLE inputs)
+  list(TRANSFORM ARGN REPLACE ".+" "${generated}/${module}/\\0.pb-c.c" OUTPUT_VARIABLE sources)
+  list(TRANSFORM sources REPLACE "c$" "h" OUTPUT_VARIABLE headers)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(OUTPUT ${sources} ${headers} DEPENDS ${inputs}
+    COMMAND ${PROTOC_C} -I ${parent} --c_out ${generated} ${inputs})
+  set(${variable} ${sources} ${headers} PARENT_SCOPE)
+endfunction()

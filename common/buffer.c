@@ -57,3 +57,14 @@ void buffer_fini(struct buffer *buffer)
     free(buffer->bytes);
     *buffer = (struct buffer){0};
 }
+
+static ssize_t append_written(void *buffer, const char *bytes, size_t size)
+{
+    buffer_append(buffer, bytes, size);
+    return (ssize_t)size;
+}
+
+FILE *buffer_open_stream(struct buffer *buffer)
+{
+    return fopencookie(buffer, "w", (cookie_io_functions_t){.write = append_written});
+}

@@ -3,6 +3,8 @@
 
 #include "common/base.h"
 
+#include <stdio.h>
+
 struct buffer {
     uint8_t *bytes;
     size_t size;
@@ -17,3 +19,6 @@ void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 void buffer_truncate(struct buffer *buffer, size_t size);
 const char *buffer_text(const struct buffer *buffer);
 void buffer_fini(struct buffer *buffer);
+
+// A stream that appends to the buffer, at the latest when it is closed.
+FILE *buffer_open_stream(struct buffer *buffer);

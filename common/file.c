@@ -7,20 +7,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool file_read_all(int fd, size_t limit, struct buffer *contents)
+{
+    uint8_t block[4096];
+    ssize_t got;
+    buffer_truncate(contents, 0);
+    while ((got = read(fd, block, MIN(sizeof block, limit - contents->size))) > 0)
+        buffer_append(contents, block, got);
+    return got == 0;
+}
+
 bool file_read(const char *path, size_t limit, struct buffer *contents)
 {
     buffer_truncate(contents, 0);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    uint8_t block[4096];
-    ssize_t got;
-    while ((got = read(fd, block, MIN(sizeof block, limit - contents->size))) > 0)
-        buffer_append(contents, block, got);
+    bool is_read = file_read_all(fd, limit, contents);
     int cause = errno;
     close(fd);
     errno = cause;
-    return got == 0;
+    return is_read;
 }
 
 int file_open_regular(int folder_fd, const char *path)

@@ -7,6 +7,7 @@
 
 // Replaces `contents` with the file's first `limit` bytes. Sets errno on failure.
 MUST_CHECK bool file_read(const char *path, size_t limit, struct buffer *contents);
+MUST_CHECK bool file_read_all(int fd, size_t limit, struct buffer *contents);
 
 // Opens it for reading only if it is a regular file: merely opening a pipe or a device can have
 // effects. Else -1.

@@ -145,3 +145,22 @@ void text_write_json(FILE *stream, const char *text)
     }
     putc_unlocked('"', stream);
 }
+
+void text_write_markup(FILE *stream, const char *text, size_t limit)
+{
+    for (; *text; text++) {
+        if ((*text & 0xc0) != 0x80 && !limit--) {
+            fputs("&#x2026;", stream);
+            return;
+        }
+        // XML has no way to write most control characters, or U+FFFE and U+FFFF.
+        if (text_starts_with(text, "\xef\xbf\xbe") || text_starts_with(text, "\xef\xbf\xbf")) {
+            putc_unlocked('?', stream);
+            text += 2;
+        } else if (strchr("<>&\"'", *text)) {
+            fprintf(stream, "&#%d;", *text);
+        } else {
+            putc_unlocked(MAX((unsigned char)*text, ' '), stream);
+        }
+    }
+}

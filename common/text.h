@@ -30,3 +30,6 @@ void text_copy_printable(char *to, size_t capacity, const char *from);
 
 // Writes `text` as a quoted JSON string.
 void text_write_json(FILE *stream, const char *text);
+
+// Writes it as text for HTML or XML. Past `limit` characters it ends with an ellipsis.
+void text_write_markup(FILE *stream, const char *text, size_t limit);

@@ -4,6 +4,7 @@ add_subdirectory(ray)
 add_subdirectory(analysis)
 add_subdirectory(export)
 add_subdirectory(service)
+add_subdirectory(web)
 add_subdirectory(ctl)
 
 add_executable(profcoord main.c)

@@ -54,3 +54,4 @@ echo
 profctl report "$run" --top 8
 echo
 echo "The merged timeline: ${timeline#*:}"
+echo "The report, for a browser: $(dirname "${timeline#*:}")/report.html"

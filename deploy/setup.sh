@@ -32,7 +32,7 @@ install_packages() {
 build() {
     install_packages gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
         libcjson-dev libcurl4-openssl-dev libelf-dev libnng-dev libprotobuf-c-dev libsodium-dev \
-        libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
+        libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev zlib1g-dev
     say "building ($1)"
     (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null && cmake --build --preset "$1" |
         sed '/^\[[0-9]*\/[0-9]*\]/d; /^ninja: no work/d')

@@ -8,6 +8,7 @@
 
 #define MAX_MESSAGE_SIZE (16 * MIB)
 #define MAX_EXPANDED_SIZE (64 * MIB)
+#define MAX_SOURCE_SIZE (2 * MIB)
 #define MAX_INVENTORY_ENTRIES 4096 // which fit in a message
 
 // Both append to `bytes`.

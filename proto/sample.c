@@ -2,14 +2,24 @@
 
 #include "proto/message.h"
 
+#define STATE_NAMES(X)                                                                             \
+    {                                                                                              \
+        X("absent"), X("python"), X("native"), X("gil-wait"), X("blocked"), X("sleep"), X("lock"), \
+            X("io")                                                                                \
+    }
+#define BARE(name) name
+#define IN_BRACKETS(name) ("[" name "]")
+
 const char *state_name(enum state state)
 {
-    static const char *const names[STATE_COUNT] = {
-        [STATE_ABSENT] = "absent",     [STATE_PYTHON] = "python",   [STATE_NATIVE] = "native",
-        [STATE_GIL_WAIT] = "gil-wait", [STATE_BLOCKED] = "blocked", [STATE_SLEEP] = "sleep",
-        [STATE_LOCK] = "lock",         [STATE_IO] = "io",
-    };
+    static const char *const names[STATE_COUNT] = STATE_NAMES(BARE);
     return names[state];
+}
+
+const char *state_marker(enum state state)
+{
+    static const char *const markers[STATE_COUNT] = STATE_NAMES(IN_BRACKETS);
+    return markers[state];
 }
 
 bool state_is_running(enum state state)

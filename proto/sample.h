@@ -71,6 +71,7 @@ struct charge {
 #define MARKER_NATIVE_CUT "[native frames cut]"
 
 const char *state_name(enum state state);
+const char *state_marker(enum state state); // its name in brackets
 bool state_is_running(enum state state);
 bool sample_equal(struct sample a, struct sample b);
 bool sample_has_same_task(struct sample a, struct sample b);

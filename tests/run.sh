@@ -16,12 +16,10 @@ if [[ ${1:-} == --full ]]; then
     shift
 fi
 
-install_speedscope_schema() {
-    [[ -f $cache/speedscope/file-format-schema.json ]] && return
+install_node_tools() {
+    [[ -x $cache/node/node_modules/.bin/tsc ]] && return
     command -v npm >/dev/null || install_packages npm
-    mkdir -p "$cache/speedscope"
-    tar -xzf "$cache/speedscope/$(cd "$cache/speedscope" && npm pack --silent speedscope)" \
-        -C "$cache/speedscope" --strip-components 3 package/dist/release/file-format-schema.json
+    npm install --silent --prefix "$cache/node" typescript@5 prettier@3 speedscope
 }
 
 # A kernel that has Yama, to boot under qemu. It is unpacked, never installed.
@@ -48,6 +46,8 @@ lint() {
     ruff check --quiet
     ruff format --quiet --diff
     mypy --no-error-summary
+    prettier --log-level warn --print-width 100 --check 'coordinator/export/page/*.js'
+    tsc
 }
 
 # Files that are built against Python's own headers get warnings as errors where they are built.
@@ -78,10 +78,10 @@ test_newer_nng() {
 }
 
 install_test_tools
-install_packages clang-format shellcheck
-install_speedscope_schema
+install_packages clang-format shellcheck git
+install_node_tools
 if ((${#full[@]})); then
-    install_packages clang-tidy qemu-system-x86 busybox-static
+    install_packages clang-tidy golang-go qemu-system-x86 busybox-static
     install_every_python
     install_kernel
     install_dask_of_2023
@@ -89,7 +89,7 @@ if ((${#full[@]})); then
 else
     install_pythons 3.9 3.11 3.12 3.14 3.14t
 fi
-PATH=$cache/venv/bin:$PATH
+PATH=$cache/venv/bin:$cache/node/node_modules/.bin:$PATH
 scratch=$(mktemp -d /tmp/pc.XXXX) # short, for the sake of Ray's sockets
 trap 'rm -rf "$scratch"' EXIT
 pytest=(python -m pytest --quiet --basetemp "$scratch/t")

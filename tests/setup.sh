@@ -39,8 +39,8 @@ install_dask_of_2023() {
 
 install_test_tools() {
     local wanted
-    install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev zlib1g-dev binutils curl \
-        iproute2 util-linux openssl
+    install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev binutils curl \
+        iproute2 util-linux openssl chromium fonts-dejavu-core
     mapfile -t wanted <"$root/tests/requirements.txt"
     make_environment "$cache/venv" "${wanted[@]}"
 }

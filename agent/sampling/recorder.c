@@ -25,6 +25,8 @@ void recorder_fini(struct recorder *recorder)
     buffer_fini(&recorder->bytes);
     array_fini(&recorder->deaths);
     array_fini(&recorder->notices);
+    array_fini(&recorder->sources);
+    map_fini(&recorder->captured.versions);
     intern_fini(&recorder->noticed);
     arena_fini(&recorder->arena);
 }
@@ -85,6 +87,8 @@ void recorder_flush(struct recorder *recorder)
     delivery.tally = &recorder->tally;
     delivery.deaths = recorder->deaths.items;
     delivery.n_deaths = recorder->deaths.count;
+    delivery.sources = recorder->sources.items;
+    delivery.n_sources = recorder->sources.count;
     delivery.notices = recorder->notices.items;
     delivery.n_notices = recorder->notices.count;
     recorder->tally.ticks = recorder->encoder.slot;
@@ -98,7 +102,7 @@ void recorder_flush(struct recorder *recorder)
                                 delivery.start_ns == recorder->segment_start_ns) ||
         llabs(delivery.real_end_ns - delivery.end_ns - recorder->real_offset_ns) > CLOCK_STEP_NS;
     recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
-    recorder->deaths.count = recorder->notices.count = 0;
+    recorder->deaths.count = recorder->notices.count = recorder->sources.count = 0;
     arena_fini(&recorder->arena);
 }
 
@@ -125,6 +129,20 @@ void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
         array_push(&recorder->deaths, copy);
 }
 
+void recorder_add_source(struct recorder *recorder, const Wire__Source *source)
+{
+    Wire__Source *copy = message_copy(&source->base, &recorder->arena);
+    if (copy)
+        array_push(&recorder->sources, copy);
+}
+
+void recorder_begin_run(struct recorder *recorder)
+{
+    intern_fini(&recorder->noticed);
+    map_fini(&recorder->captured.versions);
+    recorder->captured.sent_bytes = 0;
+}
+
 void recorder_notice(struct recorder *recorder, const char *format, ...)
 {
     struct error notice;
@@ -139,7 +157,8 @@ void recorder_notice(struct recorder *recorder, const char *format, ...)
     array_push(&recorder->notices, arena_text(&recorder->arena, notice.text));
 }
 
-static uint32_t add_frame(struct recorder *recorder, const struct step *step)
+static uint32_t add_frame(struct recorder *recorder, const struct step *step,
+                          struct source_queue *files)
 {
     struct dictionary *dictionary = &recorder->encoder.dictionary;
     struct code *code = step->code;
@@ -148,6 +167,7 @@ static uint32_t add_frame(struct recorder *recorder, const struct step *step)
                                                                    dictionary, step->marker)});
     if (code->ids.generation != recorder->generation) {
         code->ids.generation = recorder->generation;
+        source_queue_add(files, code->file);
         code->ids.function = dictionary_add_string(dictionary, code->name);
         // An empty file would make it a marker.
         code->ids.file = dictionary_add_string(dictionary, *code->file ? code->file : "<unknown>");
@@ -165,7 +185,8 @@ static void cut_middle(struct recorder *recorder)
     recorder->steps.count = MAX_FRAMES_KEPT + 1;
 }
 
-uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail)
+uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail,
+                            struct source_queue *files)
 {
     if (recorder->steps.count > MAX_FRAMES_KEPT)
         cut_middle(recorder);
@@ -174,7 +195,7 @@ uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail)
         const struct step *step = &recorder->steps.items[depth];
         uint64_t key = step->code ? step->code->fingerprint + step->line : (uintptr_t)step->marker;
         if (depth >= trail->count || trail->items[depth].key != key) {
-            struct stack row = {stack, add_frame(recorder, step)};
+            struct stack row = {stack, add_frame(recorder, step, files)};
             trail->count = depth;
             array_push(trail, (struct footprint){
                                   key, dictionary_add_stack(&recorder->encoder.dictionary, row)});

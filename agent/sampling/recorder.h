@@ -4,7 +4,7 @@
 #include "cpython/code.h"
 #include "proto/encoder.h"
 #include "proto/link.pb-c.h"
-#include "sampling/program.h"
+#include "sampling/sources.h"
 
 #define MAX_FRAMES_KEPT 1024
 
@@ -40,7 +40,8 @@ struct recorder {
     ARRAY(struct step) steps; // root first; the caller fills it
     struct labels user_labels;
     int64_t segment_ns;
-    bool is_slowed;
+    bool is_slowed, wants_source;
+    struct sources captured;
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary
@@ -50,13 +51,16 @@ struct recorder {
     struct buffer bytes;
     ARRAY(Wire__Death *) deaths;
     ARRAY(char *) notices;
-    struct arena arena; // holds those two
+    ARRAY(Wire__Source *) sources;
+    struct arena arena; // holds those three
     struct intern noticed;
 };
 
 void recorder_init(struct recorder *recorder, struct batch_sink sink);
 void recorder_fini(struct recorder *recorder);
 
+// Forgets what the coordinator has been told.
+void recorder_begin_run(struct recorder *recorder);
 // Starts a segment. Ids from before belong to `*previous`, which the caller must finish.
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous);
@@ -68,11 +72,13 @@ void recorder_flush(struct recorder *recorder);
 
 // The row's strings are in the current dictionary.
 struct process_row recorder_describe(struct recorder *recorder, const struct program *program);
-// Copies it into the next batch.
+// These copy it into the next batch.
+void recorder_add_source(struct recorder *recorder, const Wire__Source *source);
 void recorder_add_death(struct recorder *recorder, const Wire__Death *death);
 
 // Says once, in the log and the recording, what the node cannot see.
 void recorder_notice(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2);
 
-// The id of the stack in `steps`. One that is too deep keeps both ends.
-uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail);
+// The id of the stack in `steps`. One that is too deep keeps both ends. Adds its files to `files`.
+uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail,
+                            struct source_queue *files);

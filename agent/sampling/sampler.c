@@ -166,10 +166,13 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     }
     census_admit_all(&sampler->census,
                      plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
+    if (plan->run != sampler->run)
+        recorder_begin_run(&sampler->recorder);
+    sampler->run = plan->run;
+    sampler->recorder.wants_source = plan->wants_source && !sampler->keeps_source;
     bool is_starting = !sampler->plan;
     if (is_starting) {
         sampler->next_counters_ns = now_ns;
-        intern_fini(&sampler->recorder.noticed);
         sampler->spans.since_ns = now_ns;
         sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
     }

@@ -11,8 +11,9 @@
 
 struct sampler {
     struct census census;
-    const Wire__Plan *plan; // null unless it is sampling
-    bool ignores_gpus;      // the owner's
+    const Wire__Plan *plan;          // null unless it is sampling
+    bool ignores_gpus, keeps_source; // the owner's
+    uint64_t run;                    // the last that it sampled for
 
     struct recorder recorder;
     struct stack_reader reader;

@@ -86,6 +86,7 @@ void target_destroy(struct target *target)
     unwinder_destroy(context->unwinder);
     threads_fini(&context->threads);
     code_cache_fini(&context->codes);
+    intern_fini(&context->files.paths);
     asyncio_fini(&context->asyncio);
     thread_names_fini(&context->names);
     task_finder_fini(&context->tasks);
@@ -451,5 +452,8 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
     int64_t end_ns = clock_monotonic_ns(), overrun_ns = end_ns - now_ns - 2 * allowance_ns;
     target->rest_until_ns = end_ns + MIN(overrun_ns, target->overrun_ns) * REST_FACTOR;
     target->overrun_ns = overrun_ns;
+    if (context->recorder->wants_source)
+        sources_capture(&context->recorder->captured, &context->files, target->program,
+                        context->recorder);
     return outcome;
 }

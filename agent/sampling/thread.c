@@ -256,7 +256,8 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     if (standing->holds && standing->is_collecting)
         array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
     thread->is_stack_whole &= recorder->steps.count <= MAX_FRAMES_KEPT;
-    thread->sample.stack = thread->python_stack = recorder_add_stack(recorder, &thread->trail);
+    thread->sample.stack = thread->python_stack =
+        recorder_add_stack(recorder, &thread->trail, &context->files);
     thread->is_stack_known = true;
     thread->below.frames.count = 0;
     if (context->unwinder && has_frames)

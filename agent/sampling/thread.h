@@ -29,6 +29,7 @@ struct thread_context {
 
     struct threads threads;
     struct code_cache codes;
+    struct source_queue files;
     struct asyncio asyncio;
     struct task_finder tasks;
     struct shared_task shared_task; // for the threads that have none

@@ -1,4 +1,4 @@
 add_module(analysis
   SOURCES alignment.c coverage.c deaths.c executions.c findings.c profile.c ranking.c ray_calls.c ray_events.c
-          scan.c stints.c task_group.c totals.c
+          scan.c sketch.c stints.c task_group.c totals.c
   USES recording)

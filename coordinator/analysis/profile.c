@@ -8,6 +8,8 @@
 
 bool profile_selects_node(const struct profile *profile, const struct node_row *node)
 {
+    if (profile->selection.only_node)
+        return node->id == profile->selection.only_node;
     array_each(pattern, &profile->selection.nodes)
         if (text_matches(*pattern, node->name))
             return true;
@@ -24,6 +26,8 @@ static bool selects_pid(const struct selection *selection, uint32_t pid)
 
 bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels)
 {
+    if (profile->selection.only_process.pid && pid != profile->selection.only_process.pid)
+        return false;
     array_each(pair, &profile->selection.labels) {
         struct labels parsed = {0};
         struct label wanted, found;

@@ -20,6 +20,8 @@ struct selection {
     const char *task; // a shell pattern for its name or group, or null
     int64_t from_ns, to_ns;
     unsigned states;
+    int64_t only_node;               // an id, or 0
+    struct process_row only_process; // with a pid of 0, any
 };
 #define SELECT_EVERYTHING ((struct selection){.to_ns = INT64_MAX, .states = ALL_STATES})
 
@@ -64,10 +66,10 @@ struct real_anchor {
     int64_t run_ns, run_end_ns;
 };
 
-// Follows a scan, which ends if this returns false. The function may be null.
+// Hears of each selected segment once it is read, and may end the scan. The function may be null.
 struct pace {
     void *context;
-    bool (*after_segment)(void *context, const struct segment_row *segment);
+    bool (*should_end)(void *context, const struct segment_row *segment);
 };
 
 struct profile {
@@ -81,6 +83,8 @@ struct profile {
     struct reading_sums readings; // of the last scan
     size_t damaged_segments;
     struct pace pace;
+    bool was_scanned;
+    bool was_cut_short; // the last scan, by its pace
 
     struct arena texts;
     struct intern process_keys, thread_keys;
@@ -95,6 +99,9 @@ void profile_fini(struct profile *profile);
 
 MUST_CHECK bool profile_scan(struct profile *profile, const struct observers *observers,
                              struct error *error);
+
+// Of the batches that a scan with times would read.
+int64_t profile_selected_bytes(struct profile *profile);
 
 const struct node_row *profile_find_node(const struct profile *profile, int64_t id); // or null
 // After a scan: from the real time of the process's node.

@@ -23,8 +23,11 @@ static uint64_t meet_process(struct scan *scan, uint32_t row_id)
 {
     struct profile *profile = scan->profile;
     struct process_row row = dictionary_process(&profile->dictionary, row_id);
+    const struct process_row *only = &profile->selection.only_process;
     if (!profile_selects_process(profile, row.pid,
-                                 dictionary_string(&profile->dictionary, row.labels)))
+                                 dictionary_string(&profile->dictionary, row.labels)) ||
+        (only->pid &&
+         (row.start_ticks != only->start_ticks || row.pid_namespace != only->pid_namespace)))
         return NOT_SELECTED;
     uint64_t key[] = {scan->node, row.pid, row.start_ticks, row.pid_namespace};
     uint32_t index = intern_add(&profile->process_keys, key, sizeof key);
@@ -202,14 +205,15 @@ static void on_charge(void *context, const struct charge *charge)
         scan->observers->charge(scan->observers->context, &seen);
 }
 
-static void scan_segment(struct scan *scan, const struct segment_row *segment)
+// Makes it the current segment. False if it is not selected.
+static bool enter_segment(struct scan *scan, const struct segment_row *segment, bool *is_inside)
 {
     struct profile *profile = scan->profile;
     const struct selection *selection = &profile->selection;
     // A node may have joined a live run since we listed them.
     const struct node_row *node = profile_find_node(profile, segment->node);
     if (!node || !profile_selects_node(profile, node))
-        return;
+        return false;
     scan->node = node - profile->nodes.items;
     alignment_load(&scan->alignment, profile->recording, &profile->run, segment);
     int64_t start_ns = alignment_apply(&scan->alignment, segment->start_ns);
@@ -223,9 +227,14 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
     int64_t reach_ns = start_ns - READING_REACH_NS;
     if (scan->observers->event)
         reach_ns = MIN(reach_ns, alignment_apply(&scan->alignment, segment->events_since_ns));
-    if (end_ns < selection->from_ns || reach_ns >= selection->to_ns)
-        return;
+    *is_inside = start_ns >= selection->from_ns && end_ns <= selection->to_ns;
+    return end_ns >= selection->from_ns && reach_ns < selection->to_ns;
+}
 
+static void decode_segment(struct scan *scan, const struct segment_row *segment,
+                           bool totals_will_do)
+{
+    struct profile *profile = scan->profile;
     struct decoder decoder;
     map_clear(&scan->processes);
     map_clear(&scan->threads);
@@ -233,8 +242,6 @@ static void scan_segment(struct scan *scan, const struct segment_row *segment)
                  (struct decoder_sink){scan, on_span, on_usage, on_plateau,
                                        scan->observers->event ? on_event : NULL, on_reading,
                                        scan->observers->charge ? on_charge : NULL});
-    bool totals_will_do = !scan->observers->needs_times && start_ns >= selection->from_ns &&
-                          end_ns <= selection->to_ns;
     profile->damaged_segments +=
         !recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder);
     decoder_fini(&decoder);
@@ -250,17 +257,33 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
         clock->count = 0;
 
     struct scan scan = {.profile = profile, .observers = observers};
-    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);) {
-        scan_segment(&scan, &segment);
-        if (profile->pace.after_segment &&
-            !profile->pace.after_segment(profile->pace.context, &segment))
-            break;
+    profile->was_scanned = true;
+    profile->was_cut_short = false;
+    for (struct segment_row segment = {0};
+         !profile->was_cut_short && recording_next_segment(profile->recording, &segment);) {
+        bool is_inside;
+        if (!enter_segment(&scan, &segment, &is_inside))
+            continue;
+        decode_segment(&scan, &segment, is_inside && !observers->needs_times);
+        profile->was_cut_short =
+            profile->pace.should_end && profile->pace.should_end(profile->pace.context, &segment);
     }
-    if (observers->event)
+    if (observers->event && !profile->was_cut_short)
         ray_events_play(profile, observers->event, observers->context);
     alignment_fini(&scan.alignment);
     map_fini(&scan.tasks);
     map_fini(&scan.processes);
     map_fini(&scan.threads);
     return recording_check(profile->recording, error);
+}
+
+int64_t profile_selected_bytes(struct profile *profile)
+{
+    struct scan scan = {.profile = profile, .observers = &(struct observers){0}};
+    int64_t bytes = 0;
+    bool is_inside;
+    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
+        bytes += enter_segment(&scan, &segment, &is_inside) ? segment.batch_bytes : 0;
+    alignment_fini(&scan.alignment);
+    return bytes;
 }

@@ -246,6 +246,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.period_ns = settings->period_ns;
     plan.max_targets = MAX(settings->max_targets, 0);
     plan.include = settings->include;
+    plan.wants_source = !settings->has_no_source;
     plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;
     plan.labels = (char *)settings->labels.text;

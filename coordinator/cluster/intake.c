@@ -5,7 +5,9 @@
 #include <string.h>
 
 #define MAX_NAME_SIZE 255
-#define MAX_DEATHS 16384 // more than fit in an agent's batch
+#define MAX_DEATHS 16384  // more than fit in an agent's batch
+#define MAX_SOURCES 16384 // the same
+#define MAX_PATH_SIZE (8 * KIB)
 #define MAX_COUNT (UINT64_C(1) << 40)
 #define MAX_BATCH_SIZE (16 * MIB) // expanded; an agent aims for 2 MiB
 
@@ -41,6 +43,10 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
         return FAIL(error, "a batch has impossible times");
     if (expanded_size(delivery->batch.data, delivery->batch.len) > MAX_BATCH_SIZE)
         return FAIL(error, "a batch must be a zstd frame that expands to at most 16 MiB");
+    for (size_t i = 0; i < delivery->n_sources; i++)
+        if (i == MAX_SOURCES || strlen(delivery->sources[i]->path) > MAX_PATH_SIZE ||
+            strlen(delivery->sources[i]->commit) > MAX_NAME_SIZE)
+            return FAIL(error, "a batch has too many source files, or one with too long a name");
     if (delivery->n_deaths > MAX_DEATHS)
         return FAIL(error, "a batch may report at most %d deaths", MAX_DEATHS);
     for (size_t i = 0; i < delivery->n_deaths; i++)

@@ -10,4 +10,5 @@ int command_resume(char **argv);
 int command_set(char **argv);
 int command_status(char **argv);
 int command_stop(char **argv);
+int command_view(char **argv);
 int command_token(char **argv);

@@ -16,6 +16,7 @@ static const struct {
     {"stop", command_stop, "flush every node, and write the timeline"},
     {"record", command_record, "profile a command or a process on this machine"},
     {"report", command_report, "show where a run's time went"},
+    {"view", command_view, "explore a run in the browser"},
     {"export", command_export, "write a run in another tool's format"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };

@@ -26,6 +26,12 @@ unsigned states_of_choice(int choice)
     return choice == STATE_NOT_GIVEN ? 0 : states[choice];
 }
 
+void reader_select_state(struct reader_flags *flags)
+{
+    if (flags->state != STATE_NOT_GIVEN)
+        flags->selection.states = states_of_choice(flags->state);
+}
+
 void reader_flags_fini(struct reader_flags *flags)
 {
     array_fini(&flags->selection.nodes);
@@ -49,7 +55,7 @@ static int read_recording(struct recording *recording, const struct selection *s
         log_line("%zu damaged segment%s could be read only in part", profile.damaged_segments,
                  text_plural(profile.damaged_segments));
         status = EXIT_INCOMPLETE;
-    } else if (!profile.threads.count) {
+    } else if (profile.was_scanned && !profile.threads.count) {
         log_line("no samples match");
     }
     profile_fini(&profile);

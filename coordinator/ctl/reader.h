@@ -42,6 +42,8 @@ unsigned states_of_choice(int choice); // 0 if not given
 
 typedef bool profile_reader(struct profile *profile, void *context, struct error *error);
 
+// For a reader to which --state selects, rather than ranks.
+void reader_select_state(struct reader_flags *flags);
 // Opens the run, reads it, and returns the exit status.
 int reader_run(const struct command_spec *command, const struct reader_flags *flags,
                profile_reader *read, void *context);

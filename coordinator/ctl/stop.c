@@ -31,8 +31,13 @@ static bool fetch_file(struct remote *remote, const char *name, const char *fold
 {
     char path[PATH_MAX];
     struct output output;
-    if (strchr(name, '/') || name[0] == '.')
+    bool is_split = text_starts_with(name, PROCESSES_FOLDER "/");
+    const char *base = is_split ? name + strlen(PROCESSES_FOLDER "/") : name;
+    if (strchr(base, '/') || base[0] == '.')
         return FAIL(error, "the coordinator offers a file with a strange name");
+    if (is_split &&
+        !(path_join(folder, PROCESSES_FOLDER, path, error) && folder_create(path, error)))
+        return false;
     return path_join(folder, name, path, error) && output_open(path, &output, error) &&
            output_close(&output, copy_chunks(remote, name, output.stream, error), error);
 }

@@ -2,37 +2,106 @@
 
 #include "common/file.h"
 
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define TRIAL_BYTES (256 * KIB) // of batches
+#define MAX_TRIALS 5
+
 const char *const group_names[] = {"node", "process", "thread", "task", NULL};
 
-#define FORMATS(X)                           \
-    X("chrome", export_chrome, false)        \
-    X("speedscope", export_speedscope, true) \
-    X("raw", export_raw, true)               \
-    X("tasks-csv", export_tasks_csv, false)
+#define FORMATS(X)                                                                                 \
+    X("perfetto", export_perfetto, false, 128 * MIB, {".pftrace", ".perfetto-trace", ".perfetto"}) \
+    X("html", export_html, false, 0, {".html", ".htm"})                                            \
+    X("chrome", export_chrome, false, 192 * MIB, {".json"})                                        \
+    X("speedscope", export_speedscope, true, 40 * MIB, {".speedscope.json", ".speedscope"})        \
+    X("flamegraph", export_flamegraph, true, 0, {".svg"})                                          \
+    X("pprof", export_pprof, true, 0, {".pb.gz", ".pprof"})                                        \
+    X("raw", export_raw, true, 0, {".txt", ".folded", ".collapsed", ".raw"})                       \
+    X("tasks-csv", export_tasks_csv, false, 0, {".csv"})
 #define NAME(name, ...) name,
 #define ROW(name, ...) {__VA_ARGS__},
 
 const char *const format_names[] = {FORMATS(NAME) NULL};
+const struct format formats[] = {FORMATS(ROW)};
 
-static const struct {
-    exporter *write;
-    bool has_metrics;
-} formats[] = {FORMATS(ROW)};
-
-exporter *format_exporter(int format)
+int format_of_path(const char *path)
 {
-    return formats[format].write;
+    int best = -1;
+    size_t longest = 0, length = strlen(path);
+    for (int format = 0; format < (int)COUNT_OF(formats); format++) {
+        for (size_t i = 0; i < COUNT_OF(formats->suffixes) && formats[format].suffixes[i]; i++) {
+            size_t size = strlen(formats[format].suffixes[i]);
+            if (size > longest && size <= length &&
+                strcasecmp(path + length - size, formats[format].suffixes[i]) == 0) {
+                best = format;
+                longest = size;
+            }
+        }
+    }
+    return best;
 }
 
-bool format_has_metrics(int format)
+int64_t export_round_up(const struct export_options *options, int64_t time_ns)
 {
-    return formats[format].has_metrics;
+    int64_t step_ns = MAX(options->resolution_ns, MICROSECOND);
+    return (time_ns + step_ns - 1) / step_ns * step_ns;
 }
 
-bool export_to_file(exporter *write, struct profile *profile, const struct export_options *options,
+struct trial {
+    int64_t read_bytes, written_bytes;
+};
+
+static bool has_read_enough(void *context, const struct segment_row *segment)
+{
+    struct trial *trial = context;
+    return (trial->read_bytes += segment->batch_bytes) >= (int64_t)TRIAL_BYTES;
+}
+
+static ssize_t count_bytes(void *context, const char *bytes, size_t size)
+{
+    (void)bytes;
+    ((struct trial *)context)->written_bytes += (int64_t)size;
+    return (ssize_t)size;
+}
+
+// Writes the first segments to nowhere, and takes the rest to be like them. Many samples in a row
+// are often the same, so thinning by half can save much less than half.
+static bool fit_to_viewer(const struct format *format, struct profile *profile,
+                          struct export_options *options, struct error *error)
+{
+    struct pace pace = profile->pace;
+    double total_bytes = (double)profile_selected_bytes(profile), excess = 2;
+    int64_t period_ns = profile->run.nominal_period_ns, thinning = 1;
+    bool is_sound = true;
+    for (int i = 0; is_sound && i < MAX_TRIALS && excess > 1; i++) {
+        struct trial trial = {0};
+        FILE *nowhere = fopencookie(&trial, "w", (cookie_io_functions_t){.write = count_bytes});
+        profile->pace = (struct pace){&trial, has_read_enough};
+        is_sound = format->write(profile, options, nowhere, error);
+        fclose(nowhere);
+        excess = (double)trial.written_bytes * total_bytes / (double)MAX(trial.read_bytes, 1) /
+                 (double)format->viewer_limit;
+        if (excess > 1) {
+            thinning =
+                (int64_t)ceil(MIN((double)thinning * excess * 1.2, (double)(HOUR / period_ns)));
+            options->resolution_ns = thinning * period_ns;
+        }
+    }
+    profile->pace = pace;
+    return is_sound;
+}
+
+bool export_to_file(int format, struct profile *profile, struct export_options *options,
                     const char *path, struct error *error)
 {
+    const struct format *chosen = &formats[format];
+    bool must_fit = chosen->viewer_limit && !options->is_full && !options->resolution_ns;
     struct output output;
     return output_open(path, &output, error) &&
-           output_close(&output, write(profile, options, output.stream, error), error);
+           output_close(&output,
+                        (!must_fit || fit_to_viewer(chosen, profile, options, error)) &&
+                            chosen->write(profile, options, output.stream, error),
+                        error);
 }

@@ -1,14 +1,9 @@
 #include "export/lanes.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define MAX_LANES 1024 // for one thread and kind; past that they overlap
 #define MAX_REMEMBERED 4096
-
-struct lane_key {
-    uint32_t process, tid, kind, number;
-};
 
 struct extent {
     int64_t start_ns, end_ns;
@@ -50,12 +45,33 @@ static bool try_lane(struct lane *lane, const struct event *event)
     return true;
 }
 
+static void name_lane(struct tracks *tracks, uint32_t id, const struct event *event,
+                      uint32_t number)
+{
+    struct buffer *name = &tracks->text;
+    buffer_truncate(name, 0);
+    buffer_append_text(name, kinds[event->kind].track);
+    if (event->tid) {
+        buffer_append_text(name, ": ");
+        profile_label_tid(tracks->profile, event->process, event->tid, name);
+    }
+    if (number)
+        buffer_format(name, " (%u)", number + 1);
+    tracks_name(tracks, id, buffer_text(name));
+}
+
 static uint32_t choose_lane(struct lanes *lanes, const struct event *event)
 {
-    for (struct lane_key key = {event->process, event->tid, event->kind, 0};; key.number++) {
-        uint32_t id = intern_add(&lanes->keys, &key, sizeof key);
+    uint32_t pid = tracks_pid_of_process(lanes->tracks, event->process);
+    for (uint32_t number = 0;; number++) {
+        bool is_new;
+        uint32_t id = tracks_find(
+            lanes->tracks, (struct track_key){pid, TRACK_EVENTS, {event->tid, event->kind, number}},
+            &is_new);
         array_extend_to(&lanes->all, id);
-        if (event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION || key.number == MAX_LANES ||
+        if (is_new)
+            name_lane(lanes->tracks, id, event, number);
+        if (event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION || number == MAX_LANES ||
             try_lane(&lanes->all.items[id], event))
             return id;
     }
@@ -63,40 +79,21 @@ static uint32_t choose_lane(struct lanes *lanes, const struct event *event)
 
 void lanes_add(struct lanes *lanes, const struct event *event)
 {
-    struct trace *trace = lanes->trace;
-    bool is_phase = event->kind == WIRE__EVENT_KIND__RAY_PHASE;
+    struct tracks *tracks = lanes->tracks;
     if ((unsigned)event->kind >= COUNT_OF(kinds))
         return;
-    lanes->last_task_lane = is_phase ? lanes->last_task_lane : choose_lane(lanes, event);
-    trace_begin(trace, 'X', event->process, FIRST_EXTRA_TRACK + lanes->last_task_lane);
-    trace_time(trace, "ts", event->start_ns);
-    trace_time(trace, "dur", event->end_ns - event->start_ns);
-    trace_text(trace, "cat", kinds[event->kind].category);
-    trace_text(trace, "name", event->name);
-    if (event->link)
-        fprintf(trace->stream, ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_%s\":true", event->link,
-                event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION ? "out" : "in");
-    trace_args(trace, event->details);
-    trace_end(trace);
+    if (event->kind != WIRE__EVENT_KIND__RAY_PHASE)
+        lanes->last_task_lane = choose_lane(lanes, event);
+    struct slice slice = {kinds[event->kind].category, event->name, .details = event->details,
+                          .link = event->link,
+                          .starts_link = event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION};
+    tracks->format->whole(tracks->context, tracks_get(tracks, lanes->last_task_lane),
+                          event->start_ns, event->end_ns, &slice);
 }
 
-void lanes_conclude(struct lanes *lanes)
+void lanes_fini(struct lanes *lanes)
 {
-    struct buffer name = {0};
-    for (uint32_t id = 0; id < lanes->all.count; id++) {
-        const struct lane_key *key = intern_key(&lanes->keys, id);
-        buffer_truncate(&name, 0);
-        buffer_append_text(&name, kinds[key->kind].track);
-        if (key->tid) {
-            buffer_append_text(&name, ": ");
-            profile_label_tid(lanes->trace->profile, key->process, key->tid, &name);
-        }
-        if (key->number)
-            buffer_format(&name, " (%u)", key->number + 1);
-        trace_name_track(lanes->trace, key->process, FIRST_EXTRA_TRACK + id, buffer_text(&name));
-        array_fini(&lanes->all.items[id].outermost);
-    }
-    buffer_fini(&name);
+    array_each(lane, &lanes->all)
+        array_fini(&lane->outermost);
     array_fini(&lanes->all);
-    intern_fini(&lanes->keys);
 }

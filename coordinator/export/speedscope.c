@@ -23,6 +23,7 @@ struct writer {
     const struct export_options *options;
     FILE *stream, *spill;
     ARRAY(struct track) tracks; // by thread
+    int64_t sum;                // of the amounts so far
     struct intern frames;       // those used, from the dictionary's ids
 };
 
@@ -49,15 +50,24 @@ static void observe(void *context, const struct observation *seen)
     int64_t weight = is_time                                 ? seen->weight_ns
                      : writer->options->metric == METRIC_GPU ? seen->gpu_ns
                                                              : seen->growth_kib * (int64_t)KIB;
+    int64_t start_ns = seen->start_ns;
+    if (is_time && writer->options->resolution_ns) {
+        start_ns = export_round_up(writer->options, seen->start_ns);
+        weight = export_round_up(writer->options, seen->end_ns) - start_ns;
+    } else if (writer->options->resolution_ns && weight > 0) {
+        // An amount is thinned as if each byte, or nanosecond, were a nanosecond.
+        writer->sum += weight;
+        weight = export_round_up(writer->options, writer->sum) -
+                 export_round_up(writer->options, writer->sum - weight);
+    }
     if (weight <= 0)
         return;
     array_extend_to(&writer->tracks, seen->thread);
     struct track *track = &writer->tracks.items[seen->thread];
     if (is_time && !track->pending.count)
-        track->start = track->end = seen->start_ns;
-    if (is_time && seen->start_ns - track->end > writer->profile->run.nominal_period_ns / 2)
-        append(writer, track,
-               (struct entry){EMPTY_STACK, EMPTY_STRING, seen->start_ns - track->end});
+        track->start = track->end = start_ns;
+    if (is_time && start_ns - track->end > writer->profile->run.nominal_period_ns / 2)
+        append(writer, track, (struct entry){EMPTY_STACK, EMPTY_STRING, start_ns - track->end});
     uint32_t task = writer->options->groups & GROUP_TASK ? seen->sample.task : EMPTY_STRING;
     append(writer, track, (struct entry){seen->sample.stack, task, weight});
     if (!is_time || state_is_running(seen->sample.state))

@@ -66,6 +66,7 @@ static void add_deaths(const struct profile *profile, cJSON *array)
         describe_process(&death->process, object);
         cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(death->time_ns));
         cJSON_AddStringToObject(object, "cause", cause_name(death->cause));
+        cJSON_AddBoolToObject(object, "alarming", death_is_alarming(death));
         add_number_or_null(object, "code", death->code, death->cause != WIRE__CAUSE__UNKNOWN_CAUSE);
         json_add_memory(object, "memory_bytes", death->resident_kib);
         json_add_memory(object, "memory_limit_bytes", death->limit_kib);
@@ -276,13 +277,11 @@ int summary_conclude(const cJSON *summary)
         sampled += json_number(each, "samples") > 0;
     cJSON_ArrayForEach(each, json_field(summary, "findings"))
         log_line("%s", json_text(each, "message"));
-    log_line("%.0f samples from %zu node%s in %.1f s; open the timeline in ui.perfetto.dev",
+    log_line("%.0f samples from %zu node%s in %.1f s; open %s, or the timeline in ui.perfetto.dev",
              json_number(summary, "samples"), sampled, text_plural(sampled),
-             json_number(summary, "seconds"));
+             json_number(summary, "seconds"), json_text(summary, "report"));
     if (json_number(summary, "timeline_resolution_seconds") > 0)
-        log_line(
-            "the timeline is thinned to a sample every %.3g s; for all of a part, run 'profctl "
-            "export RUN --format chrome' with --from, --to or --node",
-            json_number(summary, "timeline_resolution_seconds"));
+        log_line("the timeline is thinned to a sample every %.3g s; 'profctl view' has every one",
+                 json_number(summary, "timeline_resolution_seconds"));
     return json_flag(summary, "complete") ? EXIT_DONE : EXIT_INCOMPLETE;
 }

@@ -7,7 +7,9 @@
 #include <cjson/cJSON.h>
 
 #define SUMMARY_FILE "summary.json"
-#define TIMELINE_FILE "timeline.json"
+#define TIMELINE_FILE "timeline.pftrace"
+#define PROCESSES_FOLDER "processes"
+#define REPORT_FILE "report.html"
 
 // The caller owns what these return.
 cJSON *summary_create(const struct profile *profile);

@@ -1,5 +1,6 @@
 add_module(recording
-  SOURCES blobs.c deaths.c forget.c nodes.c processes.c ray_tasks.c read.c recording.c seal.c sql.c
-          write.c
+  SOURCES blobs.c deaths.c forget.c nodes.c processes.c ray_tasks.c read.c recording.c seal.c
+          sources.c sql.c write.c
   USES proto PRIVATE PkgConfig::sqlite)
-embed_file(recording schema.sql)
+read_watched(schema.sql schema)
+embed_text(recording schema.sql "${schema}")

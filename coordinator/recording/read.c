@@ -12,7 +12,7 @@ void recording_read_run(struct recording *recording, struct run *run)
                   "SELECT host, boot_id, cpu_budget, labels, ray_problem, id, started_real_ns,"
                   "  started_monotonic_ns, nominal_period_ns, length_ns, finished, period_ns,"
                   "  nodes, gpu_nodes, max_targets, include, paused, ray_withheld, rotate_ns,"
-                  "  keep_ns, forgotten_ns, native FROM run LIMIT 1",
+                  "  keep_ns, forgotten_ns, native, no_source FROM run LIMIT 1",
                   NULL);
     while (sql_step(recording, query)) {
         text_copy_printable(run->host, sizeof run->host, sql_text(query, 0));
@@ -39,6 +39,7 @@ void recording_read_run(struct recording *recording, struct run *run)
         run->settings.keep_ns = row_count(&row);
         run->forgotten_ns = row_count(&row);
         run->settings.native = row_count(&row) % (WIRE__NATIVE__BY_PTRACE + 1);
+        run->settings.has_no_source = row_integer(&row);
     }
 }
 

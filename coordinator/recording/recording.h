@@ -20,6 +20,7 @@ struct run_settings {
     int64_t nodes, gpu_nodes, max_targets; // or UNLIMITED
     unsigned include;
     Wire__Native native;
+    bool has_no_source;
     double cpu_budget;
     bool is_paused; // as a node starts out
     struct labels labels;

@@ -5,7 +5,7 @@ CREATE TABLE run (
   started_real_ns INTEGER, started_monotonic_ns INTEGER, nominal_period_ns INTEGER,
   length_ns INTEGER DEFAULT 0, finished INTEGER DEFAULT 0,
   period_ns INTEGER, nodes INTEGER, gpu_nodes INTEGER, max_targets INTEGER, include INTEGER,
-  native INTEGER,
+  native INTEGER, no_source INTEGER,
   cpu_budget REAL, paused INTEGER, labels TEXT, rotate_ns INTEGER, keep_ns INTEGER,
   forgotten_ns INTEGER DEFAULT 0,
   ray_withheld INTEGER DEFAULT 0, ray_problem TEXT DEFAULT '');
@@ -27,6 +27,14 @@ CREATE TABLE agents (
 CREATE INDEX agents_by_node ON agents (node);
 
 CREATE TABLE notices (agent INTEGER REFERENCES agents, message TEXT, UNIQUE (agent, message));
+
+CREATE TABLE texts (id INTEGER PRIMARY KEY, hash BLOB UNIQUE, data BLOB);
+
+-- With a pid of 0 it is the version of every process on the node that has no row of its own.
+CREATE TABLE sources (
+  node INTEGER REFERENCES nodes, path TEXT, pid INTEGER, text INTEGER REFERENCES texts,
+  git_commit TEXT, changed INTEGER,
+  PRIMARY KEY (path, node, pid)) WITHOUT ROWID;
 
 CREATE TABLE probes (
   agent INTEGER REFERENCES agents, monotonic_ns INTEGER, offset_ns INTEGER, round_trip_ns INTEGER,

@@ -2,6 +2,7 @@
 #include "recording/recording.h"
 
 #include "recording/deaths.h"
+#include "recording/sources.h"
 #include "recording/sql.h"
 
 #define MAX_SEGMENT_BYTES (64 * MIB) // eight times what an agent lets one grow to
@@ -12,12 +13,14 @@ void recording_put_settings(struct recording *recording, const struct run_settin
     sql_write(
         recording,
         "UPDATE run SET period_ns = ?, nodes = ?, gpu_nodes = ?, max_targets = ?, include = ?,"
-        "  cpu_budget = ?, paused = ?, labels = ?, rotate_ns = ?, keep_ns = ?, native = ?",
+        "  cpu_budget = ?, paused = ?, labels = ?, rotate_ns = ?, keep_ns = ?, native = ?, "
+        "no_source = ?",
         VALUES(INTEGER(settings->period_ns), INTEGER(settings->nodes), INTEGER(settings->gpu_nodes),
                INTEGER(settings->max_targets), INTEGER(settings->include),
                REAL(settings->cpu_budget), INTEGER(settings->is_paused),
                TEXT(settings->labels.text), INTEGER(settings->rotate_ns),
-               INTEGER(settings->keep_ns), INTEGER(settings->native)));
+               INTEGER(settings->keep_ns), INTEGER(settings->native),
+               INTEGER(settings->has_no_source)));
 }
 
 void recording_close_segment(struct recording *recording, struct agent_row *agent)
@@ -99,6 +102,8 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
                   "INSERT OR IGNORE INTO notices SELECT ?1, substr(?2, 1, 500)"
                   "  WHERE (SELECT count(*) FROM notices WHERE agent = ?1) < ?3",
                   VALUES(INTEGER(agent->id), TEXT(delivery->notices[i]), INTEGER(MAX_NOTICES)));
+    for (size_t i = 0; i < delivery->n_sources; i++)
+        recording_add_source(recording, agent, delivery->sources[i]);
     agent->sequence = delivery->sequence;
     sql_write(recording,
               "UPDATE agents SET sequence = ?, lost_batches = lost_batches + ?,"

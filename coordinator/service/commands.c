@@ -35,12 +35,13 @@ static void dismiss(struct service *service, size_t index)
 static void send_summary(struct service *service, const struct caller *caller,
                          const struct buffer *summary)
 {
-    static char *files[] = RESULT_FILES;
     struct arena arena = {0};
     Wire__Answer answer = WIRE__ANSWER__INIT;
     answer.summary = (ProtobufCBinaryData){summary->size, summary->bytes};
-    answer.files = files;
-    answer.n_files = caller->stage == HAS_OUTCOME ? COUNT_OF(files) : 0;
+    if (caller->stage == HAS_OUTCOME) {
+        answer.files = (char **)service->results.files.items;
+        answer.n_files = service->results.files.count;
+    }
     order_report(&caller->order, &arena, &answer);
     send_answer(service, caller->connection, &answer);
     arena_fini(&arena);
@@ -171,7 +172,8 @@ static void send_chunk(struct service *service, connection_id connection,
     struct buffer chunk = {0};
     struct error error = {"the run has not finished"};
     if (service->phase == PHASE_DONE &&
-        results_read(service->recording, command->file, command->offset, &chunk, &error)) {
+        results_read(&service->results, service->recording, command->file, command->offset, &chunk,
+                     &error)) {
         Wire__Answer answer = WIRE__ANSWER__INIT;
         answer.chunk = (ProtobufCBinaryData){chunk.size, chunk.bytes};
         send_answer(service, connection, &answer);

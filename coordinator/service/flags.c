@@ -70,6 +70,9 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
         settings->include = flags->include | (flags->include >> ROLE_COUNT ? ~NATIVE_ROLES : 0);
     if (flags->include & NATIVE_ROLES && !settings->native)
         return FAIL(error, "a process without Python has only native frames, so add --native");
+    if (flags->split && !flags->exports)
+        return FAIL(error, "--split needs --export, to say of which format");
+    settings->has_no_source |= flags->has_no_source;
     settings->is_paused |= flags->is_paused;
     return labels_parse(&flags->labels, &settings->labels, error) &&
            ray_settings_check(&flags->ray, error) && run_settings_change(settings, &change, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/options.h"
+#include "export/export.h"
 #include "proto/role.h"
 #include "ray/watch.h"
 
@@ -15,7 +16,9 @@ struct run_flags {
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;
     int native; // a Wire__Native
-    bool is_paused;
+    bool is_paused, has_no_source;
+    unsigned exports; // a bit for each format
+    int split;        // 0 for none
     int64_t duration_ns, stop_timeout_ns, lend_after_ns, rotate_ns, keep_ns;
     text_list labels; // the owner frees it
     struct ray_settings ray;
@@ -48,6 +51,10 @@ extern const char *const native_names[]; // ends with NULL
      .unit = "%", .help = "slow down past this share of a core (default 5, or none with --rate)"}, \
     {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \
      .help = "also sample infrastructure of this role; repeatable"},                               \
+    {"no-source", .flag = &(flags)->has_no_source, .help = "leave source text on the nodes"},      \
+    {"export", .value_name = "FORMAT", .choice_set = &(flags)->exports, .choices = format_names,   \
+     .help = "also write these at the stop"},                                                      \
+    SPLIT_OPTION(&(flags)->split),                                                                 \
     LABEL_OPTION(&(flags)->labels, "label every process"),                                         \
     {"ray-dashboard", .value_name = "URL", .text = &(flags)->ray.dashboard,                        \
      .help = "where to read Ray's task events, or none (default: ask the raylet)"},                \

@@ -6,80 +6,109 @@
 #include "recording/seal.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE MIB
 #define SEALS_PER_COMMIT 64
-// A stored byte mostly becomes some hundreds in JSON, and a browser opens some hundreds of
-// megabytes.
-#define FULL_TIMELINE_BYTES (1 * MIB)
-#define TIMELINE_SIZE (256 * MIB)
-#define TRIAL_SIZE (32 * MIB)
-#define MAX_TRIALS 4
-
-struct timeline {
-    struct results *results;
-    FILE *stream;
-    int trials;
-    int64_t excess; // how many times too large this trial would be; 0 if it will do
-};
-
-static bool watch_timeline(void *context, const struct segment_row *segment)
-{
-    struct timeline *timeline = context;
-    int64_t total = timeline->results->total, done = timeline->results->done + segment->batch_bytes;
-    timeline->results->done = done;
-    double size = (double)ftello(timeline->stream),
-           whole = size * (double)total / (double)MAX(done, 1);
-    if (size > TRIAL_SIZE && whole > 2 * TIMELINE_SIZE && timeline->trials < MAX_TRIALS)
-        timeline->excess = llround(whole / TIMELINE_SIZE);
-    return !timeline->excess;
-}
-
-static bool write_timeline(struct results *results, struct profile *profile, const char *path,
-                           struct export_options *options, struct error *error)
-{
-    struct timeline timeline = {results, .excess = 1};
-    int64_t thinning = results->total / (int64_t)FULL_TIMELINE_BYTES + 1;
-    profile->pace = (struct pace){&timeline, watch_timeline};
-    bool is_written = false;
-    for (struct output output; timeline.excess && output_open(path, &output, error);) {
-        thinning = MIN(thinning * timeline.excess, HOUR / profile->run.nominal_period_ns);
-        options->resolution_ns = thinning > 1 ? thinning * profile->run.nominal_period_ns : 0;
-        timeline = (struct timeline){results, output.stream, .trials = timeline.trials + 1};
-        results->done = 0;
-        bool is_whole = export_chrome(profile, options, output.stream, error) && !timeline.excess;
-        is_written = output_close(&output, is_whole, error);
-    }
-    profile->pace = (struct pace){0};
-    return is_written;
-}
-
-static bool write_files(struct results *results, struct profile *profile, struct error *error)
-{
-    const char *folder = recording_folder(profile->recording);
-    struct export_options options = {0};
-    char path[PATH_MAX];
-    if (!path_join(folder, TIMELINE_FILE, path, error) ||
-        !write_timeline(results, profile, path, &options, error))
-        return false;
-
-    cJSON *summary = results->summary = summary_create(profile);
-    cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
-    text_make_valid(path);
-    cJSON_AddStringToObject(summary, "timeline", path);
-    if (options.resolution_ns)
-        cJSON_AddNumberToObject(summary, "timeline_resolution_seconds",
-                                seconds_from_ns(options.resolution_ns));
-    return path_join(folder, SUMMARY_FILE, path, error) && json_write(summary, path, error);
-}
 
 static void begin_step(struct results *results, int step, int64_t total)
 {
     results->done = 0;
     results->total = total;
     results->step = step;
+}
+
+static bool note_progress(void *context, const struct segment_row *segment)
+{
+    ((struct results *)context)->done += segment->batch_bytes;
+    return false;
+}
+
+static void add_file(struct results *results, const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s%s", folder, *folder ? "/" : "", name);
+    array_push(&results->files, arena_text(&results->names, path));
+}
+
+static bool write_file(struct results *results, struct profile *profile, int format,
+                       const char *name, struct export_options *options, struct error *error)
+{
+    char path[PATH_MAX];
+    add_file(results, "", name);
+    return path_join(recording_folder(profile->recording), name, path, error) &&
+           export_to_file(format, profile, options, path, error);
+}
+
+static bool write_export(struct results *results, struct profile *profile, int format,
+                         struct error *error)
+{
+    struct export_options options = {0};
+    char path[PATH_MAX];
+    if (!results->splits) {
+        snprintf(path, sizeof path, "profile%s", formats[format].suffixes[0]);
+        return format == FORMAT_PERFETTO || format == FORMAT_HTML ||
+               write_file(results, profile, format, path, &options, error);
+    }
+    text_list names = {0};
+    bool is_written =
+        path_join(recording_folder(profile->recording), PROCESSES_FOLDER, path, error) &&
+        export_by_process(format, profile, &options, path, &results->names, &names, error);
+    array_each(name, &names)
+        add_file(results, PROCESSES_FOLDER, *name);
+    array_fini(&names);
+    return is_written;
+}
+
+static void add_path(cJSON *summary, const char *field, const char *name)
+{
+    struct buffer path = {0};
+    buffer_format(&path, "%s/%s", json_text(summary, "path"), name);
+    cJSON_AddStringToObject(summary, field, buffer_text(&path));
+    buffer_fini(&path);
+}
+
+static bool write_summary(struct results *results, const struct profile *profile,
+                          int64_t resolution_ns, struct error *error)
+{
+    cJSON *summary = results->summary = summary_create(profile);
+    cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
+    add_path(summary, "timeline", TIMELINE_FILE);
+    add_path(summary, "report", REPORT_FILE);
+    if (resolution_ns)
+        cJSON_AddNumberToObject(summary, "timeline_resolution_seconds",
+                                seconds_from_ns(resolution_ns));
+    char path[PATH_MAX];
+    add_file(results, "", SUMMARY_FILE);
+    return path_join(recording_folder(profile->recording), SUMMARY_FILE, path, error) &&
+           json_write(summary, path, error);
+}
+
+// The summary comes last, since it tells a later coordinator that nothing is left to do.
+static bool write_files(struct results *results, struct profile *profile, struct error *error)
+{
+    struct export_options timeline = {0};
+    int64_t bytes = recording_batch_bytes(profile->recording);
+    profile->pace = (struct pace){results, note_progress};
+    add_file(results, "", RECORDING_FILE);
+    begin_step(results, STEP_TIMELINE, bytes);
+    if (!write_file(results, profile, FORMAT_PERFETTO, TIMELINE_FILE, &timeline, error))
+        return false;
+    begin_step(results, STEP_REPORT, bytes);
+    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE, &(struct export_options){0}, error))
+        return false;
+    begin_step(results, STEP_EXPORTS, bytes * __builtin_popcount(results->exports));
+    for (int format = 0; format_names[format]; format++)
+        if (results->exports >> format & 1 && !write_export(results, profile, format, error))
+            return false;
+    return write_summary(results, profile, timeline.resolution_ns, error);
+}
+
+void results_fini(struct results *results)
+{
+    cJSON_Delete(results->summary);
+    array_fini(&results->files);
+    arena_fini(&results->names);
 }
 
 static bool finish_recording(struct results *results, struct recording *recording,
@@ -108,7 +137,6 @@ bool results_write(struct results *results, struct recording *recording, struct 
         return FAIL(error,
                     "%s; the samples are safe; put that right, and resume the run to stop it",
                     error->text);
-    begin_step(results, STEP_TIMELINE, recording_batch_bytes(recording));
     struct profile profile;
     bool written = profile_init(&profile, recording, SELECT_EVERYTHING, error) &&
                    write_files(results, &profile, error);
@@ -119,14 +147,16 @@ bool results_write(struct results *results, struct recording *recording, struct 
 
 void results_describe_progress(const struct results *results, struct error *line)
 {
+    static const char *const steps[] = {[STEP_SEALS] = "summing them",
+                                        "writing the timeline",
+                                        "writing the report",
+                                        "writing the exports"};
     int64_t done = results->done, total = results->total;
     int percent = (int)(10 * MIN(done, total) / MAX(total, 1)) * 10;
     if (results->step == STEP_RAY)
         error_format(line, "the samples are stored; reading Ray's events");
     else
-        error_format(line, "the samples are stored; %s: %d%%",
-                     results->step == STEP_SEALS ? "summing them" : "writing the timeline",
-                     percent);
+        error_format(line, "the samples are stored; %s: %d%%", steps[results->step], percent);
 }
 
 bool results_exist(const struct recording *recording)
@@ -137,15 +167,14 @@ bool results_exist(const struct recording *recording)
            access(path, F_OK) == 0;
 }
 
-bool results_read(const struct recording *recording, const char *file, uint64_t offset,
-                  struct buffer *chunk, struct error *error)
+bool results_read(const struct results *results, const struct recording *recording,
+                  const char *file, uint64_t offset, struct buffer *chunk, struct error *error)
 {
-    static const char *const files[] = RESULT_FILES;
     size_t i = 0;
-    while (i < COUNT_OF(files) && !text_equal(file, files[i]))
+    while (i < results->files.count && !text_equal(file, results->files.items[i]))
         i++;
     char path[PATH_MAX];
-    if (i == COUNT_OF(files))
+    if (i == results->files.count)
         return FAIL(error, "a run has no file '%.100s'", file);
     if (!path_join(recording_folder(recording), file, path, error))
         return false;

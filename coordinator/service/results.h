@@ -3,31 +3,36 @@
 
 #include "export/summary.h"
 
-#define RESULT_FILES                                \
-    {                                               \
-        RECORDING_FILE, SUMMARY_FILE, TIMELINE_FILE \
-    }
-
 struct results {
     int64_t length_ns; // of the run
     int64_t drain_ns;  // from the stop until everything was stored
-    cJSON *summary;    // the caller frees it
+    unsigned exports;  // a bit for each format
+    bool splits;
+
+    cJSON *summary;
+    text_list files; // within the run's folder
+    struct arena names;
 
     // Another thread may watch these.
     _Atomic enum {
         STEP_RAY,
         STEP_SEALS,
-        STEP_TIMELINE
+        STEP_TIMELINE,
+        STEP_REPORT,
+        STEP_EXPORTS
     } step;
     _Atomic int64_t done, total;
 };
 
-// Finishes the recording, and writes the timeline and the summary.
+void results_fini(struct results *results);
+
+// Finishes the recording, and writes the other files.
 MUST_CHECK bool results_write(struct results *results, struct recording *recording,
                               struct error *error);
 void results_describe_progress(const struct results *results, struct error *line);
 bool results_exist(const struct recording *recording);
 
 // Appends the next part of one of those files, which is nothing at its end.
-MUST_CHECK bool results_read(const struct recording *recording, const char *file, uint64_t offset,
-                             struct buffer *chunk, struct error *error);
+MUST_CHECK bool results_read(const struct results *results, const struct recording *recording,
+                             const char *file, uint64_t offset, struct buffer *chunk,
+                             struct error *error);

@@ -41,6 +41,8 @@ static void on_results_written(uv_work_t *work, int status)
 static void begin_writing(struct service *service)
 {
     service->phase = PHASE_WRITING;
+    service->results.exports = service->settings->flags.exports;
+    service->results.splits = service->settings->flags.split;
     uv_queue_work(service->loop, &service->work, write_results, on_results_written);
 }
 
@@ -241,7 +243,7 @@ void service_destroy(struct service *service)
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
     recording_close(service->recording);
-    cJSON_Delete(service->results.summary);
+    results_fini(&service->results);
     uv_close((uv_handle_t *)&service->timer, free_service);
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the peers, builds, and runs one benchmark: cost (the default), native, truth, footprint,
-# tasks or scale.
+# tasks, scale or size.
 #
 # usage: run.sh [BENCHMARK [ARGUMENT...]]
 set -euo pipefail
@@ -9,7 +9,7 @@ source "$(dirname "$0")/../setup.sh"
 
 benchmark=$root/tests/bench/${1:-cost}.py
 if [[ ! -f $benchmark ]]; then
-    echo "run.sh: the benchmarks are cost, native, truth, footprint, tasks and scale" >&2
+    echo "run.sh: the benchmarks are cost, native, truth, footprint, tasks, scale and size" >&2
     exit 2
 fi
 install_test_tools

@@ -56,7 +56,7 @@ def measure(agents, sampled=None):
         assert stop.wait() == 0, stop.log()
         stop_seconds, summary = time.monotonic() - stop_began, coordinator.run.summary
         size = (coordinator.run.folder / "recording.sqlite").stat().st_size
-        timeline_mib = (coordinator.run.folder / "timeline.json").stat().st_size / 2**20
+        timeline_mib = (coordinator.run.folder / "timeline.pftrace").stat().st_size / 2**20
         print(
             f"{agents} agents, {sampled or agents} sampled:"
             f" {(after - before) / (ended - began):,.0f} samples a second on"

@@ -2,26 +2,14 @@
 // Prints the monotonic time whenever the last of them has joined, been paused or been resumed.
 //
 // usage: swarm ADDRESS AGENTS
-#include "../fuzz/random.h"
 #include "common/log.h"
 #include "common/signals.h"
-#include "proto/encoder.h"
+#include "job.h"
 #include "proto/loop.h"
 #include "proto/message.h"
 #include "uplink/tether.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#define WORKERS 16
-#define CALLS 4000 // in the job's call tree
-#define FUNCTIONS 600
-#define TRUNK_DEPTH 14 // the framework's frames
 #define ROUNDS_PER_SECOND 100
-
-struct call {
-    uint32_t parent, function, line;
-};
 
 struct drone {
     struct swarm *swarm;
@@ -33,114 +21,25 @@ struct drone {
         RUNNING,
         PAUSED
     } state;
-    int64_t period_ns, segment_end_ns;
-
-    struct encoder encoder;
-    bool starts_segment;
-    uint32_t *stacks; // by call; 0 until this segment has it
-    struct sample samples[WORKERS];
+    struct job_node node;
 };
 
 struct swarm {
-    struct random random;
-    struct call calls[CALLS];
+    struct job job;
     struct drone *drones;
     size_t count, in_state[PAUSED + 1];
     uint64_t rounds;
 };
 
-static void grow_tree(struct swarm *swarm)
-{
-    for (uint32_t i = 1; i < CALLS; i++) {
-        size_t reach = i <= TRUNK_DEPTH ? 1 : 1 + (i - TRUNK_DEPTH) / 2;
-        swarm->calls[i] = (struct call){i - 1 - random_below(&swarm->random, reach),
-                                        random_below(&swarm->random, FUNCTIONS),
-                                        1 + random_below(&swarm->random, 900)};
-    }
-}
-
-static uint32_t add_stack(struct drone *drone, uint32_t index) // NOLINT(misc-no-recursion)
-{
-    struct dictionary *dictionary = &drone->encoder.dictionary;
-    const struct call *call = &drone->swarm->calls[index];
-    if (!index || drone->stacks[index])
-        return drone->stacks[index];
-    char name[64], file[128];
-    snprintf(name, sizeof name, "Stage%u.transform_%x", call->function / 7, call->function * 7919);
-    snprintf(file, sizeof file, "/opt/env/lib/python3.12/site-packages/package%u/module_%x.py",
-             call->function / 60, call->function / 5 * 104729);
-    struct frame frame = {dictionary_add_string(dictionary, name),
-                          dictionary_add_string(dictionary, file), call->line};
-    struct stack stack = {add_stack(drone, call->parent), dictionary_add_frame(dictionary, frame)};
-    return drone->stacks[index] = dictionary_add_stack(dictionary, stack);
-}
-
-static void begin_segment(struct drone *drone, int64_t start_ns)
-{
-    struct dictionary *dictionary = &drone->encoder.dictionary;
-    encoder_fini(&drone->encoder);
-    encoder_init(&drone->encoder, start_ns, drone->period_ns);
-    memset(drone->stacks, 0, CALLS * sizeof *drone->stacks);
-    memset(drone->samples, 0, sizeof drone->samples);
-    for (uint32_t i = 0; i < WORKERS; i++) {
-        dictionary_add_process(
-            dictionary, (struct process_row){.pid = 100 + i, .role = WIRE__ROLE__DASK_WORKER});
-        dictionary_add_thread(dictionary, (struct thread_row){i, .tid = 100 + i});
-    }
-    drone->starts_segment = true;
-    drone->segment_end_ns = start_ns + MAX_SEGMENT_NS;
-}
-
-// Four samples in five have a new stack, hot ones more often, and a task lasts about a second.
-static void sample_worker(struct drone *drone, uint32_t worker)
-{
-    struct encoder *encoder = &drone->encoder;
-    struct sample *sample = &drone->samples[worker];
-    uint64_t dice = random_next(&drone->swarm->random);
-    if (!sample->task || dice % 100 == 0) {
-        char key[64];
-        snprintf(key, sizeof key, "('transform-8f14e45fceea167a', %" PRIu64 ")", dice >> 44);
-        sample->task = dictionary_add_string(&encoder->dictionary, key);
-        sample->bond = BOND_DASK;
-    }
-    if (!sample->stack || (dice >> 8) % 5)
-        sample->stack =
-            add_stack(drone, CALLS - 1 - (dice >> 32) % (CALLS / 2 >> (dice >> 16) % 8));
-    sample->state = sample->stack % 4 ? STATE_PYTHON : STATE_NATIVE;
-    encoder_set(encoder, worker, *sample);
-    encoder_add_usage(encoder, worker, encoder->period_ns, 0);
-    if ((dice >> 24) % 20 == 0)
-        encoder_set_residency(encoder, worker,
-                              (struct residency){.private_kib = 400000 + (int64_t)(dice >> 50)});
-}
-
 static void deliver_up_to_now(struct drone *drone)
 {
-    struct encoder *encoder = &drone->encoder;
-    int64_t slots = (clock_monotonic_ns() - encoder->start_ns) / encoder->period_ns;
+    struct job_node *node = &drone->node;
+    int64_t slots = (clock_monotonic_ns() - node->encoder.start_ns) / node->encoder.period_ns;
     if (drone->mode != WIRE__MODE__SAMPLE || slots <= 0)
         return;
-    for (int64_t slot = 0; slot < slots; slot++) {
-        for (uint32_t worker = 0; worker < WORKERS; worker++)
-            sample_worker(drone, worker);
-        encoder_advance(encoder, 1);
-    }
-    Wire__Tally tally = WIRE__TALLY__INIT;
-    Wire__Delivery delivery = WIRE__DELIVERY__INIT;
-    delivery.start_ns = encoder->start_ns;
-    delivery.end_ns = encoder->start_ns + slots * encoder->period_ns;
-    delivery.real_end_ns = delivery.end_ns + clock_real_ns() - clock_monotonic_ns();
-    delivery.period_ns = encoder->period_ns;
-    delivery.tally = &tally;
-    struct buffer bytes = {0};
-    tally.ticks = slots;
-    tally.samples = encoder_flush(encoder, &bytes);
-    delivery.batch = (ProtobufCBinaryData){bytes.size, bytes.bytes};
-    bool may_go_on = uplink_deliver(drone->tether.uplink, &delivery, drone->starts_segment);
-    drone->starts_segment = false;
-    if (!may_go_on || delivery.end_ns + SECOND > drone->segment_end_ns)
-        begin_segment(drone, delivery.end_ns);
-    buffer_fini(&bytes);
+    job_sample(node, slots);
+    job_turn_page(node,
+                  !uplink_deliver(drone->tether.uplink, &node->delivery, node->starts_segment));
 }
 
 static void on_plan(void *context, const Wire__Plan *plan)
@@ -153,9 +52,9 @@ static void on_plan(void *context, const Wire__Plan *plan)
     if (++swarm->in_state[drone->state] == swarm->count && before < swarm->count)
         printf("%.6f\n", seconds_from_ns(clock_monotonic_ns()));
     deliver_up_to_now(drone);
-    drone->period_ns = plan->period_ns;
+    drone->node.period_ns = plan->period_ns;
     if (plan->mode == WIRE__MODE__SAMPLE && drone->mode != WIRE__MODE__SAMPLE)
-        begin_segment(drone, clock_monotonic_ns());
+        job_begin_segment(&drone->node, clock_monotonic_ns());
     drone->mode = plan->mode;
 }
 
@@ -191,7 +90,7 @@ static void make_round(uv_timer_t *timer)
 
 int main(int argc, char **argv)
 {
-    static struct swarm swarm = {.random = {1}};
+    static struct swarm swarm;
     struct endpoint endpoint = {0};
     struct error error = {"usage: swarm ADDRESS AGENTS"};
     if (argc != 3 || !endpoint_parse(argv[1], false, &endpoint, &error))
@@ -199,18 +98,17 @@ int main(int argc, char **argv)
     signals_reset();
     raise_file_limit();
     setlinebuf(stdout);
-    grow_tree(&swarm);
+    job_init(&swarm.job);
     swarm.count = swarm.in_state[ALONE] = strtoul(argv[2], NULL, 10);
     swarm.drones = allocate(swarm.count, sizeof *swarm.drones);
     struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
         struct drone *drone = &swarm.drones[i];
-        *drone = (struct drone){&swarm,
-                                {uv_default_loop(), .coordinator = &endpoint},
-                                .stacks = allocate(CALLS, sizeof *drone->stacks)};
+        *drone = (struct drone){
+            &swarm, {uv_default_loop(), .coordinator = &endpoint}, .node.job = &swarm.job};
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;
-        encoder_init(&drone->encoder, 0, SECOND);
+        encoder_init(&drone->node.encoder, 0, SECOND);
         tether_init(&drone->tether, settings, (struct uplink_events){drone, describe, on_plan});
     }
     uv_timer_t timer = {.data = &swarm};

@@ -62,9 +62,9 @@ def test_stop_flushes_the_last_batch_and_fetches_the_run(lab, act):
     agent = join(coordinator, "node", act("busy"), "--once")
     coordinator.wait_for_ticks("node", 1)
     result = coordinator.stop("--fetch", lab.folder / "copy")
-    assert result.stdout == f"{socket.gethostname()}:{coordinator.run.folder}/timeline.json\n"
+    assert result.stdout == f"{socket.gethostname()}:{coordinator.run.folder}/timeline.pftrace\n"
     assert agent.wait(10) == 0
-    names = {"recording.sqlite", "summary.json", "timeline.json"}
+    names = {"recording.sqlite", "summary.json", "timeline.pftrace", "report.html"}
     assert {file.name for file in coordinator.run.folder.iterdir()} == names
     for name in names:
         assert (lab.folder / "copy" / name).read_bytes() == (
@@ -92,7 +92,7 @@ def test_every_way_to_stop_names_a_node_that_hangs(lab, act, how):
     assert coordinator.process.wait(20) == 3
     assert "node hung did not answer" in coordinator.process.log()
     assert [n["flushed"] for n in coordinator.run.summary["nodes"]] == [True, False]
-    assert json.loads((coordinator.run.folder / "timeline.json").read_text())["traceEvents"]
+    assert b"spin" in (coordinator.run.folder / "timeline.pftrace").read_bytes()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -74,12 +74,12 @@ def test_a_coordinator_killed_while_it_exports_finishes_when_restarted(lab, act)
     first = lab.coordinator()
     first.agent("node", act("idle").pid)
     first.wait_for_ticks("node", 1)
-    os.mkfifo(first.run.folder / "timeline.json")  # on which the export waits
+    os.mkfifo(first.run.folder / "timeline.pftrace")  # on which the export waits
     stop = first.start_control("stop")
     wait_for(lambda: "writing the timeline" in stop.log(), "the progress")
     first.process.kill()
     assert stop.wait(10) == 1
-    (first.run.folder / "timeline.json").unlink()
+    (first.run.folder / "timeline.pftrace").unlink()
     assert lab.coordinator().process.wait(20) == 0
     assert first.run.summary["complete"] and first.run.events("python")
 

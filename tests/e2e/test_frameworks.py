@@ -36,7 +36,7 @@ def assert_hot(run, node, *functions):
         )
         assert top["self_seconds"] > 0.5
 
-    events = json.loads((run.folder / "timeline.json").read_text())["traceEvents"]
+    events = json.loads(run.export("chrome"))["traceEvents"]
     names = {e["pid"]: e["args"]["name"] for e in events if e.get("name") == "process_name"}
     frames = [event for event in events if event.get("cat") == "python"]
     for function in functions:

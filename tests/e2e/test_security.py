@@ -216,4 +216,4 @@ def test_tls(lab, act, certificates, is_mutual):
     coordinator.agent("node", act("busy").pid, flags=ours)
     coordinator.wait_for_ticks("node", 1)
     coordinator.stop("--fetch", "copy")
-    assert (lab.folder / "copy" / "timeline.json").exists() and coordinator.run.samples("spin")
+    assert (lab.folder / "copy" / "timeline.pftrace").exists() and coordinator.run.samples("spin")

@@ -232,7 +232,7 @@ int main(int argc, char **argv)
     if (argc != 3 || !mkdtemp(folder) || chdir(folder) != 0)
         return EXIT_USAGE;
     struct fuzzer fuzzer = {.random = {strtoull(argv[1], NULL, 10)}};
-    static const char *const files[] = RESULT_FILES;
+    static const char *const files[] = {RECORDING_FILE, SUMMARY_FILE, TIMELINE_FILE, REPORT_FILE};
     struct error error;
     for (long round = strtol(argv[2], NULL, 10); round > 0; round--) {
         if (!fuzz_run(&fuzzer, folder, &error)) {

@@ -1,0 +1,96 @@
+#include "os/guest.h"
+
+#include "common/file.h"
+#include "common/text.h"
+#include "os/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define OVERRIDES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
+
+// The last of each line's four ids is the one for files.
+static bool read_identity(pid_t pid, struct identity *identity)
+{
+    struct buffer status = {0};
+    int64_t user = procfs_status_last(pid, "Uid:"), group = procfs_status_last(pid, "Gid:");
+    char *next = procfs_read(pid, "status", MIB, &status)
+                     ? strstr(buffer_text(&status), "\nGroups:\t")
+                     : NULL;
+    bool is_known = next && user >= 0 && group >= 0;
+    *identity = (struct identity){user, .group = group};
+    for (next += is_known ? strlen("\nGroups:\t") : 0;
+         is_known && *next >= '0' && *next <= '9' && identity->group_count < MAX_GROUPS; next++)
+        identity->groups[identity->group_count++] = strtoul(next, &next, 10);
+    buffer_fini(&status);
+    return is_known;
+}
+
+// glibc's setgroups() would change every thread.
+static bool become(const struct identity *identity)
+{
+    bool has_groups = syscall(SYS_setgroups, identity->group_count, identity->groups) == 0;
+    setfsgid(identity->group);
+    setfsuid(identity->user);
+    return has_groups && (gid_t)setfsgid(-1) == identity->group &&
+           (uid_t)setfsuid(-1) == identity->user;
+}
+
+// Returns those that were in effect.
+static uint32_t set_overrides(uint32_t overrides)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, sets);
+    uint32_t before = sets->effective & OVERRIDES;
+    sets->effective = (sets->effective & ~OVERRIDES) | overrides;
+    if (before != overrides && syscall(SYS_capset, &header, sets) != 0)
+        abort(); // a thread may always lower its rights, and raise them back
+    return before;
+}
+
+bool guest_enter(struct guest *guest, pid_t pid)
+{
+    struct identity theirs;
+    *guest = (struct guest){procfs_open(pid, "root"), .own = {geteuid(), .group = getegid()}};
+    guest->own_capabilities = set_overrides(0);
+    if (guest->root_fd < 0 || !read_identity(pid, &theirs))
+        return false;
+    if (theirs.user == guest->own.user)
+        return true;
+    guest->own.group_count = getgroups(MAX_GROUPS, guest->own.groups);
+    guest->has_switched = guest->own.group_count >= 0;
+    bool has_become = guest->has_switched && become(&theirs);
+    errno = EPERM;
+    return has_become;
+}
+
+void guest_leave(struct guest *guest)
+{
+    if (guest->has_switched)
+        become(&guest->own);
+    set_overrides(guest->own_capabilities);
+    if (guest->root_fd >= 0)
+        close(guest->root_fd);
+}
+
+int guest_open(const struct guest *guest, const char *path, const char *suffix)
+{
+    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int handle = (int)syscall(SYS_openat2, guest->root_fd, path, &how, sizeof how);
+    if (handle < 0)
+        return -1;
+    char link[32], real[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
+    int fd = readlink(link, real, sizeof real - 1) > 0 && text_ends_with(real, suffix)
+                 ? file_open_regular(AT_FDCWD, link)
+                 : -1;
+    close(handle);
+    return fd;
+}

@@ -1,0 +1,15 @@
+// What the page reads: a sketch as JSON, in gzip. page/model.js describes the fields.
+#pragma once
+
+#include "export/export.h"
+
+struct dataset_limits {
+    size_t rows, bytes; // the second is of the result
+};
+
+// Scans the profile, and replaces `compressed`.
+MUST_CHECK bool dataset_write(struct profile *profile, struct dataset_limits limits,
+                              struct buffer *compressed, struct error *error);
+
+// The page, which asks its server for data if `compressed` is null.
+void html_write(const struct buffer *compressed, FILE *stream);

@@ -1,0 +1,151 @@
+// The run at a glance, and where its time went.
+import { entryOf, find, formatSeconds, make, makeButton, percent, shortPath } from "./dom.js";
+import { eachSample, makeMix, sumByStack } from "./filter.js";
+import { STATES } from "./model.js";
+import { chooseStint, findStints, groupStints } from "./tasks.js";
+import { change, view } from "./view.js";
+
+const TOP = 5;
+const FINDINGS_SHOWN = 3;
+
+/** @type {(name: string, detail: string, seconds: number, most: number, act: () => void) => HTMLElement} */
+const makeRank = (name, detail, seconds, most, act) =>
+  makeButton(
+    { class: "rank", style: `--share:${percent(seconds, most)}`, title: `${name} ${detail}` },
+    act,
+    make("span", {}, name),
+    make("span", { class: "quiet" }, detail),
+    make("span", {}, formatSeconds(seconds)),
+  );
+
+/** @type {(title: string, note: string, ranks: import("./dom.js").Child[], otherwise: string) => HTMLElement} */
+const makeRanking = (title, note, ranks, otherwise) =>
+  make(
+    "div",
+    { class: "card" },
+    make("h2", {}, title, make("span", { class: "quiet" }, ` ${note}`)),
+    ...(ranks.length ? ranks : [make("span", { class: "quiet" }, otherwise)]),
+  );
+
+/** The task that most exceeds what is usual for its kind. @type {(groups: import("./tasks.js").TaskRow[], length: number) => import("./dom.js").Child} */
+function makeSlowest(groups, length) {
+  /** @param {import("./tasks.js").TaskRow} row */
+  const excess = (row) =>
+    row.count > 2 && row.longest.total > 2 * row.median ? row.longest.total - row.median : 0;
+  const [row] = [...groups].sort((a, b) => excess(b) - excess(a));
+  if (!row || excess(row) < length / 20) return false;
+  const { longest } = row;
+  return make(
+    "div",
+    { id: "slowest" },
+    "Slowest for its kind: one ",
+    makeButton(
+      { class: "link", title: longest.task.key },
+      () => chooseStint(longest, length),
+      row.name,
+    ),
+    ` took ${formatSeconds(longest.total)} on ${longest.process.node}; the median is ${formatSeconds(row.median)}.`,
+  );
+}
+
+/** @type {(model: import("./model.js").Model, groups: import("./tasks.js").TaskRow[]) => HTMLElement} */
+function makeFigures(model, groups) {
+  const { seconds, nodes } = model.summary;
+  const sampled = nodes.filter((node) => node.samples);
+  const covered =
+    sampled.reduce((sum, node) => sum + node.covered_seconds, 0) / (sampled.length * seconds || 1);
+  const figures = [
+    [formatSeconds(seconds) || "0 s", "long"],
+    [`${sampled.length} of ${nodes.length}`, "nodes sampled"],
+    [`${Math.min(Math.round(100 * covered), 100)}%`, "of their time covered"],
+  ];
+  const states = STATES.map(() => 0);
+  eachSample(
+    model,
+    (_, sample, time) => (states[sample.state] += sample.ownsTask || !groups.length ? time : 0),
+  );
+  return make(
+    "div",
+    { class: "card" },
+    make(
+      "div",
+      { class: "figures" },
+      ...figures.map(([figure, words]) =>
+        make("div", {}, make("b", {}, figure), make("span", { class: "quiet" }, words)),
+      ),
+    ),
+    makeMix(states),
+    make(
+      "p",
+      { class: "quiet", style: "margin:2px 0 6px" },
+      groups.length ? "How tasks spent their time" : "How threads spent their time",
+    ),
+    makeSlowest(groups, seconds),
+  );
+}
+
+/** A library's time goes to the user's function that called it, if there is one. @param {import("./model.js").Model} model */
+function rankFunctions(model) {
+  const metric = view.task ? "wall" : "cpu";
+  /** @type {Map<string, {frame: import("./model.js").Frame, seconds: number}>} */
+  const sums = new Map();
+  for (const [stack, seconds] of sumByStack(model, metric)) {
+    const frames = model.framesOf(stack);
+    const frame =
+      frames.find((each) => !each.isLibrary) ?? frames.find((each) => each.line > 0) ?? frames[0];
+    if (frame) entryOf(sums, frame.id, () => ({ frame, seconds: 0 })).seconds += seconds;
+  }
+  const top = [...sums.values()].sort((a, b) => b.seconds - a.seconds).slice(0, TOP);
+  const ranks = top.map(({ frame, seconds }) =>
+    makeRank(frame.name, shortPath(frame.file), seconds, top[0].seconds, () => {
+      change(
+        frame.line > 0
+          ? { tab: "source", file: frame.file, line: frame.name }
+          : { tab: "flame", search: frame.name },
+      );
+      find("#panel").scrollIntoView({ block: "nearest" });
+    }),
+  );
+  return makeRanking(
+    "Top functions",
+    `by ${metric === "cpu" ? "running" : "wall"} time, with their library calls`,
+    ranks,
+    "Nothing ran here.",
+  );
+}
+
+/** @param {import("./model.js").Model} model */
+export function drawOverview(model) {
+  const groups = groupStints(findStints(model));
+  const tasks = groups
+    .slice(0, TOP)
+    .map((row) =>
+      makeRank(
+        row.name,
+        row.count > 1 ? `${row.count} runs, longest ${formatSeconds(row.longest.total)}` : "",
+        row.total,
+        groups[0].total,
+        () => change({ task: row.name, key: "", focus: "" }),
+      ),
+    );
+  /** @type {HTMLElement[]} */
+  const notices = model.summary.findings.map(({ kind, message }) =>
+    make("p", { class: kind === "death" ? "notice death" : "notice" }, message),
+  );
+  const rest = notices.splice(FINDINGS_SHOWN);
+  if (rest.length)
+    notices.push(
+      make(
+        "details",
+        { class: "notice" },
+        make("summary", {}, `${rest.length} more`),
+        ...rest.slice(0, 500),
+      ),
+    );
+  find("#overview").replaceChildren(
+    ...notices,
+    makeFigures(model, groups),
+    makeRanking("Top tasks", "by wall time", tasks, "No task ran here."),
+    rankFunctions(model),
+  );
+}

@@ -1,0 +1,1 @@
+add_module(web SOURCES viewer.c USES export PRIVATE nng)

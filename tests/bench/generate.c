@@ -1,0 +1,76 @@
+// Writes a finished run of the made-up job at 100 Hz, as fast as it can.
+//
+// usage: generate RUN NODES SECONDS
+#include "common/log.h"
+#include "job.h"
+#include "recording/recording.h"
+#include "recording/seal.h"
+
+#include <stdio.h>
+
+#define PERIOD_NS (10 * MILLISECOND)
+
+struct member {
+    struct job_node node;
+    struct agent_row agent;
+    uint64_t segment;
+};
+
+static void join(struct recording *recording, struct member *member, size_t index)
+{
+    char name[32];
+    snprintf(name, sizeof name, "node%03zu", index);
+    struct node_row row = {0, name, name, name, name, .is_sampled = true, .is_flushed = true};
+    recording_put_node(recording, &row);
+    recording_add_agent(recording, row.id, index + 1, "boot", &member->agent);
+    recording_add_probe(recording, &member->agent, (struct clock_probe){HOUR, -HOUR, MICROSECOND});
+    member->node.period_ns = PERIOD_NS;
+    encoder_init(&member->node.encoder, 0, PERIOD_NS);
+    job_begin_segment(&member->node, HOUR);
+}
+
+static void deliver(struct recording *recording, struct member *member)
+{
+    Wire__Delivery *delivery = &member->node.delivery;
+    job_sample(&member->node, SECOND / PERIOD_NS);
+    delivery->sequence = member->agent.sequence + 1;
+    delivery->segment = member->segment =
+        member->node.starts_segment ? delivery->sequence : member->segment;
+    recording_add_batch(recording, &member->agent, delivery);
+    job_turn_page(&member->node, false);
+}
+
+int main(int argc, char **argv)
+{
+    static struct job job;
+    static struct member members[1000];
+    struct error error = {"usage: generate RUN NODES SECONDS"};
+    struct run run = {.id = 1,
+                      .started_real_ns = clock_real_ns(),
+                      .nominal_period_ns = PERIOD_NS,
+                      .settings.period_ns = PERIOD_NS};
+    struct recording *recording;
+    if (argc != 4 || !recording_open_for_writing(argv[1], &recording, &run, &error))
+        return log_failure(&error, EXIT_USAGE);
+    size_t count = MIN(strtoul(argv[2], NULL, 10), COUNT_OF(members));
+    int64_t length_ns = strtol(argv[3], NULL, 10) * SECOND;
+    job_init(&job);
+    for (size_t i = 0; i < count; i++) {
+        members[i].node.job = &job;
+        join(recording, &members[i], i);
+    }
+    for (int64_t now_ns = 0; now_ns < length_ns; now_ns += SECOND) {
+        for (size_t i = 0; i < count; i++)
+            deliver(recording, &members[i]);
+        if (recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
+            return log_failure(&error, EXIT_FAILED);
+    }
+    recording_close_all_segments(recording);
+    for (struct seal *seal; (seal = seal_begin(recording));) {
+        seal_compute(seal);
+        seal_finish(seal, recording);
+    }
+    bool is_finished = recording_finish(recording, length_ns, &error);
+    recording_close(recording);
+    return is_finished ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+}

@@ -1,12 +1,33 @@
 #include "analysis/totals.h"
 
+#include <string.h>
+
 const char *const metric_names[] = {"time", "memory", "gpu", NULL};
+
+#define RECENT 16384
+#define KEY_SIZE (offsetof(struct total, state) + sizeof(uint32_t))
 
 struct collector {
     unsigned dimensions;
     struct intern keys;
+    uint32_t recent[RECENT]; // indexes, by a cheap hash
     total_list *totals;
 };
+
+// This is most of an export's own work for each sample.
+static struct total *find_total(struct collector *collector, const struct total *key)
+{
+    total_list *totals = collector->totals;
+    uint32_t *index =
+        &collector
+             ->recent[(key->stack + 40503 * (key->thread + 31 * key->task + 977 * key->state)) %
+                      RECENT];
+    if (*index >= totals->count || memcmp(&totals->items[*index], key, KEY_SIZE) != 0)
+        *index = intern_add(&collector->keys, key, KEY_SIZE);
+    if (*index == totals->count)
+        array_push(totals, *key);
+    return &totals->items[*index];
+}
 
 static void collect(void *context, const struct observation *seen)
 {
@@ -18,11 +39,7 @@ static void collect(void *context, const struct observation *seen)
         .bond = collector->dimensions & BY_TASK ? seen->sample.bond & ~BOND_HELPER : 0,
         .state = collector->dimensions & BY_STATE ? seen->sample.state : 0,
     };
-    uint32_t index =
-        intern_add(&collector->keys, &key, offsetof(struct total, state) + sizeof key.state);
-    if (index == collector->totals->count)
-        array_push(collector->totals, key);
-    struct total *total = &collector->totals->items[index];
+    struct total *total = find_total(collector, &key);
     total->weight_ns += seen->weight_ns;
     total->cpu_ns += seen->sample.task == EMPTY_STRING ? 0 : seen->cpu_ns;
     total->growth_kib += MAX(seen->growth_kib, 0);

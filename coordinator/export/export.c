@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define TRIAL_BYTES (256 * KIB) // of batches
+#define TRIAL_SHARE 40          // a thinned trial reads more, up to one part in this many
 #define MAX_TRIALS 5
 
 const char *const group_names[] = {"node", "process", "thread", "task", NULL};
@@ -50,13 +51,13 @@ int64_t export_round_up(const struct export_options *options, int64_t time_ns)
 }
 
 struct trial {
-    int64_t read_bytes, written_bytes;
+    int64_t enough_bytes, read_bytes, written_bytes;
 };
 
 static bool has_read_enough(void *context, const struct segment_row *segment)
 {
     struct trial *trial = context;
-    return (trial->read_bytes += segment->batch_bytes) >= (int64_t)TRIAL_BYTES;
+    return (trial->read_bytes += segment->batch_bytes) >= trial->enough_bytes;
 }
 
 static ssize_t count_bytes(void *context, const char *bytes, size_t size)
@@ -76,7 +77,9 @@ static bool fit_to_viewer(const struct format *format, struct profile *profile,
     int64_t period_ns = profile->run.nominal_period_ns, thinning = 1;
     bool is_sound = true;
     for (int i = 0; is_sound && i < MAX_TRIALS && excess > 1; i++) {
-        struct trial trial = {0};
+        struct trial trial = {
+            .enough_bytes = (int64_t)MAX(
+                MIN((double)thinning * TRIAL_BYTES, total_bytes / TRIAL_SHARE), TRIAL_BYTES)};
         FILE *nowhere = fopencookie(&trial, "w", (cookie_io_functions_t){.write = count_bytes});
         profile->pace = (struct pace){&trial, has_read_enough};
         is_sound = format->write(profile, options, nowhere, error);

@@ -6,6 +6,7 @@
 #include "export/lanes.h"
 
 #define NO_FILE UINT32_MAX
+#define FRAMES_AT_EACH_END 250 // Perfetto drops slices past a depth of 512
 
 // With NO_FILE it is a task, or else a state.
 struct open_slice {
@@ -25,6 +26,7 @@ struct writer {
     struct lanes lanes;
     struct curves curves;
     ARRAY(struct strip) strips; // by thread
+    uint32_t cut_marker;
 };
 
 static void name_strip(struct tracks *tracks, struct strip *strip, uint32_t thread)
@@ -108,6 +110,10 @@ static void add_sample(void *context, const struct observation *seen)
              start_ns);
     for (size_t i = 0; i < count; i++) {
         struct frame frame = dictionary_frame(&profile->dictionary, frames[i]);
+        if (i == FRAMES_AT_EACH_END && count > 2 * FRAMES_AT_EACH_END + 1) {
+            frame = (struct frame){.function = writer->cut_marker};
+            i = count - FRAMES_AT_EACH_END - 1;
+        }
         show(tracks, strip, depth++, (struct open_slice){frame.function, frame.file, false},
              frame.line, start_ns);
     }
@@ -161,7 +167,8 @@ bool timeline_write(struct profile *profile, const struct export_options *option
 {
     struct writer writer = {.tracks = {profile, options, format, .context = context},
                             .lanes.tracks = &writer.tracks,
-                            .curves.tracks = &writer.tracks};
+                            .curves.tracks = &writer.tracks,
+                            .cut_marker = dictionary_add_string(&profile->dictionary, MARKER_CUT)};
     bool scanned = profile_scan(
         profile,
         &(struct observers){&writer, true, add_sample, add_plateau, add_event, add_reading, NULL},

@@ -29,7 +29,8 @@ def export(lab, run, name, samples):
     assert status == 0
     size = output.stat().st_size
     print(
-        f"{name:11}{seconds:7.1f}{samples / seconds / 1e6:11.1f}{usage.ru_maxrss / 1024:8.0f}{size / 1e6:9.1f}",
+        f"{name:11}{seconds:7.1f}{samples / seconds / 1e6:11.1f}"
+        f"{usage.ru_maxrss / 1024:8.0f}{size / 1e6:9.1f}",
         flush=True,
     )
 
@@ -42,9 +43,7 @@ def view(lab, run):
         page.wait_for_selector(".flame button")
         first = time.monotonic() - start
         page.get_by_text("Reading more").wait_for(state="detached", timeout=600_000)
-        print(
-            f"view paints after {first:.1f} s, and has the whole run after {time.monotonic() - start:.1f} s"
-        )
+        print(f"view: first paint {first:.1f} s, the whole run {time.monotonic() - start:.1f} s")
 
 
 for nodes in map(int, sys.argv[1:] or [10, 100]):

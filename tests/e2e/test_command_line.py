@@ -77,7 +77,7 @@ def test_version(lab, program):
         ("profctl report .", 1, "give the folder that profcoord wrote"),
         ("profctl report . --from 2m --to 1m", 2, "--from must be before --to"),
         ("profctl export .", 2, "--format is missing"),
-        ("profctl export . --format pdf", 2, "chrome, speedscope, raw"),
+        ("profctl export . --format pdf", 2, "chrome, speedscope, flamegraph"),
     ],
 )
 def test_a_mistake_gets_one_line(lab, line, status, words):

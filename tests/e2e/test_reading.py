@@ -14,7 +14,7 @@ import pytest
 
 from support.needs import need
 from support.runs import Run, profctl, watch
-from support.tools import BIN, CACHE
+from support.tools import BIN, SPEEDSCOPE
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -116,7 +116,7 @@ def test_the_timeline_nests_and_holds_all_the_time(run, options):
 
 
 def test_speedscope_fits_its_schema_and_holds_all_the_time(lab):
-    schema = CACHE / "speedscope" / "file-format-schema.json"
+    schema = SPEEDSCOPE / "file-format-schema.json"
     need(schema.exists(), "speedscope's schema, which tests/run.sh installs with npm")
     run = watch(lab, lab.target(sys.executable, "restless.py", "stacks"), 1, "--rate", 1000)
     document = json.loads(run.export("speedscope"))

@@ -39,7 +39,9 @@ class Run:
         return json.loads((self.folder / "summary.json").read_text())
 
     def query(self, statement, *values):
-        with contextlib.closing(sqlite3.connect(self.folder / "recording.sqlite")) as database:
+        with contextlib.closing(
+            sqlite3.connect(self.folder / "recording.sqlite")
+        ) as database, database:
             return database.execute(statement, values).fetchall()
 
     def export(self, format_name, *options):

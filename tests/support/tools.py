@@ -13,6 +13,7 @@ TARGETS = ROOT / "tests" / "targets"
 BIN = Path(os.environ.get("TEST_BIN", ROOT / "build" / "bin"))
 IS_SANITIZED = "sanitize" in BIN.parent.name
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profcoord"
+SPEEDSCOPE = CACHE / "node/node_modules/speedscope/dist/release"
 SYSTEM_PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]

@@ -5,6 +5,9 @@ import { rangeOf, view } from "./view.js";
 
 /** @typedef {(thread: import("./model.js").Thread, stack: number, amount: number) => void} Visit */
 
+/** A node's last samples come a moment after the stop. @param {import("./model.js").Model} model */
+const selectedRange = (model) => rangeOf(view.to ? model.summary.seconds : Infinity);
+
 /** @param {import("./model.js").Process} process */
 export const selectsProcess = (process) =>
   (!view.node || process.node === view.node) && (!view.process || process.id === view.process);
@@ -18,7 +21,7 @@ export const selectsTask = (task) =>
  * @param {(thread: import("./model.js").Thread, sample: import("./model.js").Sample, seconds: number) => void} visit
  */
 export function eachSample(model, visit) {
-  const { from, to } = rangeOf(model.summary.seconds);
+  const { from, to } = selectedRange(model);
   for (const thread of model.threads) {
     const samples = selectsProcess(thread.process) ? thread.samples : [];
     for (let i = firstAfter(samples, from); i < samples.length && samples[i].start < to; i++)
@@ -33,11 +36,10 @@ export function eachSample(model, visit) {
  * @param {(thread: import("./model.js").Thread, amount: import("./model.js").Amount) => void} visit
  */
 export function eachAmount(model, kind, visit) {
-  const { from, to } = rangeOf(model.summary.seconds);
+  const { from, to } = selectedRange(model);
   for (const thread of model.threads)
     for (const amount of selectsProcess(thread.process) ? thread[kind] : [])
-      if (amount.at >= from && (amount.at <= to || !view.to) && selectsTask(amount.task))
-        visit(thread, amount);
+      if (amount.at >= from && amount.at <= to && selectsTask(amount.task)) visit(thread, amount);
 }
 
 /** @typedef {{label: string, format: (amount: number) => string, each: (model: import("./model.js").Model, visit: Visit) => void}} Metric */

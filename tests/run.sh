@@ -81,7 +81,8 @@ install_test_tools
 install_packages clang-format shellcheck git
 install_node_tools
 if ((${#full[@]})); then
-    install_packages clang-tidy golang-go qemu-system-x86 busybox-static
+    install_packages clang-tidy qemu-system-x86 busybox-static
+    command -v go >/dev/null || install_packages golang-go
     install_every_python
     install_kernel
     install_dask_of_2023

@@ -14,6 +14,8 @@ struct scan {
 
     // Of the current segment.
     uint32_t node;
+    bool totals_will_do;            // and if it has none, its samples need no times either
+    uint32_t last_row, last_thread; // a thread's spans come in runs; the row is plus 1
     struct alignment alignment;
     struct map processes, threads; // from the dictionary's rows to indexes + 1
 };
@@ -76,7 +78,14 @@ static uint64_t meet_thread(struct scan *scan, uint32_t row_id)
 
 static bool find_thread(struct scan *scan, uint32_t row, uint32_t *index)
 {
-    return find(scan, &scan->threads, meet_thread, row, index);
+    if (scan->last_row != row + 1) {
+        if (!find(scan, &scan->threads, meet_thread, row, index))
+            return false;
+        scan->last_row = row + 1;
+        scan->last_thread = *index;
+    }
+    *index = scan->last_thread;
+    return true;
 }
 
 static bool selects_task(struct scan *scan, struct sample sample)
@@ -127,7 +136,7 @@ static void on_span(void *context, const struct span *span)
                                span->start_ns + span->weight_ns,
                                span->weight_ns,
                                .begins_task = span->begins_task};
-    if (span->start_ns)
+    if (!scan->totals_will_do)
         seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
     if (!scan->observers->sample || seen.weight_ns < 0 ||
         !selects_sample(scan, span->thread, &seen))
@@ -238,6 +247,8 @@ static void decode_segment(struct scan *scan, const struct segment_row *segment,
     struct decoder decoder;
     map_clear(&scan->processes);
     map_clear(&scan->threads);
+    scan->last_row = 0;
+    scan->totals_will_do = totals_will_do;
     decoder_init(&decoder, &profile->dictionary,
                  (struct decoder_sink){scan, on_span, on_usage, on_plateau,
                                        scan->observers->event ? on_event : NULL, on_reading,

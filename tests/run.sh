@@ -74,7 +74,8 @@ test_newer_nng() {
     fi
     NNG_PREFIX=$cache/nng build other-nng
     TEST_BIN=$root/build-other-nng/bin isolated "${pytest[@]}" --full \
-        tests/e2e/test_{link,security,faults,clocks}.py
+        tests/e2e/test_{link,security,faults,clocks}.py \
+        tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }
 
 install_test_tools

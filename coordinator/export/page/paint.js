@@ -5,6 +5,7 @@ import { colourOf, firstAfter } from "./model.js";
 
 export const AXIS_HEIGHT = 22;
 const STATE_HEIGHT = 6;
+const TASK_HUES = [205, 38, 270, 160, 56, 330]; // the first are far apart under colour blindness too
 
 export class Painter {
   /** @param {HTMLCanvasElement} canvas @param {import("./model.js").Model} model @param {{from: number, to: number}} range */
@@ -17,7 +18,9 @@ export class Painter {
     this.style = getComputedStyle(canvas);
     /** @type {Map<string, string>} */
     this.colours = new Map();
-    this.hues = new Map(model.groups.map((group, index) => [group, (205 + index * 137.5) % 360]));
+    this.hues = new Map(
+      model.groups.map((group, index) => [group, TASK_HUES[index] ?? (index * 137.5) % 360]),
+    );
     canvas.width = this.width * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     this.pen.scale(devicePixelRatio, devicePixelRatio);

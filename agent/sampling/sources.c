@@ -30,16 +30,16 @@ void source_queue_add(struct source_queue *queue, const char *path)
         intern_add_text(&queue->paths, path);
 }
 
-static void send_text(struct errand *errand, int fd, const char *path, Wire__Source *source)
+static void send_text(struct errand *errand, int fd, const char *path, Wire__Source source)
 {
     struct buffer text = {0}, compressed = {0};
     if (file_read_all(fd, MAX_SOURCE_SIZE, &text) && text.size &&
         !memchr(text.bytes, 0, text.size)) {
         struct commit commit = git_find_commit(&errand->guest, path);
         compress_bytes(text.bytes, text.size, &compressed);
-        source->text = (ProtobufCBinaryData){compressed.size, compressed.bytes};
-        source->commit = commit.text;
-        recorder_add_source(errand->recorder, source);
+        source.text = (ProtobufCBinaryData){compressed.size, compressed.bytes};
+        source.commit = commit.text;
+        recorder_add_source(errand->recorder, &source);
         errand->sources->sent_bytes += compressed.size;
     }
     buffer_fini(&text);
@@ -72,7 +72,7 @@ static void capture(struct errand *errand, const char *name)
         if (!first)
             map_put(&errand->sources->versions, key, version);
         if (first != version)
-            send_text(errand, fd, path, &source);
+            send_text(errand, fd, path, source);
     }
     if (fd >= 0)
         close(fd);

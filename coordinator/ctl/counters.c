@@ -102,8 +102,8 @@ static void list_lines(const struct profile *profile, const struct sheet *sheet,
             continue;
         uint32_t key[] = {sum->node, sum->process, sum->device};
         uint32_t id = intern_add(&keys, key, sizeof key);
-        if (id == lines->count)
-            array_push(lines, (struct line){.first = sum});
+        array_extend_to(lines, id);
+        lines->items[id].first = sum;
         lines->items[id].by_gauge[sum->gauge] = sum;
     }
     array_each(line, lines)

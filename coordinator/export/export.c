@@ -8,6 +8,7 @@
 
 #define TRIAL_BYTES (256 * KIB) // of batches
 #define TRIAL_SHARE 40          // a thinned trial reads more, up to one part in this many
+#define MARGIN 1.2
 #define MAX_TRIALS 5
 
 const char *const group_names[] = {"node", "process", "thread", "task", NULL};
@@ -88,7 +89,7 @@ static bool fit_to_viewer(const struct format *format, struct profile *profile,
                  (double)format->viewer_limit;
         if (excess > 1) {
             thinning =
-                (int64_t)ceil(MIN((double)thinning * excess * 1.2, (double)(HOUR / period_ns)));
+                (int64_t)ceil(MIN((double)thinning * excess * MARGIN, HOUR / (double)period_ns));
             options->resolution_ns = thinning * period_ns;
         }
     }

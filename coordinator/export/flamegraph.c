@@ -89,16 +89,18 @@ static void write_graph(struct graph *graph, const char *title, const char *unit
 {
     double scale = WIDTH / (double)MAX(graph->boxes.items->count, 1);
     ARRAY(struct box *) shown = {0};
+    int height = 0;
     array_each(box, &graph->boxes) {
         box->name =
             box->depth ? dictionary_string(graph->dictionary,
                                            dictionary_frame(graph->dictionary, box->frame).function)
                        : "all";
-        if (!box->depth || (double)box->count * scale >= MIN_BOX_WIDTH)
-            array_push(&shown, box);
+        if (box->depth && (double)box->count * scale < MIN_BOX_WIDTH)
+            continue;
+        array_push(&shown, box);
+        height = MAX(height, TOP + (int)(box->depth + 1) * ROW_HEIGHT);
     }
     array_sort(&shown, by_depth_and_name);
-    int height = TOP + (int)((*array_last(&shown))->depth + 1) * ROW_HEIGHT;
     fprintf(stream,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %.0f %d\" "
             "font-family=\"monospace\" font-size=\"11\">\n"

@@ -220,7 +220,7 @@ static bool fuzz_run(struct fuzzer *fuzzer, const char *folder, struct error *er
         recording_forget(recording, MINUTE, fuzzer->now_ns);
     struct results results = {.length_ns = fuzzer->now_ns};
     is_sound = is_sound && results_write(&results, recording, error);
-    cJSON_Delete(results.summary);
+    results_fini(&results);
     cluster_destroy(fuzzer->cluster);
     recording_close(recording);
     return is_sound;

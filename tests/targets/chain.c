@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#define LINK __attribute__((noinline, noclone))
+#define LINK __attribute__((noinline, used))
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
 static inline __attribute__((always_inline)) void burn(long turns)

@@ -2,6 +2,7 @@
 //
 // NVML_SCRIPT names a file that is read anew in each call. Its lines are "process PID MIB PERCENT",
 // and quirks by name. With -DOLD_DRIVER it lacks all but the first version of each call.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the names are ours
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 
@@ -205,3 +206,4 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned i
     return has("mig") && device == BUSY_CARD && index == 2 ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
 }
 #endif
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -138,7 +138,9 @@ void text_write_json(FILE *stream, const char *text)
 {
     putc_unlocked('"', stream);
     for (; *text; text++) {
-        if ((unsigned char)*text < 0x20 || *text == '"' || *text == '\\')
+        if (*text == '"' || *text == '\\')
+            fprintf(stream, "\\%c", *text);
+        else if ((unsigned char)*text < 0x20)
             fprintf(stream, "\\u%04x", *text);
         else
             putc_unlocked(*text, stream);

@@ -187,6 +187,8 @@ void below_look(struct thread *thread, struct thread_context *context, uint32_t 
         thread->sample.stack = thread->earlier.stack;
         return;
     }
+    // One that waits for a CPU has had no shot yet, and the next will be true of all this time.
+    below->is_overdue = below->is_awaited && thread->python_stack == previous_stack;
     thread->sample.stack = thread->python_stack;
     below->is_awaited = below->is_owed = false;
     below->sp = 0;

@@ -29,6 +29,7 @@ struct below {
     bool is_refused; // by the kernel
     unsigned refusals;
     bool is_awaited;   // its sample is a draft until the probe fires
+    bool is_overdue;   // and was at the look before
     bool is_owed;      // its last look failed, though it may never run again
     int64_t deep_ns;   // when its Python frames were last beyond the reach of a capture
     remote_address sp; // where it was last unwound, if it was blocked

@@ -401,7 +401,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     context->is_cpu_pending |= is_usage_put_off;
     record_with_usage(thread, context, growth,
                       previous_execution && thread->execution != previous_execution);
-    if (is_fresh && thread->below.is_awaited)
+    if (is_fresh && thread->below.is_awaited && !thread->below.is_overdue)
         encoder_draft(&context->recorder->encoder, thread->row);
     return true;
 }

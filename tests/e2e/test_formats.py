@@ -139,9 +139,11 @@ def test_speedscope_opens_its_own_format_and_raw(run, browser, name):
     page.goto((SPEEDSCOPE / "index.html").as_uri())
     page.set_input_files("#file", path)
     page.get_by_text("Sandwich").click()
-    cells = page.locator("tr", has_text=re.compile(r"\bspin|\dspin")).first.inner_text()
-    total, unit = re.match(r"\s*([\d.]+)(ms|s|)", cells).groups()
-    assert float(total) * {"ms": 0.1, "s": 100, "": 1}[unit] == approx(run.samples("spin"), abs=1.5)
+    rows = page.locator("tr", has_text="spin")  # one for each line
+    rows.first.wait_for()
+    totals = [re.match(r"\s*([\d.]+)(ms|s|)", row).groups() for row in rows.all_inner_texts()]
+    samples = sum(float(total) * {"ms": 0.1, "s": 100, "": 1}[unit] for total, unit in totals)
+    assert samples == approx(run.samples("spin"), abs=1.5)
 
 
 @pytest.mark.full

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support.needs import need_two_cores
 from support.runs import Run, profctl, record, watch
 from support.tools import (
     NOBODY,
@@ -21,6 +22,7 @@ from support.tools import (
     compile_c,
     forbidding,
     line_of,
+    pinned,
     wait_for,
 )
 
@@ -65,6 +67,7 @@ def test_python_and_c_are_interleaved(lab, python):
     assert not [s for s in chains(run) if re.search("Py|_start;|start_thread", s)]
 
 
+@pytest.mark.sampling_statistics
 def test_in_the_systems_stripped_python_from_every_kind_of_call(lab):
     run = watch(lab, start(lab, "operators", python=SYSTEM_PYTHON), 1, "--native", "--rate", 500)
     lines = Counter()
@@ -78,9 +81,11 @@ def test_with_frame_pointers_which_a_blocked_thread_does_not_tell(lab):
     assert_nested(watch(lab, job, 0.5, "--native"))
 
 
+@pytest.mark.sampling_statistics
 def test_stacks_from_different_moments_are_never_joined(lab, python):
-    job = start(lab, "alternating", 5000, python=python)
-    run = watch(lab, job, 0.7, "--native", "--rate", 2000)
+    need_two_cores()  # on one, the thread stands still between the two reads
+    job = start(lab, "alternating", 5000, python=python, prefix=pinned(0))
+    run = watch(lab, job, 0.7, "--native", "--rate", 2000, prefix=pinned(1))
     lines = {line_of("natives.py", side): side for side in ["left", "right"]}
     joined = [(f[-2], f[-1].name, n) for f, n in run.stacks() if f[-1].name in lines.values()]
     assert sum(count for *_, count in joined) > 30
@@ -89,6 +94,12 @@ def test_stacks_from_different_moments_are_never_joined(lab, python):
     (node,) = run.summary["nodes"]
     assert node["native_misses"] > node["native_reads"] / 10
     assert "did not fit" in str(run.summary["findings"])
+
+
+def test_a_thread_that_waits_for_a_cpu_keeps_its_native_frames(lab, act):
+    for _ in range(3):
+        act("busy", prefix=pinned(0))
+    assert_nested(watch(lab, start(lab, "nested", prefix=pinned(0)), 1, "--native", "--rate", 500))
 
 
 def test_an_incomplete_unwind_is_marked_and_keeps_both_ends(lab):
@@ -101,6 +112,7 @@ def test_an_incomplete_unwind_is_marked_and_keeps_both_ends(lab):
     assert names[-9:-4] == ["plunge", "call_back", "relay", "<lambda>", "plunge"]
 
 
+@pytest.mark.sampling_statistics
 def test_numpy_and_zlib(lab):
     job = lab.target(sys.executable, "natives.py", "libraries", env={"OPENBLAS_NUM_THREADS": 2})
     run = watch(lab, job, 1.5, "--native", "--rate", 500)

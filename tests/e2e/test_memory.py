@@ -24,8 +24,7 @@ def test_growth_goes_to_its_line_and_shared_memory_stays_apart(lab, python, vers
     profiles = json.loads(run.export("speedscope", "--metric", "memory"))["profiles"]
     assert {profile["unit"] for profile in profiles} == {"bytes"}
 
-    events = json.loads(run.export("chrome"))["traceEvents"]
-    curve = [event["args"]["private"] for event in events if event["ph"] == "C"]
+    curve = [mib for _, mib in run.counter("private memory (MiB)")]
     after_peak = curve[curve.index(max(curve)) :]
     assert curve[0] < 30 and max(curve) > 120
     assert any(0 < mib < 30 for mib in after_peak) or version.endswith("t")  # mimalloc keeps it

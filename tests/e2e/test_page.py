@@ -112,10 +112,10 @@ def test_each_selection_filters_the_rest_as_profctl_does(dask_run, page):
 
 def test_the_flame_graph_inverts_zooms_and_searches(dask_run, page):
     page.goto((dask_run.folder / "report.html").as_uri() + "#task=crunch")
-    expect(page.locator(".flame")).not_to_contain_text("apply_function")
-    before = page.locator(".flame button").count()
+    box = page.locator(".flame button", has_text=re.compile("^crunch$"))
+    assert box.evaluate("(box) => box.offsetTop") == 20
     press(page, "Framework callers")
-    assert page.locator(".flame button").count() > before + 3
+    assert box.evaluate("(box) => box.offsetTop") > 80
     press(page, "Inverted")
     assert page.locator(".flame button").nth(1).inner_text() == "crunch"
     page.keyboard.press("Escape")

@@ -104,7 +104,8 @@ def test_the_plain_tables_agree_with_the_report(run):
 
 def test_the_report_leads_with_the_top_function(run):
     lines = profctl("report", run.folder, "--top", 1).stdout.split("\n")
-    assert lines[-4].split()[-1] == "FUNCTION" and "spin (" in lines[-3] and "more" in lines[-2]
+    top = next(number for number, line in enumerate(lines) if line.endswith("FUNCTION"))
+    assert "spin (" in lines[top + 1] and "more" in lines[top + 2]
 
 
 @pytest.mark.parametrize("options", [[], ["--resolution", "50ms"]])

@@ -11,7 +11,7 @@ import pytest
 
 from support import network
 from support.runs import profctl, watch
-from support.tools import ROOT, pinned
+from support.tools import pinned
 
 MIB = 1 << 20
 approx = pytest.approx
@@ -35,7 +35,7 @@ def test_cpu_disk_and_network(lab, address):
     host, server = network.Host(lab), socket.create_server((network.HEAD, 0))
     threading.Thread(target=drain, args=[server], daemon=True).start()
     # The tests' own folder may be in memory.
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as disk:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as disk:
         job = lab.target(
             sys.executable, "traffic.py", 64, *server.getsockname(), prefix=host.prefix, cwd=disk
         )

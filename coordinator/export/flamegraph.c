@@ -102,7 +102,7 @@ static void write_graph(struct graph *graph, const char *title, const char *unit
     }
     array_sort(&shown, by_depth_and_name);
     fprintf(stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %.0f %d\" "
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%.0f\" height=\"%d\" "
             "font-family=\"monospace\" font-size=\"11\">\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
             "<text x=\"3\" y=\"19\" font-size=\"14\">%s</text>\n",

@@ -218,7 +218,7 @@ def test_record_writes_the_formats_asked_for(lab):
     assert {file.name for file in run.folder.glob("profile*")} == {"profile.svg", "profile.pb.gz"}
 
 
-@pytest.mark.sampling_statistics
+@pytest.mark.full
 def test_a_large_run_is_thinned_to_fit_and_says_so(lab, browser):
     run = Run(lab.folder / "run")
     subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "180"], check=True)

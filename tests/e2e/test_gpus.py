@@ -113,7 +113,10 @@ def test_what_is_unsupported_is_absent_and_not_zero(lab, act):
     assert found["gpu_use", "0", job.pid]["mean"] == approx(0.5)  # it is alone on the device
 
 
-@pytest.mark.parametrize(("fault", "words"), [("lost", "lost GPU 0"), ("hung", "the driver hung")])
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("lost", "lost GPU 0"), pytest.param("hung", "the driver hung", marks=pytest.mark.full)],
+)
 def test_a_failing_driver_is_reported_and_delays_no_sample(lab, act, fault, words):
     driver, job = Driver(lab), act("busy")
     driver.act(f"process {job.pid} 300 50")

@@ -193,7 +193,7 @@ def test_view_is_live(lab, act, page):
     assert total(page) == approx(coordinator.run.summary["samples"] / 100, abs=0.02)
 
 
-@pytest.mark.sampling_statistics
+@pytest.mark.full
 def test_view_has_every_sample_of_a_part_of_a_large_run(lab, page):
     run = Run(lab.folder / "run")
     subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "150"], check=True)

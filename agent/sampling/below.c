@@ -39,9 +39,10 @@ void below_note_frames(struct thread *thread, const struct thread_context *conte
     frames->count = 0;
     for (size_t i = 0; i < recorder->steps.count; i++) {
         const struct step *step = &recorder->steps.items[i];
+        struct stack row =
+            dictionary_stack(&recorder->encoder.dictionary, thread->trail.items[i].stack);
         struct python_frame frame = {
-            dictionary_stack(&recorder->encoder.dictionary, thread->trail.items[i].stack).frame,
-            .is_entry = step->is_entry,
+            row.frame, .is_entry = step->is_entry,
             .object = context->python->layout.code_bytecode == ABSENT ? 0 : step->address};
         bool calls_out = i + 1 == recorder->steps.count || step[1].is_entry || !step[1].code;
         if (step->code && calls_out)
@@ -49,9 +50,7 @@ void below_note_frames(struct thread *thread, const struct thread_context *conte
                            &frame.line_end);
         array_push(frames, frame);
         if (step->is_entry)
-            thread->below.entry =
-                1 + dictionary_stack(&recorder->encoder.dictionary, thread->trail.items[i].stack)
-                        .parent;
+            thread->below.entry = 1 + row.parent;
     }
 }
 

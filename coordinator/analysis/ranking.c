@@ -93,7 +93,8 @@ static struct ranked *thread_row(struct builder *builder, uint32_t index)
     return row;
 }
 
-uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t stack)
+// Up to its last Python frame, if it has one.
+static uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t stack)
 {
     for (uint32_t id = stack; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
         struct frame frame = dictionary_frame(dictionary, dictionary_stack(dictionary, id).frame);

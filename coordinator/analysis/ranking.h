@@ -46,5 +46,3 @@ MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile, e
 void ranking_fini(struct ranking *ranking);
 
 int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);
-// Up to its last Python frame, if it has one.
-uint32_t stack_without_natives(const struct dictionary *dictionary, uint32_t stack);

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "os/devices.h"
 #include "proto/loop.h"
+#include "sampling/dump.h"
 #include "sampling/inventory.h"
 #include "sampling/sampler.h"
 
@@ -149,6 +150,13 @@ static void describe(void *context, Wire__Poll *poll, bool with_inventory, struc
     agent->announced_version = agent->sampler.census.version;
 }
 
+static Wire__Dump *dump(void *context, const Wire__Plan *plan, struct arena *arena)
+{
+    struct sampler *sampler = &((struct agent *)context)->sampler;
+    census_update(&sampler->census, clock_monotonic_ns());
+    return dump_create(&sampler->census, plan->include, &sampler->recorder.user_labels, arena);
+}
+
 static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment)
 {
     return uplink_deliver(((struct agent *)context)->tether.uplink, delivery, starts_segment);
@@ -170,7 +178,8 @@ static int serve(struct agent *agent)
     agent->sampler.ignores_gpus = settings->gpus == 0;
     agent->tether =
         (struct tether){&agent->loop, &settings->coordinator, .token_file = settings->token_file};
-    tether_init(&agent->tether, settings->uplink, (struct uplink_events){agent, describe, on_plan});
+    tether_init(&agent->tether, settings->uplink,
+                (struct uplink_events){agent, describe, on_plan, dump});
     uv_poll_init(&agent->loop, &agent->timer, agent->timer_fd);
     agent->timer.data = agent;
     uv_poll_start(&agent->timer, UV_READABLE, on_timer);

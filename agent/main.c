@@ -1,10 +1,14 @@
 #include "agent.h"
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/parse.h"
 #include "common/signals.h"
 #include "os/access.h"
+#include "proto/loop.h"
+#include "proto/message.h"
+#include "sampling/dump.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -16,7 +20,7 @@ struct flags {
     integer_list pids;
     text_list labels;
     double spool_mib;
-    bool check;
+    bool check, dump;
 };
 
 static bool find_user(const char *name, int64_t *user, struct error *error)
@@ -54,6 +58,27 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
            token_find(settings->token_file, &token, error) != TOKEN_INVALID;
 }
 
+static int write_dump(const struct agent_settings *settings)
+{
+    struct census census;
+    struct arena arena = {0};
+    struct buffer bytes = {0};
+    struct error error;
+    raise_file_limit();
+    bool is_written = census_init(&census, settings->scope, (struct census_events){0},
+                                  clock_monotonic_ns(), &error);
+    if (is_written) {
+        message_pack(&dump_create(&census, ~0U, &settings->labels, &arena)->base, &bytes);
+        is_written =
+            (fwrite(bytes.bytes, 1, bytes.size, stdout) == bytes.size && fflush(stdout) == 0) ||
+            FAIL(&error, "cannot write standard output: %m");
+    }
+    census_fini(&census);
+    arena_fini(&arena);
+    buffer_fini(&bytes);
+    return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+}
+
 static int run(const struct command_spec *command, const struct flags *flags,
                struct agent_settings *settings)
 {
@@ -62,7 +87,7 @@ static int run(const struct command_spec *command, const struct flags *flags,
         return options_complain(command, error.text);
     if (flags->check)
         return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
-    return agent_run(settings);
+    return flags->dump ? write_dump(settings) : agent_run(settings);
 }
 
 int main(int argc, char **argv)
@@ -99,6 +124,8 @@ int main(int argc, char **argv)
         {"quiet", .help = "log only trouble", .flag = &settings.uplink.is_quiet},
         {"check", .help = "only test whether an agent could read other processes",
          .flag = &flags.check, .never_from_environment = true},
+        {"dump", .help = "only write each thread's stack, in the form that 'profctl dump' reads",
+         .flag = &flags.dump, .never_from_environment = true},
         {0},
     };
     const struct command_spec command = {

@@ -67,6 +67,14 @@ bool path_join(const char *folder, const char *name, char path[PATH_MAX], struct
            FAIL(error, "the path %.80s... is too long", folder);
 }
 
+void path_beside_program(const char *name, char path[PATH_MAX])
+{
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    path[MAX(length, 0)] = 0;
+    size_t folder = path_basename(path) - path;
+    snprintf(path + folder, PATH_MAX - folder, "%s", name);
+}
+
 const char *path_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -19,6 +19,7 @@ MUST_CHECK bool folder_create(const char *path, struct error *error);
 MUST_CHECK bool path_join(const char *folder, const char *name, char path[PATH_MAX],
                           struct error *error);
 const char *path_basename(const char *path);
+void path_beside_program(const char *name, char path[PATH_MAX]); // this one
 
 // A file that appears under its name only once it is whole, and is private to the user. Pipes,
 // devices and links are written in place. A null path or "-" is stdout.

@@ -174,6 +174,8 @@ static bool parse(const struct command_spec *command, char **argv, struct error 
                 return false;
         } else if (command->argument && !*command->argument) {
             *command->argument = *word;
+        } else if (command->second_argument && !*command->second_argument) {
+            *command->second_argument = *word;
         } else {
             return FAIL(error, "unexpected argument '%.100s'%s", *word,
                         command->trailing ? ": a command goes after --" : "");

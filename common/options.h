@@ -39,6 +39,7 @@ struct command_spec {
     // Where the one required argument goes, if the command takes one.
     const char **argument;
     const char *argument_name;
+    const char **second_argument; // which may be left out
     // Where a trailing "-- COMMAND..." goes, if the command takes one.
     char ***trailing;
 };

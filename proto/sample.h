@@ -12,6 +12,9 @@
 #define MAX_SEGMENT_NS MINUTE
 #define MAX_TIME_NS (INT64_C(3) << 60) // the year 2079; the sum of two such times still fits
 
+// In a dump, each suspended asyncio task is a thread with a tid from here up.
+#define FIRST_SUSPENDED_TID (UINT32_C(1) << 30)
+
 // These numbers are stored.
 enum state {
     STATE_ABSENT,   // not there, or not being sampled

@@ -3,6 +3,9 @@
 #include "common/text.h"
 #include "os/procfs.h"
 
+#include <sched.h>
+#include <unistd.h>
+
 #define QUOTA_INTERVAL_NS (10 * SECOND)
 
 static void add_rate(struct odometer *odometer, int64_t count, int64_t now_ns, double divisor,
@@ -10,6 +13,16 @@ static void add_rate(struct odometer *odometer, int64_t count, int64_t now_ns, d
 {
     if (odometer_read(odometer, count, now_ns, divisor, &reading) && reading.value)
         encoder_add_reading(encoder, &reading);
+}
+
+static int64_t find_allowance(const struct process_counters *counters)
+{
+    cpu_set_t cores;
+    int64_t quota = counters->quota.millicores;
+    if (sched_getaffinity(counters->pid, sizeof cores, &cores) != 0 ||
+        CPU_COUNT(&cores) >= sysconf(_SC_NPROCESSORS_ONLN))
+        return quota;
+    return MIN((int64_t)CPU_COUNT(&cores) * PER_MILLE, quota ? quota : INT64_MAX);
 }
 
 // The share of the scheduler's periods in which its cgroup ran out of quota.
@@ -20,6 +33,7 @@ static void read_throttling(struct process_counters *counters, int64_t now_ns, u
     if (now_ns >= counters->next_quota_ns) {
         size_t level = counters->quota.level;
         counters->quota = cgroup_find_cpu_quota(&counters->cgroup);
+        counters->millicores = find_allowance(counters);
         counters->next_quota_ns = now_ns + QUOTA_INTERVAL_NS;
         before.periods = level == counters->quota.level ? before.periods : 0;
     }
@@ -38,10 +52,9 @@ static void read_all(struct process_counters *counters, int64_t now_ns, uint32_t
                      struct encoder *encoder)
 {
     read_throttling(counters, now_ns, row, encoder);
-    add_rate(
-        &counters->cpu, procfs_cpu_ns(counters->pid), now_ns, (double)SECOND / PER_MILLE,
-        (struct reading){WIRE__GAUGE__CPU, .process = row, .limit = counters->quota.millicores},
-        encoder);
+    add_rate(&counters->cpu, procfs_cpu_ns(counters->pid), now_ns, (double)SECOND / PER_MILLE,
+             (struct reading){WIRE__GAUGE__CPU, .process = row, .limit = counters->millicores},
+             encoder);
 
     struct buffer text = {0};
     const char *io = procfs_read(counters->pid, "io", KIB, &text) ? buffer_text(&text) : "";

@@ -10,6 +10,7 @@ struct process_counters {
     struct odometer cpu, read, written;
     struct cgroup cgroup;
     struct cpu_quota quota;
+    int64_t millicores; // that the quota and its affinity leave it; 0 for the whole node
     struct throttling throttling;
     int64_t read_ns, next_quota_ns;
 };

@@ -15,6 +15,17 @@ void asyncio_fini(struct asyncio *asyncio)
     array_fini(&asyncio->items);
 }
 
+bool asyncio_read_name(const struct python *python, remote_address object, struct buffer *name)
+{
+    uint64_t number; // of a default name, until someone asks for it
+    if (object_read_text(python, object, name))
+        return true;
+    if (!object_read_integer(python, object, &number))
+        return false;
+    buffer_format(name, "Task-%" PRIu64, number);
+    return true;
+}
+
 // No header describes a task, but in every version its name follows its coroutine.
 static bool read_name(const struct python *python, remote_address task, remote_address coroutine,
                       struct buffer *name)
@@ -22,17 +33,9 @@ static bool read_name(const struct python *python, remote_address task, remote_a
     remote_address words[TASK_WORDS];
     if (!task || !memory_read(python->memory, task, sizeof words, words))
         return false;
-    for (size_t i = 0; i + 1 < TASK_WORDS; i++) {
-        uint64_t number; // of a default name, until someone asks for it
-        if (words[i] != coroutine)
-            continue;
-        if (object_read_text(python, words[i + 1], name))
-            return true;
-        if (!object_read_integer(python, words[i + 1], &number))
-            return false;
-        buffer_format(name, "Task-%" PRIu64, number);
-        return true;
-    }
+    for (size_t i = 0; i + 1 < TASK_WORDS; i++)
+        if (words[i] == coroutine)
+            return asyncio_read_name(python, words[i + 1], name);
     return false;
 }
 

@@ -14,6 +14,10 @@ struct asyncio {
 
 void asyncio_fini(struct asyncio *asyncio);
 
+// Appends what a task holds as its name.
+MUST_CHECK bool asyncio_read_name(const struct python *python, remote_address object,
+                                  struct buffer *name);
+
 // Appends the name of the task that owns the outermost coroutine of the stack just read. False if
 // there is none, or if it ended before it could be read.
 MUST_CHECK bool asyncio_task_name(struct asyncio *asyncio, const struct python *python,

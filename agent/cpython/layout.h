@@ -44,13 +44,15 @@ struct layout {
     int32_t thread_size, thread_previous, thread_next, thread_pthread, thread_tid;
     int32_t thread_frame; // of an interpreter whose frames are all heap objects
     int32_t thread_chunk, thread_chunk_top, thread_exception_stack;
-    int32_t thread_attachment;   // 1 while a free-threaded thread may run Python
-    int32_t thread_asyncio_task; // past `thread_size`
+    int32_t thread_attachment; // 1 while a free-threaded thread may run Python
+    int32_t thread_asyncio_task,
+        thread_asyncio_tasks; // past `thread_size`; the second a list's head
 
     int32_t chunk_previous, chunk_size, chunk_frames;
     int32_t frame_size;   // without the locals
     int32_t frame_locals; // if they do not follow at once
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
+    int32_t frame_stack_pointer;
     int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit

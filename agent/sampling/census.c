@@ -18,7 +18,8 @@ static void end_program(struct census *census, struct process *process, bool has
     struct program *program = process->program;
     if (!program)
         return;
-    census->events.ending(census->events.context, program, has_died);
+    if (census->events.ending)
+        census->events.ending(census->events.context, program, has_died);
     for (size_t i = census->programs.count; i-- > 0;) {
         if (census->programs.items[i]->parent == program)
             census->programs.items[i]->parent = NULL;

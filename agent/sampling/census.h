@@ -23,7 +23,8 @@ struct process {
 
 struct census_events {
     void *context;
-    void (*ending)(void *context, struct program *program, bool has_died); // or else an exec
+    void (*ending)(void *context, struct program *program,
+                   bool has_died); // or else an exec; may be null
 };
 
 struct census {

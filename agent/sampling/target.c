@@ -138,6 +138,11 @@ void target_add_gpu_reading(struct target *target, struct reading reading)
         ledger_charge_memory(target->ledger, reading.value, reading.end_ns, encoder);
 }
 
+struct thread_context *target_context(struct target *target)
+{
+    return &target->context;
+}
+
 bool target_may_have_spans(struct target *target)
 {
     if (!target->has_mapped_much || target->context.now_ns < target->next_span_search_ns)

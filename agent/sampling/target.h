@@ -31,6 +31,8 @@ void target_add_gpu_reading(struct target *target, struct reading reading);
 // After a change of segment or of the program's purpose. `from` holds the ids used so far.
 void target_restate(struct target *target, const struct dictionary *from);
 
+struct thread_context *target_context(struct target *target);
+
 // Whether it may have made a file for spans since this was last true.
 bool target_may_have_spans(struct target *target);
 // Whether its stacks have shown that its purpose has changed, since this was last true.

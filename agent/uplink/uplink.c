@@ -184,6 +184,16 @@ static void leave_run(struct uplink *uplink)
     spool_clear(&uplink->spool);
 }
 
+static void send_dump(struct uplink *uplink)
+{
+    struct arena arena = {0};
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_DUMP;
+    request.dump = uplink->events.dump(uplink->events.context, uplink->plan, &arena);
+    uplink->world.send(uplink->world.context, &request);
+    arena_fini(&arena);
+}
+
 static void adopt(struct uplink *uplink, const Wire__Plan *plan)
 {
     static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};
@@ -199,6 +209,8 @@ static void adopt(struct uplink *uplink, const Wire__Plan *plan)
     uplink->state = LINK_CONNECTED; // The batches wait.
     change_mode(uplink, plan->mode);
     arena_fini(&previous);
+    if (plan->wants_dump && uplink->events.dump)
+        send_dump(uplink);
 
     uplink->sequence_at_plan = uplink->spool.sequence;
     uplink->state = LINK_PLANNED;

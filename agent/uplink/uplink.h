@@ -12,6 +12,8 @@ struct uplink_events {
     void (*describe)(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena);
     // Deliver all that has been sampled before returning. The plan lasts until the next call.
     void (*planned)(void *context, const Wire__Plan *plan);
+    // May be null.
+    Wire__Dump *(*dump)(void *context, const Wire__Plan *plan, struct arena *arena);
 };
 
 struct uplink_world {

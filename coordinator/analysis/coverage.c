@@ -7,6 +7,22 @@
 #define NODES_SHOWN 8
 #define STRETCHES_SHOWN 4
 
+double stretch_seconds(struct stretch stretch)
+{
+    return seconds_from_ns(stretch.end_ns - stretch.start_ns);
+}
+
+double stretch_overlap_seconds(struct stretch a, struct stretch b)
+{
+    return seconds_from_ns(MAX(MIN(a.end_ns, b.end_ns) - MAX(a.start_ns, b.start_ns), 0));
+}
+
+void stretch_include(struct stretch *stretch, struct stretch part)
+{
+    stretch->start_ns = stretch->end_ns ? MIN(stretch->start_ns, part.start_ns) : part.start_ns;
+    stretch->end_ns = MAX(stretch->end_ns, part.end_ns);
+}
+
 static void add_segment(struct node_coverage *node, const struct selection *selection,
                         const struct segment_row *segment, const struct segment_row *previous)
 {

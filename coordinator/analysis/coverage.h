@@ -7,6 +7,10 @@ struct stretch {
     int64_t start_ns, end_ns;
 };
 
+double stretch_seconds(struct stretch stretch);
+double stretch_overlap_seconds(struct stretch a, struct stretch b);
+void stretch_include(struct stretch *stretch, struct stretch part); // a zeroed one is empty
+
 struct node_coverage {
     ARRAY(struct stretch) stretches; // in order, and within the selection
     int64_t covered_ns;

@@ -96,10 +96,4 @@ void death_describe(const struct death *death, struct buffer *text)
         buffer_format(text, " and a limit of %.0f", (double)death->limit_kib / KIB);
     if (*last_task(death))
         buffer_format(text, ", in task %.200s", last_task(death));
-    const char *stack = death->stack_count ? death->stacks->stack : "";
-    if (*stack) {
-        size_t size = strlen(stack) - 1;
-        const char *before = memrchr(stack, '\n', size), *leaf = before ? before + 1 : stack;
-        buffer_format(text, ", last seen in %.*s", (int)(stack + size - leaf), leaf);
-    }
 }

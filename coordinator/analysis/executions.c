@@ -10,6 +10,11 @@ struct collector {
     execution_list *all; // at first, those that the frameworks timed
 };
 
+const char *execution_source(const struct execution *execution)
+{
+    return execution->is_exact ? "exact" : execution->bond & BOND_HELPER ? "child" : "sampled";
+}
+
 static void add_observation(void *context, const struct observation *seen)
 {
     stints_observe(&((struct collector *)context)->sampled, seen);

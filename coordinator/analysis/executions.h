@@ -21,6 +21,8 @@ struct execution {
 };
 typedef ARRAY(struct execution) execution_list;
 
+const char *execution_source(const struct execution *execution); // "exact", "sampled" or "child"
+
 // Scans the profile twice. They come in order of their start. Finish the list either way.
 MUST_CHECK bool executions_collect(struct profile *profile, execution_list *executions,
                                    struct error *error);

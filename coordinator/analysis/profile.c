@@ -6,14 +6,21 @@
 
 #include <string.h>
 
-bool profile_selects_node(const struct profile *profile, const struct node_row *node)
+static bool selects_name(const struct selection *selection, const struct node_row *node)
 {
-    if (profile->selection.only_node)
-        return node->id == profile->selection.only_node;
-    array_each(pattern, &profile->selection.nodes)
+    array_each(pattern, &selection->nodes)
         if (text_matches(*pattern, node->name))
             return true;
-    return !profile->selection.nodes.count;
+    return !selection->nodes.count;
+}
+
+bool profile_selects_node(const struct profile *profile, const struct node_row *node)
+{
+    const struct selection *selection = &profile->selection, *unless = selection->unless;
+    if (selection->only_node)
+        return node->id == selection->only_node;
+    return selects_name(selection, node) &&
+           (!unless || unless->pids.count || unless->labels.count || !selects_name(unless, node));
 }
 
 static bool selects_pid(const struct selection *selection, uint32_t pid)
@@ -24,11 +31,9 @@ static bool selects_pid(const struct selection *selection, uint32_t pid)
     return !selection->pids.count;
 }
 
-bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels)
+static bool selects_process(const struct selection *selection, uint32_t pid, const char *labels)
 {
-    if (profile->selection.only_process.pid && pid != profile->selection.only_process.pid)
-        return false;
-    array_each(pair, &profile->selection.labels) {
+    array_each(pair, &selection->labels) {
         struct labels parsed = {0};
         struct label wanted, found;
         struct error error;
@@ -38,7 +43,20 @@ bool profile_selects_process(const struct profile *profile, uint32_t pid, const 
             !text_matches(wanted.value, found.value))
             return false;
     }
-    return selects_pid(&profile->selection, pid);
+    return selects_pid(selection, pid);
+}
+
+bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels)
+{
+    uint32_t only_pid = profile->selection.only_process.pid;
+    return (!only_pid || pid == only_pid) && selects_process(&profile->selection, pid, labels);
+}
+
+bool profile_leaves_out(const struct profile *profile, const struct node_row *node, uint32_t pid,
+                        const char *labels)
+{
+    const struct selection *unless = profile->selection.unless;
+    return unless && selects_name(unless, node) && selects_process(unless, pid, labels);
 }
 
 bool profile_selects_task(const struct profile *profile, const char *name, uint32_t bond)

@@ -20,6 +20,7 @@ struct selection {
     const char *task; // a shell pattern for its name or group, or null
     int64_t from_ns, to_ns;
     unsigned states;
+    const struct selection *unless;  // leaves out the processes that this selects; may be null
     int64_t only_node;               // an id, or 0
     struct process_row only_process; // with a pid of 0, any
 };
@@ -100,6 +101,11 @@ void profile_fini(struct profile *profile);
 MUST_CHECK bool profile_scan(struct profile *profile, const struct observers *observers,
                              struct error *error);
 
+// After a scan: reads part of one process's samples again, and leaves the profile as it is. A
+// failure sticks to the recording.
+void profile_revisit(struct profile *profile, uint32_t process, int64_t from_ns, int64_t to_ns,
+                     const struct observers *observers);
+
 // Of the batches that a scan with times would read.
 int64_t profile_selected_bytes(struct profile *profile);
 
@@ -109,6 +115,8 @@ int64_t profile_time_from_real(const struct profile *profile, uint32_t process, 
 
 bool profile_selects_node(const struct profile *profile, const struct node_row *node);
 bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels);
+bool profile_leaves_out(const struct profile *profile, const struct node_row *node, uint32_t pid,
+                        const char *labels); // for `unless`
 bool profile_selects_task(const struct profile *profile, const char *name, uint32_t bond);
 bool profile_selects_event(const struct profile *profile,
                            const struct event *event); // by all but its process

@@ -1,5 +1,6 @@
 #include "analysis/ranking.h"
 
+#include "analysis/gist.h"
 #include "analysis/task_group.h"
 #include "common/text.h"
 
@@ -12,6 +13,8 @@ struct builder {
     struct ranking *ranking;
     const struct profile *profile;
     enum rank_by by;
+    bool shows_plumbing;
+    struct gists gists;
     struct intern keys;
     ARRAY(size_t) last_total; // by row, so that recursion counts once
     struct buffer label;
@@ -43,10 +46,21 @@ static struct ranked *frame_row(struct builder *builder, uint32_t id)
     if (builder->by == RANK_FUNCTION || is_native)
         frame.line = 0;
     struct ranked *row = find_row(builder, &frame, sizeof frame);
-    row->name = dictionary_string(dictionary, frame.function);
-    row->file = frame.file == EMPTY_STRING ? NULL : dictionary_string(dictionary, frame.file);
+    if (row->name)
+        return row;
+    struct arena *texts = &builder->ranking->texts;
+    row->name = arena_text(texts, dictionary_string(dictionary, frame.function));
+    row->file = frame.file ? arena_text(texts, dictionary_string(dictionary, frame.file)) : NULL;
     row->line = frame.line;
     row->is_native = is_native;
+    return row;
+}
+
+static struct ranked *named_row(struct builder *builder, const char *name)
+{
+    struct ranked *row = find_row(builder, name, strlen(name));
+    if (!row->name)
+        row->name = arena_text(&builder->ranking->texts, name);
     return row;
 }
 
@@ -57,9 +71,7 @@ static struct ranked *task_row(struct builder *builder, const struct total *tota
                            : dictionary_string(&builder->profile->dictionary, total->task);
     if (builder->by == RANK_TASK)
         name = task_group(name, total->bond, &builder->label);
-    struct ranked *row = find_row(builder, name, strlen(name));
-    if (!row->name)
-        row->name = arena_text(&builder->ranking->texts, name);
+    struct ranked *row = named_row(builder, name);
     row->cpu_ns += total->cpu_ns;
     return row;
 }
@@ -105,13 +117,26 @@ static uint32_t stack_without_natives(const struct dictionary *dictionary, uint3
     return stack;
 }
 
+// A row that has all of the total, or null if that is shared along its stack.
+static struct ranked *sole_row(struct builder *builder, const struct total *total)
+{
+    if (builder->by > RANK_LINE)
+        return builder->by <= RANK_KEY ? task_row(builder, total)
+                                       : thread_row(builder, total->thread);
+    struct gist gist = gists_find(&builder->gists, total->stack);
+    if (builder->shows_plumbing || gist.own || gist.plain == total->stack)
+        return NULL;
+    buffer_truncate(&builder->label, 0);
+    buffer_format(&builder->label, "[%s plumbing]", gist.framework ? gist.framework : "Python");
+    return named_row(builder, buffer_text(&builder->label));
+}
+
 static void add_total(struct builder *builder, const struct total *total, size_t number)
 {
     const struct dictionary *dictionary = &builder->profile->dictionary;
     int64_t counted_ns = builder->ranking->states & STATE_BIT(total->state) ? total->weight_ns : 0;
-    if (builder->by > RANK_LINE) {
-        struct ranked *row =
-            builder->by <= RANK_KEY ? task_row(builder, total) : thread_row(builder, total->thread);
+    struct ranked *row = sole_row(builder, total);
+    if (row) {
         row->by_state_ns[total->state] += total->weight_ns;
         row->total_ns += counted_ns;
         row->total_kib = row->self_kib += total->growth_kib;
@@ -119,11 +144,15 @@ static void add_total(struct builder *builder, const struct total *total, size_t
         row->gpu_kib = MAX(row->gpu_kib, total->gpu_kib);
         return;
     }
+    uint32_t stack =
+        builder->shows_plumbing ? total->stack : gists_find(&builder->gists, total->stack).plain;
     // What a GPU does is the line's, and not that of the driver's function that waits for it.
-    uint32_t caller = stack_without_natives(dictionary, total->stack);
-    uint32_t leaf = builder->by == RANK_LINE ? caller : total->stack;
+    uint32_t caller = stack_without_natives(dictionary, stack);
+    uint32_t leaf = builder->by == RANK_LINE ? caller : stack;
     for (uint32_t id = leaf; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
-        struct ranked *row = frame_row(builder, dictionary_stack(dictionary, id).frame);
+        if (!builder->shows_plumbing && gists_find(&builder->gists, id).origin == ORIGIN_PLUMBING)
+            continue;
+        row = frame_row(builder, dictionary_stack(dictionary, id).frame);
         size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
         if (id == leaf) {
             row->by_state_ns[total->state] += total->weight_ns;
@@ -164,6 +193,11 @@ static int by_gpu(const void *a, const void *b)
     return order ? order : by_time(a, b);
 }
 
+static void take_figures(void *context, const char *group, const struct task_figures *figures)
+{
+    named_row(context, group)->tasks = *figures;
+}
+
 static void build(struct builder *builder, const total_list *totals)
 {
     struct ranking *ranking = builder->ranking;
@@ -189,10 +223,11 @@ static void build(struct builder *builder, const total_list *totals)
                                                                   : by_gpu);
 }
 
-bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
-                  unsigned states, enum metric metric, struct error *error)
+bool ranking_init(struct ranking *ranking, struct profile *profile, struct ranking_options options,
+                  struct error *error)
 {
-    *ranking = (struct ranking){.metric = metric,
+    enum rank_by by = options.by;
+    *ranking = (struct ranking){by, .metric = options.metric,
                                 .has_starvation = by > RANK_KEY && !profile->selection.task};
     ranking->has_cpu = ranking->has_starvation || by == RANK_TASK || by == RANK_KEY;
     total_list totals = {0};
@@ -203,13 +238,17 @@ bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by
         ranking->growth_kib += total->growth_kib;
         ranking->gpu_ns += total->gpu_ns;
     }
-    ranking->states = states                                             ? states
+    ranking->states = options.states                                     ? options.states
                       : sum_states(ranking->by_state_ns, RUNNING_STATES) ? RUNNING_STATES
                                                                          : ALL_STATES;
     ranking->counted_ns = sum_states(ranking->by_state_ns, ranking->states);
 
-    struct builder builder = {.ranking = ranking, .profile = profile, .by = by};
+    struct builder builder = {ranking, profile, by, options.shows_plumbing,
+                              .gists.dictionary = &profile->dictionary};
+    if (collected && by == RANK_TASK)
+        collected = task_figures_collect(profile, take_figures, &builder, error);
     build(&builder, &totals);
+    gists_fini(&builder.gists);
     intern_fini(&builder.keys);
     array_fini(&builder.last_total);
     buffer_fini(&builder.label);

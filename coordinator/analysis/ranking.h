@@ -1,6 +1,7 @@
 // Where the time went, as a table.
 #pragma once
 
+#include "analysis/task_figures.h"
 #include "analysis/totals.h"
 
 enum rank_by {
@@ -25,11 +26,20 @@ struct ranked {
     int64_t cpu_ns, starved_ns;       // for tasks, threads, and what is made of them
     int64_t self_kib, total_kib;      // of growth
     int64_t self_gpu_ns, total_gpu_ns;
-    int64_t gpu_kib;       // the most that a process held meanwhile
-    struct residency peak; // for a process
+    int64_t gpu_kib;           // the most that a process held meanwhile
+    struct residency peak;     // for a process
+    struct task_figures tasks; // for a group
+};
+
+struct ranking_options {
+    enum rank_by by;
+    enum metric metric;
+    unsigned states;     // that count; with 0, running time does, or all time if nothing ran
+    bool shows_plumbing; // else its time is its caller's, or that of one row for each framework
 };
 
 struct ranking {
+    enum rank_by by;
     ARRAY(struct ranked) rows; // the most first
     unsigned states;           // that count
     enum metric metric;
@@ -39,10 +49,9 @@ struct ranking {
     struct arena texts;
 };
 
-// Scans the profile, which should select every state. With 0 for `states`, running time counts, or
-// all time if nothing ran. Finish the ranking either way.
-MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile, enum rank_by by,
-                             unsigned states, enum metric metric, struct error *error);
+// Scans the profile, which should select every state. Finish the ranking either way.
+MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile,
+                             struct ranking_options options, struct error *error);
 void ranking_fini(struct ranking *ranking);
 
 int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);

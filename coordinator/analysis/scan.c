@@ -10,6 +10,7 @@
 struct scan {
     struct profile *profile;
     const struct observers *observers;
+    bool is_revisit;
     struct map tasks; // whether each is selected, plus 1
 
     // Of the current segment.
@@ -26,8 +27,9 @@ static uint64_t meet_process(struct scan *scan, uint32_t row_id)
     struct profile *profile = scan->profile;
     struct process_row row = dictionary_process(&profile->dictionary, row_id);
     const struct process_row *only = &profile->selection.only_process;
-    if (!profile_selects_process(profile, row.pid,
-                                 dictionary_string(&profile->dictionary, row.labels)) ||
+    const char *labels = dictionary_string(&profile->dictionary, row.labels);
+    if (!profile_selects_process(profile, row.pid, labels) ||
+        profile_leaves_out(profile, &profile->nodes.items[scan->node], row.pid, labels) ||
         (only->pid &&
          (row.start_ticks != only->start_ticks || row.pid_namespace != only->pid_namespace)))
         return NOT_SELECTED;
@@ -227,11 +229,12 @@ static bool enter_segment(struct scan *scan, const struct segment_row *segment, 
     alignment_load(&scan->alignment, profile->recording, &profile->run, segment);
     int64_t start_ns = alignment_apply(&scan->alignment, segment->start_ns);
     int64_t end_ns = alignment_apply(&scan->alignment, segment->end_ns);
-    array_extend_to(&profile->real_clocks, scan->node);
     int64_t real_ns = CLAMP(segment->start_ns + segment->real_offset_ns, 0, MAX_TIME_NS);
     int64_t real_end_ns = CLAMP(segment->end_ns + segment->real_offset_ns, real_ns, MAX_TIME_NS);
-    array_push(&profile->real_clocks.items[scan->node],
-               (struct real_anchor){real_ns, real_end_ns, start_ns, end_ns});
+    array_extend_to(&profile->real_clocks, scan->node);
+    if (!scan->is_revisit)
+        array_push(&profile->real_clocks.items[scan->node],
+                   (struct real_anchor){real_ns, real_end_ns, start_ns, end_ns});
     // Events, readings and charges are stored once their time has ended.
     int64_t reach_ns = start_ns - READING_REACH_NS;
     if (scan->observers->event)
@@ -249,13 +252,26 @@ static void decode_segment(struct scan *scan, const struct segment_row *segment,
     map_clear(&scan->threads);
     scan->last_row = 0;
     scan->totals_will_do = totals_will_do;
+    struct decoder_sink sink = {scan,
+                                on_span,
+                                on_usage,
+                                on_plateau,
+                                scan->observers->event ? on_event : NULL,
+                                on_reading,
+                                scan->observers->charge ? on_charge : NULL};
     decoder_init(&decoder, &profile->dictionary,
-                 (struct decoder_sink){scan, on_span, on_usage, on_plateau,
-                                       scan->observers->event ? on_event : NULL, on_reading,
-                                       scan->observers->charge ? on_charge : NULL});
-    profile->damaged_segments +=
-        !recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder);
+                 scan->is_revisit ? (struct decoder_sink){scan, .span = on_span} : sink);
+    if (!recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder))
+        profile->damaged_segments += !scan->is_revisit;
     decoder_fini(&decoder);
+}
+
+static void scan_fini(struct scan *scan)
+{
+    alignment_fini(&scan->alignment);
+    map_fini(&scan->tasks);
+    map_fini(&scan->processes);
+    map_fini(&scan->threads);
 }
 
 bool profile_scan(struct profile *profile, const struct observers *observers, struct error *error)
@@ -281,11 +297,25 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
     }
     if (observers->event && !profile->was_cut_short)
         ray_events_play(profile, observers->event, observers->context);
-    alignment_fini(&scan.alignment);
-    map_fini(&scan.tasks);
-    map_fini(&scan.processes);
-    map_fini(&scan.threads);
+    scan_fini(&scan);
     return recording_check(profile->recording, error);
+}
+
+void profile_revisit(struct profile *profile, uint32_t process, int64_t from_ns, int64_t to_ns,
+                     const struct observers *observers)
+{
+    struct selection whole = profile->selection, *part = &profile->selection;
+    part->only_node = profile->nodes.items[profile->processes.items[process].node].id;
+    part->only_process = profile->processes.items[process].row;
+    part->from_ns = MAX(from_ns, whole.from_ns);
+    part->to_ns = CLAMP(to_ns, part->from_ns, whole.to_ns);
+    struct scan scan = {profile, observers, .is_revisit = true};
+    bool is_inside;
+    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
+        if (enter_segment(&scan, &segment, &is_inside))
+            decode_segment(&scan, &segment, false);
+    scan_fini(&scan);
+    profile->selection = whole;
 }
 
 int64_t profile_selected_bytes(struct profile *profile)
@@ -295,6 +325,6 @@ int64_t profile_selected_bytes(struct profile *profile)
     bool is_inside;
     for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
         bytes += enter_segment(&scan, &segment, &is_inside) ? segment.batch_bytes : 0;
-    alignment_fini(&scan.alignment);
+    scan_fini(&scan);
     return bytes;
 }

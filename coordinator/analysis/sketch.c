@@ -94,6 +94,7 @@ static void add_amount(struct sketch *sketch, struct sieve *sieve, const struct 
 static void add_sample(void *context, const struct observation *seen)
 {
     struct sketch *sketch = context;
+    sketch->rider.sample(sketch->rider.context, seen);
     if (seen->growth_kib > 0)
         add_amount(sketch, &sketch->growth, seen, seen->growth_kib);
     array_extend_to(&sketch->threads, seen->thread);
@@ -151,9 +152,8 @@ static void add_to_bucket(struct series *series, size_t bucket, float value, flo
     }
 }
 
-static void add_reading(void *context, const struct reading *reading)
+static void add_to_series(struct sketch *sketch, const struct reading *reading)
 {
-    struct sketch *sketch = context;
     uint32_t key[] = {reading->gauge, reading->node, reading->process, reading->device};
     uint32_t id = intern_add(&sketch->series_keys, key, sizeof key);
     if (id == sketch->series.count)
@@ -170,19 +170,30 @@ static void add_reading(void *context, const struct reading *reading)
                       (float)(MIN(end, (double)bucket + 1) - MAX(start, (double)bucket)));
 }
 
+static void add_reading(void *context, const struct reading *reading)
+{
+    struct sketch *sketch = context;
+    sketch->rider.reading(sketch->rider.context, reading);
+    add_to_series(sketch, reading);
+}
+
 static void add_plateau(void *context, const struct plateau *plateau)
 {
-    const struct profile *profile = ((struct sketch *)context)->profile;
-    add_reading(context,
-                &(struct reading){RESIDENT_MEMORY, profile->processes.items[plateau->process].node,
+    struct sketch *sketch = context;
+    const struct profile *profile = sketch->profile;
+    sketch->rider.plateau(sketch->rider.context, plateau);
+    add_to_series(
+        sketch, &(struct reading){RESIDENT_MEMORY, profile->processes.items[plateau->process].node,
                                   plateau->process, EMPTY_STRING, plateau->start_ns,
                                   plateau->end_ns, residency_total_kib(plateau->residency),
                                   .limit = plateau->residency.limit_kib});
 }
 
-bool sketch_init(struct sketch *sketch, struct profile *profile, size_t limit, struct error *error)
+bool sketch_init(struct sketch *sketch, struct profile *profile, size_t limit,
+                 struct observers rider, struct error *error)
 {
-    *sketch = (struct sketch){profile, limit, profile->selection.from_ns, .buckets = MAX_BUCKETS};
+    *sketch =
+        (struct sketch){profile, rider, limit, profile->selection.from_ns, .buckets = MAX_BUCKETS};
     sketch->to_ns =
         MAX(MIN(profile->selection.to_ns, profile->run.length_ns), sketch->from_ns + MILLISECOND);
     size_t nodes = 0;

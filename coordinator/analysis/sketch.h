@@ -36,6 +36,7 @@ struct series {
 
 struct sketch {
     struct profile *profile;
+    struct observers rider;
     size_t limit; // of the rows of time
     int64_t from_ns, to_ns;
 
@@ -52,9 +53,10 @@ struct sketch {
     ARRAY(bool) has_begun_task; // by thread, since its last row
 };
 
-// Scans the profile. Finish the sketch either way.
+// Scans the profile, for the rider's samples, plateaus and readings as well. Finish the sketch
+// either way.
 MUST_CHECK bool sketch_init(struct sketch *sketch, struct profile *profile, size_t limit,
-                            struct error *error);
+                            struct observers rider, struct error *error);
 void sketch_fini(struct sketch *sketch);
 
 // Halves its size, roughly.

@@ -1,10 +1,9 @@
 #include "analysis/stints.h"
 
-static bool continues(const struct stints *stints, const struct execution *stint,
-                      const struct observation *seen)
+bool stint_continues(const struct profile *profile, const struct execution *stint,
+                     const struct observation *seen)
 {
-    int64_t period_ns = stints->profile->run.nominal_period_ns,
-            gap_ns = seen->start_ns - stint->end_ns;
+    int64_t period_ns = profile->run.nominal_period_ns, gap_ns = seen->start_ns - stint->end_ns;
     if (stint->name != seen->sample.task || stint->bond != seen->sample.bond)
         return false;
     // A Metaflow task is its whole process, and a Dask key hardly runs twice in a row.
@@ -19,7 +18,8 @@ void stints_observe(struct stints *stints, const struct observation *seen)
         return;
     array_extend_to(&stints->latest, seen->thread);
     struct latest_stint *latest = &stints->latest.items[seen->thread];
-    if (!latest->number || !continues(stints, &stints->list.items[latest->number - 1], seen)) {
+    if (!latest->number ||
+        !stint_continues(stints->profile, &stints->list.items[latest->number - 1], seen)) {
         if (!seen->weight_ns)
             return;
         uint32_t process = stints->profile->threads.items[seen->thread].process;

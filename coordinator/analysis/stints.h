@@ -14,6 +14,9 @@ struct stints {
     ARRAY(struct latest_stint) latest; // by thread
 };
 
+// Whether a thread's next sample of a task is of the same execution.
+bool stint_continues(const struct profile *profile, const struct execution *stint,
+                     const struct observation *seen);
 void stints_observe(struct stints *stints, const struct observation *seen);
 // Adds each helper's stint to its task's, leaves the list sorted by_task_and_time(), and frees the
 // rest.

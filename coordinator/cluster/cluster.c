@@ -125,6 +125,21 @@ static bool handle_delivery(struct cluster *cluster, connection_id connection,
     return true;
 }
 
+static bool handle_dump(struct cluster *cluster, connection_id connection, const Wire__Dump *dump,
+                        struct error *refusal)
+{
+    struct node *node = roster_find(&cluster->roster, connection);
+    if (!node)
+        return FAIL(refusal, "a dump must follow a poll");
+    if (!intake_check_dump(dump, refusal))
+        return false;
+    node->owes_dump = false;
+    cluster->is_awaited = true;
+    if (cluster->events.dumped)
+        cluster->events.dumped(cluster->events.context, node, dump);
+    return true;
+}
+
 static void answer_probe(struct cluster *cluster, connection_id connection,
                          const Wire__Probe *request, int64_t now_ns)
 {
@@ -148,6 +163,8 @@ static bool dispatch(struct cluster *cluster, connection_id connection,
         return handle_poll(cluster, connection, request->poll, now_ns, refusal);
     case WIRE__REQUEST__BODY_DELIVERY:
         return handle_delivery(cluster, connection, request->delivery, now_ns, refusal);
+    case WIRE__REQUEST__BODY_DUMP:
+        return handle_dump(cluster, connection, request->dump, refusal);
     default:
         return FAIL(refusal, "this coordinator is too old for that request");
     }
@@ -247,6 +264,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.max_targets = MAX(settings->max_targets, 0);
     plan.include = settings->include;
     plan.wants_source = !settings->has_no_source;
+    plan.wants_dump = node->owes_dump;
     plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;
     plan.labels = (char *)settings->labels.text;

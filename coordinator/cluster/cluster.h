@@ -8,6 +8,7 @@ struct cluster_events {
     void *context;
     void (*reply)(void *context, connection_id connection, const Wire__Reply *reply);
     void (*log)(void *context, const char *node, const char *event);
+    void (*dumped)(void *context, const struct node *node, const Wire__Dump *dump); // may be null
 };
 
 struct cluster;
@@ -30,7 +31,7 @@ MUST_CHECK bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct e
 bool cluster_is_awaited(const struct cluster *cluster);
 
 const struct run_settings *cluster_settings(const struct cluster *cluster);
-// For SUSPEND, RESUME, FLUSH and CHANGE. The settings come into force with it.
+// For SUSPEND, RESUME, FLUSH, CHANGE and DUMP. The settings come into force with it.
 MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                                    const struct run_settings *settings, struct order *order,
                                    struct error *error);

@@ -59,6 +59,12 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
            FAIL(error, "a batch has impossible counts");
 }
 
+bool intake_check_dump(const Wire__Dump *dump, struct error *error)
+{
+    return expanded_size(dump->batch.data, dump->batch.len) <= MAX_BATCH_SIZE ||
+           FAIL(error, "a dump must be a zstd frame that expands to at most 16 MiB");
+}
+
 bool intake_measure_clock(const Wire__Probe *times, struct clock_probe *probe)
 {
     if (!times || !is_time(times->sent_ns) || !is_time(times->arrived_ns) ||

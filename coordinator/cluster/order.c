@@ -2,8 +2,6 @@
 
 #include "common/text.h"
 
-#define MAX_SELECTORS 4096
-
 static bool is_named(const struct node *node, const Wire__Command *command)
 {
     for (size_t i = 0; i < command->n_nodes; i++)
@@ -15,8 +13,6 @@ static bool is_named(const struct node *node, const Wire__Command *command)
 static bool check_names(const struct roster *roster, const Wire__Command *command,
                         struct error *error)
 {
-    if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
-        return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
     for (size_t i = 0; i < command->n_nodes; i++) {
         size_t at = 0;
         while (at < roster->nodes.count &&
@@ -77,9 +73,11 @@ bool order_give(struct order *order, struct roster *roster, const Wire__Command 
             set_pause(roster, node, command);
         else
             node_replan(node);
+        bool is_dump = command->verb == WIRE__VERB__DUMP;
+        node->owes_dump |= is_dump;
         // A node that is long gone would otherwise spoil every later command.
         if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
-            array_push(&order->duties, (struct duty){node, node->plan_version});
+            array_push(&order->duties, (struct duty){node, node->plan_version, is_dump});
     }
     map_fini(&with_pid);
     return is_sound;
@@ -90,10 +88,23 @@ void order_fini(struct order *order)
     array_fini(&order->duties);
 }
 
+bool order_accept_dump(struct order *order, const struct node *node)
+{
+    array_each(duty, &order->duties) {
+        if (duty->node == node && duty->awaits_dump) {
+            duty->awaits_dump = false;
+            duty->plan_version = 0; // nothing else is asked of it
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_done(const struct duty *duty)
 {
     const struct node *node = duty->node;
-    return node->obeyed_version >= duty->plan_version || (node->is_leaving && node->is_flushed);
+    return !duty->awaits_dump &&
+           (node->obeyed_version >= duty->plan_version || (node->is_leaving && node->is_flushed));
 }
 
 bool order_is_pending(const struct order *order)

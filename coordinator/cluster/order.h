@@ -6,6 +6,7 @@
 struct duty {
     const struct node *node;
     uint64_t plan_version;
+    bool awaits_dump;
 };
 
 // Zeroed is empty.
@@ -19,6 +20,8 @@ MUST_CHECK bool order_give(struct order *order, struct roster *roster, const Wir
                            struct error *error);
 void order_fini(struct order *order);
 
+// True, once, if the order has asked this node for a dump.
+bool order_accept_dump(struct order *order, const struct node *node);
 // Whether a node that is still there has yet to obey.
 bool order_is_pending(const struct order *order);
 // The names live in `arena`.

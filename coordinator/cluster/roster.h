@@ -22,6 +22,7 @@ struct node {
 
     Wire__Mode mode;
     bool has_exceptions; // processes that are singled out
+    bool owes_dump;
     uint64_t plan_version;
     uint64_t obeyed_version; // all from before that plan is stored
     int64_t plan_due_ns;     // 0 if none is owed

@@ -1,5 +1,5 @@
 add_module(ctl
-  SOURCES counters.c export.c orders.c reader.c record.c remote.c report.c status.c stop.c table.c token.c
+  SOURCES changes.c counters.c diff.c dump.c export.c orders.c ranking.c reader.c record.c remote.c report.c rows.c screen.c status.c stop.c table.c token.c top.c
           view.c
   USES service web)
 

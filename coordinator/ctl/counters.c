@@ -42,7 +42,7 @@ static const struct sheet processes = {
     "PROCESS",
     .is_of_processes = true,
     .columns = {{"PEAK-CPU", WIRE__GAUGE__CPU, PEAK},
-                {"QUOTA", WIRE__GAUGE__CPU, LIMIT},
+                {"OF", WIRE__GAUGE__CPU, LIMIT},
                 {"THROTTLED", WIRE__GAUGE__THROTTLED, MEAN},
                 {"READ", WIRE__GAUGE__DISK_READ, TOTAL},
                 {"WRITTEN", WIRE__GAUGE__DISK_WRITE, TOTAL}},

@@ -9,15 +9,19 @@ static const struct {
     const char *help;
 } commands[] = {
     {"status", command_status, "show the nodes and processes of the running coordinator"},
+    {"top", command_top, "watch what the cluster is doing"},
+    {"dump", command_dump, "print every thread's stack now, like ones together"},
     {"pause", command_pause, "stop sampling for now"},
     {"resume", command_resume, "sample again"},
     {"flush", command_flush, "wait until every sample so far is stored"},
     {"set", command_set, "change the rate or the quotas"},
     {"stop", command_stop, "flush every node, and write the timeline"},
     {"record", command_record, "profile a command or a process on this machine"},
-    {"report", command_report, "show where a run's time went"},
+    {"report", command_report, "say what is wrong with a run, and where its time went"},
+    {"diff", command_diff, "compare two runs, or two parts of one"},
     {"view", command_view, "explore a run in the browser"},
     {"export", command_export, "write a run in another tool's format"},
+    {"rows", command_rows, "write a run's samples, tasks or counters as JSON lines"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };
 

@@ -19,21 +19,13 @@ struct order_flags {
     int64_t timeout_ns;
 };
 
-#define TIMEOUT_OPTION(flags)                                                        \
-    {                                                                                \
-        "timeout", .value_name = "T", .duration_ns = &(flags)->timeout_ns, .min = 1, \
-                   .help = "wait this long for the nodes to confirm (default 10s)"   \
-    }
-
 static bool print_json(const Wire__Answer *answer, struct error *error)
 {
     cJSON *summary;
     if (!answer_summary(answer, &summary, error))
         return false;
     cJSON_AddNumberToObject(summary, "confirmed", answer->confirmed);
-    cJSON *names = cJSON_AddArrayToObject(summary, "unconfirmed");
-    for (size_t i = 0; i < answer->n_unconfirmed; i++)
-        cJSON_AddItemToArray(names, cJSON_CreateString(answer->unconfirmed[i]));
+    answer_add_unconfirmed(answer, summary);
     bool written = json_write(summary, NULL, error);
     cJSON_Delete(summary);
     return written;
@@ -52,16 +44,11 @@ static int conclude(const Wire__Answer *answer, const char *done)
 static int give(const struct order_flags *flags, Wire__Verb verb, Wire__Change *change,
                 const char *done)
 {
-    Wire__Command command = WIRE__COMMAND__INIT;
-    command.verb = verb;
+    struct arena arena = {0};
+    Wire__Command command = remote_command(verb, &flags->nodes, &flags->pids, &arena);
     command.change = change;
     command.timeout_ns = flags->timeout_ns;
     command.brief = !flags->remote.json;
-    command.nodes = (char **)flags->nodes.items;
-    command.n_nodes = flags->nodes.count;
-    command.pids = allocate(flags->pids.count, sizeof *command.pids);
-    array_each(pid, &flags->pids)
-        command.pids[command.n_pids++] = *pid;
 
     struct remote *remote;
     const Wire__Answer *answer;
@@ -73,7 +60,7 @@ static int give(const struct order_flags *flags, Wire__Verb verb, Wire__Change *
                      ? conclude(answer, done)
                      : log_failure(&error, EXIT_FAILED);
     remote_close(remote);
-    free(command.pids);
+    arena_fini(&arena);
     return status;
 }
 
@@ -86,7 +73,7 @@ static int order(char **argv, const char *name, const char *about, Wire__Verb ve
          .help = "only this node, or shell pattern; repeatable"},
         {"pid", .value_name = "PID", .integers = &flags.pids, .min = 1, .max = INT32_MAX,
          .never_from_environment = true, .help = "only this process; repeatable"},
-        TIMEOUT_OPTION(&flags),
+        TIMEOUT_OPTION(&flags.timeout_ns),
         REMOTE_OPTIONS(&flags.remote),
         {0},
     };
@@ -146,7 +133,7 @@ int command_set(char **argv)
          .duration_ns = &change.rotate_ns},
         {"keep", 0, "T", "hold only the last T; 0 for everything from now on", true,
          .duration_ns = &change.keep_ns},
-        TIMEOUT_OPTION(&flags),
+        TIMEOUT_OPTION(&flags.timeout_ns),
         REMOTE_OPTIONS(&flags.remote),
         {0},
     };

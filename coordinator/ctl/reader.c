@@ -1,8 +1,8 @@
 #include "ctl/reader.h"
 
-#include "analysis/findings.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "diagnosis/findings.h"
 
 #include <signal.h>
 
@@ -24,6 +24,14 @@ unsigned states_of_choice(int choice)
         STATE_BIT(STATE_IO),
     };
     return choice == STATE_NOT_GIVEN ? 0 : states[choice];
+}
+
+const char *name_states(unsigned states)
+{
+    int choice = 0;
+    while (states_of_choice(choice) != states)
+        choice++;
+    return state_choices[choice];
 }
 
 void reader_select_state(struct reader_flags *flags)

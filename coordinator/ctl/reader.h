@@ -16,7 +16,8 @@ struct reader_flags {
     }
 
 extern const char *const state_choices[];
-unsigned states_of_choice(int choice); // 0 if not given
+unsigned states_of_choice(int choice);    // 0 if not given
+const char *name_states(unsigned states); // those of some choice
 
 // clang-format off
 #define SELECTOR_OPTIONS(flags, state_help)                                                       \

@@ -3,12 +3,11 @@
 
 #include "common/file.h"
 #include "common/log.h"
-#include "ctl/report.h"
+#include "ctl/ranking.h"
 #include "proto/loop.h"
 #include "service/service.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -77,9 +76,8 @@ static void list_arguments(const struct session *session, const char *program, i
 
 static bool start_agent(struct session *session, int token_fd, struct error *error)
 {
-    char program[PATH_MAX + sizeof "profagent"] = "";
-    uv_exepath(program, &(size_t){PATH_MAX});
-    memcpy((char *)path_basename(program), "profagent", sizeof "profagent");
+    char program[PATH_MAX];
+    path_beside_program("profagent", program);
     struct arena arena = {0};
     text_list words = {0};
     list_arguments(session, program, token_fd, &arena, &words);
@@ -105,11 +103,11 @@ static void print_top_functions(struct recording *recording)
     struct ranking ranking = {0};
     struct error error;
     if (!profile_init(&profile, recording, SELECT_EVERYTHING, &error) ||
-        !ranking_init(&ranking, &profile, RANK_FUNCTION, 0, METRIC_TIME, &error)) {
+        !ranking_init(&ranking, &profile, (struct ranking_options){.by = RANK_FUNCTION}, &error)) {
         log_line("%s", error.text);
     } else if (ranking.rows.count) {
         putc('\n', stderr);
-        report_print_table(&ranking, RANK_FUNCTION, TOP_FUNCTIONS, stderr);
+        ranking_print(&ranking, TOP_FUNCTIONS, stderr);
         putc('\n', stderr);
     }
     ranking_fini(&ranking);

@@ -127,6 +127,19 @@ void remote_close(struct remote *remote)
     free(remote);
 }
 
+Wire__Command remote_command(Wire__Verb verb, const text_list *nodes, const integer_list *pids,
+                             struct arena *arena)
+{
+    Wire__Command command = WIRE__COMMAND__INIT;
+    command.verb = verb;
+    command.nodes = (char **)nodes->items;
+    command.n_nodes = nodes->count;
+    command.pids = pids->count ? ARENA_NEW(arena, uint32_t, pids->count) : NULL;
+    for (; command.n_pids < pids->count; command.n_pids++)
+        command.pids[command.n_pids] = pids->items[command.n_pids];
+    return command;
+}
+
 bool remote_ask(struct remote *remote, Wire__Command *command, const Wire__Answer **answer,
                 struct error *error)
 {
@@ -149,4 +162,11 @@ bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *e
                    : NULL;
     buffer_fini(&text);
     return *summary || FAIL(error, "the coordinator's answer is damaged");
+}
+
+void answer_add_unconfirmed(const Wire__Answer *answer, cJSON *object)
+{
+    cJSON *names = cJSON_AddArrayToObject(object, "unconfirmed");
+    for (size_t i = 0; i < answer->n_unconfirmed; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(answer->unconfirmed[i]));
 }

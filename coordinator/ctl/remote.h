@@ -18,14 +18,24 @@ struct remote_flags {
         "json", .help = "print JSON", .flag = &(flags)->json, .never_from_environment = true \
     }
 
+#define TIMEOUT_OPTION(timeout_ns)                                                \
+    {                                                                             \
+        "timeout", .value_name = "T", .duration_ns = (timeout_ns), .min = 1,      \
+                   .help = "wait this long for the nodes to answer (default 10s)" \
+    }
+
 struct remote;
 
 // Returns the exit status, having logged any failure. Close `*remote` either way.
 MUST_CHECK int remote_open(const struct remote_flags *flags, struct remote **remote);
 void remote_close(struct remote *remote);
 
+// For some nodes and processes. It points into the first list, and with pids into `arena`.
+Wire__Command remote_command(Wire__Verb verb, const text_list *nodes, const integer_list *pids,
+                             struct arena *arena);
 // The answer lasts until the next question.
 MUST_CHECK bool remote_ask(struct remote *remote, Wire__Command *command,
                            const Wire__Answer **answer, struct error *error);
 // The caller owns `*summary`.
 MUST_CHECK bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *error);
+void answer_add_unconfirmed(const Wire__Answer *answer, cJSON *object);

@@ -4,15 +4,9 @@
 #include "common/text.h"
 #include "ctl/remote.h"
 #include "ctl/table.h"
+#include "export/findings.h"
 
 #define MAX_PROCESSES_UNASKED 40
-
-static void print_line(const char *indent, const char *text)
-{
-    char line[1024];
-    text_copy_printable(line, sizeof line, text);
-    printf("%s%s\n", indent, line);
-}
 
 static const char *describe_process(const cJSON *process)
 {
@@ -97,7 +91,8 @@ static void print_status(const cJSON *summary, bool wants_processes)
                  json_number(summary, "seconds"),
                  json_number(json_field(summary, "settings"), "rate"), json_text(summary, "host"),
                  json_text(summary, "path"));
-    print_line("", headline.text);
+    text_make_printable(headline.text);
+    puts(headline.text);
     if (!cJSON_GetArraySize(json_field(summary, "nodes"))) {
         puts("\nNo agent has joined yet.");
         return;
@@ -110,9 +105,10 @@ static void print_status(const cJSON *summary, bool wants_processes)
         putchar('\n');
         print_processes(summary);
     }
-    const cJSON *findings = json_field(summary, "findings"), *finding;
-    cJSON_ArrayForEach(finding, findings)
-        print_line(finding == findings->child ? "\n! " : "! ", json_text(finding, "message"));
+    const cJSON *findings = json_field(summary, "findings");
+    if (cJSON_GetArraySize(findings))
+        putchar('\n');
+    findings_print(findings, "", stdout);
 }
 
 int command_status(char **argv)

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define MAX_COLUMNS 12
+#define MAX_COLUMNS 16
 
 struct table {
     size_t columns;

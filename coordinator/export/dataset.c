@@ -179,7 +179,6 @@ static void write_source(void *context, const struct source *source)
     if (!node || !intern_find(&writer->used.strings, source->path, strlen(source->path), &path))
         return;
     // Each text is read once, however many nodes have it.
-
     if (!map_get(&writer->texts, source->text)) {
         buffer_truncate(&writer->text, 0);
         size_t size =
@@ -248,9 +247,9 @@ static void write_json(struct sketch *sketch, const char *summary, size_t source
     buffer_fini(&writer.text);
 }
 
-static char *print_summary(const struct profile *profile)
+static char *print_summary(const cJSON *whole)
 {
-    cJSON *summary = summary_create(profile), *node;
+    cJSON *summary = cJSON_Duplicate(whole, true), *node;
     cJSON_ArrayForEach(node, json_field(summary, "nodes"))
         cJSON_DeleteItemFromObjectCaseSensitive(node, "processes");
     char *text = cJSON_PrintUnformatted(summary);
@@ -259,23 +258,33 @@ static char *print_summary(const struct profile *profile)
 }
 
 bool dataset_write(struct profile *profile, struct dataset_limits limits, struct buffer *compressed,
-                   struct error *error)
+                   cJSON **summary, struct error *error)
 {
     struct sketch sketch;
-    bool is_sound = sketch_init(&sketch, profile, limits.rows, error);
-    char *summary = print_summary(profile);
+    struct survey survey;
+    survey_init(&survey, profile);
+    bool is_sound = sketch_init(&sketch, profile, limits.rows, survey_observers(&survey), error);
+    survey_conclude(&survey);
+    cJSON *whole = summary_create(profile, &survey);
+    char *brief = print_summary(whole);
+    survey_fini(&survey);
+    if (summary)
+        *summary = whole;
+    else
+        cJSON_Delete(whole);
+
     for (int attempt = 0; is_sound && attempt < MAX_ATTEMPTS; attempt++) {
         buffer_truncate(compressed, 0);
         FILE *sink = buffer_open_stream(compressed);
         FILE *stream = gzip_open(sink);
-        write_json(&sketch, summary, limits.bytes / 3, stream);
+        write_json(&sketch, brief, limits.bytes / 3, stream);
         fclose(stream);
         fclose(sink);
         if (compressed->size <= limits.bytes)
             break;
         sketch_shrink(&sketch);
     }
-    free(summary);
+    free(brief);
     sketch_fini(&sketch);
     return is_sound && recording_check(profile->recording, error);
 }

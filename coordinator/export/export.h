@@ -3,6 +3,7 @@
 
 #include "analysis/totals.h"
 
+#include <cjson/cJSON.h>
 #include <stdio.h>
 
 enum group {
@@ -17,6 +18,7 @@ struct export_options {
     unsigned groups;
     int metric;            // an enum metric
     int64_t resolution_ns; // a timeline shows each thread as it was at each multiple; 0 for all
+    cJSON **summary;       // if not null, the page gives its own away here, which saves a scan
     bool is_full;          // however large that makes it
 };
 

@@ -1,9 +1,11 @@
 // A flame graph as a picture, with no script, so that it shows wherever pictures do.
-#include "export/fold.h"
+#include "export/flamegraph.h"
 
 #include "common/text.h"
+#include "export/fold.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define WIDTH 1200.0
@@ -11,51 +13,74 @@
 #define TOP 30
 #define MIN_BOX_WIDTH 0.1
 #define CHARACTER_WIDTH 6.7
+#define UNCHANGED 0.1
 
 struct box {
     uint32_t parent, frame; // the key; the frame has no line
     uint32_t depth;
     int64_t count;
-    double x, next_x; // its own, and its next child's
+    double seconds[2]; // in a comparison
+    double x, next_x;  // its own, and its next child's
     const char *name;
 };
 
 struct graph {
     struct dictionary *dictionary;
+    const char *unit; // or null in a comparison
     struct intern keys;
     ARRAY(struct box) boxes; // the root first, and each after its parent
 };
 
-static uint32_t add_to_box(struct graph *graph, uint32_t parent, uint32_t frame, int64_t count)
+static uint32_t find_box(struct graph *graph, uint32_t parent, uint32_t frame)
 {
     uint32_t key[] = {parent, frame}, id = 1 + intern_add(&graph->keys, key, sizeof key);
     if (id == graph->boxes.count) {
         struct box box = {parent, frame, .depth = graph->boxes.items[parent].depth + 1};
         array_push(&graph->boxes, box);
     }
-    graph->boxes.items[id].count += count;
     return id;
 }
 
-static void add_fold(struct graph *graph, const struct fold *fold)
+static void add_to_box(struct box *box, int64_t count, const double seconds[2])
+{
+    box->count += count;
+    box->seconds[BEFORE] += seconds[BEFORE];
+    box->seconds[AFTER] += seconds[AFTER];
+}
+
+static void add_fold(struct graph *graph, const struct fold *fold, const double seconds[2])
 {
     uint32_t frames[MAX_FOLD_DEPTH], box = 0;
     size_t depth = fold_unwind(graph->dictionary, fold, frames);
-    graph->boxes.items->count += fold->count;
+    add_to_box(graph->boxes.items, fold->count, seconds);
     for (size_t i = 0; i < depth; i++) {
         struct frame frame = dictionary_frame(graph->dictionary, frames[i]);
         frame.line = frame.line == NATIVE_LINE ? NATIVE_LINE : 0;
-        box = add_to_box(graph, box, dictionary_add_frame(graph->dictionary, frame), fold->count);
+        box = find_box(graph, box, dictionary_add_frame(graph->dictionary, frame));
+        add_to_box(&graph->boxes.items[box], fold->count, seconds);
     }
 }
 
-static void write_box(const struct graph *graph, const struct box *box, double width,
-                      const char *unit, FILE *stream)
+struct colour {
+    int hue, saturation, lightness;
+};
+
+// Orange and blue, which nearly everybody can tell apart.
+static struct colour colour_of_change(const struct box *box)
+{
+    double change = (box->seconds[AFTER] - box->seconds[BEFORE]) /
+                    MAX(box->seconds[AFTER], box->seconds[BEFORE]);
+    return (struct colour){change > 0 ? 22 : 208, fabs(change) < UNCHANGED ? 0 : 90,
+                           (int)(90 - 32 * fabs(change))};
+}
+
+static void write_box(const struct graph *graph, const struct box *box, double width, FILE *stream)
 {
     struct frame frame =
         box->depth ? dictionary_frame(graph->dictionary, box->frame) : (struct frame){0};
     const char *file = dictionary_string(graph->dictionary, frame.file);
-    unsigned shade = hash_bytes(0, file, strlen(file)) % 24;
+    int shade = (int)(hash_bytes(0, file, strlen(file)) % 24);
+    struct colour colour = {shade + (frame.line == NATIVE_LINE ? 190 : 22), *file ? 80 : 0, 76};
     int y = TOP + (int)box->depth * ROW_HEIGHT;
     fputs("<g><title>", stream);
     text_write_markup(stream, box->name, SIZE_MAX);
@@ -64,11 +89,16 @@ static void write_box(const struct graph *graph, const struct box *box, double w
         text_write_markup(stream, file, SIZE_MAX);
         fputs(")", stream);
     }
-    fprintf(stream, ": %" PRId64 " %s, %.2f%%</title>", box->count, unit, 100 * width / WIDTH);
+    if (graph->unit) {
+        fprintf(stream, ": %" PRId64 " %s, %.2f%%</title>", box->count, graph->unit,
+                100 * width / WIDTH);
+    } else {
+        fprintf(stream, ": %.3f s to %.3f s</title>", box->seconds[BEFORE], box->seconds[AFTER]);
+        colour = colour_of_change(box);
+    }
     fprintf(stream,
-            "<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"hsl(%u,%d%%,76%%)\"/>",
-            box->x, y, width, ROW_HEIGHT - 1, shade + (frame.line == NATIVE_LINE ? 190 : 22),
-            *file ? 80 : 0);
+            "<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"hsl(%d,%d%%,%d%%)\"/>",
+            box->x, y, width, ROW_HEIGHT - 1, colour.hue, colour.saturation, colour.lightness);
     if (width > 4 * CHARACTER_WIDTH) {
         fprintf(stream, "<text x=\"%.2f\" y=\"%d\">", box->x + 3, y + ROW_HEIGHT - 5);
         text_write_markup(stream, box->name, (size_t)((width - 6) / CHARACTER_WIDTH));
@@ -85,7 +115,8 @@ static int by_depth_and_name(const void *a, const void *b)
     return order ? order : COMPARE(first, second);
 }
 
-static void write_graph(struct graph *graph, const char *title, const char *unit, FILE *stream)
+// Finishes it too.
+static void write_graph(struct graph *graph, const char *title, FILE *stream)
 {
     double scale = WIDTH / (double)MAX(graph->boxes.items->count, 1);
     ARRAY(struct box *) shown = {0};
@@ -112,10 +143,12 @@ static void write_graph(struct graph *graph, const char *title, const char *unit
         double width = box->depth ? (double)box->count * scale : WIDTH;
         box->x = box->next_x = parent->next_x;
         parent->next_x += box->depth ? width : 0;
-        write_box(graph, box, width, unit, stream);
+        write_box(graph, box, width, stream);
     }
     fputs("</svg>\n", stream);
     array_fini(&shown);
+    array_fini(&graph->boxes);
+    intern_fini(&graph->keys);
 }
 
 bool export_flamegraph(struct profile *profile, const struct export_options *options, FILE *stream,
@@ -123,16 +156,27 @@ bool export_flamegraph(struct profile *profile, const struct export_options *opt
 {
     static const char *const titles[] = {"Wall time", "Growth of memory",
                                          "GPU time, by a coarse estimate"};
-    struct graph graph = {.dictionary = &profile->dictionary};
+    struct graph graph = {&profile->dictionary,
+                          .unit = options->metric == METRIC_MEMORY ? "bytes" : "samples"};
     fold_list folds = {0};
     bool collected = folds_collect(profile, options, &folds, error);
     array_push(&graph.boxes, (struct box){0});
     array_each(fold, &folds)
-        add_fold(&graph, fold);
-    write_graph(&graph, titles[options->metric],
-                options->metric == METRIC_MEMORY ? "bytes" : "samples", stream);
+        add_fold(&graph, fold, (double[2]){0});
+    write_graph(&graph, titles[options->metric], stream);
     array_fini(&folds);
-    array_fini(&graph.boxes);
-    intern_fini(&graph.keys);
     return collected;
+}
+
+void flamegraph_write_comparison(struct comparison *comparison, FILE *stream)
+{
+    struct graph graph = {.dictionary = &comparison->dictionary};
+    array_push(&graph.boxes, (struct box){0});
+    array_each(each, &comparison->stacks) {
+        int64_t microseconds = llround((each->seconds[BEFORE] + each->seconds[AFTER]) / 2 * 1e6);
+        add_fold(&graph, &(struct fold){.stack = each->stack, .count = microseconds},
+                 each->seconds);
+    }
+    write_graph(&graph, "From A to B: orange grew, blue shrank, grey changed by under a tenth",
+                stream);
 }

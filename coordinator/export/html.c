@@ -33,7 +33,8 @@ bool export_html(struct profile *profile, const struct export_options *options, 
 {
     struct buffer compressed = {0};
     struct dataset_limits limits = {MAX_ROWS, MAX_BYTES}, none = {SIZE_MAX, SIZE_MAX};
-    bool is_sound = dataset_write(profile, options->is_full ? none : limits, &compressed, error);
+    bool is_sound = dataset_write(profile, options->is_full ? none : limits, &compressed,
+                                  options->summary, error);
     if (is_sound)
         html_write(&compressed, stream);
     buffer_fini(&compressed);

@@ -4,6 +4,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "export/findings.h"
 #include "recording/ray_tasks.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@
 #define MAX_STRETCHES_LISTED 100  // the same
 #define MAX_DEATHS_IN_FULL 20     // the rest have one thread
 
-static cJSON *add_to_array(cJSON *array)
+cJSON *json_add_object(cJSON *array)
 {
     cJSON *object = cJSON_CreateObject();
     cJSON_AddItemToArray(array, object);
@@ -61,7 +62,7 @@ static void add_deaths(const struct profile *profile, cJSON *array)
     struct deaths deaths;
     deaths_init(&deaths, profile);
     array_each(death, &deaths.list) {
-        cJSON *object = add_to_array(array);
+        cJSON *object = json_add_object(array);
         cJSON_AddStringToObject(object, "node", profile_find_node(profile, death->node)->name);
         describe_process(&death->process, object);
         cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(death->time_ns));
@@ -74,7 +75,7 @@ static void add_deaths(const struct profile *profile, cJSON *array)
         size_t count = death - deaths.list.items < MAX_DEATHS_IN_FULL ? death->stack_count
                                                                       : MIN(death->stack_count, 1);
         for (size_t i = 0; i < count; i++)
-            describe_last_stack(&death->stacks[i], add_to_array(threads));
+            describe_last_stack(&death->stacks[i], json_add_object(threads));
     }
     deaths_fini(&deaths);
 }
@@ -87,7 +88,7 @@ static void add_processes(const struct profile *profile, const struct node_row *
     recording_read_processes(profile->recording, node->id, is_live, MAX_PROCESSES_LISTED, &texts,
                              &processes);
     array_each(process, &processes) {
-        cJSON *object = add_to_array(array);
+        cJSON *object = json_add_object(array);
         describe_process(process, object);
         json_add_memory(object, "peak_memory_bytes", process->peak_kib);
         json_add_memory(object, "memory_limit_bytes", process->limit_kib);
@@ -150,19 +151,6 @@ static void describe_node(const struct profile *profile, const struct node_row *
     add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
 }
 
-cJSON *summary_of_findings(const struct findings *findings)
-{
-    cJSON *array = cJSON_CreateArray();
-    array_each(finding, &findings->list) {
-        cJSON *object = add_to_array(array);
-        cJSON_AddStringToObject(object, "kind", finding->kind);
-        cJSON_AddStringToObject(object, "message", finding->message);
-        if (finding->node)
-            cJSON_AddStringToObject(object, "node", finding->node);
-    }
-    return array;
-}
-
 static void describe_settings(const struct run_settings *settings, cJSON *object)
 {
     cJSON_AddNumberToObject(object, "rate", 1 / seconds_from_ns(MAX(settings->period_ns, 1)));
@@ -178,7 +166,7 @@ static void describe_settings(const struct run_settings *settings, cJSON *object
                        settings->keep_ns);
 }
 
-static void describe_run(const struct profile *profile, cJSON *summary)
+void summary_describe_run(const struct profile *profile, cJSON *summary)
 {
     const struct run *run = &profile->run;
     bool is_paused = run->settings.is_paused;
@@ -205,20 +193,20 @@ static void describe_run(const struct profile *profile, cJSON *summary)
     describe_settings(&run->settings, cJSON_AddObjectToObject(summary, "settings"));
 }
 
-cJSON *summary_create(const struct profile *profile)
+cJSON *summary_create(const struct profile *profile, struct survey *survey)
 {
     cJSON *summary = cJSON_CreateObject();
-    describe_run(profile, summary);
+    summary_describe_run(profile, summary);
 
     struct coverage coverage;
     struct findings findings;
     coverage_init(&coverage, profile);
-    findings_init(&findings, profile, &coverage);
+    findings_init(&findings, profile, &coverage, survey);
     bool is_complete = true;
     array_each(finding, &findings.list)
-        is_complete &= !finding->is_loss;
+        is_complete &= !(*finding)->is_loss;
     cJSON_AddBoolToObject(summary, "complete", is_complete);
-    cJSON_AddItemToObject(summary, "findings", summary_of_findings(&findings));
+    cJSON_AddItemToObject(summary, "findings", findings_to_json(&findings));
     findings_fini(&findings);
 
     double samples = 0;
@@ -231,7 +219,8 @@ cJSON *summary_create(const struct profile *profile)
     add_deaths(profile, cJSON_AddArrayToObject(summary, "deaths"));
     cJSON *nodes = cJSON_AddArrayToObject(summary, "nodes");
     for (size_t i = 0; i < profile->nodes.count; i++)
-        describe_node(profile, &profile->nodes.items[i], &coverage.nodes[i], add_to_array(nodes));
+        describe_node(profile, &profile->nodes.items[i], &coverage.nodes[i],
+                      json_add_object(nodes));
     coverage_fini(&coverage);
     return summary;
 }
@@ -275,8 +264,7 @@ int summary_conclude(const cJSON *summary)
     size_t sampled = 0;
     cJSON_ArrayForEach(each, json_field(summary, "nodes"))
         sampled += json_number(each, "samples") > 0;
-    cJSON_ArrayForEach(each, json_field(summary, "findings"))
-        log_line("%s", json_text(each, "message"));
+    findings_print(json_field(summary, "findings"), json_text(summary, "report"), stderr);
     log_line("%.0f samples from %zu node%s in %.1f s; open %s, or the timeline in ui.perfetto.dev",
              json_number(summary, "samples"), sampled, text_plural(sampled),
              json_number(summary, "seconds"), json_text(summary, "report"));

@@ -2,19 +2,20 @@
 // fields, which are only ever added to.
 #pragma once
 
-#include "analysis/findings.h"
-
-#include <cjson/cJSON.h>
+#include "diagnosis/findings.h"
 
 #define SUMMARY_FILE "summary.json"
 #define TIMELINE_FILE "timeline.pftrace"
 #define PROCESSES_FOLDER "processes"
 #define REPORT_FILE "report.html"
 
-// The caller owns what these return.
-cJSON *summary_create(const struct profile *profile);
-cJSON *summary_of_findings(const struct findings *findings);
+// The caller owns it. The survey may be null, as for findings_init().
+cJSON *summary_create(const struct profile *profile, struct survey *survey);
 
+// Its fields from `run` to `settings`.
+void summary_describe_run(const struct profile *profile, cJSON *summary);
+
+cJSON *json_add_object(cJSON *array);
 void json_add_coverage(cJSON *object, const struct node_coverage *coverage);
 // In bytes, or null for 0.
 void json_add_memory(cJSON *object, const char *field, int64_t kib);

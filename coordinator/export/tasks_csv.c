@@ -53,10 +53,7 @@ static void write_row(const struct profile *profile, const struct execution *exe
     write_measure(stream, execution->cpu_ns, SECOND, 3);
     fprintf(stream, ",%zu,", execution->overlaps);
     write_text(stream, task_group(key, execution->bond, group));
-    fprintf(stream, ",%s",
-            execution->is_exact             ? "exact"
-            : execution->bond & BOND_HELPER ? "child"
-                                            : "sampled");
+    fprintf(stream, ",%s", execution_source(execution));
     write_measure(stream, execution->gpu_ns, SECOND, 3);
     write_measure(stream, execution->gpu_kib, KIB, 2);
     putc_unlocked('\n', stream);

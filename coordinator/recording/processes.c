@@ -50,6 +50,15 @@ bool recording_has_process(struct recording *recording, int64_t node, uint32_t p
                        VALUES(INTEGER(node), INTEGER(pid)));
 }
 
+int64_t recording_count_passed_over(struct recording *recording, int64_t node)
+{
+    return sql_integer(recording,
+                       "SELECT count(*) FROM processes WHERE node = ? AND problem = ''"
+                       "  AND NOT (sampled OR elsewhere OR singled_out)"
+                       "  AND role IN ('python', 'ray-worker', 'ray-actor', 'dask-worker')",
+                       VALUES(INTEGER(node)));
+}
+
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node)
 {
     return sql_integer(recording, "SELECT count(*) FROM processes WHERE node = ? AND elsewhere",

@@ -164,6 +164,8 @@ void recording_read_processes(struct recording *recording, int64_t node, bool on
 void recording_read_notices(struct recording *recording, int64_t node, struct arena *arena,
                             text_list *notices);
 bool recording_has_process(struct recording *recording, int64_t node, uint32_t pid); // alive
+// Workers that could have been sampled, and at their end were not.
+int64_t recording_count_passed_over(struct recording *recording, int64_t node);
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node);
 void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,
                                 Wire__Plan *plan);

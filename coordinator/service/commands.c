@@ -2,6 +2,7 @@
 #include "service/state.h"
 
 #include "common/text.h"
+#include "export/glance.h"
 #include "proto/message.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@
 #define FETCH_PATIENCE_NS (10 * SECOND)
 #define MAX_TIMEOUT_NS (24 * HOUR)
 #define MAX_CALLERS 1024
+#define MAX_SELECTORS 4096
 
 static void send_answer(struct service *service, connection_id connection, Wire__Answer *answer)
 {
@@ -26,9 +28,16 @@ static void compress_summary(const cJSON *summary, struct buffer *compressed)
     free(text);
 }
 
+static void caller_fini(struct caller *caller)
+{
+    order_fini(&caller->order);
+    lineup_destroy(caller->lineup);
+    arena_fini(&caller->arena);
+}
+
 static void dismiss(struct service *service, size_t index)
 {
-    order_fini(&service->callers.items[index].order);
+    caller_fini(&service->callers.items[index]);
     array_remove(&service->callers, index);
 }
 
@@ -55,11 +64,16 @@ static void read_status(uv_work_t *work)
     struct run run;
     struct profile profile = {0};
     struct error *error = &service->status.failure;
+    const Wire__Command *glance = service->status.glance;
+    struct selection selection = SELECT_EVERYTHING;
+    if (glance)
+        selection.nodes = (text_list){(const char **)glance->nodes, .count = glance->n_nodes};
     if (recording_open(recording_folder(service->recording), &recording, &run, error) &&
-        profile_init(&profile, recording, SELECT_EVERYTHING, error)) {
+        profile_init(&profile, recording, selection, error)) {
         profile.run.length_ns = service->status.now_ns;
-        cJSON *summary = summary_create(&profile);
-        compress_summary(summary, &service->status.summary);
+        cJSON *summary = glance ? glance_create(&profile, error) : summary_create(&profile, NULL);
+        if (summary)
+            compress_summary(summary, &service->status.summary);
         cJSON_Delete(summary);
     }
     profile_fini(&profile);
@@ -81,6 +95,8 @@ static void on_status_read(uv_work_t *work, int status)
         dismiss(service, i);
     }
     buffer_fini(&service->status.summary);
+    arena_fini(&service->status.arena);
+    service->status.glance = NULL;
     service->status.is_busy = false;
     service_settle_soon(service);
 }
@@ -89,11 +105,16 @@ static void begin_status(struct service *service)
 {
     if (service->status.is_busy)
         return;
+    // One summary serves all who wait for it, but each glance has its own selection.
     array_each(caller, &service->callers) {
-        if (caller->stage == AWAITS_SUMMARY) {
-            caller->stage = GETS_SUMMARY;
-            service->status.is_busy = true;
-        }
+        bool is_glance = caller->command->verb == WIRE__VERB__GLANCE;
+        if (caller->stage != AWAITS_SUMMARY || service->status.glance ||
+            (is_glance && service->status.is_busy))
+            continue;
+        caller->stage = GETS_SUMMARY;
+        service->status.is_busy = true;
+        if (is_glance)
+            service->status.glance = message_copy(&caller->command->base, &service->status.arena);
     }
     service->status.work.data = service;
     service->status.now_ns = service_time_ns(service);
@@ -109,6 +130,10 @@ static void send_outcomes(struct service *service)
             continue;
         caller->stage = HAS_OUTCOME;
         service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
+        if (caller->lineup) {
+            server_refuse(service->server, caller->connection, "the run has ended");
+            continue;
+        }
         if (service->has_failed) {
             server_refuse(service->server, caller->connection, service->failure.text);
             continue;
@@ -140,6 +165,18 @@ static void reassure(struct service *service)
         send_answer(service, caller->connection, &answer);
 }
 
+static void send_without_reading(struct service *service, const struct caller *caller)
+{
+    struct buffer stacks = {0};
+    if (caller->lineup) {
+        cJSON *json = lineup_to_json(caller->lineup);
+        compress_summary(json, &stacks);
+        cJSON_Delete(json);
+    }
+    send_summary(service, caller, &stacks);
+    buffer_fini(&stacks);
+}
+
 void commands_attend(struct service *service)
 {
     int64_t now_ns = service_time_ns(service);
@@ -153,8 +190,8 @@ void commands_attend(struct service *service)
             (order_is_pending(&caller->order) && now_ns < caller->deadline_ns))
             continue;
         caller->stage = AWAITS_SUMMARY;
-        if (caller->is_brief) {
-            send_summary(service, caller, &(struct buffer){0});
+        if (caller->command->brief || caller->lineup) {
+            send_without_reading(service, caller);
             dismiss(service, i);
         }
     }
@@ -192,9 +229,13 @@ static bool take_command(struct service *service, const Wire__Command *command,
     caller->deadline_ns = service_time_ns(service) + timeout_ns;
     if (service->callers.count == MAX_CALLERS)
         return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
-    if ((unsigned)command->verb > WIRE__VERB__CHANGE)
+    if ((unsigned)command->verb > WIRE__VERB__GLANCE)
         return FAIL(error, "this coordinator is too old for that command");
-    if (command->verb == WIRE__VERB__STATUS)
+    if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
+        return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
+    if (!(caller->command = message_copy(&command->base, &caller->arena)))
+        return FAIL(error, "the command is too large");
+    if (command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__GLANCE)
         return true;
     if (command->verb == WIRE__VERB__FINISH) {
         caller->stage = AWAITS_OUTCOME;
@@ -203,6 +244,8 @@ static bool take_command(struct service *service, const Wire__Command *command,
     }
     if (service->phase != PHASE_RUNNING)
         return FAIL(error, "the run is stopping");
+    if (command->verb == WIRE__VERB__DUMP)
+        caller->lineup = lineup_create(caller->command->pids, command->n_pids);
     struct run_settings settings = *cluster_settings(service->cluster);
     return (command->verb != WIRE__VERB__CHANGE ||
             run_settings_change(&settings, command->change, error)) &&
@@ -211,15 +254,24 @@ static bool take_command(struct service *service, const Wire__Command *command,
 
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command)
 {
-    struct caller caller = {connection, AWAITS_NODES, .is_brief = command->brief};
+    struct caller caller = {connection, .stage = AWAITS_NODES};
     struct error error;
-    if (command->verb == WIRE__VERB__FETCH)
+    if (command->verb == WIRE__VERB__FETCH) {
         send_chunk(service, connection, command);
-    else if (take_command(service, command, &caller, &error))
+    } else if (take_command(service, command, &caller, &error)) {
         array_push(&service->callers, caller);
-    else
+    } else {
         server_refuse(service->server, connection, error.text);
+        caller_fini(&caller);
+    }
     service_settle_soon(service);
+}
+
+void commands_take_dump(void *context, const struct node *node, const Wire__Dump *dump)
+{
+    array_each(caller, &((struct service *)context)->callers)
+        if (order_accept_dump(&caller->order, node))
+            lineup_add(caller->lineup, node->row.name, dump);
 }
 
 void commands_forget_caller(struct service *service, connection_id connection)
@@ -232,6 +284,6 @@ void commands_forget_caller(struct service *service, connection_id connection)
 void commands_fini(struct service *service)
 {
     array_each(caller, &service->callers)
-        order_fini(&caller->order);
+        caller_fini(caller);
     array_fini(&service->callers);
 }

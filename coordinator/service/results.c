@@ -71,7 +71,7 @@ static void add_path(cJSON *summary, const char *field, const char *name)
 static bool write_summary(struct results *results, const struct profile *profile,
                           int64_t resolution_ns, struct error *error)
 {
-    cJSON *summary = results->summary = summary_create(profile);
+    cJSON *summary = results->summary;
     cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
     add_path(summary, "timeline", TIMELINE_FILE);
     add_path(summary, "report", REPORT_FILE);
@@ -95,7 +95,8 @@ static bool write_files(struct results *results, struct profile *profile, struct
     if (!write_file(results, profile, FORMAT_PERFETTO, TIMELINE_FILE, &timeline, error))
         return false;
     begin_step(results, STEP_REPORT, bytes);
-    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE, &(struct export_options){0}, error))
+    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE,
+                    &(struct export_options){.summary = &results->summary}, error))
         return false;
     begin_step(results, STEP_EXPORTS, bytes * __builtin_popcount(results->exports));
     for (int format = 0; format_names[format]; format++)

@@ -214,10 +214,10 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
                        error) ||
         !open_run(service, error))
         return false;
-    service->cluster =
-        cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
-                       (struct cluster_events){service, reply_for_cluster, log_for_cluster},
-                       service_time_ns(service));
+    service->cluster = cluster_create(
+        service->recording, &service->run, settings->flags.lend_after_ns,
+        (struct cluster_events){service, reply_for_cluster, log_for_cluster, commands_take_dump},
+        service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     service->upkeep = (struct upkeep){loop, .recording = service->recording};
     uv_timer_start(&service->timer, on_timer, 0, 0);

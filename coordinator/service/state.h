@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "export/lineup.h"
 #include "service/results.h"
 #include "service/service.h"
 #include "service/upkeep.h"
@@ -26,7 +27,9 @@ struct caller {
     } stage;
     struct order order;
     int64_t deadline_ns;
-    bool is_brief;
+    struct arena arena;
+    const Wire__Command *command; // in that
+    struct lineup *lineup;        // for a dump
 };
 
 struct service {
@@ -55,7 +58,9 @@ struct service {
         uv_work_t work;
         bool is_busy;
         int64_t now_ns;
-        struct buffer summary; // compressed; empty if it failed
+        const Wire__Command *glance; // or null for the summary
+        struct arena arena;          // holds that
+        struct buffer summary;       // compressed; empty if it failed
         struct error failure;
     } status; // a worker's while busy
 };
@@ -69,5 +74,6 @@ void service_settle_soon(struct service *service);
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command);
 // Answers those that can be answered, and tells the rest how things stand. Call it after a commit.
 void commands_attend(struct service *service);
+void commands_take_dump(void *context, const struct node *node, const Wire__Dump *dump);
 void commands_forget_caller(struct service *service, connection_id connection);
 void commands_fini(struct service *service);

@@ -80,7 +80,7 @@ static bool read_data(struct viewer *viewer, const char *query, struct buffer *b
     is_read = is_read &&
               dataset_write(&profile,
                             (struct dataset_limits){is_glance ? GLANCE_ROWS : MAX_ROWS, MAX_BYTES},
-                            body, error);
+                            body, NULL, error);
     profile_fini(&profile);
     recording_close(recording);
     pthread_mutex_unlock(&viewer->reading);

@@ -1,5 +1,37 @@
-"""Adds exact events to profcoord's timeline. With no agent on the node, they go nowhere."""
+"""profcoord from Python: exact spans for its timeline, and its runs as tables."""
 
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Sequence
+
+from profcoord._programs import Error
 from profcoord._span import span
 
-__all__ = ["span"]
+if TYPE_CHECKING:
+    from profcoord._tables import Run
+
+__all__ = ["Error", "load", "span"]
+
+
+def load(
+    run: str | os.PathLike[str],
+    *,
+    node: str | Sequence[str] | None = None,
+    pid: int | Sequence[int] | None = None,
+    label: str | Sequence[str] | None = None,
+    task: str | None = None,
+    state: str | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+) -> Run:
+    """Opens a run, live or finished, with profctl's selectors. It needs pyarrow.
+
+    >>> profcoord.load("run/", task="parse*").samples().read_pandas()
+    """
+    from profcoord._tables import Run
+
+    if not os.path.exists(run):
+        raise FileNotFoundError(f"there is no run at {run}")
+    selectors = {"node": node, "pid": pid, "label": label, "task": task, "state": state}
+    return Run(run, {**selectors, "from": start, "to": end})

@@ -109,7 +109,8 @@ int main(int argc, char **argv)
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;
         encoder_init(&drone->node.encoder, 0, SECOND);
-        tether_init(&drone->tether, settings, (struct uplink_events){drone, describe, on_plan});
+        tether_init(&drone->tether, settings,
+                    (struct uplink_events){drone, describe, .planned = on_plan});
     }
     uv_timer_t timer = {.data = &swarm};
     uv_timer_init(uv_default_loop(), &timer);

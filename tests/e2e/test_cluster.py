@@ -39,7 +39,7 @@ def test_five_and_five_of_sixteen_are_chosen_and_a_lost_one_is_replaced(lab, act
     )
     coordinator.wait_for_ticks("gpu5", 1)
     complaint = coordinator.stop(status=3).stderr
-    assert "node gpu2 did not answer" in complaint and "cpu1" not in complaint
+    assert "node gpu2 did not answer" in complaint and "cpu1 did not" not in complaint
     with_samples = {n["name"] for n in coordinator.run.summary["nodes"] if n["samples"]}
     assert with_samples == chosen | {"gpu5", "cpu5"}
     assert set(coordinator.run.rows("--by", "node")) == with_samples

@@ -1,32 +1,15 @@
 """GPUs, through a double of NVML. tests/gpu_check.py is for a real one."""
 
-import importlib.metadata
-import sys
 from pathlib import Path
 
 import pytest
 
+from support.gpus import Driver
 from support.runs import profctl, watch
-from support.tools import compile_c, wait_for
+from support.tools import wait_for
 
 MIB = 1 << 20
 approx = pytest.approx
-
-
-class Driver:
-    def __init__(self, lab, *flags):
-        header = next(f for f in importlib.metadata.files("nvidia-nvml-dev") if f.name == "nvml.h")
-        library = lab.folder / "libnvidia-ml.so.1"
-        flags = ["-shared", "-fPIC", "-isystem", header.locate().parent, *flags]
-        compile_c(sys.executable, "nvml_double.c", library, *flags)
-        self.script = lab.folder / "script"
-        lab.environment.update(LD_LIBRARY_PATH=str(lab.folder), NVML_SCRIPT=str(self.script))
-        self.options = {"env": lab.environment}
-
-    def act(self, *lines):
-        draft = self.script.with_suffix(".new")
-        draft.write_text("\n".join(lines) + "\n")
-        draft.rename(self.script)
 
 
 def counters(run, *options):

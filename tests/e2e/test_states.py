@@ -88,7 +88,7 @@ def test_late_ticks_are_counted_and_weights_add_up_to_wall_time(lab, act):
     coordinator = lab.coordinator()
     agent = coordinator.agent("node", act("busy").pid)
     coordinator.wait_for_ticks("node", 1)
-    for pause in [0.4, 1.5]:  # The first is bridged, and the second left as a gap.
+    for pause in [0.6, 0.6, 1.5]:  # The last is left as a gap, and the others bridged.
         os.kill(agent.pid, signal.SIGSTOP)
         time.sleep(pause)
         os.kill(agent.pid, signal.SIGCONT)
@@ -96,7 +96,7 @@ def test_late_ticks_are_counted_and_weights_add_up_to_wall_time(lab, act):
     coordinator.stop()
 
     (node,) = coordinator.run.summary["nodes"]
-    assert node["late_ticks"] >= 38 and 1.4 < node["gap_seconds"] < 2.5
+    assert node["late_ticks"] >= 116 and 1.4 < node["gap_seconds"] < 2.5
     database = sqlite3.connect(coordinator.run.folder / "recording.sqlite")
     (wall,) = database.execute(
         "SELECT (max(end_ns) - min(start_ns)) / 1e9 FROM segments"

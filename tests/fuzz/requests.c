@@ -208,7 +208,7 @@ static bool fuzz_run(struct fuzzer *fuzzer, const char *folder, struct error *er
     struct recording *recording;
     bool is_sound = recording_open_for_writing(folder, &recording, &run, error);
     fuzzer->cluster = cluster_create(recording, &run, MINUTE,
-                                     (struct cluster_events){fuzzer, on_reply, on_log}, 0);
+                                     (struct cluster_events){fuzzer, on_reply, .log = on_log}, 0);
     memset(fuzzer->acknowledged, 0, sizeof fuzzer->acknowledged);
     for (int i = 1; is_sound && i <= REQUESTS_PER_RUN; i++) {
         fuzzer->now_ns = i * SECOND / 2;

@@ -130,7 +130,7 @@ void host_start_agent(struct host *host)
     host->settings.instance = random_next(&world->random) | 1;
     host->uplink = uplink_create(
         &host->settings, (struct uplink_world){host, read_clock, dial, send_request, log_for_agent},
-        (struct uplink_events){host, describe, on_plan});
+        (struct uplink_events){host, describe, .planned = on_plan});
     encoder_init(&host->encoder, 0, 0);
     host->mode = WIRE__MODE__STANDBY;
     host->batches_left = 0;
@@ -164,9 +164,9 @@ void coordinator_start(struct world *world)
     struct error error;
     REQUIRE(world,
             recording_open_for_writing(world->folder, &world->recording, &world->run, &error));
-    world->cluster = cluster_create(world->recording, &world->run, MINUTE,
-                                    (struct cluster_events){world, send_reply, log_for_coordinator},
-                                    world->now_ns);
+    world->cluster = cluster_create(
+        world->recording, &world->run, MINUTE,
+        (struct cluster_events){world, send_reply, .log = log_for_coordinator}, world->now_ns);
     world->first_connection = world->last_connection + 1;
     world->next_settle_ns = world->now_ns;
 }

@@ -131,6 +131,15 @@ class Coordinator:
     def processes(self, node):
         return {p["pid"]: p for p in self.nodes().get(node, {}).get("processes", [])}
 
+    def wait_for_targets(self, node):
+        """Waits until the node stands by or samples something, which is sooner than its ticks."""
+
+        def is_ready():
+            found = self.nodes().get(node)
+            return found and (not found["sampled"] or any(p["sampled"] for p in found["processes"]))
+
+        wait_for(is_ready, f"targets of {node}")
+
     def wait_for_ticks(self, node, ticks):
         """Waits until that many more have been stored."""
         wanted = self.nodes().get(node, {}).get("ticks", 0) + ticks

@@ -48,10 +48,10 @@ def forbidding(call, folder):
     return [compile_c(sys.executable, "forbid.c", folder / "jail", f"-DFORBIDDEN=SYS_{call}")]
 
 
-def pinned(index):
-    """The start of a command line that keeps it to one of our cores."""
+def pinned(*indexes):
+    """The start of a command line that keeps it to these of our cores."""
     cores = sorted(os.sched_getaffinity(0))
-    return ["taskset", "-c", str(cores[index % len(cores)])]
+    return ["taskset", "-c", ",".join(str(cores[index % len(cores)]) for index in indexes)]
 
 
 def wait_for(condition, what, seconds=30):

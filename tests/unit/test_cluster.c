@@ -45,7 +45,7 @@ static void start_coordinator(struct fixture *fixture)
     assert_true(recording_open_for_writing(fixture->folder, &fixture->recording, &run, &error));
     fixture->cluster =
         cluster_create(fixture->recording, &run, MINUTE,
-                       (struct cluster_events){fixture, on_reply, on_log}, fixture->now_ns);
+                       (struct cluster_events){fixture, on_reply, .log = on_log}, fixture->now_ns);
     Wire__Node node = WIRE__NODE__INIT;
     node.name = "node";
     node.instance = INSTANCE;

@@ -84,6 +84,8 @@ static void print_thread(void)
 #if SINCE(14)
     VALUE(thread_asyncio_task,
           offsetof(_PyThreadStateImpl, asyncio_running_task) - sizeof(PyThreadState));
+    VALUE(thread_asyncio_tasks,
+          offsetof(_PyThreadStateImpl, asyncio_tasks_head) - sizeof(PyThreadState));
 #endif
 }
 
@@ -111,6 +113,7 @@ static void print_frames(void)
 #if SINCE(14)
     VALUE(owner_first_shim, FRAME_OWNED_BY_INTERPRETER);
     VALUE(reference_tag_mask, 3);
+    FIELD(frame_stack_pointer, _PyInterpreterFrame, stackpointer);
 #else
     FIELD(frame_stack_depth, _PyInterpreterFrame, stacktop);
     VALUE(reference_tag_mask, 0);

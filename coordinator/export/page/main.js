@@ -1,5 +1,6 @@
 // Gets the data, from the page itself or from its server, and redraws as the view changes.
 import { find, formatSeconds, makeButton } from "./dom.js";
+import { drawFindings } from "./findings.js";
 import { drawFlame } from "./flame.js";
 import { loadModel } from "./model.js";
 import { drawOverview } from "./overview.js";
@@ -113,6 +114,7 @@ function draw() {
   find("main").hidden = false;
   find("#tip").hidden = true;
   drawHeader(model);
+  drawFindings((whole ?? model).summary);
   drawOverview(model);
   (timeline ??= new Timeline(model)).show(model);
   drawPanel(model);

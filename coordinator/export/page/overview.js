@@ -2,11 +2,10 @@
 import { entryOf, find, formatSeconds, make, makeButton, percent, shortPath } from "./dom.js";
 import { eachSample, makeMix, sumByStack } from "./filter.js";
 import { STATES } from "./model.js";
-import { chooseStint, findStints, groupStints } from "./tasks.js";
+import { findStints, groupStints } from "./tasks.js";
 import { change, view } from "./view.js";
 
 const TOP = 5;
-const FINDINGS_SHOWN = 3;
 
 /** @type {(name: string, detail: string, seconds: number, most: number, act: () => void) => HTMLElement} */
 const makeRank = (name, detail, seconds, most, act) =>
@@ -26,27 +25,6 @@ const makeRanking = (title, note, ranks, otherwise) =>
     make("h2", {}, title, make("span", { class: "quiet" }, ` ${note}`)),
     ...(ranks.length ? ranks : [make("span", { class: "quiet" }, otherwise)]),
   );
-
-/** The task that most exceeds what is usual for its kind. @type {(groups: import("./tasks.js").TaskRow[], length: number) => import("./dom.js").Child} */
-function makeSlowest(groups, length) {
-  /** @param {import("./tasks.js").TaskRow} row */
-  const excess = (row) =>
-    row.count > 2 && row.longest.total > 2 * row.median ? row.longest.total - row.median : 0;
-  const [row] = [...groups].sort((a, b) => excess(b) - excess(a));
-  if (!row || excess(row) < length / 20) return false;
-  const { longest } = row;
-  return make(
-    "div",
-    { id: "slowest" },
-    "Slowest for its kind: one ",
-    makeButton(
-      { class: "link", title: longest.task.key },
-      () => chooseStint(longest, length),
-      row.name,
-    ),
-    ` took ${formatSeconds(longest.total)} on ${longest.process.node}; the median is ${formatSeconds(row.median)}.`,
-  );
-}
 
 /** @type {(model: import("./model.js").Model, groups: import("./tasks.js").TaskRow[]) => HTMLElement} */
 function makeFigures(model, groups) {
@@ -80,7 +58,6 @@ function makeFigures(model, groups) {
       { class: "quiet", style: "margin:2px 0 6px" },
       groups.length ? "How tasks spent their time" : "How threads spent their time",
     ),
-    makeSlowest(groups, seconds),
   );
 }
 
@@ -128,22 +105,7 @@ export function drawOverview(model) {
         () => change({ task: row.name, key: "", focus: "" }),
       ),
     );
-  /** @type {HTMLElement[]} */
-  const notices = model.summary.findings.map(({ kind, message }) =>
-    make("p", { class: kind === "death" ? "notice death" : "notice" }, message),
-  );
-  const rest = notices.splice(FINDINGS_SHOWN);
-  if (rest.length)
-    notices.push(
-      make(
-        "details",
-        { class: "notice" },
-        make("summary", {}, `${rest.length} more`),
-        ...rest.slice(0, 500),
-      ),
-    );
   find("#overview").replaceChildren(
-    ...notices,
     makeFigures(model, groups),
     makeRanking("Top tasks", "by wall time", tasks, "No task ran here."),
     rankFunctions(model),

@@ -1,0 +1,83 @@
+#include "cpython/suspended.h"
+
+#include "cpython/asyncio.h"
+#include "cpython/object.h"
+
+#define MAX_CHAIN 1024
+#define MAX_FRAME_SIZE 256
+#define SLOTS_SEARCHED 2
+
+// How a task ends. No header describes one, so its coroutine's type is our proof.
+struct task_tail {
+    remote_address coroutine, name, context;
+    remote_address next, previous; // each the address of a `next`
+};
+
+static bool has_frame(const struct python *python, remote_address object)
+{
+    return object_type_is_named(python, object, "coroutine") ||
+           object_type_is_named(python, object, "generator");
+}
+
+// What a frame awaits stays at the top of its value stack, or from 3.15 just under it.
+static remote_address find_awaited(const struct python *python, struct view frame)
+{
+    remote_address top = view_word(frame, python->layout.frame_stack_pointer);
+    for (size_t i = 1; i <= SLOTS_SEARCHED; i++) {
+        remote_address object = memory_word(python->memory, top - i * sizeof object) &
+                                ~(remote_address)python->layout.reference_tag_mask;
+        if (has_frame(python, object))
+            return object;
+    }
+    return 0;
+}
+
+// Leaves out a task that runs, whose frames have callers, and are on its thread's stack.
+static void read_chain(struct code_cache *codes, remote_address coroutine, raw_frames *frames)
+{
+    const struct python *python = codes->python;
+    frames->count = 0;
+    while (coroutine && frames->count < MAX_CHAIN) {
+        uint8_t bytes[MAX_FRAME_SIZE];
+        struct view view = {bytes, MIN((size_t)python->layout.frame_size, sizeof bytes)};
+        remote_address address = coroutine + python->layout.generator_frame;
+        struct raw_frame frame;
+        if (!memory_read(python->memory, address, view.size, bytes) ||
+            !frame_decode(codes, address, view, &frame) || frame.owner != OWNER_GENERATOR ||
+            frame.previous || raw_frames_include(frames, address))
+            return;
+        array_push(frames, frame);
+        coroutine =
+            frame.unit > (int32_t)frame.code->first_traceable ? find_awaited(python, view) : 0;
+    }
+}
+
+void suspended_visit(struct code_cache *codes, remote_address thread_state,
+                     void (*take)(void *context, const char *name, const raw_frames *frames),
+                     void *context)
+{
+    const struct python *python = codes->python;
+    if (python->layout.thread_asyncio_tasks == ABSENT)
+        return;
+    remote_address head =
+        thread_state + python->layout.thread_size + python->layout.thread_asyncio_tasks;
+    remote_address previous = head, link = memory_word(python->memory, head);
+    raw_frames frames = {0};
+    struct buffer name = {0};
+    for (size_t i = 0; link != head && i < MAX_SUSPENDED_TASKS; i++) {
+        struct task_tail task;
+        // The list has changed under us if it does not lead back.
+        if (!memory_read(python->memory, link - offsetof(struct task_tail, next), sizeof task,
+                         &task) ||
+            task.previous != previous)
+            break;
+        buffer_truncate(&name, 0);
+        read_chain(codes, has_frame(python, task.coroutine) ? task.coroutine : 0, &frames);
+        if (frames.count && asyncio_read_name(python, task.name, &name))
+            take(context, buffer_text(&name), &frames);
+        previous = link;
+        link = task.next;
+    }
+    array_fini(&frames);
+    buffer_fini(&name);
+}

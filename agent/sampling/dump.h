@@ -1,0 +1,11 @@
+// One look at every thread, with targets and a recorder of its own, so that it needs no plan and
+// disturbs none.
+#pragma once
+
+#include "common/arena.h"
+#include "proto/link.pb-c.h"
+#include "sampling/census.h"
+
+// `include` has a bit for each role of infrastructure that is wanted. It lives in `arena`.
+Wire__Dump *dump_create(struct census *census, unsigned include, const struct labels *user_labels,
+                        struct arena *arena);

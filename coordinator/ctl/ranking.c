@@ -1,0 +1,234 @@
+#include "ctl/ranking.h"
+
+#include "analysis/gist.h"
+#include "common/file.h"
+#include "ctl/reader.h"
+#include "ctl/table.h"
+#include "export/summary.h"
+
+static const struct {
+    const char *heading, *words;
+    unsigned states;
+} state_columns[] = {
+    {"PYTHON", "in Python", STATE_BIT(STATE_PYTHON)},
+    {"NATIVE", "in native code", STATE_BIT(STATE_NATIVE)},
+    {"GIL-WAIT", "waiting for the GIL", STATE_BIT(STATE_GIL_WAIT)},
+    {"BLOCKED", "blocked", BLOCKED_STATES},
+};
+
+static void add_seconds(struct table *table, int64_t time_ns)
+{
+    if (time_ns)
+        table_add_cell(table, "%.*f", time_ns < 5 * MILLISECOND ? 3 : 2, seconds_from_ns(time_ns));
+    else
+        table_add_cell(table, "-");
+}
+
+static void add_mebibytes(struct table *table, int64_t kib)
+{
+    if (kib)
+        table_add_cell(table, "%.1f", (double)kib / KIB);
+    else
+        table_add_cell(table, "-");
+}
+
+static void add_task_figures(struct table *table, const struct task_figures *tasks)
+{
+    table_add_cell(table, tasks->count ? "%zu" : "-", tasks->count);
+    add_seconds(table, tasks->median_ns);
+    add_seconds(table, tasks->p99_ns);
+    add_seconds(table, tasks->longest_ns);
+    add_mebibytes(table, tasks->peak_kib);
+}
+
+static void add_times(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                      bool has_total)
+{
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_ns / (double)MAX(ranking->counted_ns, 1));
+    add_seconds(table, row->self_ns);
+    if (has_total)
+        add_seconds(table, row->total_ns);
+    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
+        add_seconds(table, sum_states(row->by_state_ns, state_columns[i].states));
+    if (ranking->has_cpu)
+        add_seconds(table, row->cpu_ns);
+    if (ranking->has_starvation)
+        add_seconds(table, row->starved_ns);
+    if (ranking->gpu_ns)
+        add_seconds(table, row->self_gpu_ns);
+    add_mebibytes(table, row->self_kib);
+}
+
+static void add_memory(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                       enum rank_by by)
+{
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_kib / (double)MAX(ranking->growth_kib, 1));
+    add_mebibytes(table, row->self_kib);
+    if (by <= RANK_LINE)
+        add_mebibytes(table, row->total_kib);
+    if (by == RANK_PROCESS) {
+        add_mebibytes(table, row->peak.private_kib);
+        add_mebibytes(table, row->peak.shared_kib);
+        add_mebibytes(table, row->peak.limit_kib);
+    }
+}
+
+static void add_gpu(struct table *table, const struct ranking *ranking, const struct ranked *row,
+                    bool has_total)
+{
+    table_add_cell(table, "%.1f%%",
+                   100 * (double)row->self_gpu_ns / (double)MAX(ranking->gpu_ns, 1));
+    add_seconds(table, row->self_gpu_ns);
+    if (has_total)
+        add_seconds(table, row->total_gpu_ns);
+    add_mebibytes(table, row->gpu_kib);
+}
+
+static void add_name(struct table *table, const struct ranked *row)
+{
+    if (!row->file)
+        table_add_cell(table, "%s", row->name);
+    else if (!row->line)
+        table_add_cell(table, "%s (%s)", row->name,
+                       row->is_native ? path_basename(row->file) : path_shorten(row->file));
+    else
+        table_add_cell(table, "%s (%s:%u)", row->name, path_shorten(row->file), row->line);
+}
+
+static void add_columns(struct table *table, const struct ranking *ranking, enum rank_by by)
+{
+    static const char *const headings[] = {"FUNCTION", "LINE", "TASK",  "KEY",
+                                           "PROCESS",  "NODE", "THREAD"};
+    bool is_time = ranking->metric == METRIC_TIME, is_memory = ranking->metric == METRIC_MEMORY;
+    table_add_column(table, "SHARE", true);
+    table_add_column(table, by <= RANK_LINE ? "SELF" : is_memory ? "GROWTH" : "TIME", true);
+    if (by <= RANK_LINE)
+        table_add_column(table, "TOTAL", true);
+    for (size_t i = 0; is_time && i < COUNT_OF(state_columns); i++)
+        table_add_column(table, state_columns[i].heading, true);
+    if (is_time && ranking->has_cpu)
+        table_add_column(table, "CPU", true);
+    if (is_time && ranking->has_starvation)
+        table_add_column(table, "STARVED", true);
+    if (is_time && ranking->gpu_ns)
+        table_add_column(table, "~GPU", true);
+    if (is_time)
+        table_add_column(table, "+MiB", true);
+    if (ranking->metric == METRIC_GPU)
+        table_add_column(table, "PEAK-MEMORY", true);
+    if (is_memory && by == RANK_PROCESS) {
+        table_add_column(table, "PEAK-PRIVATE", true);
+        table_add_column(table, "PEAK-SHARED", true);
+        table_add_column(table, "LIMIT", true);
+    }
+    static const char *const task_headings[] = {"COUNT", "MEDIAN", "P99", "MAX", "PEAK-MiB"};
+    for (size_t i = 0; by == RANK_TASK && i < COUNT_OF(task_headings); i++)
+        table_add_column(table, task_headings[i], true);
+    table_add_column(table, headings[by], false);
+}
+
+void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
+{
+    enum rank_by by = ranking->by;
+    struct table table = {0};
+    add_columns(&table, ranking, by);
+    size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
+    for (const struct ranked *row = ranking->rows.items; shown--; row++) {
+        if (ranking->metric == METRIC_TIME)
+            add_times(&table, ranking, row, by <= RANK_LINE);
+        else if (ranking->metric == METRIC_GPU)
+            add_gpu(&table, ranking, row, by <= RANK_LINE);
+        else
+            add_memory(&table, ranking, row, by);
+        if (by == RANK_TASK)
+            add_task_figures(&table, &row->tasks);
+        add_name(&table, row);
+    }
+    if (ranking->metric == METRIC_TIME)
+        fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
+    else if (ranking->metric == METRIC_GPU)
+        fputs("Ranked by GPU time, in seconds, with the process's GPU memory in MiB:\n", stream);
+    else
+        fputs("Ranked by the growth of private memory, freed since or not, in MiB:\n", stream);
+    table_print(&table, stream);
+    if (ranking->gpu_ns && ranking->metric != METRIC_MEMORY)
+        fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n",
+              stream);
+}
+
+void ranking_print_states(const struct ranking *ranking, FILE *stream)
+{
+    fputs("Threads spent", stream);
+    for (size_t i = 0; i < COUNT_OF(state_columns); i++)
+        fprintf(stream, "%s %.1f s %s", i ? "," : "",
+                seconds_from_ns(sum_states(ranking->by_state_ns, state_columns[i].states)),
+                state_columns[i].words);
+    putc('\n', stream);
+}
+
+static void add_states(cJSON *object, const int64_t by_state_ns[STATE_COUNT])
+{
+    cJSON *states = cJSON_AddObjectToObject(object, "state_seconds");
+    for (int state = STATE_ABSENT + 1; state < STATE_COUNT; state++)
+        cJSON_AddNumberToObject(states, state_name(state), seconds_from_ns(by_state_ns[state]));
+}
+
+static cJSON *describe_row(const struct ranking *ranking, const struct ranked *row)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddStringToObject(object, "name", row->name);
+    if (row->file)
+        cJSON_AddStringToObject(object, "file", row->file);
+    if (row->line)
+        cJSON_AddNumberToObject(object, "line", row->line);
+    if (row->is_native)
+        cJSON_AddTrueToObject(object, "native");
+    if (row->node)
+        cJSON_AddStringToObject(object, "node", row->node);
+    if (row->pid)
+        cJSON_AddNumberToObject(object, "pid", row->pid);
+    if (row->tid)
+        cJSON_AddNumberToObject(object, "tid", row->tid);
+    cJSON_AddNumberToObject(object, "self_seconds", seconds_from_ns(row->self_ns));
+    cJSON_AddNumberToObject(object, "total_seconds", seconds_from_ns(row->total_ns));
+    add_states(object, row->by_state_ns);
+    if (ranking->has_starvation || row->cpu_ns)
+        cJSON_AddNumberToObject(object, "cpu_seconds", seconds_from_ns(row->cpu_ns));
+    if (ranking->has_starvation)
+        cJSON_AddNumberToObject(object, "starved_seconds", seconds_from_ns(row->starved_ns));
+    cJSON_AddNumberToObject(object, "self_growth_bytes", (double)row->self_kib * KIB);
+    cJSON_AddNumberToObject(object, "total_growth_bytes", (double)row->total_kib * KIB);
+    if (row->total_gpu_ns || row->gpu_kib) {
+        cJSON_AddNumberToObject(object, "self_gpu_seconds", seconds_from_ns(row->self_gpu_ns));
+        cJSON_AddNumberToObject(object, "total_gpu_seconds", seconds_from_ns(row->total_gpu_ns));
+        json_add_memory(object, "peak_gpu_memory_bytes", row->gpu_kib);
+    }
+    if (row->tasks.count) {
+        cJSON_AddNumberToObject(object, "count", (double)row->tasks.count);
+        cJSON_AddNumberToObject(object, "median_seconds", seconds_from_ns(row->tasks.median_ns));
+        cJSON_AddNumberToObject(object, "p99_seconds", seconds_from_ns(row->tasks.p99_ns));
+        cJSON_AddNumberToObject(object, "max_seconds", seconds_from_ns(row->tasks.longest_ns));
+        json_add_memory(object, "peak_memory_bytes", row->tasks.peak_kib);
+        json_add_memory(object, "peak_added_bytes", row->tasks.added_kib);
+    }
+    if (residency_total_kib(row->peak)) {
+        json_add_memory(object, "peak_private_bytes", row->peak.private_kib);
+        json_add_memory(object, "peak_shared_bytes", row->peak.shared_kib);
+        json_add_memory(object, "memory_limit_bytes", row->peak.limit_kib);
+    }
+    return object;
+}
+
+void ranking_add_json(const struct ranking *ranking, size_t limit, cJSON *report)
+{
+    cJSON_AddStringToObject(report, "by", rank_by_names[ranking->by]);
+    cJSON_AddStringToObject(report, "metric", metric_names[ranking->metric]);
+    cJSON_AddStringToObject(report, "state", name_states(ranking->states));
+    cJSON_AddNumberToObject(report, "seconds", seconds_from_ns(ranking->counted_ns));
+    add_states(report, ranking->by_state_ns);
+    cJSON *rows = cJSON_AddArrayToObject(report, "rows");
+    for (size_t i = 0; i < (limit ? MIN(limit, ranking->rows.count) : ranking->rows.count); i++)
+        cJSON_AddItemToArray(rows, describe_row(ranking, &ranking->rows.items[i]));
+}

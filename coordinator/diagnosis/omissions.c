@@ -1,0 +1,244 @@
+// What the profile did not see.
+#include "diagnosis/rules.h"
+
+#include "analysis/alignment.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+
+#define NOTABLE_SHARE 0.1
+#define NOTABLE_CLOCK_ERROR_NS (10 * MILLISECOND)
+#define MIN_COUNT 100
+#define PROBLEMS_SHOWN 3
+#define ALIKE_SHOWN 3
+
+enum gravity {
+    REMARK, // the picture is blurred
+    HOLE,   // part of the job is not in it
+    LOSS,   // samples were taken, and are not here
+};
+
+// Findings that have the same format.
+struct kin {
+    size_t count;
+    struct finding *last_shown;
+};
+
+struct omissions {
+    struct inquiry *inquiry;
+    struct intern formats;
+    ARRAY(struct kin) kins;
+};
+
+static void add_message(struct omissions *omissions, const struct node_row *node,
+                        enum gravity gravity, const char *kinship, const char *message)
+{
+    static const double weights[] = {WEIGHT_OF_REMARK, WEIGHT_OF_CAUSE, WEIGHT_OF_LOSS};
+    uint32_t index = intern_add_text(&omissions->formats, kinship);
+    array_extend_to(&omissions->kins, index);
+    struct kin *kin = &omissions->kins.items[index];
+    if (++kin->count > ALIKE_SHOWN)
+        return;
+    struct finding *finding = finding_add(omissions->inquiry, "coverage", weights[gravity]);
+    finding->is_loss = gravity == LOSS;
+    finding->node = node ? node->name : NULL;
+    finding->message = node ? say(omissions->inquiry, "node %.255s %s", node->name, message)
+                            : say(omissions->inquiry, "%s", message);
+    kin->last_shown = finding;
+}
+
+PRINTF_LIKE(4)
+static void add(struct omissions *omissions, const struct node_row *node, enum gravity gravity,
+                const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    add_message(omissions, node, gravity, format, message);
+}
+
+static double notable_percent(int64_t part, int64_t whole)
+{
+    double share = whole >= MIN_COUNT ? (double)part / (double)whole : 0;
+    // Meeting a process makes a few ticks late.
+    return share > (part < MIN_COUNT ? 3 : 1) * NOTABLE_SHARE ? share * 100 : 0;
+}
+
+static void check_losses(struct omissions *omissions, const struct run *run,
+                         const struct node_row *node)
+{
+    if (run->is_finished && !node->is_flushed)
+        add(omissions, node, LOSS, "did not answer the stop: its last samples are missing");
+    if (node->counts.lost_batches)
+        add(omissions, node, LOSS,
+            "dropped %.1f s of samples while it could not deliver them; its agent's log says why",
+            seconds_from_ns(node->counts.lost_ns));
+    if (node->interruptions)
+        add(omissions, node, HOLE,
+            "lost its agent %" PRId64 " time%s, and with it what was not yet delivered",
+            node->interruptions, text_plural(node->interruptions));
+    if (node->counts.dropped_events)
+        add(omissions, node, REMARK,
+            "dropped %" PRId64 " of %" PRId64
+            " spans, which came faster than the agent could read them",
+            node->counts.dropped_events, node->counts.dropped_events + node->counts.events);
+}
+
+static void check_sampling(struct omissions *omissions, const struct node_row *node)
+{
+    double late = notable_percent(node->counts.late_ticks, node->counts.ticks);
+    double torn = notable_percent(node->counts.torn_reads, node->counts.stack_reads);
+    double unjoined = notable_percent(node->counts.native_misses, node->counts.native_reads);
+    if (node->counts.gap_ns)
+        add(omissions, node, HOLE, "has gaps of %.1f s in all, in which its agent could not run",
+            seconds_from_ns(node->counts.gap_ns));
+    if (late > 0)
+        add(omissions, node, REMARK,
+            "had %.0f%% late ticks, which repeat the sample before; lower --rate or --max-targets",
+            late);
+    if (torn > 0)
+        add(omissions, node, REMARK,
+            "had %.0f%% torn stack reads, shown as " MARKER_TORN " or as line 0", torn);
+    if (unjoined > 0)
+        add(omissions, node, REMARK,
+            "shows %.0f%% of its native stacks in Python frames alone: the two did not fit, as "
+            "with calls of a few microseconds",
+            unjoined);
+    if (node->counts.slowed_period_ns)
+        add(omissions, node, REMARK,
+            "slowed to %.3g Hz to stay within its share of a core; raise --cpu-budget, or give "
+            "--rate",
+            1 / seconds_from_ns(node->counts.slowed_period_ns));
+}
+
+static void check_clock(struct omissions *omissions, const struct node_row *node,
+                        const struct node_coverage *coverage)
+{
+    if (coverage->covered_ns && coverage->clock_error_ns == NO_BOUND)
+        add(omissions, node, REMARK,
+            "lacks clock probes, so its wall clock places it on the timeline");
+    else if (coverage->clock_error_ns > NOTABLE_CLOCK_ERROR_NS)
+        add(omissions, node, REMARK,
+            "may be placed up to %.0f ms early or late, since its link was slow or away",
+            ceil((double)coverage->clock_error_ns / MILLISECOND));
+}
+
+static void check_recording(struct omissions *omissions, const struct profile *profile)
+{
+    if (recording_is_damaged(profile->recording))
+        add(omissions, NULL, LOSS, DAMAGE_NOTICE);
+    if (profile->damaged_segments)
+        add(omissions, NULL, LOSS,
+            "%zu damaged segment%s of up to a minute could be read only in part",
+            profile->damaged_segments, text_plural(profile->damaged_segments));
+    if (profile->run.forgotten_ns)
+        add(omissions, NULL, REMARK, "--keep has dropped what ended before %.1f s",
+            seconds_from_ns(profile->run.forgotten_ns));
+}
+
+static void check_processes(struct omissions *omissions, const struct profile *profile,
+                            const struct node_row *node)
+{
+    struct arena texts = {0};
+    listed_processes processes = {0};
+    recording_read_processes(profile->recording, node->id, false, PROBLEMS_SHOWN + 1, &texts,
+                             &processes);
+    for (size_t i = 0; i < processes.count && *processes.items[i].problem; i++) {
+        if (i == PROBLEMS_SHOWN)
+            add(omissions, node, HOLE, "cannot read more processes, which summary.json lists");
+        else
+            add(omissions, node, HOLE, "cannot read pid %u: %s", processes.items[i].pid,
+                processes.items[i].problem);
+    }
+    array_fini(&processes);
+    arena_fini(&texts);
+
+    int64_t passed_over = profile->run.settings.max_targets > 0 && node->counts.ticks
+                              ? recording_count_passed_over(profile->recording, node->id)
+                              : 0;
+    if (passed_over)
+        add(omissions, node, HOLE,
+            "left out %" PRId64 " worker%s that used less CPU than the rest, as "
+            "one that is stuck would; raise --max-targets",
+            passed_over, text_plural(passed_over));
+    int64_t elsewhere = recording_count_elsewhere(profile->recording, node->id);
+    if (elsewhere)
+        add(omissions, node, REMARK,
+            "leaves %" PRId64 " process%s to another agent that sees the same", elsewhere,
+            elsewhere == 1 ? "" : "es");
+}
+
+static void check_notices(struct omissions *omissions, const struct profile *profile,
+                          const struct node_row *node)
+{
+    struct arena texts = {0};
+    text_list notices = {0};
+    recording_read_notices(profile->recording, node->id, &texts, &notices);
+    array_each(notice, &notices)
+        add_message(omissions, node, REMARK, *notice, *notice);
+    array_fini(&notices);
+    arena_fini(&texts);
+}
+
+static void check_ray(struct omissions *omissions, const struct run *run)
+{
+    if (*run->ray_problem.text)
+        add(omissions, NULL, REMARK, "%s", run->ray_problem.text);
+    if (run->ray_withheld)
+        add(omissions, NULL, REMARK,
+            "Ray withheld the events of %" PRId64
+            " tasks, some perhaps from before this run: it lists only the newest 10,000 of a name; "
+            "--ray-interval reads them sooner",
+            run->ray_withheld);
+}
+
+static void check_nodes(struct omissions *omissions, const struct profile *profile)
+{
+    size_t selected = 0, seen = 0, standing_by = 0;
+    array_each(node, &profile->nodes) {
+        if (!profile_selects_node(profile, node))
+            continue;
+        selected++;
+        seen += node->counts.samples > 0;
+        standing_by += !node->counts.ticks && !node->is_sampled && node->is_flushed;
+        check_losses(omissions, &profile->run, node);
+        check_sampling(omissions, node);
+        check_clock(omissions, node,
+                    &omissions->inquiry->coverage->nodes[node - profile->nodes.items]);
+        check_processes(omissions, profile, node);
+        check_notices(omissions, profile, node);
+    }
+    if (!profile->run.is_finished)
+        return;
+    if (!selected)
+        add(omissions, NULL, HOLE, "no agent joined this run");
+    else if (!seen)
+        add(omissions, NULL, HOLE, "no Python process was sampled");
+    if (standing_by)
+        add(omissions, NULL, HOLE,
+            "%zu of %zu nodes stood by, and are not in this profile; if they differ from the rest, "
+            "raise --nodes or use --rotate",
+            standing_by, selected);
+}
+
+void find_omissions(struct inquiry *inquiry)
+{
+    struct omissions omissions = {.inquiry = inquiry};
+    check_ray(&omissions, &inquiry->profile->run);
+    check_recording(&omissions, inquiry->profile);
+    check_nodes(&omissions, inquiry->profile);
+    array_each(kin, &omissions.kins) {
+        if (kin->count <= ALIKE_SHOWN)
+            continue;
+        finding_add_figure(kin->last_shown, "more", (double)(kin->count - ALIKE_SHOWN));
+        kin->last_shown->message =
+            say(inquiry, "%s (and %zu more like this, which summary.json shows)",
+                kin->last_shown->message, kin->count - ALIKE_SHOWN);
+    }
+    intern_fini(&omissions.formats);
+    array_fini(&omissions.kins);
+}

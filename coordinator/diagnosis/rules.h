@@ -1,0 +1,60 @@
+// What the rules share. A new kind of finding is a file here, and a row in findings.c.
+#pragma once
+
+#include "diagnosis/ballot.h"
+#include "diagnosis/findings.h"
+
+#define WEIGHT_OF_DEATH 4.0
+#define WEIGHT_OF_DANGER 3.0
+#define WEIGHT_OF_LOSS 2.5
+#define WEIGHT_OF_CAUSE 1.0 // plus the share of the time that it costs
+// Below that come what is merely so, such as a hotspot, by its share; and last of all:
+#define WEIGHT_OF_REMARK 0.0
+
+struct inquiry {
+    struct findings *findings;
+    const struct profile *profile;
+    const struct coverage *coverage;
+
+    // Only for the rules that need a survey.
+    struct survey *survey;
+    const struct places *places;
+    bool counts_waits;   // outside tasks too, since the job does little else
+    double work_seconds; // the sum of all that is_work()
+};
+
+typedef void rule(struct inquiry *inquiry);
+rule find_deaths, find_omissions;
+rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hotspot, find_idleness,
+    find_memory, find_serialization, find_slow_ranks, find_stragglers;
+
+// In findings.c.
+
+struct finding *finding_add(struct inquiry *inquiry, const char *kind, double weight);
+void finding_set_process(struct inquiry *inquiry, struct finding *finding, uint32_t process);
+void finding_set_line(struct inquiry *inquiry, struct finding *finding, struct winner winner);
+void finding_add_figure(struct finding *finding, const char *name, double value);
+// Lists the ballot's best lines in the evidence, with their amounts under `unit`.
+void finding_add_lines(struct inquiry *inquiry, struct finding *finding,
+                       const struct ballot *ballot, const char *unit);
+
+bool is_work(const struct inquiry *inquiry, const struct tally *tally);
+// Whether so much time holds enough samples to say anything.
+bool is_enough(const struct inquiry *inquiry, double seconds);
+
+// How much a sample counts. `time` is when it was taken.
+typedef double scale(const struct inquiry *inquiry, const struct tally *tally, struct stretch time,
+                     const void *context);
+// Reads part of one process again, and has its samples vote.
+void revisit(struct inquiry *inquiry, uint32_t process, struct stretch time, scale *weigh,
+             const void *context, struct ballot *ballot);
+
+// In wording.c. These texts are printable, and last as long as the findings.
+
+const char *say(struct inquiry *inquiry, const char *format, ...) PRINTF_LIKE(2);
+const char *say_string(struct inquiry *inquiry, uint32_t string);
+const char *say_seconds(struct inquiry *inquiry, double seconds);
+const char *say_memory(struct inquiry *inquiry, double kib);
+const char *say_process(struct inquiry *inquiry, uint32_t process); // and its node
+const char *say_line(struct inquiry *inquiry, struct place place);
+const char *say_line_and_task(struct inquiry *inquiry, struct winner winner);

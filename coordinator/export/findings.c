@@ -1,0 +1,98 @@
+#include "export/findings.h"
+
+#include "common/text.h"
+#include "export/summary.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static void append_to_url(struct buffer *url, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        buffer_format(url, isalnum(*at) || strchr("-._/", *at) ? "%c" : "%%%02X", *at);
+}
+
+static void add_parameter(struct buffer *link, const char *name, const char *value)
+{
+    buffer_format(link, "%s%s=", link->size ? "&" : "#", name);
+    append_to_url(link, value);
+}
+
+// In the terms of page/view.js.
+static void add_link(const struct finding *finding, cJSON *object)
+{
+    struct buffer link = {0};
+    double margin = stretch_seconds(finding->when) / 20;
+    if (finding->when.end_ns)
+        buffer_format(&link, "#from=%.2f&to=%.2f",
+                      MAX(seconds_from_ns(finding->when.start_ns) - margin, 0),
+                      seconds_from_ns(finding->when.end_ns) + margin + 0.005);
+    if (finding->node)
+        add_parameter(&link, finding->pid ? "process" : "node", finding->node);
+    if (finding->node && finding->pid)
+        buffer_format(&link, ":%u", finding->pid);
+    if (finding->task)
+        add_parameter(&link, "task", finding->task);
+    if (!link.size && finding->function)
+        add_parameter(&link, "search", finding->function);
+    if (link.size && !text_equal(finding->kind, "coverage"))
+        cJSON_AddStringToObject(object, "link", buffer_text(&link));
+    buffer_fini(&link);
+}
+
+static void add_text(cJSON *object, const char *field, const char *text)
+{
+    if (text)
+        cJSON_AddStringToObject(object, field, text);
+}
+
+cJSON *findings_to_json(const struct findings *findings)
+{
+    cJSON *array = cJSON_CreateArray();
+    array_each(each, &findings->list) {
+        const struct finding *finding = *each;
+        cJSON *object = json_add_object(array);
+        add_text(object, "kind", finding->kind);
+        add_text(object, "message", finding->message);
+        add_text(object, "node", finding->node);
+        if (finding->pid)
+            cJSON_AddNumberToObject(object, "pid", finding->pid);
+        add_text(object, "task", finding->task);
+        add_text(object, "key", finding->key);
+        add_text(object, "function", finding->function);
+        add_text(object, "file", finding->file);
+        if (finding->line)
+            cJSON_AddNumberToObject(object, "line", finding->line);
+        if (finding->when.end_ns) {
+            cJSON_AddNumberToObject(object, "from_seconds",
+                                    seconds_from_ns(finding->when.start_ns));
+            cJSON_AddNumberToObject(object, "to_seconds", seconds_from_ns(finding->when.end_ns));
+        }
+        add_link(finding, object);
+        cJSON_AddItemToObject(object, "evidence", cJSON_Duplicate(finding->evidence, true));
+    }
+    return array;
+}
+
+void findings_print(const cJSON *findings, const char *page, FILE *stream)
+{
+    struct buffer line = {0};
+    const cJSON *finding;
+    int number = 0;
+    cJSON_ArrayForEach(finding, findings) {
+        buffer_truncate(&line, 0);
+        buffer_format(&line, "%d. %s: %s", ++number, json_text(finding, "kind"),
+                      json_text(finding, "message"));
+        size_t size = line.size;
+        if (*page && *json_text(finding, "link")) {
+            buffer_append_text(&line, "    file://");
+            append_to_url(&line, page);
+            buffer_append_text(&line, json_text(finding, "link"));
+        }
+        text_make_printable((char *)line.bytes);
+        if (line.size > size)
+            line.bytes[size] = '\n';
+        fprintf(stream, "%s\n%s", buffer_text(&line), finding->next ? "" : "\n");
+    }
+    buffer_fini(&line);
+}

@@ -64,6 +64,17 @@ tidy() {
     done
 }
 
+# Most tests mostly wait. Each of pytest's workers has namespaces of its own.
+side_by_side() {
+    "${pytest[@]}" --dist loadfile --tx "2*popen//python=$root/tests/isolated-python.sh" "$@"
+}
+
+# end_to_end MARKS [PYTEST ARGUMENT...]
+end_to_end() {
+    side_by_side -m "($1) and not (alone or sampling_statistics)" "${@:2}"
+    isolated "${pytest[@]}" -m "($1) and (alone or sampling_statistics)" "${@:2}"
+}
+
 # Debian has 1.5.2.
 test_newer_nng() {
     say "the link, on nng 1.11"
@@ -73,8 +84,8 @@ test_newer_nng() {
         return
     fi
     NNG_PREFIX=$cache/nng build other-nng
-    TEST_BIN=$root/build-other-nng/bin isolated "${pytest[@]}" --full \
-        tests/e2e/test_{link,security,faults,clocks}.py \
+    TEST_BIN=$root/build-other-nng/bin side_by_side --full \
+        tests/e2e/test_{link,security,faults}.py \
         tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }
 
@@ -108,9 +119,11 @@ ctest --preset test --parallel "$(nproc)"
 ctest --preset sanitize --parallel "$(nproc)"
 
 say "end-to-end tests, under ASan and UBSan"
-sanitized=(-m 'not sampling_statistics and not full')
-((${#full[@]})) || sanitized+=(tests/e2e/test_hostile_memory.py tests/e2e/test_link.py)
-TEST_BIN=$root/build-sanitize/bin isolated "${pytest[@]}" "${sanitized[@]}"
+if ((${#full[@]})); then
+    TEST_BIN=$root/build-sanitize/bin end_to_end 'not sampling_statistics and not full'
+else
+    TEST_BIN=$root/build-sanitize/bin side_by_side tests/e2e/test_{hostile_memory,link,dump}.py
+fi
 say "end-to-end tests"
-isolated "${pytest[@]}" "${full[@]}"
+end_to_end 'full or not full' "${full[@]}"
 ((${#full[@]} == 0)) || test_newer_nng

@@ -75,6 +75,15 @@ static void blame_the_caller(struct meter *meter, const thread_list *threads, in
         caller->charge_bytes += bytes;
 }
 
+static void settle_left_task(struct meter *meter, struct thread *thread)
+{
+    if (thread->has_left_task) {
+        meter->leftover_bytes += thread->held_bytes;
+        thread->held_bytes = 0;
+    }
+    thread->has_left_task = false;
+}
+
 static void charge(struct meter *meter, struct thread_context *context, struct thread *thread,
                    int64_t bytes)
 {
@@ -88,6 +97,8 @@ static void charge(struct meter *meter, struct thread_context *context, struct t
          (!thread->has_left_task && sample_has_same_task(thread->earlier, thread->sample) &&
           state_is_running(thread->earlier.state) && !state_is_running(thread->sample.state)));
     encoder_add_growth(&context->recorder->encoder, thread->row, bytes, is_earlier);
+    if (!is_earlier)
+        settle_left_task(meter, thread);
     thread->held_bytes += bytes;
     meter->leftover_bytes = MAX(meter->leftover_bytes + MIN(thread->held_bytes, 0), 0);
     thread->held_bytes = MAX(thread->held_bytes, 0);
@@ -137,15 +148,9 @@ void meter_poll(struct meter *meter, struct thread_context *context, const threa
         look_at_cgroup(meter, context->now_ns);
     encoder_set_residency(&context->recorder->encoder, context->process_row, *known);
 
-    array_each(each, watched) {
-        struct thread *thread = *each;
-        if (thread->has_left_task) {
-            meter->leftover_bytes =
-                MIN(meter->leftover_bytes + thread->held_bytes, found.private_bytes);
-            thread->held_bytes = 0;
-        }
-        thread->has_left_task = false;
-    }
+    array_each(thread, watched)
+        settle_left_task(meter, *thread);
+    meter->leftover_bytes = MIN(meter->leftover_bytes, found.private_bytes);
     meter->mapped_bytes = found.mapped_bytes;
     meter->polled_ns = context->now_ns;
 }

@@ -24,7 +24,7 @@ static const char *const engines[] = {"dask/array/", "dask/bag/", "dask/datafram
 // clang-format off
 static const char *const plumbing[] = {
     "asyncio/", "concurrent/", "contextlib.py", "multiprocessing/", "queue.py", "runpy.py",
-    "selectors.py", "subprocess.py", "threading.py", "<frozen runpy>",
+    "selectors.py", "subprocess.py", "threading.py", "<frozen runpy>", "<frozen importlib",
     // What the frameworks and launchers are built on.
     "aiohttp/", "bokeh/", "click/", "cloudpickle/", "google/protobuf/", "grpc/", "ipykernel/",
     "IPython/", "joblib/", "msgpack/", "opentelemetry/", "profcoord/", "prometheus_client/",
@@ -101,13 +101,13 @@ static enum origin find_library(const char **path)
         return ORIGIN_STANDARD;
     bool is_launcher =
         text_starts_with(path_shorten(*path), "bin/") && !text_ends_with(*path, ".py");
-    return is_launcher || text_equal(*path, "<string>") ? ORIGIN_NONE : ORIGIN_USER;
+    return is_launcher ? ORIGIN_NONE : text_equal(*path, "<string>") ? ORIGIN_STRING : ORIGIN_USER;
 }
 
 static struct trait study(const char *function, const char *path)
 {
     struct trait trait = {true, .origin = find_library(&path)};
-    if (trait.origin == ORIGIN_USER || trait.origin == ORIGIN_NONE)
+    if (trait.origin != ORIGIN_STANDARD && trait.origin != ORIGIN_PACKAGE)
         return trait;
     trait.package = hash_bytes(0, path, strcspn(path, "/"));
     for (size_t i = 0; i < COUNT_OF(frameworks); i++)
@@ -151,17 +151,22 @@ static struct gist extend(struct gists *gists, struct gist gist, uint32_t stack)
         gist.activity = ACTIVITY_OTHER;
     gist.activity = MAX(gist.activity, leaf.activity);
 
+    // Python's -c also starts multiprocessing's children, and then goes straight into plumbing.
+    uint32_t parent = dictionary_stack(gists->dictionary, stack).parent;
+    if (leaf.origin == ORIGIN_PLUMBING && gist.own == parent && parent &&
+        own.origin == ORIGIN_STRING && !dictionary_stack(gists->dictionary, parent).parent)
+        gist.own = EMPTY_STACK;
+    bool is_command = leaf.origin == ORIGIN_STRING && (!parent || own.origin == ORIGIN_STRING);
     bool is_installed_job =
         leaf.origin == ORIGIN_PACKAGE && own.origin != ORIGIN_USER &&
         (gist.own ? leaf.package == own.package : gist.activity <= ACTIVITY_LOADING);
-    if (leaf.origin == ORIGIN_USER || is_installed_job) {
+    if (leaf.origin == ORIGIN_USER || is_installed_job || is_command) {
         gist.own = stack;
         gist.callee = EMPTY_STACK;
-    } else if (gist.own && !gist.callee && leaf.origin != ORIGIN_NONE) {
+    } else if (gist.own && !gist.callee && leaf.origin > ORIGIN_STRING) {
         gist.callee = stack;
     }
-    if (gist.own == stack || (leaf.origin != ORIGIN_PLUMBING &&
-                              gist.plain == dictionary_stack(gists->dictionary, stack).parent))
+    if (gist.own == stack || (leaf.origin != ORIGIN_PLUMBING && gist.plain == parent))
         gist.plain = stack;
     return gist;
 }

@@ -5,7 +5,8 @@
 #include "proto/dictionary.h"
 
 enum origin {
-    ORIGIN_NONE,     // a marker, native code, or code that a program wrote
+    ORIGIN_NONE,     // a marker, native code, or a launcher
+    ORIGIN_STRING,   // `python -c`, or code that a library wrote
     ORIGIN_PLUMBING, // frameworks, threads, event loops
     ORIGIN_STANDARD, // the rest of Python's own library
     ORIGIN_PACKAGE,

@@ -82,7 +82,7 @@ struct profile {
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
     struct reading_sums readings; // of the last scan
-    size_t damaged_segments;
+    size_t damaged_segments;      // the most that a scan has met
     struct pace pace;
     bool was_scanned;
     bool was_cut_short; // the last scan, by its pace

@@ -11,6 +11,7 @@ struct scan {
     struct profile *profile;
     const struct observers *observers;
     bool is_revisit;
+    size_t damaged_segments;
     struct map tasks; // whether each is selected, plus 1
 
     // Of the current segment.
@@ -262,7 +263,7 @@ static void decode_segment(struct scan *scan, const struct segment_row *segment,
     decoder_init(&decoder, &profile->dictionary,
                  scan->is_revisit ? (struct decoder_sink){scan, .span = on_span} : sink);
     if (!recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder))
-        profile->damaged_segments += !scan->is_revisit;
+        scan->damaged_segments++;
     decoder_fini(&decoder);
 }
 
@@ -276,7 +277,6 @@ static void scan_fini(struct scan *scan)
 
 bool profile_scan(struct profile *profile, const struct observers *observers, struct error *error)
 {
-    profile->damaged_segments = 0;
     reading_sums_fini(&profile->readings);
     array_each(thread, &profile->threads)
         thread->cpu_ns = thread->starved_ns = 0;
@@ -297,6 +297,7 @@ bool profile_scan(struct profile *profile, const struct observers *observers, st
     }
     if (observers->event && !profile->was_cut_short)
         ray_events_play(profile, observers->event, observers->context);
+    profile->damaged_segments = MAX(profile->damaged_segments, scan.damaged_segments);
     scan_fini(&scan);
     return recording_check(profile->recording, error);
 }

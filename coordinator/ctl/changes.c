@@ -6,9 +6,9 @@
 
 static const char *judge(const struct comparison *comparison, const struct change *change)
 {
-    return !change_is_real(comparison, change) ? "same"
-           : change_seconds(change) > 0        ? "grew"
-                                               : "shrank";
+    if (change_is_real(comparison, change))
+        return change_seconds(change) > 0 ? "grew" : "shrank";
+    return change_is_large(comparison, change) ? "unclear" : "same";
 }
 
 static void print_side(const struct side *side, char letter)
@@ -46,6 +46,12 @@ static void add_row(struct table *table, const struct comparison *comparison,
                    change->file);
 }
 
+static bool is_sizeable(const struct comparison *comparison, const struct change *change)
+{
+    return MAX(change->seconds[BEFORE], change->seconds[AFTER]) >=
+           comparison->whole.seconds[BEFORE] / 200;
+}
+
 // Real changes come first.
 static void print_list(const struct comparison *comparison, const change_list *changes,
                        const char *heading, size_t limit)
@@ -62,7 +68,8 @@ static void print_list(const struct comparison *comparison, const change_list *c
     table_add_column(&table, heading, false);
     for (int is_real = true; is_real >= false; is_real--)
         array_each(change, changes)
-            if (change_is_real(comparison, change) == is_real && (!limit || shown++ < limit))
+            if (change_is_real(comparison, change) == is_real &&
+                (!limit || (is_sizeable(comparison, change) && shown++ < limit)))
                 add_row(&table, comparison, change, has_counts);
     putchar('\n');
     table_print(&table, stdout);
@@ -83,7 +90,9 @@ void comparison_print(const struct comparison *comparison, size_t limit)
     printf("Seconds are %s (--per %s).\n\nThe job's time %s: %.2f s to %.2f s, %+.1f%%, with noise "
            "of %.1f%%.\n",
            bases[comparison->basis], basis_names[comparison->basis],
-           change_is_real(comparison, whole) ? judge(comparison, whole) : "is about the same",
+           change_is_real(comparison, whole)    ? judge(comparison, whole)
+           : change_is_large(comparison, whole) ? "may have changed"
+                                                : "is about the same",
            whole->seconds[BEFORE], whole->seconds[AFTER],
            100 * change_seconds(whole) / whole->seconds[BEFORE],
            100 * change_noise_seconds(whole) / whole->seconds[BEFORE]);

@@ -175,7 +175,7 @@ static bool watch(struct remote *remote, const struct top_flags *flags, struct s
 static int top(const struct top_flags *flags)
 {
     bool is_live = !flags->once && !flags->remote.json && isatty(STDOUT_FILENO);
-    struct screen screen;
+    struct screen screen = {0};
     struct remote *remote;
     struct error error;
     cJSON *glance = NULL;
@@ -184,6 +184,8 @@ static int top(const struct top_flags *flags)
     int status = remote_open(&flags->remote, &remote);
     bool is_done = status != EXIT_DONE || (is_live ? watch(remote, flags, &screen, &glance, &error)
                                                    : ask(remote, flags, &glance, &error));
+    // A run's end is a hang-up, and no failure of ours.
+    int failure = screen.has_begun ? EXIT_DONE : EXIT_FAILED;
     if (is_live)
         screen_fini(&screen);
     else if (glance && flags->remote.json)
@@ -192,7 +194,7 @@ static int top(const struct top_flags *flags)
         print_glance(glance, ROWS_WITHOUT_A_SCREEN, false, stdout);
     cJSON_Delete(glance);
     remote_close(remote);
-    return is_done ? status : log_failure(&error, EXIT_FAILED);
+    return is_done ? status : log_failure(&error, failure);
 }
 
 int command_top(char **argv)

@@ -46,12 +46,17 @@ double change_noise_seconds(const struct change *change)
     return SIGMAS * sqrt(change->variance);
 }
 
-bool change_is_real(const struct comparison *comparison, const struct change *change)
+bool change_is_large(const struct comparison *comparison, const struct change *change)
 {
     double seconds = fabs(change_seconds(change));
-    return seconds > change_noise_seconds(change) &&
-           seconds >= MIN_SHARE_OF_WHOLE * comparison->whole.seconds[BEFORE] &&
+    return seconds >= MIN_SHARE_OF_WHOLE * comparison->whole.seconds[BEFORE] &&
            seconds >= MIN_SHARE_OF_ITSELF * change->seconds[BEFORE];
+}
+
+bool change_is_real(const struct comparison *comparison, const struct change *change)
+{
+    return change_is_large(comparison, change) &&
+           fabs(change_seconds(change)) > change_noise_seconds(change);
 }
 
 static const struct dictionary *dictionary_of(const struct builder *builder, int side)

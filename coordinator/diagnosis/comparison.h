@@ -47,5 +47,6 @@ void comparison_fini(struct comparison *comparison);
 
 double change_seconds(const struct change *change);
 double change_noise_seconds(const struct change *change); // that sampling alone may explain
-// More than noise, and large enough to matter.
+bool change_is_large(const struct comparison *comparison, const struct change *change);
+// That, and more than noise.
 bool change_is_real(const struct comparison *comparison, const struct change *change);

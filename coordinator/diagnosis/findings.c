@@ -1,6 +1,6 @@
 #include "diagnosis/rules.h"
 
-#define MIN_SAMPLES 100
+#define MIN_SAMPLES 50
 #define MIN_SECONDS 1.0
 #define LINES_IN_EVIDENCE 3
 
@@ -74,10 +74,19 @@ bool is_work(const struct inquiry *inquiry, const struct tally *tally)
 
 bool is_enough(const struct inquiry *inquiry, double seconds)
 {
-    int64_t period_ns = inquiry->profile->run.nominal_period_ns;
-    array_each(node, &inquiry->profile->nodes)
-        period_ns = MAX(period_ns, node->counts.longest_period_ns);
-    return seconds >= MAX(MIN_SECONDS, MIN_SAMPLES * seconds_from_ns(period_ns));
+    return seconds >= MAX(MIN_SECONDS, MIN_SAMPLES * inquiry->tick_seconds);
+}
+
+// An agent may have slowed down, and the rate may have been set anew.
+static double find_mean_tick(const struct profile *profile)
+{
+    double seconds = 0, ticks = 0;
+    array_each(node, &profile->nodes) {
+        seconds +=
+            profile_selects_node(profile, node) ? seconds_from_ns(node->counts.stored_ns) : 0;
+        ticks += profile_selects_node(profile, node) ? (double)node->counts.ticks : 0;
+    }
+    return seconds / MAX(ticks, 1);
 }
 
 struct visit {
@@ -117,6 +126,7 @@ static void apply_survey(struct inquiry *inquiry, struct survey *survey)
 {
     inquiry->survey = survey;
     inquiry->places = &survey->places;
+    inquiry->tick_seconds = find_mean_tick(inquiry->profile);
     inquiry->counts_waits = !survey->has_workers &&
                             sum_work(inquiry) < stretch_seconds(inquiry->coverage->whole) * 3 / 4;
     inquiry->work_seconds = sum_work(inquiry);

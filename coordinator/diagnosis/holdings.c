@@ -72,7 +72,10 @@ static void settle(struct history *history)
     size_t count = 0;
     array_sort(&history->changes, by_time);
     array_each(change, &history->changes) {
-        if (change->kib < 0)
+        // A large block is seen to go over several ticks.
+        if (change->kib < 0 && change != array_last(&history->changes) && change[1].kib < 0)
+            change[1].kib += change->kib;
+        else if (change->kib < 0)
             count = take_fall(rises, count, -change->kib);
         else
             rises[count++] = *change;

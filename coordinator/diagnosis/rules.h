@@ -19,7 +19,8 @@ struct inquiry {
     // Only for the rules that need a survey.
     struct survey *survey;
     const struct places *places;
-    bool counts_waits;   // outside tasks too, since the job does little else
+    bool counts_waits; // outside tasks too, since the job does little else
+    double tick_seconds;
     double work_seconds; // the sum of all that is_work()
 };
 

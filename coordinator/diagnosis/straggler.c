@@ -58,8 +58,7 @@ static struct suspect suspect_place(const struct inquiry *inquiry, const struct 
     if (own->count < MIN_TASKS || rest.count < MIN_TASKS)
         return (struct suspect){0};
     double mean = own->seconds / (double)own->count, usual = rest.seconds / (double)rest.count;
-    if (mean < PLACE_FACTOR * usual ||
-        mean < MIN_TICKS * seconds_from_ns(inquiry->profile->run.nominal_period_ns) ||
+    if (mean < PLACE_FACTOR * usual || mean < MIN_TICKS * inquiry->tick_seconds ||
         mean - usual <
             MIN_SIGMAS * sqrt(shift_variance_of_mean(own) + shift_variance_of_mean(&rest)) ||
         !is_enough(inquiry, own->seconds))

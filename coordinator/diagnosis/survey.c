@@ -14,21 +14,16 @@ struct trail {
     struct execution stint;
 };
 
-static int64_t bucket_ns(const struct survey *survey)
-{
-    return (survey->whole.end_ns - survey->whole.start_ns) / BUCKETS + 1;
-}
-
 size_t survey_bucket_of(const struct survey *survey, int64_t time_ns)
 {
-    int64_t bucket = (time_ns - survey->whole.start_ns) / bucket_ns(survey);
+    int64_t bucket = (time_ns - survey->whole.start_ns) / survey->bucket_ns;
     return CLAMP(bucket, 0, BUCKETS - 1);
 }
 
 struct stretch survey_bucket(const struct survey *survey, size_t bucket)
 {
-    int64_t start_ns = survey->whole.start_ns + (int64_t)bucket * bucket_ns(survey);
-    return (struct stretch){start_ns, start_ns + bucket_ns(survey)};
+    int64_t start_ns = survey->whole.start_ns + (int64_t)bucket * survey->bucket_ns;
+    return (struct stretch){start_ns, start_ns + survey->bucket_ns};
 }
 
 static void spread(const struct survey *survey, float buckets[BUCKETS], struct stretch time,
@@ -48,6 +43,7 @@ void survey_init(struct survey *survey, struct profile *profile)
     int64_t start_ns = MAX(selection->from_ns, profile->run.forgotten_ns);
     *survey = (struct survey){
         profile, .whole = {start_ns, MAX(MIN(selection->to_ns, profile->run.length_ns), start_ns)}};
+    survey->bucket_ns = (survey->whole.end_ns - start_ns) / BUCKETS + 1;
     places_init(&survey->places, &profile->dictionary);
 }
 

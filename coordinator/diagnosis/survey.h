@@ -71,6 +71,7 @@ struct survey {
     struct profile *profile;
     struct places places;
     struct stretch whole;
+    int64_t bucket_ns;
     bool has_workers; // of a framework, or any task
 
     ARRAY(struct tally) tallies;

@@ -22,7 +22,9 @@ static void add_parameter(struct buffer *link, const char *name, const char *val
 static void add_link(const struct finding *finding, cJSON *object)
 {
     struct buffer link = {0};
-    double margin = stretch_seconds(finding->when) / 20;
+    // Around a task that has only its group's name, others of that name would join in.
+    bool has_key = finding->key && finding->task && !text_equal(finding->key, finding->task);
+    double margin = finding->key && !has_key ? 0 : stretch_seconds(finding->when) / 20;
     if (finding->when.end_ns)
         buffer_format(&link, "#from=%.2f&to=%.2f",
                       MAX(seconds_from_ns(finding->when.start_ns) - margin, 0),
@@ -33,6 +35,8 @@ static void add_link(const struct finding *finding, cJSON *object)
         buffer_format(&link, ":%u", finding->pid);
     if (finding->task)
         add_parameter(&link, "task", finding->task);
+    if (has_key)
+        add_parameter(&link, "key", finding->key);
     if (!link.size && finding->function)
         add_parameter(&link, "search", finding->function);
     if (link.size && !text_equal(finding->kind, "coverage"))

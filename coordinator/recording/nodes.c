@@ -32,6 +32,7 @@ static struct node_counts read_counts(struct row *row)
     counts.dropped_events = row_count(row);
     counts.native_reads = row_count(row);
     counts.native_misses = row_count(row);
+    counts.stored_ns = row_count(row);
     counts.gap_ns = row_count(row);
     counts.lost_batches = row_count(row);
     counts.lost_ns = row_count(row);
@@ -50,7 +51,7 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
         "  connected, flushed, turn_ns, interruptions, total(samples), total(ticks),"
         "  total(late_ticks), total(stack_reads), total(torn_reads), total(events),"
         "  total(dropped_events), total(native_reads), total(native_misses),"
-        "  total(gap_ns), total(lost_batches), total(lost_ns),"
+        "  total(stored_ns), total(gap_ns), total(lost_batches), total(lost_ns),"
         "  max(longest_period_ns), max(slowed_period_ns), min(round_trip_ns)"
         "  FROM nodes LEFT JOIN agents ON node = nodes.id GROUP BY nodes.id ORDER BY nodes.id",
         NULL);

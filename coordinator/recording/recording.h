@@ -47,7 +47,7 @@ struct run {
 struct node_counts {
     int64_t samples, ticks, late_ticks, stack_reads, torn_reads, events, dropped_events;
     int64_t native_reads, native_misses;
-    int64_t gap_ns, lost_batches, lost_ns;
+    int64_t stored_ns, gap_ns, lost_batches, lost_ns;
     int64_t longest_period_ns, slowed_period_ns;
     int64_t round_trip_ns; // of its quickest clock probe, or 0
 };

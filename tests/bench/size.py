@@ -16,14 +16,19 @@ from support.tools import BIN
 
 SECONDS = 600
 FORMATS = ["raw", "pprof", "flamegraph", "html", "perfetto", "chrome", "speedscope"]
+COMMANDS = {
+    **{name: ["export", "--format", name] for name in FORMATS},
+    "report": ["report"],
+    "--quick": ["report", "--quick"],
+    "diff": ["diff", "--at", str(SECONDS // 2)],
+}
 
 
-def export(lab, run, name, samples):
+def export(lab, name, arguments, samples):
     output, start = lab.folder / "output", time.monotonic()
-    process = subprocess.Popen(
-        [BIN / "profctl", "export", run.folder, "--format", name, "-o", output],
-        stderr=subprocess.DEVNULL,
-    )
+    with output.open("w") as stream:
+        command = [BIN / "profctl", *arguments]
+        process = subprocess.Popen(command, stdout=stream, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.monotonic() - start
     assert status == 0
@@ -53,6 +58,6 @@ for nodes in map(int, sys.argv[1:] or [10, 100]):
             [BIN.parent / "tests/generate", generated.folder, str(nodes), str(SECONDS)], check=True
         )
         print(f"{nodes:<4}nodes   seconds  M samples/s  MiB RAM  MB out")
-        for format_name in FORMATS:
-            export(laboratory, generated, format_name, nodes * 16 * 100 * SECONDS)
+        for title, words in COMMANDS.items():
+            export(laboratory, title, [*words, generated.folder], nodes * 16 * 100 * SECONDS)
         view(laboratory, generated)

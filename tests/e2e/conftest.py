@@ -11,11 +11,9 @@ import pytest
 from support import clusters, network
 from support.needs import need, need_python, need_root
 from support.processes import Lab
-from support.tools import BIN, TARGETS, VERSIONS
+from support.tools import BIN, QUICK_VERSIONS, TARGETS, VERSIONS
 
 TIME_LIMIT_SECONDS = 240
-# One of each way that frames are laid out.
-QUICK_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
 
 
 def pytest_addoption(parser):

@@ -9,6 +9,7 @@ from support.network import Host, Relay, delay
 from support.tools import compile_c, wait_for
 
 HOUR = 3600
+pytestmark = pytest.mark.alone
 
 
 @pytest.fixture

@@ -3,23 +3,14 @@
 import re
 import socket
 import stat
+import subprocess
 
 import pytest
 
 from support.tools import BIN, ROOT
 
-COMMANDS = [
-    "status",
-    "pause",
-    "resume",
-    "flush",
-    "set",
-    "stop",
-    "record",
-    "report",
-    "export",
-    "token",
-]
+HELP = subprocess.check_output([BIN / "profctl", "--help"], text=True)
+COMMANDS = re.findall(r"^  (\w+) ", HELP, re.M)
 PROGRAMS = ["profcoord", "profagent", *(f"profctl {command}" for command in COMMANDS)]
 
 
@@ -38,7 +29,7 @@ def assert_complains(result, status, words):
 def test_help_and_the_manual_name_the_same_options(lab, program):
     status, text, _ = run(lab, f"{program} --help")
     assert status == 0 and text.startswith(f"Usage: {program} ")
-    manual = (ROOT / "docs" / "cli.md").read_text()
+    manual = "".join((ROOT / "docs" / name).read_text() for name in ["cli.md", "comparing.md"])
     assert all(option in manual for option in re.findall(r"^[* ] (?:-\w, )?(--[\w-]+)", text, re.M))
 
 

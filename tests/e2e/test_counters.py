@@ -15,6 +15,7 @@ from support.tools import pinned
 
 MIB = 1 << 20
 approx = pytest.approx
+pytestmark = pytest.mark.alone
 
 
 def counters(run, *options):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.sampling_statistics
 def diff(*arguments, **options):
     found = json.loads(profctl("diff", "--json", *arguments, **options).stdout)
     found["changed"] = {
-        f["name"]: f["verdict"] for f in found["functions"] if f["verdict"] != "same"
+        f["name"]: f["verdict"] for f in found["functions"] if f["verdict"] in ("grew", "shrank")
     }
     found["changed"].pop("<module>", None)
     return found

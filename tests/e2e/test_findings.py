@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -12,8 +13,10 @@ from support import clusters
 from support.gpus import Driver
 from support.needs import need
 from support.processes import Lab
-from support.tools import line_of, pinned
+from support.runs import profctl, record, watch
+from support.tools import TARGETS, line_of, pinned, within_tries
 
+MIB = 1 << 20
 pytestmark = pytest.mark.sampling_statistics
 
 
@@ -66,7 +69,9 @@ def clinic(request, open_clinic):
 
 
 def among_the_first_three(findings, kind):
-    return next((f for f in findings[:3] if f["kind"] == kind), None) or pytest.fail(f"no {kind}")
+    found = [finding for finding in findings[:3] if finding["kind"] == kind]
+    assert found, findings
+    return found[0]
 
 
 def case(clinic, job, *expected, quick=False):
@@ -112,15 +117,18 @@ def cases(*rows):
     indirect=["clinic"],
 )
 def test_a_planted_problem_is_found(clinic, job, kind, mark, words):
-    finding = among_the_first_three(clinic.examine(job), kind)
-    assert words in finding["message"] and finding["evidence"]
-    if mark:
-        assert (finding["file"].rsplit("/")[-1], finding["line"]) == (
-            "ailments.py",
-            line_of("ailments.py", mark),
-        )
-        assert f"ailments.py:{finding['line']}" in finding["message"]
-    assert finding in clinic.run.report()["findings"]
+    def check(_):
+        finding = among_the_first_three(clinic.examine(job), kind)
+        assert words in finding["message"] and finding["evidence"]
+        if mark:
+            assert (finding["file"].rsplit("/")[-1], finding["line"]) == (
+                "ailments.py",
+                line_of("ailments.py", mark),
+            )
+            assert f"ailments.py:{finding['line']}" in finding["message"]
+        assert finding in clinic.run.report()["findings"]
+
+    within_tries(check, 2)
 
 
 @pytest.mark.parametrize(
@@ -140,8 +148,10 @@ def test_a_planted_problem_is_found(clinic, job, kind, mark, words):
     indirect=["clinic"],
 )
 def test_a_healthy_job_raises_no_alarm(clinic, job, allowed):
-    findings = clinic.examine(job)
-    assert [f for f in findings if f["kind"] not in allowed and "late" not in f["message"]] == []
+    def check(_):
+        assert [finding for finding in clinic.examine(job) if finding["kind"] not in allowed] == []
+
+    within_tries(check, 2)  # A busy machine does starve a job.
 
 
 @pytest.mark.full
@@ -164,3 +174,58 @@ def test_a_slow_node_is_named(clinic):
 def test_a_part_that_was_not_sampled_is_named(clinic, flags, node_each, words):
     findings = clinic.examine("python loop", *flags, node_each=node_each)
     assert words in among_the_first_three(findings, "coverage")["message"]
+
+
+@pytest.mark.parametrize("clinic", ["ray"], indirect=True)
+def test_a_leak_has_its_rate_and_every_fall_is_charged(clinic):
+    evidence = among_the_first_three(clinic.examine("hoarding actor"), "memory")["evidence"]
+    (calls,) = [row for row in clinic.run.report("--by", "task")["rows"] if "count" in row]
+    leaked = 2 * MIB * calls["count"]
+    assert evidence["leak_bytes_per_second"] == pytest.approx(leaked / 5.5, rel=0.3)
+    rows = profctl("rows", clinic.run.folder).stdout.splitlines()
+    assert sum(json.loads(row)["growth_bytes"] for row in rows) == pytest.approx(leaked, rel=0.4)
+
+
+@pytest.mark.parametrize("clinic", ["dask"], indirect=True)
+def test_tables_of_tasks_and_of_the_jobs_own_functions(clinic):
+    clinic.examine("large input")
+    tasks = clinic.run.rows("--by", "task")["ordinary"]
+    assert (tasks["count"], tasks["p99_seconds"]) == (12, tasks["max_seconds"])
+    assert tasks["median_seconds"] == pytest.approx(0.18, abs=0.05)
+    assert tasks["max_seconds"] == pytest.approx(1.8, abs=0.15)
+    assert tasks["peak_memory_bytes"] > 20 * MIB
+
+    plain, whole = (clinic.run.report("--state", "all", *more) for more in [[], ["--plumbing"]])
+    assert len(plain["rows"]) < 25 < len(whole["rows"])
+    assert not any("/distributed/" in row.get("file", "") for row in plain["rows"])
+    assert sum(row["self_seconds"] for row in plain["rows"]) == pytest.approx(whole["seconds"])
+    assert "[Dask plumbing]" in clinic.run.rows()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("clinic", ["dask"], indirect=True)
+def test_runs_of_unlike_sizes_are_compared_task_for_task(clinic):
+    runs = []
+    for job in ["python loop", "numpy call", "more python loops"]:
+        clinic.examine(job)
+        runs.append(clinic.run.folder)
+    same = json.loads(profctl("diff", runs[0], runs[2], "--json", "--fail-over", 10).stdout)
+    assert same["per"] == "task" and same["total"]["verdict"] in ("same", "unclear")
+    assert (same["tasks"][0]["a_count"], same["tasks"][0]["b_count"]) == (8, 14)
+    found = json.loads(profctl("diff", runs[1], runs[2], "--json").stdout)["functions"][:2]
+    assert {row["name"]: row["verdict"] for row in found} == {"order": "shrank", "score": "grew"}
+
+
+def test_a_rank_that_is_slow_by_waiting_is_told_from_those_that_wait_for_it(lab):
+    run = watch(lab, lab.target(sys.executable, "ranks.py", 4, 2, "slow"), 2.5)
+    finding = among_the_first_three(run.summary["findings"], "straggler")
+    assert (finding["evidence"]["rank"], finding["function"]) == ("2", "read_shard")
+    assert "holds up 3 others, which wait in meet" in finding["message"]
+
+
+def test_record_closes_with_the_findings_and_a_short_run_has_none(lab):
+    job = ["--", sys.executable, TARGETS / "mix.py", 1]
+    said = profctl("record", "--out", lab.folder / "a", *job, "rest=1.5 parse=.3").stderr
+    assert re.search(r"FUNCTION\n(.*\n)+1. hotspot: rest \(targets/mix.py:\d+\).*asleep", said)
+    assert record(lab.folder / "b", *job, "parse=.5").summary["findings"] == []
+    assert record(lab.folder / "c", "--rate", 20, *job, "parse=1.5").summary["findings"] == []

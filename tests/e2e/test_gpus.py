@@ -10,6 +10,7 @@ from support.tools import wait_for
 
 MIB = 1 << 20
 approx = pytest.approx
+pytestmark = pytest.mark.alone
 
 
 def counters(run, *options):

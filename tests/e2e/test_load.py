@@ -24,7 +24,7 @@ STEP = ["step", "train", "--run-id", "1", "--task-id", "2"]
 def run(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("load")) as lab:
         coordinator = lab.coordinator()
-        coordinator.agent(NODES[0], lab.target(sys.executable, "acts.py", "busy", *STEP).pid)
+        coordinator.agent(NODES[0], lab.target(sys.executable, "mix.py", "1 parse=600", *STEP).pid)
         coordinator.agent(NODES[1], lab.target(sys.executable, "awkward.py").pid)
         for node in NODES:
             coordinator.wait_for_ticks(node, 50)
@@ -35,7 +35,7 @@ def run(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def programs(monkeypatch):
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(_tables, "BATCH_BYTES", 2000)
+    monkeypatch.setattr(_tables, "BATCH_BYTES", 100)
 
 
 def test_samples_come_in_batches_and_agree_with_the_export(run):
@@ -50,8 +50,8 @@ def test_samples_come_in_batches_and_agree_with_the_export(run):
     assert ours == approx(theirs, abs=1)
 
     frame = profcoord.load(run.folder, task="train", start=0.2).samples().read_pandas()
-    assert frame.groupby("function").seconds.sum()["spin"] == approx(
-        run.rows("--task", "train", "--from", 0.2)["spin"]["self_seconds"], abs=0.001
+    assert frame.groupby("function").seconds.sum()["parse"] == approx(
+        run.rows("--task", "train", "--from", 0.2)["parse"]["self_seconds"], abs=0.001
     )
     assert set(frame.task) == {"1/train/2"} and frame.start.min() == approx(0.2, abs=0.3)
 

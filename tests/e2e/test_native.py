@@ -30,6 +30,7 @@ OUTER = ["outermost", "call_back", "relay", "<lambda>", "between", "innermost"]
 BUSY = [*OUTER, "hold", "outer", "inner", "shapes::Grid<int>::fill"]
 ASLEEP = [*OUTER, "release", "outer", "inner", "sleep"]
 CUT = "[native frames cut]"
+pytestmark = pytest.mark.alone
 
 
 def build(python, folder, *flags):

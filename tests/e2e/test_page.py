@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from support.browser import chromium, serve
 from support.needs import need
-from support.runs import Run, record
+from support.runs import Run, profctl, record
 from support.tools import BIN, TARGETS, line_of, wait_for
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
@@ -73,10 +73,9 @@ def test_a_newcomer_gets_from_the_slow_task_to_its_line(dask_run, page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((dask_run.folder / "report.html").as_uri())
-    page.locator("#slowest button").click()
+    page.locator(".notice.straggler button").click()
     expect(page.locator("#chips")).to_contain_text("task crunch-5")
-    assert total(page) == approx(1.5, abs=0.15)
-    press(page, "Source", "tab")
+    expect(page.locator("tr.chosen")).to_be_visible()
     cells = page.locator("tr.chosen td").all_inner_texts()
     assert cells[-2] == str(line_of("straggler.py", "crunch")) and "# at crunch" in cells[-1]
     assert re.fullmatch(r"1\.\d\d s", cells[0])
@@ -86,6 +85,11 @@ def test_a_newcomer_gets_from_the_slow_task_to_its_line(dask_run, page):
     page.go_back()
     expect(page.locator(".flame")).to_contain_text("crunch")
     assert all(url.startswith(("file:", "data:")) for url in requests)
+
+    link = re.search(r"straggler: .*\n +(file:.*)", profctl("report", dask_run.folder).stdout)[1]
+    page.goto(link)
+    expect(page.locator("#chips")).to_contain_text("task crunch-5")
+    assert total(page) == approx(1.5, abs=0.15)
 
 
 def test_each_selection_filters_the_rest_as_profctl_does(dask_run, page):
@@ -143,8 +147,9 @@ def test_the_task_table_sorts(dask_run, page):
 
 def test_the_keyboard_zooms_to_single_samples_and_themes_differ(dask_run, page):
     page.goto((dask_run.folder / "report.html").as_uri())
-    page.locator("#slowest button").focus()
+    page.locator(".notice.straggler button").focus()
     page.keyboard.press("Enter")
+    page.keyboard.press("1")
     for _ in range(6):
         page.keyboard.press("+")
     wait_for(lambda: total(page) < 0.03, "the zoom")

@@ -62,7 +62,7 @@ def test_a_recording_of_format_1_opens_whole(run):
     assert {file.name for file in run.folder.iterdir()} == {"recording.sqlite", "expected.txt"}
     assert {event["name"] for event in run.events("span", "--label", "team=data")} == {"fill"}
     assert run.rows("--metric", "memory")["fill"]["total_growth_bytes"] >> 20 in range(60, 70)
-    assert [finding["kind"] for finding in run.report()["findings"]] == ["death"]
+    assert [finding["kind"] for finding in run.report("--quick")["findings"]] == ["death"]
 
 
 def test_totals_and_batches_agree(run):

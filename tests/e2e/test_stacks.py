@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.runs import Frame, watch
 from support.tools import TARGETS, line_of
 
@@ -54,6 +56,7 @@ def test_parked_stacks_are_exact(lab, python, version):
     assert run.summary["nodes"][0]["torn_reads"] == 0
 
 
+@pytest.mark.alone
 def test_code_that_is_freed_and_made_again_keeps_its_own_name(lab, python):
     run = watch(lab, lab.target(python, "restless.py", "code"), 1, "--rate", 500)
     made = [(f[-1], n) for f, n in run.stacks() if f[-1].name.startswith("made_")]

@@ -11,6 +11,8 @@ from support.needs import need_two_cores
 from support.runs import share, watch
 from support.tools import pinned, wait_for, within_tries
 
+pytestmark = pytest.mark.alone
+
 
 def test_each_kind_of_wait_is_told_apart(lab, act, python):
     threads = watch(lab, act("states", python=python), 1).threads()

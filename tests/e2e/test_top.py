@@ -16,8 +16,12 @@ from support.tools import BIN, wait_for
 STEP = ["step", "train", "--run-id", "1", "--task-id", "2"]
 
 
-def test_it_shows_nodes_tasks_lines_memory_and_gpus(lab, act):
-    driver, job, idler = Driver(lab), act("busy", *STEP), lab.start("sleep", 60)
+def test_it_shows_nodes_tasks_lines_memory_and_gpus(lab):
+    driver, job, idler = (
+        Driver(lab),
+        lab.target(sys.executable, "mix.py", "1 parse=600", *STEP),
+        lab.start("sleep", 60),
+    )
     driver.act(f"process {job.pid} 2000 60")
     coordinator = lab.coordinator("--nodes", 1)
     coordinator.agent("\x1b[31mgpu", job.pid)
@@ -29,13 +33,13 @@ def test_it_shows_nodes_tasks_lines_memory_and_gpus(lab, act):
     assert [(n["state"], n["with_task"]) for n in top["nodes"]] == [("sampled", 1), ("standby", 0)]
     assert top["nodes"][0]["gpu_use"] == pytest.approx(0.3) and top["nodes"][0]["cores"] > 0
     (process,) = top["processes"]
-    assert (process["pid"], process["task"], process["function"]) == (job.pid, "1/train/2", "spin")
+    assert (process["pid"], process["task"], process["function"]) == (job.pid, "1/train/2", "parse")
     assert process["running"] == pytest.approx(1, abs=0.1) and process["memory_bytes"] > 1 << 20
     assert (process["gpu_use"], process["gpu_memory_bytes"]) == (0.6, 2000 << 20)
-    assert (top["lines"][0]["function"], top["lines"][0]["task"]) == ("spin", "train")
+    assert (top["lines"][0]["function"], top["lines"][0]["task"]) == ("parse", "train")
 
     text = coordinator.control("top").stdout
-    assert "1/train/2" in text and "spin (targets/acts.py:" in text and "\x1b" not in text
+    assert "1/train/2" in text and "parse (targets/mix.py:" in text and "\x1b" not in text
     assert "train" not in coordinator.control("top", "--node", "spare").stdout
     assert "has no node 'z'" in coordinator.control("top", "--node", "z", status=1).stderr
 

@@ -1,10 +1,12 @@
 """Stacks and shares against an oracle inside the target. docs/figures.md has the whole table."""
 
+from itertools import product
+
 import pytest
 
 from support.accuracy import SHAPES, measure
-from support.needs import need_two_cores
-from support.tools import within_tries
+from support.needs import need_python, need_two_cores
+from support.tools import QUICK_VERSIONS, VERSIONS, within_tries
 
 pytestmark = pytest.mark.sampling_statistics
 
@@ -23,10 +25,17 @@ def limits(version, shape):
     return (200 if version.endswith("t") or shape == "coroutines" else 20), 0.001, 0.02, 0.02
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_stacks_are_possible_and_shares_true(tmp_path, python, version, shape):
+def pytest_generate_tests(metafunc):
+    """Each way of laying frames out gets every shape, and the other versions the two hardest."""
+    others = [v for v in VERSIONS if v not in QUICK_VERSIONS and metafunc.config.option.full]
+    pairs = [*product(QUICK_VERSIONS, SHAPES), *product(others, ["sizes", "coroutines"])]
+    metafunc.parametrize("release, shape", pairs)
+
+
+def test_stacks_are_possible_and_shares_true(tmp_path, release, shape):
     need_two_cores()
-    microseconds, impossible, own, total = limits(version, shape)
+    python = need_python(release)
+    microseconds, impossible, own, total = limits(release, shape)
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()

@@ -64,6 +64,6 @@ def boot(folder, script, settings=""):
     start = ["-kernel", kernel, "-initrd", make_initrd(folder, script)]
     command = [qemu, *machine, *start, "-append", f"console=ttyS0 quiet panic=-1 {settings}"]
     console = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=400)
-    parts = dict(re.findall(r"## (\w+)([^#]*)", console.stdout.decode(errors="replace")))
+    parts = dict(re.findall(r"(?s)## (\w+)(.*?)(?=## |$)", console.stdout.decode(errors="replace")))
     assert "end" in parts, console.stdout
     return parts

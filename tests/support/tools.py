@@ -17,6 +17,8 @@ SPEEDSCOPE = CACHE / "node/node_modules/speedscope/dist/release"
 SYSTEM_PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+# One of each way that frames are laid out.
+QUICK_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
 
 
 def find_python(version):

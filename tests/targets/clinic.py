@@ -231,6 +231,7 @@ def crowded(cluster):
 
 JOBS = {
     "python loop": batch(ailments.ordinary, 8, 0.1, ("score", 0.3)),
+    "more python loops": batch(ailments.ordinary, 14, 0.1, ("score", 0.3)),
     "numpy call": batch(ailments.ordinary, 8, 0.1, ("order", 0.3)),
     "slow server": batch(ailments.ordinary, 8, 0.1, ("download", 0.3)),
     "large input": one_lingers("parse"),

@@ -26,5 +26,10 @@ echo "## summary"
 cat run/summary.json
 echo "## report"
 profctl report run --json --top 1
+echo "## spin"
+profctl record --rate 50 --duration 6 --out spin -- \
+    sh -c 'echo 0 >/cgroup/pod/job/cgroup.procs; exec timeout 6 python3 -Sc "while True: pass"'
+echo "## throttled"
+profctl report spin --json --top 1
 echo "## end"
 poweroff -f

@@ -6,7 +6,7 @@ const FINDINGS_SHOWN = 3;
 
 /** @param {import("./model.js").Finding} finding */
 function showFinding(finding) {
-  const source = finding.line && { tab: "source", file: finding.file, line: finding.function };
+  const source = finding.line && { tab: "source", file: finding.file, line: `${finding.line}` };
   change({
     ...NO_FILTER,
     ...Object.fromEntries(new URLSearchParams(finding.link?.slice(1))),

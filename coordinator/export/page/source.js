@@ -78,10 +78,12 @@ function collectSheets(model) {
   return [...sheets.values()].sort((a, b) => +a.isLibrary - +b.isLibrary || b.weight - a.weight);
 }
 
-/** `view.line` names a function. @param {Sheet} sheet */
+/** `view.line` is a number, or names a function. @param {Sheet} sheet */
 function makeListing({ source, lines }) {
   const ranked = [...lines].sort(([, a], [, b]) => weigh(b.amounts) - weigh(a.amounts));
-  const [chosen] = ranked.find(([, line]) => line.functions.has(view.line)) ?? ranked[0];
+  const [chosen] =
+    ranked.find(([number, line]) => `${number}` === view.line || line.functions.has(view.line)) ??
+    ranked[0];
   const texts = source?.text ? source.text.replace(/^\ufeff/, "").split(/\r\n|\r|\n/) : [];
   const numbers = [
     ...new Set([...texts.keys()].map((index) => index + 1).concat([...lines.keys()])),

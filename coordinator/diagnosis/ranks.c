@@ -36,12 +36,11 @@ static void enlist_ranks(struct inquiry *inquiry, const char *key, struct cohort
         struct member member = {index, say(inquiry, "%.20s", label.value), seen,
                                 .seconds = stretch_seconds(seen)};
         uint32_t number = intern_add_text(&ranks, label.value);
-        if (number == cohort->members.count)
-            array_push(&cohort->members, member);
-        const struct process_row *known =
-            &profile->processes.items[cohort->members.items[number].process].row;
-        if (process->row.start_ticks < known->start_ticks)
-            cohort->members.items[number] = member;
+        array_extend_to(&cohort->members, number);
+        struct member *known = &cohort->members.items[number];
+        if (!known->rank ||
+            process->row.start_ticks < profile->processes.items[known->process].row.start_ticks)
+            *known = member;
     }
     intern_fini(&ranks);
 }

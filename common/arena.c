@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +35,19 @@ char *arena_text(struct arena *arena, const char *text)
 {
     size_t size = strlen(text) + 1;
     return memcpy(arena_allocate(arena, size, 1), text, size);
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort(); // out of memory
+    va_end(arguments);
+    char *kept = arena_text(arena, text);
+    free(text);
+    return kept;
 }
 
 void arena_fini(struct arena *arena)

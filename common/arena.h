@@ -11,6 +11,7 @@ struct arena {
 void *arena_allocate(struct arena *arena, size_t count, size_t size)
     __attribute__((returns_nonnull)); // zeroed
 char *arena_text(struct arena *arena, const char *text);
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 void arena_fini(struct arena *arena);
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_allocate(arena, count, sizeof(type)))

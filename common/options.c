@@ -174,8 +174,8 @@ static bool parse(const struct command_spec *command, char **argv, struct error 
                 return false;
         } else if (command->argument && !*command->argument) {
             *command->argument = *word;
-        } else if (command->second_argument && !*command->second_argument) {
-            *command->second_argument = *word;
+        } else if (command->more_arguments) {
+            array_push(command->more_arguments, *word);
         } else {
             return FAIL(error, "unexpected argument '%.100s'%s", *word,
                         command->trailing ? ": a command goes after --" : "");

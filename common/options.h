@@ -39,7 +39,7 @@ struct command_spec {
     // Where the one required argument goes, if the command takes one.
     const char **argument;
     const char *argument_name;
-    const char **second_argument; // which may be left out
+    text_list *more_arguments; // any that follow it, if the command takes them
     // Where a trailing "-- COMMAND..." goes, if the command takes one.
     char ***trailing;
 };

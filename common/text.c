@@ -134,6 +134,14 @@ void text_copy_printable(char *to, size_t capacity, const char *from)
     text_make_printable(to);
 }
 
+void text_append_to_url(struct buffer *url, const char *text, bool keeps_slashes)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        buffer_format(
+            url, isalnum(*at) || strchr(keeps_slashes ? "-._~/" : "-._~", *at) ? "%c" : "%%%02X",
+            *at);
+}
+
 void text_write_json(FILE *stream, const char *text)
 {
     putc_unlocked('"', stream);

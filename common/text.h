@@ -28,6 +28,9 @@ void text_make_printable(char *text);
 // Copies as much as fits, printable.
 void text_copy_printable(char *to, size_t capacity, const char *from);
 
+// Escapes all but letters, digits and "-._~".
+void text_append_to_url(struct buffer *url, const char *text, bool keeps_slashes);
+
 // Writes `text` as a quoted JSON string.
 void text_write_json(FILE *stream, const char *text);
 

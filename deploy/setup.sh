@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What demo.sh and the test scripts share: installing what is missing. Source it.
+# What the scripts here and the tests' share: installing what is missing. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # for the scripts that source this
@@ -28,6 +28,10 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+without_progress() {
+    sed '/^\[[0-9]*\/[0-9]*\]/d; /^ninja: no work/d'
+}
+
 # build PRESET
 build() {
     install_packages gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
@@ -35,7 +39,20 @@ build() {
         libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev zlib1g-dev
     say "building ($1)"
     (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null && cmake --build --preset "$1" |
-        sed '/^\[[0-9]*\/[0-9]*\]/d; /^ninja: no work/d')
+        without_progress)
+}
+
+# install_conda FOLDER PACKAGE...
+install_conda() {
+    [[ -f $cache/$1/installed ]] && return
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba, so what needs ${*:2} will be skipped"
+        return
+    fi
+    say "installing ${*:2}"
+    rm -rf "${cache:?}/$1"
+    micromamba create --quiet --yes --prefix "$cache/$1" --channel conda-forge "${@:2}"
+    touch "$cache/$1/installed"
 }
 
 # make_environment FOLDER PIP_ARGUMENT...

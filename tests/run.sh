@@ -75,22 +75,28 @@ end_to_end() {
     isolated "${pytest[@]}" -m "($1) and (alone or sampling_statistics)" "${@:2}"
 }
 
-# Debian has 1.5.2.
-test_newer_nng() {
-    say "the link, on nng 1.11"
-    install_conda nng nng=1.11
-    if [[ ! -d $cache/nng ]]; then
-        [[ -z ${CI:-} ]]
+build_packages() {
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba, so the tests of packages will be skipped"
         return
     fi
-    NNG_PREFIX=$cache/nng build other-nng
-    TEST_BIN=$root/build-other-nng/bin side_by_side --full \
-        tests/e2e/test_{link,security,faults}.py \
+    rm -rf "$cache/dist"
+    deploy/package.sh "$cache/dist"
+    say "building a wheel from git"
+    pip wheel --quiet --disable-pip-version-check --wheel-dir "$cache/dist/from-git" "git+file://$root"
+}
+
+test_portable_build() {
+    [[ -d build-portable ]] || return 0
+    say "the link and uploads, on the portable build's nng 1.11 and libcurl 8"
+    TEST_BIN=$root/build-portable/bin side_by_side --full \
+        tests/e2e/test_{link,security,faults,upload}.py \
         tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }
 
 install_test_tools
-install_packages clang-format shellcheck git
+install_conda s3 seaweedfs
+install_packages clang-format shellcheck git man-db
 install_node_tools
 if ((${#full[@]})); then
     install_packages clang-tidy qemu-system-x86 busybox-static
@@ -115,6 +121,7 @@ fi
 lint
 ((${#full[@]} == 0)) || tidy
 build sanitize
+((${#full[@]} == 0)) || build_packages
 ctest --preset test --parallel "$(nproc)"
 ctest --preset sanitize --parallel "$(nproc)"
 
@@ -126,4 +133,4 @@ else
 fi
 say "end-to-end tests"
 end_to_end 'full or not full' "${full[@]}"
-((${#full[@]} == 0)) || test_newer_nng
+((${#full[@]} == 0)) || test_portable_build

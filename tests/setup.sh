@@ -4,19 +4,6 @@
 # shellcheck source=deploy/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../deploy/setup.sh"
 
-# install_conda FOLDER PACKAGE...
-install_conda() {
-    [[ -f $cache/$1/installed ]] && return
-    if ! command -v micromamba >/dev/null; then
-        say "there is no micromamba, so what needs ${*:2} will be skipped"
-        return
-    fi
-    say "installing ${*:2}"
-    rm -rf "${cache:?}/$1"
-    micromamba create --quiet --yes --prefix "$cache/$1" --channel conda-forge "${@:2}"
-    touch "$cache/$1/installed"
-}
-
 # install_pythons VERSION...
 install_pythons() {
     local version

@@ -6,6 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_pidfd_open // in a portable build's headers
+#define SYS_pidfd_open 434
+#endif
+
 // The first version of the kernel's struct pidfd_info, which older headers lack.
 struct process_info {
     uint64_t mask, cgroup;

@@ -5,6 +5,14 @@
 #include <signal.h>
 #include <string.h>
 
+// Those that end a process, as a rule. glibc names them only from 2.32.
+#define NAME(signal) [SIG##signal] = #signal
+static const char *const signal_names[] = {
+    NAME(HUP),  NAME(INT),  NAME(QUIT), NAME(ILL),  NAME(TRAP), NAME(ABRT),
+    NAME(BUS),  NAME(FPE),  NAME(KILL), NAME(USR1), NAME(SEGV), NAME(USR2),
+    NAME(PIPE), NAME(ALRM), NAME(TERM), NAME(XCPU), NAME(XFSZ), NAME(SYS),
+};
+
 static const char *last_task(const struct death *death)
 {
     return death->stack_count ? death->stacks->task : "";
@@ -72,7 +80,7 @@ bool death_is_alarming(const struct death *death)
 
 void death_describe_cause(const struct death *death, struct buffer *text)
 {
-    const char *name = death->code < NSIG ? sigabbrev_np((int)death->code) : NULL;
+    const char *name = death->code < COUNT_OF(signal_names) ? signal_names[death->code] : NULL;
     if (death->cause == WIRE__CAUSE__OUT_OF_MEMORY)
         buffer_append_text(text, "killed for running out of memory");
     else if (death->cause == WIRE__CAUSE__EXITED)

@@ -13,6 +13,7 @@
 struct diff {
     const struct command_spec *command;
     struct reader_flags both, own[2];
+    text_list more_runs;
     int64_t at_ns, top;
     int basis;
     double fail_over_percent;
@@ -51,12 +52,15 @@ static struct selection combine(struct selection both, const struct selection *o
 // Null if the flags go together.
 static const char *choose_sides(struct diff *diff)
 {
-    bool is_one_run = !diff->own[AFTER].run;
+    bool is_one_run = !diff->more_runs.count;
+    if (diff->more_runs.count > 1)
+        return "give one run or two";
     reader_select_state(&diff->both);
     for (int side = BEFORE; side <= AFTER; side++) {
         const struct selection *own = &diff->own[side].selection,
                                *other = &diff->own[!side].selection;
-        diff->sides[side].run = diff->own[is_one_run ? BEFORE : side].run;
+        diff->sides[side].run =
+            side == AFTER && !is_one_run ? *diff->more_runs.items : diff->both.run;
         diff->sides[side].selection = combine(diff->both.selection, own);
         if (is_one_run && !picks_processes(own) && picks_processes(other))
             diff->sides[side].selection.unless = other;
@@ -180,9 +184,9 @@ int command_diff(char **argv)
         .about = "Shows what grew and shrank from A to B, by task and function.\n"
                  "With one run, --b-node, --b-pid or --b-label sets a part against the rest.",
         .options = options,
-        .argument = &diff.own[BEFORE].run,
+        .argument = &diff.both.run,
         .argument_name = "RUN_A",
-        .second_argument = &diff.own[AFTER].run,
+        .more_arguments = &diff.more_runs,
     };
     int status;
     diff.command = &command;
@@ -191,6 +195,7 @@ int command_diff(char **argv)
         status = complaint ? options_complain(&command, complaint)
                            : reader_run(&command, &diff.sides[BEFORE], open_the_other, &diff);
     }
+    array_fini(&diff.more_runs);
     reader_flags_fini(&diff.both);
     reader_flags_fini(&diff.own[BEFORE]);
     reader_flags_fini(&diff.own[AFTER]);

@@ -22,6 +22,8 @@ static const struct {
     {"view", command_view, "explore a run in the browser"},
     {"export", command_export, "write a run in another tool's format"},
     {"rows", command_rows, "write a run's samples, tasks or counters as JSON lines"},
+    {"merge", command_merge, "make one run of several"},
+    {"upload", command_upload, "copy a run to S3 or a web server"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };
 

@@ -162,6 +162,11 @@ static int record(struct session *session)
     *address = (struct address){.scheme = "abstract", .port = -1};
     snprintf(address->host, sizeof address->host, "profcoord-%.16s", name.text);
 
+    // The Python package waits for this line's first word.
+    if (!session->command)
+        settings->greeting =
+            settings->flags.duration_ns ? "recording" : "recording; press Ctrl-C to stop";
+
     // The agent reads the token through /proc, so the command inherits neither it nor a variable.
     struct error error;
     int token_fd = memfd_create("token", MFD_CLOEXEC);
@@ -171,8 +176,6 @@ static int record(struct session *session)
                    check_pids(&session->pids, &error) &&
                    service_create(&session->loop, settings, &session->service, &error) &&
                    start_agent(session, token_fd, &error);
-    if (started && !session->command && !settings->flags.duration_ns)
-        log_line("recording; press Ctrl-C to stop");
     int status = started ? supervise(session) : log_failure(&error, EXIT_FAILED);
     service_destroy(session->service);
     loop_finish(&session->loop);

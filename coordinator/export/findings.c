@@ -3,19 +3,10 @@
 #include "common/text.h"
 #include "export/summary.h"
 
-#include <ctype.h>
-#include <string.h>
-
-static void append_to_url(struct buffer *url, const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        buffer_format(url, isalnum(*at) || strchr("-._/", *at) ? "%c" : "%%%02X", *at);
-}
-
 static void add_parameter(struct buffer *link, const char *name, const char *value)
 {
     buffer_format(link, "%s%s=", link->size ? "&" : "#", name);
-    append_to_url(link, value);
+    text_append_to_url(link, value, true);
 }
 
 // In the terms of page/view.js.
@@ -90,7 +81,7 @@ void findings_print(const cJSON *findings, const char *page, FILE *stream)
         size_t size = line.size;
         if (*page && *json_text(finding, "link")) {
             buffer_append_text(&line, "    file://");
-            append_to_url(&line, page);
+            text_append_to_url(&line, page, true);
             buffer_append_text(&line, json_text(finding, "link"));
         }
         text_make_printable((char *)line.bytes);

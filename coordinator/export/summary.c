@@ -271,5 +271,13 @@ int summary_conclude(const cJSON *summary)
     if (json_number(summary, "timeline_resolution_seconds") > 0)
         log_line("the timeline is thinned to a sample every %.3g s; 'profctl view' has every one",
                  json_number(summary, "timeline_resolution_seconds"));
-    return json_flag(summary, "complete") ? EXIT_DONE : EXIT_INCOMPLETE;
+    if (*json_text(summary, "uploaded"))
+        log_line("uploaded to %s", json_text(summary, "uploaded"));
+    if (*json_text(summary, "upload_error"))
+        log_line(
+            "cannot upload: %s; the run is on %s, and 'profctl upload %s URL' there tries again",
+            json_text(summary, "upload_error"), json_text(summary, "host"),
+            json_text(summary, "path"));
+    return json_flag(summary, "complete") && !*json_text(summary, "upload_error") ? EXIT_DONE
+                                                                                  : EXIT_INCOMPLETE;
 }

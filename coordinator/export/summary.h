@@ -7,6 +7,7 @@
 #define SUMMARY_FILE "summary.json"
 #define TIMELINE_FILE "timeline.pftrace"
 #define PROCESSES_FOLDER "processes"
+#define EXPORT_STEM "profile"
 #define REPORT_FILE "report.html"
 
 // The caller owns it. The survey may be null, as for findings_init().

@@ -1,2 +1,2 @@
 add_module(service SOURCES commands.c flags.c results.c service.c upkeep.c
-  USES cluster export ray)
+  USES cluster export ray upload)

@@ -1,5 +1,7 @@
 #include "service/flags.h"
 
+#include "upload/upload.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -72,6 +74,8 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
         return FAIL(error, "a process without Python has only native frames, so add --native");
     if (flags->split && !flags->exports)
         return FAIL(error, "--split needs --export, to say of which format");
+    if (flags->upload && !upload_check_url(flags->upload, error))
+        return false;
     settings->has_no_source |= flags->has_no_source;
     settings->is_paused |= flags->is_paused;
     return labels_parse(&flags->labels, &settings->labels, error) &&

@@ -11,7 +11,7 @@
 #define MAX_QUOTA 1000000
 
 struct run_flags {
-    const char *out;
+    const char *out, *upload;
     double rate, cpu_budget;
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;
@@ -34,9 +34,17 @@ struct run_flags {
 extern const char *const native_names[]; // ends with NULL
 
 // clang-format off
-#define SAMPLING_OPTIONS(flags)                                                                    \
+#define RESULT_OPTIONS(flags)                                                                      \
     {"out", .value_name = "RUN", .text = &(flags)->out,                                            \
      .help = "the run's folder (default: a new profcoord-DATE-TIME)"},                             \
+    {"export", .value_name = "FORMAT", .choice_set = &(flags)->exports, .choices = format_names,   \
+     .help = "also write these at the stop"},                                                      \
+    SPLIT_OPTION(&(flags)->split),                                                                 \
+    {"upload", .value_name = "URL", .text = &(flags)->upload,                                      \
+     .help = "then copy the run into this s3:// or https:// folder"}
+
+#define SAMPLING_OPTIONS(flags)                                                                    \
+    RESULT_OPTIONS(flags),                                                                         \
     {"rate", .value_name = "HZ", .decimal = &(flags)->rate, .min = 1, .max = 100000, .unit = "Hz", \
      .help = "samples a second (default 100)"},                                                    \
     {"native", .value_name = "HOW", .choice = &(flags)->native, .choices = native_names,           \
@@ -52,9 +60,6 @@ extern const char *const native_names[]; // ends with NULL
     {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \
      .help = "also sample infrastructure of this role; repeatable"},                               \
     {"no-source", .flag = &(flags)->has_no_source, .help = "leave source text on the nodes"},      \
-    {"export", .value_name = "FORMAT", .choice_set = &(flags)->exports, .choices = format_names,   \
-     .help = "also write these at the stop"},                                                      \
-    SPLIT_OPTION(&(flags)->split),                                                                 \
     LABEL_OPTION(&(flags)->labels, "label every process"),                                         \
     {"ray-dashboard", .value_name = "URL", .text = &(flags)->ray.dashboard,                        \
      .help = "where to read Ray's task events, or none (default: ask the raylet)"},                \

@@ -46,7 +46,7 @@ static bool write_export(struct results *results, struct profile *profile, int f
     struct export_options options = {0};
     char path[PATH_MAX];
     if (!results->splits) {
-        snprintf(path, sizeof path, "profile%s", formats[format].suffixes[0]);
+        snprintf(path, sizeof path, EXPORT_STEM "%s", formats[format].suffixes[0]);
         return format == FORMAT_PERFETTO || format == FORMAT_HTML ||
                write_file(results, profile, format, path, &options, error);
     }
@@ -132,6 +132,19 @@ static bool finish_recording(struct results *results, struct recording *recordin
     return recording_finish(recording, results->length_ns, error);
 }
 
+static void upload(struct results *results, const struct profile *profile)
+{
+    struct buffer location = {0};
+    struct error error;
+    results->step = STEP_UPLOAD;
+    if (upload_run(recording_folder(profile->recording), profile->run.id, results->upload_url,
+                   &results->upload, &location, &error))
+        cJSON_AddStringToObject(results->summary, "uploaded", buffer_text(&location));
+    else
+        cJSON_AddStringToObject(results->summary, "upload_error", error.text);
+    buffer_fini(&location);
+}
+
 bool results_write(struct results *results, struct recording *recording, struct error *error)
 {
     if (!finish_recording(results, recording, error))
@@ -141,6 +154,8 @@ bool results_write(struct results *results, struct recording *recording, struct 
     struct profile profile;
     bool written = profile_init(&profile, recording, SELECT_EVERYTHING, error) &&
                    write_files(results, &profile, error);
+    if (written && results->upload_url)
+        upload(results, &profile);
     profile_fini(&profile);
     return written ||
            FAIL(error, "%s; the samples are safe, and 'profctl export' reads them", error->text);
@@ -151,8 +166,11 @@ void results_describe_progress(const struct results *results, struct error *line
     static const char *const steps[] = {[STEP_SEALS] = "summing them",
                                         "writing the timeline",
                                         "writing the report",
-                                        "writing the exports"};
-    int64_t done = results->done, total = results->total;
+                                        "writing the exports",
+                                        "uploading them"};
+    bool is_uploading = results->step == STEP_UPLOAD;
+    int64_t done = is_uploading ? results->upload.done_bytes : results->done;
+    int64_t total = is_uploading ? results->upload.total_bytes : results->total;
     int percent = (int)(10 * MIN(done, total) / MAX(total, 1)) * 10;
     if (results->step == STEP_RAY)
         error_format(line, "the samples are stored; reading Ray's events");

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "export/summary.h"
+#include "upload/upload.h"
 
 struct results {
     int64_t length_ns; // of the run
     int64_t drain_ns;  // from the stop until everything was stored
     unsigned exports;  // a bit for each format
     bool splits;
+    const char *upload_url; // or null
 
     cJSON *summary;
     text_list files; // within the run's folder
@@ -19,14 +21,17 @@ struct results {
         STEP_SEALS,
         STEP_TIMELINE,
         STEP_REPORT,
-        STEP_EXPORTS
+        STEP_EXPORTS,
+        STEP_UPLOAD
     } step;
     _Atomic int64_t done, total;
+    struct upload_progress upload;
 };
 
 void results_fini(struct results *results);
 
-// Finishes the recording, and writes the other files.
+// Finishes the recording, writes the other files, and uploads them. That last one's failure is only
+// in the summary.
 MUST_CHECK bool results_write(struct results *results, struct recording *recording,
                               struct error *error);
 void results_describe_progress(const struct results *results, struct error *line);

@@ -43,6 +43,7 @@ static void begin_writing(struct service *service)
     service->phase = PHASE_WRITING;
     service->results.exports = service->settings->flags.exports;
     service->results.splits = service->settings->flags.split;
+    service->results.upload_url = service->settings->flags.upload;
     uv_queue_work(service->loop, &service->work, write_results, on_results_written);
 }
 
@@ -160,7 +161,11 @@ static void reply_for_cluster(void *context, connection_id connection, const Wir
 
 static void log_for_cluster(void *context, const char *node, const char *event)
 {
-    if (!((struct service *)context)->settings->is_quiet)
+    struct service *service = context;
+    if (service->settings->greeting && !service->has_greeted)
+        log_line("%s", service->settings->greeting);
+    service->has_greeted = true;
+    if (!service->settings->is_quiet)
         log_line("node %s %s", node, event);
 }
 
@@ -214,6 +219,9 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
                        error) ||
         !open_run(service, error))
         return false;
+    struct error obstacle;
+    if (settings->flags.upload && !upload_check_access(settings->flags.upload, &obstacle))
+        log_line("the upload will fail as things are: %s", obstacle.text);
     service->cluster = cluster_create(
         service->recording, &service->run, settings->flags.lend_after_ns,
         (struct cluster_events){service, reply_for_cluster, log_for_cluster, commands_take_dump},
@@ -253,6 +261,9 @@ void service_stop(struct service *service)
         service->deadline_ns = 0;
     if (service->phase != PHASE_RUNNING)
         ray_watch_cancel(service->ray);
+    // The signal that ends a container can find the upload under way.
+    if (service->phase != PHASE_RUNNING && ++service->interruptions > 1)
+        service->results.upload.is_cancelled = true;
     service_begin_stop(service, service->settings->flags.stop_timeout_ns);
     service_settle_soon(service);
 }

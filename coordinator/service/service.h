@@ -11,6 +11,7 @@ struct service_settings {
     struct endpoint endpoint;
     struct token token;
     bool is_quiet;
+    const char *greeting; // logged as the first node joins; or null
 };
 
 struct service;

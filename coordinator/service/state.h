@@ -41,7 +41,7 @@ struct service {
     struct ray_watch *ray;
     struct upkeep upkeep;
     struct run run;
-    bool has_resumed;
+    bool has_resumed, has_greeted;
     int64_t origin_ns; // the run's start on our monotonic clock
 
     enum phase phase;
@@ -49,6 +49,7 @@ struct service {
     uv_work_t work;
     int64_t deadline_ns, done_ns, next_denial_log_ns;
     struct results results; // the worker's too, but for its progress
+    int interruptions;      // since the stop began
     bool has_failed;
     struct error failure;
 

@@ -1,4 +1,4 @@
-"""profcoord from Python: exact spans for its timeline, and its runs as tables."""
+"""profcoord from Python: recording a job, exact spans for its timeline, and its runs as tables."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import os
 from typing import TYPE_CHECKING, Sequence
 
 from profcoord._programs import Error
+from profcoord._recording import profile, stop
+from profcoord._result import Result
 from profcoord._span import span
 
 if TYPE_CHECKING:
     from profcoord._tables import Run
 
-__all__ = ["Error", "load", "span"]
+__all__ = ["Error", "Result", "load", "profile", "span", "stop"]
 
 
 def load(

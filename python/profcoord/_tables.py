@@ -129,13 +129,7 @@ class Run:
                 write_parquet(part._read(table), path)
 
     def _arguments(self) -> list[str]:
-        flags = [
-            f"--{name}={each}"
-            for name, value in self._selectors.items()
-            for each in (value if isinstance(value, (list, tuple, set)) else [value])
-            if each is not None
-        ]
-        return [str(self.path), *flags]
+        return [str(self.path), *_programs.flags(self._selectors)]
 
     def _read(self, table: str) -> pyarrow.RecordBatchReader:
         columns = {**WHERE_AND_WHEN, **COLUMNS[table]}

@@ -13,3 +13,4 @@ def test_an_ordinary_user_under_yama(tmp_path):
         assert "kernel.yama.ptrace_scope is 1" in text and "setcap" in text, text
     for text in [parts["child"], parts["orphan"]]:
         assert "spin (/acts.py)" in text and "cannot read" not in text, text
+    assert all(f"{name} (" in parts["within"] for name in ["here", "forked", "spawned"]), parts

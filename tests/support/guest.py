@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from support.needs import need
-from support.tools import BIN, CACHE, TARGETS, config
+from support.tools import BIN, CACHE, ROOT, TARGETS, config
 
 PYTHON = "/usr/bin/python3"
 
@@ -43,8 +43,9 @@ def make_initrd(folder, script):
     )
     for extension in Path(library).glob("lib-dynload/_ctypes.*"):
         copy_program(root, extension, extension)
-    for name in ["acts.py", "hungry.py"]:
+    for name in ["acts.py", "hungry.py", "own_profile.py"]:
         copy_in(root, TARGETS / name, name)
+    shutil.copytree(ROOT / "python/profcoord", root / "profcoord")
     copy_in(root, TARGETS / script, "init")
     subprocess.run(
         "chmod -R a+rX . && find . | busybox cpio -o -H newc >../initrd",

@@ -16,6 +16,8 @@ echo "## child"
 profctl record --out child -- sh -c 'python3 /acts.py busy 3; true'
 echo "## orphan"
 profctl record --out orphan -- sh -c '(python3 /acts.py busy 3 &) | cat'
+echo "## within"
+python3 /own_profile.py family 2 && profctl report run
 echo "## end"
 END
 poweroff -f

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "common/log.h"
 #include "os/devices.h"
+#include "os/door.h"
 #include "proto/loop.h"
 #include "sampling/dump.h"
 #include "sampling/inventory.h"
@@ -13,14 +14,15 @@
 
 #define MAINTENANCE_INTERVAL_NS SECOND
 #define ANNOUNCEMENT_INTERVAL_NS (200 * MILLISECOND)
-#define COMMAND_WAIT_NS (2 * SECOND) // for a plan, so that the job's start is seen
+#define PLAN_WAIT_NS (2 * SECOND) // so that the job's start is seen
 #define FAREWELL_NS (5 * SECOND)
 
 struct agent {
     const struct agent_settings *settings;
     uv_loop_t loop;
     int timer_fd; // libuv's timers count whole milliseconds
-    uv_poll_t timer;
+    int door_fd;  // or -1
+    uv_poll_t timer, door;
     uv_signal_t interrupts[2], child_signal;
 
     struct sampler sampler;
@@ -29,9 +31,9 @@ struct agent {
 
     uint64_t announced_version;
     unsigned devices; // GPUs
-    int64_t started_ns, next_maintenance_ns, next_announcement_ns;
+    int64_t started_ns, next_maintenance_ns, next_announcement_ns, connected_ns;
     int64_t farewell_deadline_ns; // 0 unless it is leaving
-    bool has_plan, is_released;
+    bool has_plan, has_begun, is_released;
 };
 
 static void wake_at(struct agent *agent, int64_t time_ns)
@@ -46,10 +48,51 @@ static void wake_now(struct agent *agent)
     wake_at(agent, 1);
 }
 
+static void admit(void *context, pid_t pid)
+{
+    struct agent *agent = context;
+    census_admit(&agent->sampler.census, pid);
+    sampler_expect_processes(&agent->sampler);
+    wake_now(agent);
+}
+
+static void on_knock(uv_poll_t *handle, int status, int events)
+{
+    (void)status, (void)events;
+    struct agent *agent = handle->data;
+    door_answer(agent->door_fd, admit, agent);
+}
+
+// Whoever knocks from now on starts another agent.
+static void close_door(struct agent *agent)
+{
+    if (agent->door.data)
+        uv_close((uv_handle_t *)&agent->door, NULL);
+    if (agent->door_fd >= 0)
+        close(agent->door_fd);
+    agent->door_fd = -1;
+    agent->door.data = NULL;
+}
+
+static void let_the_job_begin(struct agent *agent)
+{
+    agent->has_begun = true;
+    if (agent->door_fd >= 0) {
+        uv_poll_init(&agent->loop, &agent->door, agent->door_fd);
+        agent->door.data = agent;
+        uv_poll_start(&agent->door, UV_READABLE, on_knock);
+    }
+    if (agent->command.argv) {
+        command_start(&agent->command);
+        sampler_expect_processes(&agent->sampler);
+    }
+}
+
 static void leave(struct agent *agent)
 {
     if (agent->farewell_deadline_ns)
         return;
+    close_door(agent);
     agent->farewell_deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
     sampler_stop(&agent->sampler);
     uplink_leave(agent->tether.uplink);
@@ -61,6 +104,14 @@ static bool has_nothing_to_watch(const struct agent *agent)
         return agent->command.has_started && !agent->command.pid;
     return agent->settings->once && agent->settings->scope.roots.count &&
            !agent->sampler.census.by_pid.count;
+}
+
+static bool has_lost_patience(struct agent *agent, int64_t now_ns)
+{
+    if (uplink_is_connected(agent->tether.uplink))
+        agent->connected_ns = now_ns;
+    return agent->settings->patience_ns &&
+           now_ns - agent->connected_ns >= agent->settings->patience_ns;
 }
 
 static bool can_exit(const struct agent *agent, int64_t now_ns)
@@ -89,13 +140,12 @@ static void on_timer(uv_poll_t *handle, int status, int events)
         agent->next_maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS * 9 / 10;
     }
 
-    if (agent->command.argv && !agent->command.has_started && !agent->farewell_deadline_ns &&
-        (agent->has_plan || now_ns - agent->started_ns >= COMMAND_WAIT_NS)) {
-        command_start(&agent->command);
-        sampler_expect_processes(&agent->sampler);
+    if (!agent->has_begun && !agent->farewell_deadline_ns &&
+        (agent->has_plan || now_ns - agent->started_ns >= PLAN_WAIT_NS)) {
+        let_the_job_begin(agent);
         next_ns = now_ns;
     }
-    if (has_nothing_to_watch(agent))
+    if (has_nothing_to_watch(agent) || has_lost_patience(agent, now_ns))
         leave(agent);
     if (can_exit(agent, now_ns))
         uv_stop(&agent->loop);
@@ -203,8 +253,8 @@ static int serve(struct agent *agent)
 
 int agent_run(const struct agent_settings *settings)
 {
-    struct agent agent = {.settings = settings, .command.argv = settings->command};
-    agent.started_ns = clock_monotonic_ns();
+    struct agent agent = {.settings = settings, .door_fd = -1, .command.argv = settings->command};
+    agent.started_ns = agent.connected_ns = clock_monotonic_ns();
     agent.command.file_limit = raise_file_limit();
     agent.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     struct error error;
@@ -212,10 +262,11 @@ int agent_run(const struct agent_settings *settings)
         error_format(&error, "cannot start an event loop: %m");
         return log_failure(&error, EXIT_FAILED);
     }
-    int status =
-        sampler_init(&agent.sampler, settings->scope, (struct batch_sink){&agent, deliver}, &error)
-            ? serve(&agent)
-            : log_failure(&error, EXIT_FAILED);
+    bool is_ready = sampler_init(&agent.sampler, settings->scope,
+                                 (struct batch_sink){&agent, deliver}, &error) &&
+                    (!settings->door || door_open(settings->door, &agent.door_fd, &error));
+    int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);
+    close_door(&agent);
     sampler_fini(&agent.sampler);
     loop_finish(&agent.loop);
     close(agent.timer_fd);

@@ -8,11 +8,12 @@
 
 struct agent_settings {
     struct endpoint coordinator;
-    const char *token_file; // or null
+    const char *token_file, *door; // or null
     struct uplink_settings uplink;
     struct scope scope;
     struct labels labels;
     int64_t gpus;
+    int64_t patience_ns; // 0 for no end
     bool is_head;
     bool once, has_no_source;
     char **command; // or null

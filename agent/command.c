@@ -18,15 +18,25 @@ enum {
     KILLED = 128
 };
 
+void command_leave_signals_to_job(void)
+{
+    sigset_t all_but_its_end;
+    sigfillset(&all_but_its_end);
+    sigdelset(&all_but_its_end, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &all_but_its_end, NULL);
+}
+
 void command_start(struct command *command)
 {
     posix_spawnattr_t attributes;
-    sigset_t ignored_by_us;
+    sigset_t ignored_by_us, none;
+    sigemptyset(&none);
     sigemptyset(&ignored_by_us);
     sigaddset(&ignored_by_us, SIGPIPE);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     struct rlimit ours;

@@ -16,6 +16,8 @@ struct command {
     int64_t interrupted_ns;
 };
 
+// For a launcher that signals every process itself. Call it before any thread starts.
+void command_leave_signals_to_job(void);
 void command_start(struct command *command);
 // Collects every child that has ended.
 void command_reap(struct command *command);

@@ -1,5 +1,6 @@
 #include "agent.h"
 
+#include "command.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
@@ -20,7 +21,7 @@ struct flags {
     integer_list pids;
     text_list labels;
     double spool_mib;
-    bool check, dump;
+    bool check, dump, no_forwarding;
 };
 
 static bool find_user(const char *name, int64_t *user, struct error *error)
@@ -39,6 +40,9 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
         array_push(&settings->scope.roots, (pid_t)*pid);
     if (settings->command)
         array_push(&settings->scope.roots, getpid());
+    if (settings->door && !settings->scope.roots.count)
+        return FAIL(error, "--door adds to --pid, which is missing");
+    settings->scope.ends_at_raylet = settings->door;
     if (settings->uplink.node_name && strlen(settings->uplink.node_name) > MAX_NODE_NAME)
         return FAIL(error, "--node may have at most %d bytes", MAX_NODE_NAME);
 
@@ -85,6 +89,8 @@ static int run(const struct command_spec *command, const struct flags *flags,
     struct error error;
     if (!complete_settings(flags, settings, &error))
         return options_complain(command, error.text);
+    if (flags->no_forwarding && settings->command)
+        command_leave_signals_to_job();
     if (flags->check)
         return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
     return flags->dump ? write_dump(settings) : agent_run(settings);
@@ -104,6 +110,8 @@ int main(int argc, char **argv)
         {"pid", .value_name = "PID",
          .help = "sample only this process and its descendants; repeatable",
          .integers = &flags.pids, .min = 1, .max = INT32_MAX, .never_from_environment = true},
+        {"door", .value_name = "NAME", .text = &settings.door, .never_from_environment = true,
+         .help = "also sample the processes that this user names at this abstract socket"},
         {"user", .value_name = "USER", .help = "sample only this user's processes",
          .text = &flags.user, .never_from_environment = true},
         LABEL_OPTION(&flags.labels, "label this node's processes"),
@@ -115,6 +123,10 @@ int main(int argc, char **argv)
          .flag = &settings.has_no_source},
         {"once", .help = "exit after one run, or when the --pid processes have ended",
          .flag = &settings.once},
+        {"patience", .value_name = "T", .duration_ns = &settings.patience_ns,
+         .help = "exit after T without a coordinator (default: never)"},
+        {"no-forwarding", .flag = &flags.no_forwarding, .never_from_environment = true,
+         .help = "ignore signals, which reach the COMMAND anyway, as under Slurm"},
         {"spool", .value_name = "DIR", .text = &settings.uplink.spool.folder,
          .help = "where samples wait for the coordinator (default: TMPDIR, or /var/tmp)"},
         {"spool-size", .value_name = "MIB", .decimal = &flags.spool_mib, .max = 1000000,

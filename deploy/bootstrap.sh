@@ -4,12 +4,13 @@ set -euo pipefail
 
 usage() {
     cat <<'END'
-Usage: bootstrap.sh HEAD [--agent PATH|URL] [--sha256 SUM] [AGENT OPTION]...
+Usage: bootstrap.sh HEAD [--agent PATH|URL] [--sha256 SUM] [--strict] [AGENT OPTION]...
 
 Starts profagent for the coordinator at HEAD (host or host:port), and returns.
 
-  --agent PATH|URL  the profagent to run (default: $PROFCOORD_AGENT, or the one installed)
-  --sha256 SUM      what it must hash to
+  --agent PATH|URL  profagent or its tarball (default: $PROFCOORD_AGENT, or the one installed)
+  --sha256 SUM      what that must hash to
+  --strict          exit with 1 or 2 after a failure, and not with 0 for the boot's sake
 
 Other options go to profagent; see 'profagent --help'. The token comes from PROFCOORD_TOKEN,
 --token-file FILE, or ~/.config/profcoord/token.
@@ -22,10 +23,43 @@ fail() {
     exit "$1"
 }
 
-head='' agent=${PROFCOORD_AGENT:-} sum='' options=()
+conclude() {
+    local status=$?
+    rm -rf "$scratch" || true
+    ((status == 0)) || $is_strict || echo "bootstrap.sh: this node goes on without an agent" >&2
+    $is_strict || exit 0
+}
+
+find_agent() {
+    if [[ $agent == *://* ]]; then
+        curl --fail --silent --show-error --location --connect-timeout 10 --max-time 60 \
+            --output "$scratch/profagent" "$agent" || fail 1 "cannot download the agent"
+        agent=$scratch/profagent
+        chmod 700 "$agent"
+    elif [[ -z $agent ]]; then
+        # Installed, this script is in share/profcoord; in a checkout, in deploy.
+        local here
+        here=$(dirname "$0")
+        agent=$(PATH=$PATH:$here/../../bin:$here/../build/bin command -v profagent) ||
+            fail 1 "profagent is not installed; give its path or URL with --agent"
+    fi
+    [[ -f $agent ]] || fail 1 "there is no agent at $agent"
+    [[ -z $sum ]] || sha256sum --check --status <<<"${sum//[[:space:]]/}  $agent" ||
+        fail 1 "the agent does not have the SHA-256 that --sha256 gives"
+    if tar -xzf "$agent" -C "$scratch" --strip-components 1 2>/dev/null; then
+        agent=$scratch/bin/profagent
+    fi
+    agent=$(realpath "$agent")
+    "$agent" --version >/dev/null || fail 1 "that agent does not run on this machine"
+}
+
+head='' agent=${PROFCOORD_AGENT:-} sum='' options=() is_strict=false scratch=''
+[[ " $* " != *" --strict "* ]] || is_strict=true
+trap conclude EXIT
 while (($#)); do
     case $1 in
     -h | --help) usage && exit ;;
+    --strict) ;;
     --agent=* | --sha256=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
     --agent | --sha256)
         (($# > 1)) || fail 2 "$1 needs a value"
@@ -37,49 +71,31 @@ while (($#)); do
     shift
 done
 [[ -n $head ]] || fail 2 "the coordinator's address must come first; see 'bootstrap.sh --help'"
+options=(--coordinator "$head" "${options[@]}")
 
 umask 077
 state=${XDG_STATE_HOME:-${HOME:-/var/lib}/.local/state}/profcoord
 mkdir -p "$state"
-
-if [[ $agent == *://* ]]; then
-    download=$(mktemp "$state/download.XXXXXX")
-    trap 'rm -f "$download"' EXIT
-    curl --fail --silent --show-error --location --max-time 120 --output "$download" "$agent" ||
-        fail 1 "cannot download the agent"
-    agent=$download
-elif [[ -z $agent ]]; then
-    # Installed, this script is in share/profcoord; in a checkout, in deploy.
-    here=$(dirname "$0")
-    agent=$(PATH=$PATH:$here/../../bin:$here/../build/bin command -v profagent) ||
-        fail 1 "profagent is not installed; give its path or URL with --agent"
-fi
-[[ -f $agent ]] || fail 1 "there is no agent at $agent"
-[[ -z $sum ]] || sha256sum --check --status <<<"${sum//[[:space:]]/}  $agent" ||
-    fail 1 "the agent does not have the SHA-256 that --sha256 gives"
-if [[ -n ${download:-} ]]; then
-    agent=$state/profagent
-    chmod 700 "$download"
-    mv "$download" "$agent"
-fi
-
-command=("$(realpath "$agent")" --coordinator "$head" "${options[@]}")
-"${command[0]}" --version >/dev/null || fail 1 "$agent does not run on this machine"
-# An agent that cannot read everything is still started: a job may open itself to it, and a node's
-# start-up should not fail for a profiler's sake.
-status=0
-"${command[@]}" --check || status=$?
-((status != 2)) || exit 2
-
-name=agent-$(printf '%s\n' "$HOSTNAME" "${PROFCOORD_NODE:-}" "${command[@]:1}" | sha256sum | cut -c 1-8)
-exec 9>"$state/$name.lock"
+# Nodes may share a home.
+name=$state/agent-$(printf '%s\n' "$HOSTNAME" "${PROFCOORD_NODE:-}" "${options[@]}" | sha256sum | cut -c 1-8)
+exec 9>"$name.lock"
 if ! flock --nonblock 9; then
-    echo "profagent is running already; its log is $state/$name.log"
+    echo "profagent is running already; its log is $name.log"
     exit
 fi
-setsid "${command[@]}" </dev/null >"$state/$name.log" 2>&1 &
+scratch=$name
+rm -rf "$scratch" && mkdir "$scratch"
+find_agent
+
+# An agent that cannot read everything is still started: a job may open itself to it.
+status=0
+"$agent" "${options[@]}" --check || status=$?
+((status != 2)) || exit 2
+
+setsid "$agent" "${options[@]}" </dev/null >"$name.log" 2>&1 &
 pid=$!
 sleep 0.3
-cat "$state/$name.log" >&2
+cat "$name.log" >&2
 kill -0 "$pid" 2>/dev/null || wait "$pid" || fail 1 "profagent did not start"
-echo "profagent is running as pid $pid; its log is $state/$name.log"
+scratch=''
+echo "profagent is running as pid $pid; its log is $name.log"

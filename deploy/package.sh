@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds what runs on any Linux with glibc 2.28: a wheel, and a tarball of the agent. Also builds a
-# wheel with no programs, for other systems. It needs micromamba.
+# wheel for other systems, which only carries the programs to remote steps. It needs micromamba.
 #
 # usage: package.sh [FOLDER]    (default: dist)
 set -euo pipefail
@@ -15,8 +15,9 @@ command -v micromamba >/dev/null || { say "this needs micromamba" && exit 1; }
 install_toolchain() {
     local platform=linux-${machine/x86_64/64}
     install_packages cmake ninja-build pkg-config protobuf-c-compiler python3-venv libcjson-dev
+    # Later builds of libcurl and SQLite bring ICU, which is larger than all the rest.
     install_conda portable "gcc_$platform=13" "gxx_$platform=13" "sysroot_$platform=$glibc" nng=1.11 \
-        elfutils libcurl libsodium libsqlite libunwind libuv protobuf-c zlib zstd
+        elfutils libcurl=8.14 libsodium libsqlite=3.50 libunwind libuv protobuf-c zlib zstd
     # conda-forge has no cJSON, and Debian's needs little of glibc.
     cp -r /usr/include/cjson "$prefix/include"
     cp -P "$(pkg-config --variable=libdir libcjson)"/libcjson.so* "$prefix/lib"
@@ -65,7 +66,7 @@ bundle "$work/bundle" "$work/bin/profagent"
 rm -rf "$work/profagent"
 cmake --install "$work" --strip --prefix "$work/profagent" >/dev/null
 tar -C "$work" --owner 0 --group 0 -czf "$out/profagent-$version-$machine.tar.gz" \
-    profagent/{bin/profagent,lib,share/profcoord/bootstrap.sh,share/doc/profcoord/LICENSE}
+    profagent/{bin/profagent,lib,share/profcoord/{bootstrap.sh,profagent.service},share/doc/profcoord/LICENSE}
 
 say "building the wheels"
 bundle "$work/bundle" "$work"/bin/prof*
@@ -73,4 +74,10 @@ wheel --config-settings "cmake.define.PROFCOORD_BUNDLE=$work/bundle"
 "$cache/packaging/bin/wheel" tags --remove --platform-tag "manylinux_${glibc/./_}_$machine" \
     "$out/profcoord-$version-py3-none-linux_$machine.whl" >/dev/null
 wheel --config-settings wheel.cmake=false
+rm -rf "$work/any"
+"$cache/packaging/bin/wheel" unpack --dest "$work/any" "$out/profcoord-$version-py3-none-any.whl" >/dev/null
+carried=$work/any/profcoord-$version/profcoord/_linux
+cmake --install "$work" --strip --prefix "$carried" >/dev/null
+rm -r "$carried/share"
+"$cache/packaging/bin/wheel" pack --dest-dir "$out" "$work/any/profcoord-$version" >/dev/null
 ls "$out"/prof*-"$version"-*

@@ -26,6 +26,7 @@ static const char *const infrastructure[] = {
     "ray:*:_AutoscalingCoordinator*",
     "ray:*:AutoscalingRequester*",
     "ray:*:ActorLocationTracker*",
+    "ray::profcoord", // the task that starts this agent
     "ray.util.client.server",
     "*/ray/dashboard/*.py",
     "*/ray/autoscaler/*monitor.py",

@@ -1,6 +1,7 @@
 #include "sampling/census.h"
 
 #include "common/clock.h"
+#include "common/text.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -93,7 +94,8 @@ static bool is_in_scope(const struct census *census, const struct process_stat *
                     ancestor.start_ticks >= census->first_root_ticks;
          i++) {
         const struct process *known = map_get_pointer(&census->by_pid, ancestor.parent);
-        if (!procfs_stat(ancestor.parent, &ancestor))
+        if ((census->scope.ends_at_raylet && text_equal(ancestor.name, "raylet")) ||
+            !procfs_stat(ancestor.parent, &ancestor))
             return false;
         if (known && known->start_ticks == ancestor.start_ticks)
             return true;
@@ -201,6 +203,18 @@ static void list_everything(struct census *census)
             add(census, *pid, false);
     array_fini(&pids);
     census->next_listing_ns = census->now_ns + LISTING_INTERVAL_NS;
+}
+
+void census_admit(struct census *census, pid_t pid)
+{
+    struct process *known = map_get_pointer(&census->by_pid, pid);
+    if (known) {
+        known->has_run = true;
+        known->next_look_ns = 0;
+        check(census, known, true);
+    } else if (add(census, pid, true)) {
+        census->next_listing_ns = 0; // for its descendants
+    }
 }
 
 static void find_new(struct census *census)

@@ -10,6 +10,7 @@
 struct scope {
     pid_list roots; // with their descendants; empty for every process
     int64_t user;
+    bool ends_at_raylet; // one that is no root is another node, though it runs here
 };
 
 struct process {
@@ -48,6 +49,8 @@ MUST_CHECK bool census_init(struct census *census, struct scope scope, struct ce
                             int64_t now_ns, struct error *error);
 void census_fini(struct census *census);
 
+// Adds a root. One that is known is looked at again, since it may just have let us read it.
+void census_admit(struct census *census, pid_t pid);
 void census_admit_all(struct census *census, bool admits_all);
 void census_update(struct census *census, int64_t now_ns);
 // Checks one process at once, because reading it failed. Its program may end.

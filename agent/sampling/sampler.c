@@ -179,6 +179,7 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     sampler->plan = plan;
     sampler->recorder.segment_ns = plan->segment_ns;
     if (keeps_pace) {
+        spans_collect_all(&sampler->spans, now_ns);
         recorder_flush(&sampler->recorder);
     } else {
         begin_segment(sampler, now_ns, plan->period_ns);

@@ -112,6 +112,13 @@ void spans_collect(struct spans *spans, int64_t now_ns)
             drain(*source, now_ns);
 }
 
+void spans_collect_all(struct spans *spans, int64_t now_ns)
+{
+    array_each(source, &spans->sources)
+        (*source)->next_drain_ns = 0;
+    spans_collect(spans, now_ns);
+}
+
 void spans_release(struct spans *spans, struct program *program)
 {
     struct span_source *source = program->span_source;

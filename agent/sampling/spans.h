@@ -15,6 +15,7 @@ struct spans {
 // Looks among the program's descriptors, unless it has its file already.
 void spans_search(struct spans *spans, struct program *program);
 // Records what is new, where it is time to look.
-void spans_collect(struct spans *spans, int64_t now_ns);
+void spans_collect(struct spans *spans, int64_t now_ns); // where some are likely
+void spans_collect_all(struct spans *spans, int64_t now_ns);
 // Records the rest, and lets go of the program. Once that is done for all, nothing is left to free.
 void spans_release(struct spans *spans, struct program *program);

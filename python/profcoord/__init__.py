@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import os
+from types import ModuleType
 from typing import TYPE_CHECKING, Sequence
 
+from profcoord._profile import Profile
 from profcoord._programs import Error
 from profcoord._recording import profile, stop
 from profcoord._result import Result
@@ -13,7 +16,7 @@ from profcoord._span import span
 if TYPE_CHECKING:
     from profcoord._tables import Run
 
-__all__ = ["Error", "Result", "load", "profile", "span", "stop"]
+__all__ = ["Error", "Profile", "Result", "load", "profile", "span", "stop"]
 
 
 def load(
@@ -37,3 +40,10 @@ def load(
         raise FileNotFoundError(f"there is no run at {run}")
     selectors = {"node": node, "pid": pid, "label": label, "task": task, "state": state}
     return Run(run, {**selectors, "from": start, "to": end})
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`profcoord.ray` needs no import of its own, and costs nothing until it is used."""
+    if name not in ("dask", "metaflow", "ray", "sacred"):
+        raise AttributeError(f"module 'profcoord' has no attribute {name!r}")
+    return importlib.import_module(f"profcoord.{name}")

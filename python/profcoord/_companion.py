@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from profcoord._programs import Error
 
@@ -28,7 +28,10 @@ class Companion:
     """It is no child of ours, so a job that waits for its children never waits for it. It is in a
     session of its own, so Ctrl-C is for the job alone."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(
+        self, command: Sequence[str], variables: Mapping[str, str] = {}, *, is_tied: bool = True
+    ) -> None:
+        """One that is not tied outlives this process, and decides for itself when to finish."""
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as we do
         signalled, self._lifeline = os.pipe()
         self._alive, held = os.pipe()
@@ -36,13 +39,18 @@ class Companion:
         try:
             launcher = ["/bin/sh", "-c", 'exec 3<&0; "$@" & echo $!', "sh", *command]
             subprocess.call(
-                launcher, stdin=signalled, stdout=held, stderr=self._log, start_new_session=True
+                launcher,
+                stdin=signalled,
+                stdout=held,
+                stderr=self._log,
+                env={**os.environ, **variables},
+                start_new_session=True,
             )
             self.pid = int(os.read(self._alive, 32).split()[0])
             # The kernel signals a pipe's owner when its last writer goes, however that went.
             fcntl.fcntl(signalled, fcntl.F_SETSIG, signal.SIGTERM)
             fcntl.fcntl(signalled, fcntl.F_SETOWN, self.pid)
-            fcntl.fcntl(signalled, fcntl.F_SETFL, os.O_ASYNC)
+            fcntl.fcntl(signalled, fcntl.F_SETFL, os.O_ASYNC if is_tied else 0)
         except BaseException:
             self.close()
             raise

@@ -1,6 +1,6 @@
-// Writes a finished run of the made-up job at 100 Hz, as fast as it can.
+// Writes a finished run of the made-up job as fast as it can.
 //
-// usage: generate RUN NODES SECONDS
+// usage: generate RUN NODES SECONDS HZ
 #include "common/log.h"
 #include "job.h"
 #include "recording/recording.h"
@@ -8,15 +8,14 @@
 
 #include <stdio.h>
 
-#define PERIOD_NS (10 * MILLISECOND)
-
 struct member {
     struct job_node node;
     struct agent_row agent;
     uint64_t segment;
 };
 
-static void join(struct recording *recording, struct member *member, size_t index)
+static void join(struct recording *recording, struct member *member, size_t index,
+                 int64_t period_ns)
 {
     char name[32];
     snprintf(name, sizeof name, "node%03zu", index);
@@ -24,15 +23,15 @@ static void join(struct recording *recording, struct member *member, size_t inde
     recording_put_node(recording, &row);
     recording_add_agent(recording, row.id, index + 1, "boot", &member->agent);
     recording_add_probe(recording, &member->agent, (struct clock_probe){HOUR, -HOUR, MICROSECOND});
-    member->node.period_ns = PERIOD_NS;
-    encoder_init(&member->node.encoder, 0, PERIOD_NS);
+    member->node.period_ns = period_ns;
+    encoder_init(&member->node.encoder, 0, period_ns);
     job_begin_segment(&member->node, HOUR);
 }
 
 static void deliver(struct recording *recording, struct member *member)
 {
     Wire__Delivery *delivery = &member->node.delivery;
-    job_sample(&member->node, SECOND / PERIOD_NS);
+    job_sample(&member->node, SECOND / member->node.period_ns);
     delivery->sequence = member->agent.sequence + 1;
     delivery->segment = member->segment =
         member->node.starts_segment ? delivery->sequence : member->segment;
@@ -44,20 +43,21 @@ int main(int argc, char **argv)
 {
     static struct job job;
     static struct member members[1000];
-    struct error error = {"usage: generate RUN NODES SECONDS"};
+    struct error error = {"usage: generate RUN NODES SECONDS HZ"};
+    int64_t period_ns = SECOND / (argc == 5 ? CLAMP(strtol(argv[4], NULL, 10), 1, 1000) : 1);
     struct run run = {.id = 1,
                       .started_real_ns = clock_real_ns(),
-                      .nominal_period_ns = PERIOD_NS,
-                      .settings.period_ns = PERIOD_NS};
+                      .nominal_period_ns = period_ns,
+                      .settings.period_ns = period_ns};
     struct recording *recording;
-    if (argc != 4 || !recording_open_for_writing(argv[1], &recording, &run, &error))
+    if (argc != 5 || !recording_open_for_writing(argv[1], &recording, &run, &error))
         return log_failure(&error, EXIT_USAGE);
     size_t count = MIN(strtoul(argv[2], NULL, 10), COUNT_OF(members));
     int64_t length_ns = strtol(argv[3], NULL, 10) * SECOND;
     job_init(&job);
     for (size_t i = 0; i < count; i++) {
         members[i].node.job = &job;
-        join(recording, &members[i], i);
+        join(recording, &members[i], i, period_ns);
     }
     for (int64_t now_ns = 0; now_ns < length_ns; now_ns += SECOND) {
         for (size_t i = 0; i < count; i++)

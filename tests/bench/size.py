@@ -55,7 +55,8 @@ for nodes in map(int, sys.argv[1:] or [10, 100]):
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as laboratory:
         generated = Run(laboratory.folder / "run")
         subprocess.run(
-            [BIN.parent / "tests/generate", generated.folder, str(nodes), str(SECONDS)], check=True
+            [BIN.parent / "tests/generate", generated.folder, str(nodes), str(SECONDS), "100"],
+            check=True,
         )
         print(f"{nodes:<4}nodes   seconds  M samples/s  MiB RAM  MB out")
         for title, words in COMMANDS.items():

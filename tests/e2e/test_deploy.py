@@ -42,6 +42,7 @@ def test_an_installed_bootstrap_starts_one_agent_and_returns(lab, act, bootstrap
     assert {file.name for file in (prefix / "bin").iterdir()} == {
         "profagent",
         "profcoord",
+        "profcoord-srun",
         "profctl",
     }
     coordinator = lab.coordinator()

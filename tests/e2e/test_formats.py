@@ -204,7 +204,7 @@ def test_a_file_for_each_process_with_a_safe_name_of_its_own(lab, act):
 
     # Nodes whose names differ only in what a file's name loses, with the same pid.
     run = Run(lab.folder / "clash")
-    subprocess.run([BIN.parent / "tests/generate", run.folder, "2", "1"], check=True)
+    subprocess.run([BIN.parent / "tests/generate", run.folder, "2", "1", "100"], check=True)
     run.query("UPDATE nodes SET name = iif(id = 1, 'a b', 'A/b')")
     listed = profctl(
         "export", run.folder, "--format", "raw", "--split", "process", "-o", lab.folder / "parts"
@@ -221,7 +221,7 @@ def test_record_writes_the_formats_asked_for(lab):
 @pytest.mark.full
 def test_a_large_run_is_thinned_to_fit_and_says_so(lab, browser):
     run = Run(lab.folder / "run")
-    subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "180"], check=True)
+    subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "180", "100"], check=True)
     path = lab.folder / "x.speedscope.json"
     assert "thinned" in profctl("export", run.folder, "-o", path).stderr
     assert 4 << 20 < path.stat().st_size < 48 << 20

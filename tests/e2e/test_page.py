@@ -201,7 +201,7 @@ def test_view_is_live(lab, act, page):
 @pytest.mark.full
 def test_view_has_every_sample_of_a_part_of_a_large_run(lab, page):
     run = Run(lab.folder / "run")
-    subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "150"], check=True)
+    subprocess.run([BIN.parent / "tests/generate", run.folder, "4", "150", "100"], check=True)
     page.goto(serve(lab, run))
     expect(page.locator("#status")).to_contain_text("Thinned")
     drag(page, 0.5, 0.52)

@@ -68,6 +68,7 @@ def test_code_that_is_freed_and_made_again_keeps_its_own_name(lab, python):
         assert frame.line - number % 7 in (1, 2, 3) or frame.line == 0
 
 
+@pytest.mark.alone
 def test_asyncio_samples_carry_the_running_task(lab, act, python):
     run = watch(lab, act("tasks", python=python), 1.5, "--rate", 1000)
     rows = run.rows("--by", "task")

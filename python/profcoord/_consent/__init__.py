@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
+from profcoord import _programs
+
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
+
+
+def is_needed() -> bool:
+    """Whether an agent that is no ancestor of a process of ours would be kept out."""
+    if not SCOPE.exists() or SCOPE.read_text().strip() != "1":
+        return False
+    check = [_programs.find("profagent"), "--check"]
+    return subprocess.run(check, capture_output=True).returncode != 0
 
 
 @contextmanager
 def consenting(reader: int) -> Iterator[None]:
     """Lets that process and its descendants read this one, and the Pythons that it starts."""
-    if not SCOPE.exists() or SCOPE.read_text().strip() != "1":
+    if not is_needed():
         yield
         return
     from profcoord._consent.sitecustomize import consent

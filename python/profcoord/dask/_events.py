@@ -1,8 +1,4 @@
-"""Every Dask task's exact start and end, and every transfer between workers.
-
-client.register_plugin(profcoord.dask.Events())
-dask worker --preload profcoord.dask ...
-"""
+"""Every Dask task's exact start and end, and every transfer between workers."""
 
 from __future__ import annotations
 
@@ -75,9 +71,3 @@ class Events(WorkerPlugin):
             )
             self._write(DASK_TRANSFER, transfer, self._worker.scheduler_delay, text, 0)
             self._last_transfer = transfer
-
-
-async def dask_setup(worker: Any) -> None:
-    """What Dask calls in a preload."""
-    if hasattr(worker, "transfer_incoming_log"):  # a nanny or scheduler may load it too
-        await worker.plugin_add(Events(), name=Events.name)

@@ -1,0 +1,13 @@
+// Where a process asks to be sampled: an abstract socket, which leaves no file behind, and which
+// only one agent can hold. A knock is a process id in decimal, and so is the answer: the agent's.
+#pragma once
+
+#include "common/base.h"
+
+#include <sys/types.h>
+
+#define MAX_DOOR_NAME 100
+
+MUST_CHECK bool door_open(const char *name, int *door_fd, struct error *error);
+// Answers one knock, after `admit` has returned. Other users' are ignored.
+void door_answer(int door_fd, void (*admit)(void *context, pid_t pid), void *context);

@@ -1,0 +1,37 @@
+# An agent beside Ray in each pod, which reads that pod alone. See docs/kubernetes.md.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: profiled}
+spec:
+  headGroupSpec:
+    rayStartParams: {}
+    template:
+      spec:
+        shareProcessNamespace: true
+        containers:
+          - name: ray-head
+            image: rayproject/ray
+          - &agent
+            name: profagent
+            image: profcoord
+            command: [profagent, --coordinator=profcoord] # the Service of kubernetes.yaml
+            env:
+              - {name: PROFCOORD_TOKEN, valueFrom: {secretKeyRef: {name: profcoord, key: token}}}
+            resources: {requests: {cpu: 20m, memory: 32Mi}}
+            securityContext:
+              runAsUser: 0
+              allowPrivilegeEscalation: false
+              capabilities: {drop: [ALL], add: [SYS_PTRACE, DAC_READ_SEARCH]}
+  workerGroupSpecs:
+    - groupName: workers
+      replicas: 2
+      minReplicas: 0
+      maxReplicas: 100
+      rayStartParams: {}
+      template:
+        spec:
+          shareProcessNamespace: true
+          containers:
+            - name: ray-worker
+              image: rayproject/ray
+            - *agent

@@ -1,0 +1,1 @@
+STEP_DECORATORS_DESC = [("profcoord", ".profcoord_decorator.ProfcoordDecorator")]

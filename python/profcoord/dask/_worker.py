@@ -1,0 +1,55 @@
+"""What brings a worker into a run."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from contextlib import ExitStack
+from typing import Any
+
+from distributed import WorkerPlugin
+
+from profcoord import _parcel
+from profcoord._cluster import Invitation, door_name, join, place_of_this_process
+from profcoord._consent import consenting
+
+
+def enter(invitation: Invitation, stack: ExitStack, **options: Any) -> None:
+    """The processes of a machine share one agent."""
+    door = door_name(invitation.key, place_of_this_process())
+    stack.enter_context(consenting(join(invitation, door, os.getpid(), **options)))
+    join(invitation, door, os.getpid(), **options)  # so that it tries again now
+
+
+def make_plugin(invitation: Invitation) -> WorkerPlugin:
+    """The class is pickled whole, since a worker that cannot load a plugin does not start."""
+    unpack, fields = _parcel.make_unpacker(), tuple(invitation)
+
+    def arrive(scratch: str, stack: ExitStack) -> None:
+        unpack(scratch)
+        from profcoord._cluster import Invitation
+        from profcoord.dask._worker import enter
+
+        enter(Invitation(*fields), stack)
+
+    class Arrival(WorkerPlugin):
+        async def setup(self, worker: Any) -> None:
+            self.stack, self.has_events = ExitStack(), "profcoord" not in worker.plugins
+            try:
+                loop = asyncio.get_running_loop()
+                await loop.run_in_executor(None, arrive, worker.local_directory, self.stack)
+                from profcoord.dask._events import Events
+
+                if self.has_events:
+                    await worker.plugin_add(Events(), name=Events.name)
+            except Exception as error:
+                message = "profcoord is not recording %s: %s"
+                logging.getLogger("profcoord").warning(message, worker.address, error)
+
+        async def teardown(self, worker: Any) -> None:
+            self.stack.close()
+            if self.has_events:
+                worker.plugins.pop("profcoord", None)
+
+    return Arrival()

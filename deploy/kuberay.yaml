@@ -21,7 +21,7 @@ spec:
             securityContext:
               runAsUser: 0
               allowPrivilegeEscalation: false
-              capabilities: {drop: [ALL], add: [SYS_PTRACE, DAC_READ_SEARCH]}
+              capabilities: {drop: [ALL], add: [SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID]}
   workerGroupSpecs:
     - groupName: workers
       replicas: 2

@@ -74,6 +74,7 @@ spec:
             runAsUser: 0 # Kubernetes gives capabilities to no other user
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL], add: [SYS_PTRACE, DAC_READ_SEARCH, PERFMON]}
+            # The last two are to read source text with no more rights than its process has.
+            capabilities: {drop: [ALL], add: [SYS_PTRACE, DAC_READ_SEARCH, PERFMON, SETUID, SETGID]}
             appArmorProfile: {type: Unconfined} # the default forbids reading other profiles
             seccompProfile: {type: RuntimeDefault}

@@ -34,6 +34,15 @@ install_kernel() {
         dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && rm ./*.deb)
 }
 
+install_kubernetes() {
+    install_conda kubernetes kubernetes-server kubernetes-client etcd
+    [[ -d $cache/kubernetes && ! -f $cache/kubernetes/rayclusters.yaml ]] || return 0
+    local module=github.com/ray-project/kuberay/ray-operator@v1.8.0
+    (cd "$cache" && go mod download "$module")
+    cp "$(go env GOMODCACHE)/$module/config/crd/bases/ray.io_rayclusters.yaml" \
+        "$cache/kubernetes/rayclusters.yaml"
+}
+
 # sources PATTERN...
 sources() {
     find agent cmake common coordinator deploy proto python tests -type f -name "$1" -print
@@ -99,11 +108,14 @@ install_conda s3 seaweedfs
 install_packages clang-format shellcheck git man-db
 install_node_tools
 if ((${#full[@]})); then
-    install_packages clang-tidy qemu-system-x86 busybox-static
+    install_packages clang-tidy qemu-system-x86 busybox-static munge slurmctld slurmd slurm-client systemd
     command -v go >/dev/null || install_packages golang-go
     install_every_python
     install_kernel
     install_dask_of_2023
+    install_bare_environment
+    install_conda mongodb mongodb
+    install_kubernetes
     make_environment "$cache/demo" dask distributed
 else
     install_pythons 3.9 3.11 3.12 3.14 3.14t

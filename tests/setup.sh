@@ -24,6 +24,11 @@ install_dask_of_2023() {
     make_environment "$cache/dask-2023" dask==2023.5.0 distributed==2023.5.0
 }
 
+# What a container has, before Metaflow's code package arrives.
+install_bare_environment() {
+    make_environment "$cache/bare" boto3 requests
+}
+
 install_test_tools() {
     local wanted
     install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev binutils curl \

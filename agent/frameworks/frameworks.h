@@ -11,9 +11,10 @@ struct purpose {
     Wire__Role role;
     char title[96]; // a script, module or actor class; never an argument, which may be a secret
     char command[MAX_COMMAND_SIZE];
-    struct labels labels; // once known, they stay
-    char task[256];       // that the whole process works for
-    bool has_own_task;    // rather than an ancestor's
+    struct labels labels;   // once known, they stay
+    char task[256];         // that the whole process works for
+    bool has_own_task;      // rather than an ancestor's
+    bool has_started_agent; // a Ray worker that does so, and then exits
 
     // What it says of the node.
     bool is_head;

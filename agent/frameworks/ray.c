@@ -26,7 +26,6 @@ static const char *const infrastructure[] = {
     "ray:*:_AutoscalingCoordinator*",
     "ray:*:AutoscalingRequester*",
     "ray:*:ActorLocationTracker*",
-    "ray::profcoord", // the task that starts this agent
     "ray.util.client.server",
     "*/ray/dashboard/*.py",
     "*/ray/autoscaler/*monitor.py",
@@ -186,9 +185,10 @@ static bool recognize_python(struct clues *clues, struct purpose *purpose)
 
 bool ray_recognize(struct clues *clues, struct purpose *purpose)
 {
+    purpose->has_started_agent |= text_equal(purpose->title, "ray::profcoord");
     if (text_equal(purpose->title, "raylet"))
         describe_raylet(clues, purpose);
-    else if (!is_infrastructure(clues))
+    else if (!purpose->has_started_agent && !is_infrastructure(clues))
         return recognize_python(clues, purpose);
     purpose->role = WIRE__ROLE__RAY_INFRA;
     return true;

@@ -32,7 +32,7 @@ class Coordinator:
         self.folder = folder
         self._token_file = options.get("token_file")
         self._token = _programs.profctl("token", token_file=self._token_file).strip()
-        self._key = secrets.token_hex(8)
+        self.key = secrets.token_hex(8)
         words = _programs.flags({"listen": "*:0", **options, "out": folder})
         self._program = Companion([_programs.find("profcoord"), *words])
         try:
@@ -46,7 +46,7 @@ class Coordinator:
     def invitation(self, host: str) -> Invitation:
         """For those who know this machine by that name."""
         address = self._listening.replace("*", f"[{host}]" if ":" in host else host)
-        return Invitation(address, self._token, self._key)
+        return Invitation(address, self._token, self.key)
 
     def flush(self) -> None:
         address = self.invitation("localhost").address

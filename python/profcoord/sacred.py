@@ -58,7 +58,9 @@ def _commit(run: Any) -> str | None:
     """SEML runs a copy of the sources, and notes the commit when the experiment is added."""
     noted = [(getattr(each, "run_entry", None) or {}).get("git") for each in run.observers]
     found: Any = next(filter(None, [*noted, *run.experiment_info.get("repositories", [])]), {})
-    return found.get("commit") and found["commit"] + "-dirty" * bool(found.get("dirty"))
+    if not found.get("commit"):
+        return None
+    return str(found["commit"]) + "-dirty" * bool(found.get("dirty"))
 
 
 @contextlib.contextmanager

@@ -62,7 +62,7 @@ int main(int argc, char **argv)
     for (int64_t now_ns = 0; now_ns < length_ns; now_ns += SECOND) {
         for (size_t i = 0; i < count; i++)
             deliver(recording, &members[i]);
-        if (recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
+        if (now_ns % MINUTE == 0 && recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
             return log_failure(&error, EXIT_FAILED);
     }
     recording_close_all_segments(recording);

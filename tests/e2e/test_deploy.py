@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.needs import need_python
+from support.needs import need_built, need_python
 from support.processes import TOKEN
 from support.tools import BIN, CACHE, ROOT, VERSIONS, wait_for
 
@@ -72,11 +72,11 @@ def test_bootstrap_downloads_an_agent_and_takes_a_token_file(lab, act, bootstrap
     options = {"env": {"PROFCOORD_TOKEN": None, "no_proxy": "127.0.0.1"}}
 
     status, output = bootstrap(*words, "--agent", url + "absent", **options)
-    assert status == 1 and "cannot download" in output
+    assert status == 0 and "cannot download" in output
     status, output = bootstrap(
         *words, "--agent", url + "profagent", "--sha256", "0" * 64, **options
     )
-    assert status == 1 and "SHA-256" in output
+    assert status == 0 and "SHA-256" in output
     assert (
         bootstrap(*words, f"--agent={url}profagent", "--sha256", digest.upper(), **options)[0] == 0
     )
@@ -92,9 +92,23 @@ def test_bootstrap_downloads_an_agent_and_takes_a_token_file(lab, act, bootstrap
         (["127.0.0.1:1", "--agent", BIN / "profagent", "--pid", 4194000], 1, "no process 4194000"),
     ],
 )
-def test_bootstrap_names_a_mistake(bootstrap, words, status, complaint):
-    found, output = bootstrap(*words)
-    assert found == status and complaint in output
+def test_bootstrap_names_a_mistake_and_fails_only_if_asked_to(bootstrap, words, status, complaint):
+    for flags, expected in [([], 0), (["--strict"], status)]:
+        found, output = bootstrap(*words, *flags)
+        assert found == expected and complaint in output
+
+
+def test_bootstrap_fails_no_boot_for_want_of_a_folder(bootstrap):
+    status, output = bootstrap("127.0.0.1:1", env={"HOME": "/proc/nowhere"})
+    assert status == 0 and "goes on without an agent" in output
+
+
+@pytest.mark.full
+def test_bootstrap_takes_the_agents_tarball(lab, act, bootstrap):
+    coordinator = lab.coordinator()
+    words = [coordinator.address, "--node", "node", "--pid", act("busy").pid, "--strict"]
+    assert bootstrap(*words, "--agent", need_built("profagent-*.tar.gz"))[0] == 0
+    coordinator.wait_for_ticks("node", 1)
 
 
 @pytest.mark.full

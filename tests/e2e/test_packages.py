@@ -9,18 +9,12 @@ import tarfile
 
 import pytest
 
-from support.needs import need, need_python
+from support.needs import need, need_built, need_python
 from support.runs import Run
 from support.tools import BIN, CACHE, ROOT, TARGETS
 
 GLIBC = CACHE / f"portable/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
 PROGRAMS = ["profagent", "profcoord", "profctl"]
-
-
-def built(pattern):
-    return need(
-        list(CACHE.glob(f"dist/{pattern}")), f"{pattern}, which tests/run.sh --full builds"
-    )[0]
 
 
 def install(wheel, folder):
@@ -33,18 +27,21 @@ def make_bare_root(root):
     """With nothing but glibc 2.28. Returns the start of a command line that runs in it."""
     (root / "proc").mkdir(parents=True)
     (root / "lib64").mkdir()
+    (root / "dev").mkdir()
+    (root / "dev/urandom").touch()
     for name in [
         "ld-linux*",
         *(f"lib{n}.so.?" for n in ["c", "m", "dl", "pthread", "rt", "resolv"]),
     ]:
         shutil.copy(next(GLIBC.glob(name)), root / "lib64")
-    return ["unshare", "--mount", "--root", root, "--mount-proc"]
+    script = 'mount --bind /dev/urandom "$0/dev/urandom" && exec unshare -R "$0" --mount-proc "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, root]
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("wheel", ["*manylinux_2_28*.whl", "from-git/*.whl"])
 def test_a_wheel_profiles_from_an_environment_that_is_not_active(lab, wheel):
-    environment = install(built(wheel), lab.folder / "venv")
+    environment = install(need_built(wheel), lab.folder / "venv")
     script = shutil.copy(TARGETS / "own_profile.py", lab.folder)
     job = lab.start(environment / "bin/python", script, "family", 0.3, env={"PATH": "/usr/bin"})
     assert job.wait() == 0 and Run(lab.folder / "run").samples("spawned"), job.log()
@@ -55,12 +52,12 @@ def test_a_wheel_profiles_from_an_environment_that_is_not_active(lab, wheel):
 
 @pytest.mark.full
 def test_the_portable_programs_need_only_an_old_glibc(lab, act, isolated):
-    tarball, root = built("profagent-*.tar.gz"), lab.folder / "root"
+    tarball, root = need_built("profagent-*.tar.gz"), lab.folder / "root"
     inside = make_bare_root(root)
     assert tarball.stat().st_size < 5_000_000
     with tarfile.open(tarball) as archive:
         archive.extractall(root)
-    install(built("*manylinux*.whl"), root / "venv")
+    install(need_built("*manylinux*.whl"), root / "venv")
     job, address = act("busy"), "127.0.0.1:7799"
     flags = ["--listen", address, "--out", "/run", "--native", "--duration", 2.5]
     coordinator = lab.start(*inside, "/venv/bin/profcoord", *flags)
@@ -75,8 +72,8 @@ def test_the_portable_programs_need_only_an_old_glibc(lab, act, isolated):
 
 
 @pytest.mark.full
-def test_the_wheel_with_no_programs_imports_and_warns(lab):
-    environment = install(built("*-any.whl"), lab.folder / "venv")
+def test_the_wheel_for_other_systems_imports_and_warns(lab):
+    environment = install(need_built("*-any.whl"), lab.folder / "venv")
     code = """if True:
         import os, sys
         sys.platform = "darwin"

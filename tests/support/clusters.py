@@ -1,6 +1,12 @@
 """What keeps Ray and Dask to themselves."""
 
-from support.tools import ROOT, TARGETS
+import os
+
+from support.tools import BIN, ROOT, TARGETS
+
+# Variables for a process that has the package and the programs, and for one that has neither.
+EQUIPPED = {"PYTHONPATH": f"{TARGETS}:{ROOT / 'python'}", "PATH": f"{BIN}:{os.environ['PATH']}"}
+BARE = {"PYTHONPATH": TARGETS}
 
 
 def prepare(lab, ray_folder):
@@ -10,7 +16,7 @@ def prepare(lab, ray_folder):
     """
     (lab.folder / "ray_bootstrap_config.yaml").write_text("{}")
     lab.environment.update(
-        PYTHONPATH=f"{TARGETS}:{ROOT / 'python'}",
+        PYTHONPATH=EQUIPPED["PYTHONPATH"],
         DASK_TEMPORARY_DIRECTORY=str(lab.folder),
         RAY_TMPDIR=str(ray_folder),
         RAY_AUTH_MODE="token",

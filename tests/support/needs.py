@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.tools import find_python
+from support.tools import CACHE, find_python
 
 
 def need(found, what):
@@ -17,6 +17,11 @@ def need_python(version):
     return need(
         find_python(version), f"Python {version}, which tests/run.sh installs with micromamba"
     )
+
+
+def need_built(pattern):
+    found = list(CACHE.glob(f"dist/{pattern}"))
+    return need(found, f"{pattern}, which tests/run.sh --full builds")[0]
 
 
 def need_two_cores():

@@ -24,6 +24,17 @@ def memory_mib(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
+def running(program, *words):
+    """The ids of this namespace's processes of that name, and with those arguments."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            name, *arguments = path.read_bytes().decode(errors="replace").split("\0")
+            if Path(name).name == program and set(words) <= set(arguments):
+                found.append(int(path.parent.name))
+    return found
+
+
 class Lab:
     """A folder, and the processes started for one test or measurement."""
 

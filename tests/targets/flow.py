@@ -26,7 +26,8 @@ class PlantedFlow(FlowSpec):
 
     @retry(times=1)
     @step
-    def join(self, _inputs):
+    def join(self, inputs):
+        self.merge_artifacts(inputs)
         hungry.spin(0.3)
         assert current.retry_count == 1
         self.next(self.end)

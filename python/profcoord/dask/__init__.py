@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import click
 from distributed import Client, Scheduler
+from distributed.deploy.cluster import Cluster
 
 from profcoord._cluster import Invitation
 from profcoord._profile import START_SECONDS, Place, Profile, choose_folder, warning_that
@@ -25,7 +26,7 @@ __all__ = ["Events", "dask_setup", "install", "profile"]
 def _connect(cluster: Any, stack: ExitStack) -> Client:
     """`client.scheduler` is only a connection, but it has an address too."""
     if not isinstance(cluster, Client):
-        address = cluster if hasattr(cluster, "scheduler_info") else cluster.address
+        address = cluster if isinstance(cluster, Cluster) else cluster.address
         cluster = stack.enter_context(Client(address, set_as_default=False))
     if cluster.asynchronous:
         raise Error("it needs a client that is not asynchronous")

@@ -116,9 +116,10 @@ async def begin(
     table = Path(csv).expanduser() if csv else None
     invitation = await in_thread(run.open, folder, options, table)
     dask_scheduler.add_plugin(run, name=run.name)
-    await run.tell_workers(
-        dask_scheduler.register_worker_plugin(None, run.for_workers, run.name, idempotent=False)
-    )
+    # As register_worker_plugin() does, whose parameters vary with the release.
+    dask_scheduler.worker_plugins[run.name] = run.for_workers
+    message = {"op": "plugin-add", "plugin": run.for_workers, "name": run.name}
+    await run.tell_workers(dask_scheduler.broadcast(msg=message))
     return tuple(invitation), str(folder), is_afar
 
 

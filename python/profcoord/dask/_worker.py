@@ -34,22 +34,27 @@ def make_plugin(invitation: Invitation) -> WorkerPlugin:
         enter(Invitation(*fields), stack)
 
     class Arrival(WorkerPlugin):
+        events: Any = None
+
         async def setup(self, worker: Any) -> None:
-            self.stack, self.has_events = ExitStack(), "profcoord" not in worker.plugins
+            self.stack = ExitStack()
             try:
                 loop = asyncio.get_running_loop()
                 await loop.run_in_executor(None, arrive, worker.local_directory, self.stack)
                 from profcoord.dask._events import Events
 
-                if self.has_events:
-                    await worker.plugin_add(Events(), name=Events.name)
+                if Events.name not in worker.plugins:
+                    self.events = Events()
+                    self.events.setup(worker)
             except Exception as error:
                 message = "profcoord is not recording %s: %s"
                 logging.getLogger("profcoord").warning(message, worker.address, error)
 
-        async def teardown(self, worker: Any) -> None:
+        def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+            if self.events:
+                self.events.transition(key, start, finish)
+
+        def teardown(self, worker: Any) -> None:
             self.stack.close()
-            if self.has_events:
-                worker.plugins.pop("profcoord", None)
 
     return Arrival()

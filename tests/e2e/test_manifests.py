@@ -1,0 +1,104 @@
+"""The files of deploy/ that need a machine of their own, each judged by its own tool."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from support.needs import need
+from support.network import free_address
+from support.tools import BIN, CACHE, ROOT, TARGETS, wait_for
+
+DEPLOY = ROOT / "deploy"
+UNIT = (DEPLOY / "profagent.service").read_text()
+
+
+@pytest.mark.full
+def test_systemd_accepts_the_unit_and_finds_it_confined(lab):
+    analyze = need(shutil.which("systemd-analyze"), "systemd-analyze")
+    unit = lab.folder / "profagent.service"
+    unit.write_text(UNIT.replace("/usr/local/bin", str(BIN)))
+    verdict = subprocess.run([analyze, "verify", "--man=no", unit], capture_output=True, text=True)
+    assert (verdict.returncode, verdict.stderr) == (0, "")
+    subprocess.run([analyze, "security", "--offline=yes", "--threshold=35", unit], check=True)
+
+
+def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
+    names = re.search("AmbientCapabilities=(.*)", UNIT)[1].lower().replace("cap_", "+").split()
+    user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
+    user += [f"--inh-caps={','.join(names)}", f"--ambient-caps={','.join(names)}"]
+    job = lab.target(sys.executable, TARGETS / "acts.py", "busy")
+    coordinator = lab.coordinator()
+    flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", job.pid]
+    lab.start(*user, public / "profagent", *flags, cwd=public)
+    coordinator.wait_for_ticks("node", 50)
+    coordinator.stop()
+    assert coordinator.run.samples("spin") > 25
+
+
+@pytest.mark.full
+def test_ray_accepts_the_cluster_file():
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
+    validate_config(prepare_config(config))
+    for command in config["head_start_ray_commands"] + config["worker_start_ray_commands"]:
+        subprocess.run(["bash", "-n", "-c", command], check=True)
+
+
+def start_api_server(lab):
+    """Returns the start of kubectl's command line."""
+    tools = CACHE / "kubernetes/bin"
+    need(tools.exists(), "Kubernetes, which tests/run.sh --full installs with micromamba")
+    store, address = f"http://{free_address()}", free_address()
+    urls = ["--listen-client-urls", store, "--advertise-client-urls", store]
+    lab.start(tools / "etcd", "--unsafe-no-fsync", *urls)
+    subprocess.run(["openssl", "genrsa", "-out", lab.folder / "key"], check=True)
+    (lab.folder / "users").write_text("secret,admin,1,system:masters\n")
+    lab.start(
+        *[
+            tools / "kube-apiserver",
+            "--etcd-servers",
+            store,
+            "--cert-dir=.",
+            "--token-auth-file=users",
+        ],
+        *[
+            "--bind-address=127.0.0.1",
+            "--advertise-address=10.0.0.1",
+            "--secure-port",
+            address[10:],
+        ],
+        *["--service-account-key-file=key", "--service-account-signing-key-file=key"],
+        *["--service-account-issuer=https://localhost", "--service-cluster-ip-range=10.1.0.0/24"],
+    )
+    access = ["--server", f"https://{address}", "--token=secret", "--insecure-skip-tls-verify"]
+    kubectl = [tools / "kubectl", *access]
+    wait_for(lambda: lab.start(*kubectl, "get", "service/kubernetes").wait() == 0, "its API", 90)
+    return kubectl
+
+
+@pytest.mark.full
+def test_kubernetes_accepts_the_manifests_and_the_programs_their_flags(lab, isolated):
+    definition = CACHE / "kubernetes/rayclusters.yaml"
+    need(definition.exists(), "KubeRay's definitions, which tests/run.sh --full fetches")
+    kubectl = start_api_server(lab)
+
+    def ask(*words):
+        process = lab.start(*kubectl, *words)
+        output = process.stdout.read()
+        assert process.wait() == 0, process.log()
+        return output
+
+    ask("create", "--filename", definition)
+    wait_for(lambda: lab.start(*kubectl, "get", "rayclusters").wait() == 0, "KubeRay's kind")
+    files = [f"--filename={DEPLOY / name}.yaml" for name in ["kubernetes", "kuberay"]]
+    ask("apply", "--validate=strict", "--warnings-as-errors", *files)
+    stored = re.findall(r'"command": (\[[^]]*\])', ask("get", "--output=json", *files))
+    assert len(stored) == 4
+    for program, *flags in map(json.loads, stored):
+        assert lab.start(BIN / program, *flags, "--version").wait() == 0

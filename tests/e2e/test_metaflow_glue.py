@@ -48,7 +48,7 @@ def test_each_attempt_has_a_card_and_all_merge_into_one_timeline(lab, cluster_la
     covered = {node["name"]: node["covered"] for node in run.summary["nodes"]}
     assert covered.keys() >= {"train/2", "train/3", "join/4", "join/4.1", "end/5"}
     assert covered["train/3"][-1][1] < covered["join/4"][0][0] < covered["join/4.1"][0][0]
-    assert run.summary["rate"] == 200 and run.samples("join", "--node", "join/4") > 20
+    assert run.summary["rate"] == 200 and run.samples("PlantedFlow.join", "--node", "join/4") > 20
     assert run.samples("in_pool") > 20
 
 

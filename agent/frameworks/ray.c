@@ -162,7 +162,7 @@ static bool recognize_python(struct clues *clues, struct purpose *purpose)
     if (has_log && !log)
         return false;
     // By its title alone, an idle actor looks like a running task. One that exits drops both.
-    bool is_actor = has_title && !text_equal(title, "ray::IDLE") &&
+    bool is_actor = clues->python && has_title && !text_equal(title, "ray::IDLE") &&
                     dict_size(clues->python, worker_attribute(clues, purpose, "actors")) > 0;
     if (purpose->role == WIRE__ROLE__RAY_ACTOR && !is_actor)
         return false;

@@ -152,8 +152,15 @@ def test_an_ordinary_user_records_a_command(lab, public):
     assert_spinning(Run(public / "run"))
 
 
-def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, act, public):
-    target, coordinator = act("busy"), lab.coordinator()
+@pytest.mark.parametrize(
+    "title", ["python", "ray::train", "python flow.py step train --run-id 1 --task-id 2"]
+)
+def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, public, title):
+    name, *words = title.split()
+    code = "import time; print(flush=True); time.sleep(60)"
+    rename = ["bash", "-c", 'exec -a "$0" "$@"', name]
+    target, coordinator = lab.start(*rename, SYSTEM_PYTHON, "-c", code, *words), lab.coordinator()
+    assert target.stdout.readline()
     lab.start(
         *NOBODY,
         public / "profagent",
@@ -170,6 +177,7 @@ def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, act, p
     ]
     assert "belongs to user 0" in problem and "CAP_SYS_PTRACE" in problem
     assert f"cannot read pid {target.pid}: {problem}" in coordinator.control("status").stdout
+    assert problem in coordinator.control("dump", status=1).stderr
 
 
 def test_user_narrows_the_scope(lab, act, public):

@@ -56,9 +56,12 @@ def test_nodes_that_lack_the_package_are_profiled_though_they_join_late(lab, clu
     check_a_killed_driver(lab, address)
 
 
-def test_a_local_cluster_may_be_shut_down_within_the_block(lab, cluster_lab):
-    driver = drive(lab, "local")
-    assert driver.stdout.read() == "hooked: yes\n" and driver.wait() == 0, driver.log()
+@pytest.mark.parametrize("way", ["local", pytest.param("as_under_yama", marks=pytest.mark.full)])
+def test_a_local_cluster_may_be_shut_down_within_the_block(lab, cluster_lab, way):
+    driver = drive(lab, way)
+    assert driver.stdout.read() == f"hooked: yes {way != 'local'}\n", driver.log()
+    assert driver.wait() == 0 and "profcoord" not in driver.log(), driver.log()
     run = Run(lab.folder / "run")
-    assert all(run.samples(name) > 20 for name in ["hot_on_head", "in_nested", "hot_in_actor"])
+    for name in ["hot_on_head", "in_nested", "hot_in_actor", "Model.anew"]:
+        assert run.samples(name) > 20
     check_everything_is_gone()

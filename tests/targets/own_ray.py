@@ -1,6 +1,6 @@
 """A Ray driver that profiles its cluster into run/.
 
-usage: own_ray.py whole ADDRESS | killed ADDRESS | local [SECONDS]
+usage: own_ray.py whole ADDRESS | killed ADDRESS | local [SECONDS] | as_under_yama
 """
 
 import json
@@ -10,15 +10,20 @@ import sys
 import time
 
 import ray
+from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR as HOOK
 
 import planted
-import profcoord
+import profcoord._consent
 
 
 @ray.remote(num_cpus=0)
 class Model:
     def predict(self, seconds):
         planted.hot_in_actor(seconds)
+
+    def anew(self, seconds):
+        assert os.environ["OWN"] and os.environ["HOOKED"]
+        planted.hot_on_worker(float(seconds))
 
 
 def in_driver():
@@ -76,18 +81,26 @@ def local(seconds=2):
         _node_ip_address="127.0.0.1",
     )
 
+    own_hook = ray.get_runtime_context().runtime_env["env_vars"][HOOK]
+
     @ray.remote
     def outer(seconds):
         planted.hot_on_head(seconds)
         ray.get(ray.remote(in_nested).remote(seconds))
-        return os.environ["HOOKED"]
+        return os.environ["HOOKED"], os.environ[HOOK] != own_hook
 
     model = Model.remote()
     ray.get([model.predict.remote(0), outer.remote(0)])
     with profcoord.ray.profile("run", rate=50):
-        print("hooked:", ray.get(outer.remote(float(seconds))))
+        print("hooked:", *ray.get(outer.remote(float(seconds))))
         ray.get(model.predict.remote(float(seconds)))
+        ray.get(Model.options(runtime_env={"env_vars": {"OWN": "1"}}).remote().anew.remote(seconds))
         ray.shutdown()
+
+
+def as_under_yama():
+    profcoord._consent.is_needed = lambda: True
+    local()
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import json
 import os
 import threading
 import time
@@ -19,6 +20,7 @@ from ray._private.runtime_env import setup_hook
 from ray._private.utils import get_runtime_env_info
 from ray.actor import ActorClass, ActorHandle
 from ray.remote_function import RemoteFunction
+from ray.runtime_env import RuntimeEnv
 
 from profcoord import _cluster, _consent
 from profcoord._consent.sitecustomize import PR_SET_PTRACER
@@ -74,24 +76,28 @@ def _wrap_submissions(key: str) -> tuple[Callable[..., Any], Callable[..., Any]]
         of_job = ray.get_runtime_context().runtime_env.get("env_vars", {}).get(HOOK)
         return _export_hook(key, displaced or of_job)
 
-    def hooked(environment: Any) -> Any:
+    def hooked(environment: Any) -> str:
+        """As JSON, by which the dearer forms are remembered."""
         ray._private.auto_init_hook.auto_init_ray()
         variables = (environment or {}).get("env_vars", {})
         job = ray._private.worker.global_worker.current_cluster_and_job
         hook = hook_for(job, variables.get(HOOK))
-        return {**(environment or {}), "env_vars": {**variables, HOOK: hook}}
+        return json.dumps({**(environment or {}), "env_vars": {**variables, HOOK: hook}})
+
+    @functools.lru_cache(maxsize=256)
+    def serialized(environment: str) -> Any:
+        return get_runtime_env_info(RuntimeEnv.deserialize(environment), serialize=True)
 
     def submit(function: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("name") != "profcoord":
             with warning_that("cannot read this task"):
-                options["serialized_runtime_env_info"] = get_runtime_env_info(
-                    hooked(options.get("runtime_env")), is_job_runtime_env=False, serialize=True
-                )
+                environment = hooked(options.get("runtime_env"))
+                options["serialized_runtime_env_info"] = serialized(environment)
         return submit_task(function, *arguments, **options)
 
     def create(actor_class: Any, *arguments: Any, **options: Any) -> Any:
         with warning_that("cannot read this actor"):
-            options["runtime_env"] = hooked(options.get("runtime_env"))
+            options["runtime_env"] = RuntimeEnv.deserialize(hooked(options.get("runtime_env")))
         return create_actor(actor_class, *arguments, **options)
 
     return submit, create

@@ -48,10 +48,10 @@ static bool fetch(struct exchange *exchange, const char *url, const char *header
                           error))
         return false;
     cJSON *reply = cJSON_Parse(buffer_text(&exchange->body));
-    *credentials = (struct credentials){
-        arena_text(arena, json_text(reply, "AccessKeyId")),
-        arena_text(arena, json_text(reply, "SecretAccessKey")),
-        *json_text(reply, "Token") ? arena_text(arena, json_text(reply, "Token")) : NULL};
+    const char *session = json_text(reply, "Token");
+    credentials->key = arena_text(arena, json_text(reply, "AccessKeyId"));
+    credentials->secret = arena_text(arena, json_text(reply, "SecretAccessKey"));
+    credentials->session = *session ? arena_text(arena, session) : NULL;
     cJSON_Delete(reply);
     return (*credentials->key && *credentials->secret) || FAIL(error, "its reply has no key");
 }

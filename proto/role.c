@@ -1,5 +1,7 @@
 #include "proto/role.h"
 
+#include "common/text.h"
+
 const char *const role_names[] = {
     [WIRE__ROLE__PYTHON] = "python",
     [WIRE__ROLE__RAY_DRIVER] = "ray-driver",
@@ -25,6 +27,14 @@ bool role_is_infrastructure(Wire__Role role)
 {
     return role == WIRE__ROLE__RAY_INFRA || role == WIRE__ROLE__DASK_NANNY ||
            role == WIRE__ROLE__PYTHON_HELPER || role == WIRE__ROLE__NON_PYTHON;
+}
+
+bool role_is_left_out(const char *name, unsigned include)
+{
+    for (Wire__Role role = 0; role < ROLE_COUNT; role++)
+        if (text_equal(name, role_names[role]))
+            return role_is_infrastructure(role) && !(include & ROLE_BIT(role));
+    return false;
 }
 
 bool role_is_central(Wire__Role role)

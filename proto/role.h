@@ -14,5 +14,6 @@ extern const char *const role_names[ROLE_COUNT + 2];
 const char *role_name(uint32_t role); // also for a role from a later release
 // Sampled only with --include.
 bool role_is_infrastructure(Wire__Role role);
+bool role_is_left_out(const char *name, unsigned include);
 // Always sampled, whatever --max-targets says.
 bool role_is_central(Wire__Role role);

@@ -3,6 +3,8 @@
 
 #include "analysis/alignment.h"
 #include "common/text.h"
+#include "proto/message.h"
+#include "proto/role.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -140,23 +142,29 @@ static void check_recording(struct omissions *omissions, const struct profile *p
             seconds_from_ns(profile->run.forgotten_ns));
 }
 
-static void check_processes(struct omissions *omissions, const struct profile *profile,
-                            const struct node_row *node)
+static void check_unreadable(struct omissions *omissions, const struct profile *profile,
+                             const struct node_row *node)
 {
     struct arena texts = {0};
     listed_processes processes = {0};
-    recording_read_processes(profile->recording, node->id, false, PROBLEMS_SHOWN + 1, &texts,
+    recording_read_processes(profile->recording, node->id, false, MAX_INVENTORY_ENTRIES, &texts,
                              &processes);
-    for (size_t i = 0; i < processes.count && *processes.items[i].problem; i++) {
-        if (i == PROBLEMS_SHOWN)
-            add(omissions, node, HOLE, "cannot read more processes, which summary.json lists");
-        else
-            add(omissions, node, HOLE, "cannot read pid %u: %s", processes.items[i].pid,
-                processes.items[i].problem);
+    size_t count = 0;
+    array_each(process, &processes) {
+        if (*process->problem && !role_is_left_out(process->role, profile->run.settings.include) &&
+            ++count <= PROBLEMS_SHOWN)
+            add(omissions, node, HOLE, "cannot read pid %u: %s", process->pid, process->problem);
     }
+    if (count > PROBLEMS_SHOWN)
+        add(omissions, node, HOLE, "cannot read more processes, which summary.json lists");
     array_fini(&processes);
     arena_fini(&texts);
+}
 
+static void check_processes(struct omissions *omissions, const struct profile *profile,
+                            const struct node_row *node)
+{
+    check_unreadable(omissions, profile, node);
     int64_t passed_over = profile->run.settings.max_targets > 0 && node->counts.ticks
                               ? recording_count_passed_over(profile->recording, node->id)
                               : 0;

@@ -152,14 +152,12 @@ def test_an_ordinary_user_records_a_command(lab, public):
     assert_spinning(Run(public / "run"))
 
 
-@pytest.mark.parametrize(
-    "title", ["python", "ray::train", "python flow.py step train --run-id 1 --task-id 2"]
-)
-def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, public, title):
+def meet_unreadable(lab, public, title, *flags):
     name, *words = title.split()
     code = "import time; print(flush=True); time.sleep(60)"
     rename = ["bash", "-c", 'exec -a "$0" "$@"', name]
-    target, coordinator = lab.start(*rename, SYSTEM_PYTHON, "-c", code, *words), lab.coordinator()
+    target = lab.start(*rename, SYSTEM_PYTHON, "-c", code, *words)
+    coordinator = lab.coordinator(*flags)
     assert target.stdout.readline()
     lab.start(
         *NOBODY,
@@ -172,12 +170,24 @@ def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, public
         target.pid,
         cwd=public,
     )
-    problem = wait_for(lambda: coordinator.processes("node").get(target.pid), "the process")[
-        "problem"
-    ]
+    process = wait_for(lambda: coordinator.processes("node").get(target.pid), "the process")
+    return coordinator, target, process["problem"]
+
+
+@pytest.mark.parametrize(
+    "title", ["python", "ray::train", "python flow.py step train --run-id 1 --task-id 2"]
+)
+def test_a_process_that_cannot_be_read_is_listed_with_cause_and_cure(lab, public, title):
+    coordinator, target, problem = meet_unreadable(lab, public, title)
     assert "belongs to user 0" in problem and "CAP_SYS_PTRACE" in problem
     assert f"cannot read pid {target.pid}: {problem}" in coordinator.control("status").stdout
     assert problem in coordinator.control("dump", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--include", "ray-infra"]])
+def test_unreadable_infrastructure_is_missed_only_if_it_was_asked_for(lab, public, flags):
+    coordinator, _, problem = meet_unreadable(lab, public, "ray::DashboardAgent", *flags)
+    assert problem and (problem in coordinator.control("status").stdout) == bool(flags)
 
 
 def test_user_narrows_the_scope(lab, act, public):

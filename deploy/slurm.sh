@@ -8,6 +8,7 @@ Usage: profcoord-srun [PROFCOORD OPTION]... -- [SRUN OPTION]... COMMAND...
 
 Runs COMMAND as srun does, profiles its tasks, and exits with its status. The run goes to
 profcoord-JOB unless --out says. Write each option of srun as one word: --ntasks=4 or -n4.
+In a batch script, put 'trap : TERM' before it, so that it can finish the run at the time limit.
 END
 }
 

@@ -82,7 +82,8 @@ def wait_for_end(slurm, job):
 def test_only_its_own_job_is_sampled_and_the_time_limit_loses_nothing(slurm):
     task = [sys.executable, TARGETS / "signalled.py"]
     stranger = submit(slurm, "stranger", f"srun {task[0]} {task[1]}")
-    job = submit(slurm, "job", "exec " + wrapped("--rate 50", "--ntasks=2", *task), "-n2", "-t5")
+    script = "trap : TERM\n" + wrapped("--rate 50", "--ntasks=2", *task)
+    job = submit(slurm, "job", script, "-n2", "-t5")
     wait_for(lambda: output(slurm, "job").count("ready") == 2, "the tasks")
     slurm.start("scancel", "--signal=USR1", job).wait()
     wait_for(lambda: output(slurm, "job").count("SIGUSR1") >= 2, "the signal")

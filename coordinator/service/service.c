@@ -69,7 +69,7 @@ static void settle(struct service *service)
 {
     const struct run_flags *flags = &service->settings->flags;
     int64_t now_ns = service_time_ns(service);
-    if (flags->duration_ns && now_ns >= flags->duration_ns)
+    if (service->stop_at_ns && now_ns >= service->stop_at_ns)
         service_begin_stop(service, flags->stop_timeout_ns);
     if (service->phase == PHASE_RUNNING)
         upkeep_run(&service->upkeep, cluster_settings(service->cluster)->keep_ns, now_ns);
@@ -99,11 +99,11 @@ static void on_timer(uv_timer_t *timer)
         settle(service);
     commands_attend(service);
 
-    int64_t now_ns = service_time_ns(service), duration_ns = service->settings->flags.duration_ns;
+    int64_t now_ns = service_time_ns(service);
     int64_t wait_ms =
         service->phase == PHASE_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
-    if (service->phase == PHASE_RUNNING && duration_ns)
-        wait_ms = MIN(wait_ms, (duration_ns - now_ns) / MILLISECOND + 1);
+    if (service->phase == PHASE_RUNNING && service->stop_at_ns)
+        wait_ms = MIN(wait_ms, (service->stop_at_ns - now_ns) / MILLISECOND + 1);
     uv_update_time(service->loop); // However long this took, the sockets get their turn.
     uv_timer_start(timer, on_timer, MAX(wait_ms, 1), 0);
 
@@ -159,13 +159,22 @@ static void reply_for_cluster(void *context, connection_id connection, const Wir
     server_reply(((struct service *)context)->server, connection, reply);
 }
 
+static void meet_first_node(struct service *service)
+{
+    const struct service_settings *settings = service->settings;
+    service->has_met_node = true;
+    if (settings->greeting)
+        log_line("%s", settings->greeting);
+    if (settings->has_own_agent && settings->flags.duration_ns)
+        service->stop_at_ns = service_time_ns(service) + settings->flags.duration_ns;
+}
+
 static void log_for_cluster(void *context, const char *node, const char *event)
 {
     struct service *service = context;
-    if (service->settings->greeting && !service->has_greeted)
-        log_line("%s", service->settings->greeting);
-    service->has_greeted = true;
-    if (!service->settings->is_quiet)
+    if (!service->has_met_node)
+        meet_first_node(service);
+    if (!service->settings->has_own_agent)
         log_line("node %s %s", node, event);
 }
 
@@ -210,6 +219,7 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
     struct service *service = *created = NEW(struct service);
     service->loop = loop;
     service->settings = settings;
+    service->stop_at_ns = settings->has_own_agent ? 0 : settings->flags.duration_ns;
     service->timer.data = service->work.data = service;
     uv_timer_init(loop, &service->timer);
 

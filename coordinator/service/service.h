@@ -10,7 +10,7 @@ struct service_settings {
     struct run_flags flags;
     struct endpoint endpoint;
     struct token token;
-    bool is_quiet;
+    bool has_own_agent;   // whose comings and goings are no news, and whom --duration waits for
     const char *greeting; // logged as the first node joins; or null
 };
 

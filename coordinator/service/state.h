@@ -41,8 +41,9 @@ struct service {
     struct ray_watch *ray;
     struct upkeep upkeep;
     struct run run;
-    bool has_resumed, has_greeted;
-    int64_t origin_ns; // the run's start on our monotonic clock
+    bool has_resumed, has_met_node;
+    int64_t stop_at_ns; // or 0
+    int64_t origin_ns;  // the run's start on our monotonic clock
 
     enum phase phase;
     uv_timer_t timer;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -192,6 +193,15 @@ def test_record_lets_its_command_outlive_the_duration(lab):
     wait_for((lab.folder / "run" / "summary.json").exists, "the summary")
     recorder.communicate("\n", timeout=20)
     assert recorder.returncode == 0
+
+
+def test_record_samples_for_the_whole_duration_however_slowly_it_starts(lab, act):
+    profctl, agent = shutil.copy(BIN / "profctl", lab.folder), lab.folder / "profagent"
+    agent.write_text(f'#!/bin/sh\nsleep 1; exec {BIN}/profagent "$@"\n')
+    agent.chmod(0o755)
+    flags = ["--out", "run", "--duration", 0.6, "--pid", act("busy").pid]
+    assert lab.start(profctl, "record", *flags).wait(20) == 0
+    assert Run(lab.folder / "run").samples("spin") > 30
 
 
 def test_record_ends_with_the_process_that_it_watches(lab, act):

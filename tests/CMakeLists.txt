@@ -25,6 +25,7 @@ add_unit_test(native native)
 add_unit_test(procfs os)
 add_unit_test(ray ray)
 add_unit_test(schedule cluster)
+add_unit_test(snapshot cpython)
 add_unit_test(spool uplink)
 
 function(add_fuzzer name)

@@ -1,6 +1,7 @@
 #include "cpython/snapshot.h"
 
 #define POOL_SIZE (32 * MIB) // address space; pages count only once touched
+#define CACHE_LINE 64
 #define SEARCH_WINDOW 48
 #define JOINABLE 8
 #define MAX_JOINED_GAP 1024
@@ -41,13 +42,18 @@ void snapshot_begin(struct snapshot *snapshot, struct memory *memory)
     snapshot->fetched_late = false;
 }
 
+// A copy starts at the same place in a cache line as its original. Zen 3 moves one that lies a few
+// bytes further on so slowly that its two ends are no longer from one moment.
+//
 // When the pool is full the region is empty, and so is its view.
 static struct region make_region(struct snapshot *snapshot, remote_address address, size_t size)
 {
-    struct region region = {address, size <= POOL_SIZE - snapshot->pool_used ? size : 0,
-                            snapshot->pool + snapshot->pool_used};
-    snapshot->pool_used += (region.size + 7) & ~(size_t)7;
-    return region;
+    size_t start = snapshot->pool_used;
+    start += (address - (uintptr_t)(snapshot->pool + start)) % CACHE_LINE;
+    if (start > POOL_SIZE || size > POOL_SIZE - start)
+        return (struct region){address, 0, snapshot->pool};
+    snapshot->pool_used = start + size;
+    return (struct region){address, size, snapshot->pool + start};
 }
 
 size_t snapshot_add(struct snapshot *snapshot, remote_address address, size_t size)

@@ -31,6 +31,8 @@ struct builder {
     struct intern groups, functions;
     ARRAY(struct pair) measures; // as the comparison's tasks
     struct map files[2];         // from a function's name to its file + 1, or SEVERAL; all ours
+    struct map later_frames;     // a set, by frame_key()
+    struct map later_files;      // from a file to what AFTER calls it, + 1
     struct map stacks[2];        // from theirs to an index + 1
     struct map stack_indexes;
     double factor; // that makes BEFORE as large as AFTER, where no count of tasks does
@@ -168,6 +170,11 @@ static struct frame plain_frame(struct builder *builder, int side, uint32_t id)
                           0};
 }
 
+static uint64_t frame_key(uint32_t function, uint32_t file)
+{
+    return (uint64_t)function << 32 | file;
+}
+
 static void list_files(struct builder *builder, int side)
 {
     for (uint32_t id = 0; id < intern_count(&dictionary_of(builder, side)->frames); id++) {
@@ -175,15 +182,38 @@ static void list_files(struct builder *builder, int side)
         uint64_t known = map_get(&builder->files[side], frame.function);
         map_put(&builder->files[side], frame.function,
                 !known || known == frame.file + 1 ? frame.file + 1 : SEVERAL);
+        if (side == AFTER) {
+            map_put(&builder->later_frames, frame_key(frame.function, frame.file), true);
+            map_put(&builder->later_files, frame.file, frame.file + 1);
+        }
     }
 }
 
-// A name that each side has in just one file is one function, even if the file was renamed.
+// A name that each side has in just one file is one function. Gives its later file + 1, or 0.
+static uint64_t only_file(const struct builder *builder, uint32_t function)
+{
+    uint64_t later = map_get(&builder->files[AFTER], function);
+    return later != SEVERAL && map_get(&builder->files[BEFORE], function) != SEVERAL ? later : 0;
+}
+
+// A file that is gone has the name of the one where such a function went. That matches the names
+// which many files share, like <module>.
+static void find_renamed_files(struct builder *builder)
+{
+    for (uint32_t id = 0; id < intern_count(&dictionary_of(builder, BEFORE)->frames); id++) {
+        struct frame frame = plain_frame(builder, BEFORE, id);
+        uint64_t later = only_file(builder, frame.function);
+        if (later && !map_get(&builder->later_files, frame.file))
+            map_put(&builder->later_files, frame.file, later);
+    }
+}
+
 static uint32_t find_frame(struct builder *builder, int side, uint32_t id)
 {
     struct frame frame = plain_frame(builder, side, id);
-    uint64_t later = map_get(&builder->files[AFTER], frame.function);
-    if (later && later != SEVERAL && map_get(&builder->files[BEFORE], frame.function) != SEVERAL)
+    uint64_t later = only_file(builder, frame.function);
+    later = later ? later : map_get(&builder->later_files, frame.file);
+    if (later && map_get(&builder->later_frames, frame_key(frame.function, later - 1)))
         frame.file = later - 1;
     return dictionary_add_frame(&builder->comparison->dictionary, frame);
 }
@@ -270,6 +300,7 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
         measure_tasks(&builder, side);
         list_files(&builder, side);
     }
+    find_renamed_files(&builder);
     is_sound = is_sound && choose_basis(&builder, basis, error);
     for (int side = BEFORE; is_sound && side <= AFTER; side++)
         array_each(cell, &comparison->sides[side].cells)
@@ -285,6 +316,8 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
         map_fini(&builder.files[side]);
         map_fini(&builder.stacks[side]);
     }
+    map_fini(&builder.later_frames);
+    map_fini(&builder.later_files);
     map_fini(&builder.stack_indexes);
     intern_fini(&builder.groups);
     intern_fini(&builder.functions);

@@ -69,6 +69,16 @@ def test_the_flame_graph_shows_what_is_new_and_what_is_gone(runs, tmp_path):
     assert fills["rest"] == "hsl(208,90%,58%)" and ",0%," in fills["score"]
 
 
+def test_a_renamed_script_is_known_beside_the_modules_that_it_imports(tmp_path):
+    (tmp_path / "slow.py").write_text("import time; time.sleep(0.1)")
+    for name in "old", "new":
+        script = tmp_path / f"{name}.py"
+        script.write_text("import slow\n" + (TARGETS / "mix.py").read_text())
+        record(tmp_path / name, "--", sys.executable, "-S", script, 1, "parse=.2")
+    drawn = profctl("diff", tmp_path / "old", tmp_path / "new", "-o", "-").stdout
+    assert "(slow.py)" in drawn and drawn.count("<title>parse ") == 1
+
+
 def test_a_longer_look_at_a_steady_job_is_no_change(lab):
     job = lab.target(sys.executable, "mix.py", 1000, "parse=.01 rest=.02")
     found = diff(watch(lab, job, 1).folder, watch(lab, job, 2.5).folder, "--fail-over", 10)

@@ -139,10 +139,12 @@ ctest --preset sanitize --parallel "$(nproc)"
 
 say "end-to-end tests, under ASan and UBSan"
 if ((${#full[@]})); then
-    TEST_BIN=$root/build-sanitize/bin end_to_end 'not sampling_statistics and not full'
+    TEST_BIN=$root/build-sanitize/bin end_to_end 'not (sampling_statistics or full)'
+    say "end-to-end tests that measure, are slow, or are of the other interpreters"
+    end_to_end 'sampling_statistics or full' --full
+    test_portable_build
 else
     TEST_BIN=$root/build-sanitize/bin side_by_side tests/e2e/test_{hostile_memory,link,dump}.py
+    say "end-to-end tests"
+    end_to_end 'not full'
 fi
-say "end-to-end tests"
-end_to_end 'full or not full' "${full[@]}"
-((${#full[@]} == 0)) || test_portable_build

@@ -22,7 +22,8 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "version" in metafunc.fixturenames:
-        metafunc.parametrize("version", VERSIONS if metafunc.config.option.full else QUICK_VERSIONS)
+        marks = {v: [] if v in QUICK_VERSIONS else [pytest.mark.full] for v in VERSIONS}
+        metafunc.parametrize("version", [pytest.param(v, marks=marks[v]) for v in VERSIONS])
 
 
 def pytest_collection_modifyitems(config, items):

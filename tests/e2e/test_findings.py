@@ -211,7 +211,9 @@ def test_runs_of_unlike_sizes_are_compared_task_for_task(clinic):
         runs.append(clinic.run.folder)
     same = json.loads(profctl("diff", runs[0], runs[2], "--json", "--fail-over", 10).stdout)
     assert same["per"] == "task" and same["total"]["verdict"] in ("same", "unclear")
-    assert (same["tasks"][0]["a_count"], same["tasks"][0]["b_count"]) == (8, 14)
+    assert [(row["a_count"], row["b_count"]) for row in same["tasks"] if "a_count" in row] == [
+        (8, 14)
+    ]
     found = json.loads(profctl("diff", runs[1], runs[2], "--json").stdout)["functions"][:2]
     assert {row["name"]: row["verdict"] for row in found} == {"order": "shrank", "score": "grew"}
 

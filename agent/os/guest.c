@@ -42,25 +42,24 @@ static bool become(const struct identity *identity)
            (uid_t)setfsuid(-1) == identity->user;
 }
 
-// Returns those that were in effect.
-static uint32_t set_overrides(uint32_t overrides)
+// Leaves in `overrides` those that were in effect. A seccomp filter can refuse even to lower them.
+static bool swap_overrides(uint32_t *overrides)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     syscall(SYS_capget, &header, sets);
-    uint32_t before = sets->effective & OVERRIDES;
-    sets->effective = (sets->effective & ~OVERRIDES) | overrides;
-    if (before != overrides && syscall(SYS_capset, &header, sets) != 0)
-        abort(); // a thread may always lower its rights, and raise them back
-    return before;
+    uint32_t wanted = *overrides;
+    *overrides = sets->effective & OVERRIDES;
+    sets->effective = (sets->effective & ~OVERRIDES) | wanted;
+    return *overrides == wanted || syscall(SYS_capset, &header, sets) == 0;
 }
 
 bool guest_enter(struct guest *guest, pid_t pid)
 {
     struct identity theirs;
     *guest = (struct guest){procfs_open(pid, "root"), .own = {geteuid(), .group = getegid()}};
-    guest->own_capabilities = set_overrides(0);
-    if (guest->root_fd < 0 || !read_identity(pid, &theirs))
+    if (!swap_overrides(&guest->own_capabilities) || guest->root_fd < 0 ||
+        !read_identity(pid, &theirs))
         return false;
     if (theirs.user == guest->own.user)
         return true;
@@ -75,7 +74,7 @@ void guest_leave(struct guest *guest)
 {
     if (guest->has_switched)
         become(&guest->own);
-    set_overrides(guest->own_capabilities);
+    swap_overrides(&guest->own_capabilities);
     if (guest->root_fd >= 0)
         close(guest->root_fd);
 }

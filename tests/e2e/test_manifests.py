@@ -11,7 +11,7 @@ import yaml
 
 from support.needs import need
 from support.network import free_address
-from support.tools import BIN, CACHE, ROOT, TARGETS, wait_for
+from support.tools import BIN, CACHE, ROOT, TARGETS, forbidding, wait_for
 
 DEPLOY = ROOT / "deploy"
 UNIT = (DEPLOY / "profagent.service").read_text()
@@ -34,10 +34,12 @@ def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
     job = lab.target(sys.executable, TARGETS / "acts.py", "busy")
     coordinator = lab.coordinator()
     flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", job.pid]
-    lab.start(*user, public / "profagent", *flags, cwd=public)
+    jail = forbidding("capset", public)  # the one call of the agent's that the unit refuses
+    lab.start(*user, *jail, public / "profagent", *flags, cwd=public)
     coordinator.wait_for_ticks("node", 50)
     coordinator.stop()
     assert coordinator.run.samples("spin") > 25
+    assert "captures no source" in str(coordinator.run.summary["findings"])
 
 
 @pytest.mark.full

@@ -75,7 +75,8 @@ class Profile(Result):
         with warning_that("could not finish its run"), self._stack:
             result = self._finish()
             self.path, self.summary = result.path, result.summary
-            if not self.summary["samples"]:
+            # A shorter block can fall between two ticks.
+            if not self.summary["samples"] and self.summary["seconds"] >= 1:
                 log.warning("profcoord took no samples: %s", self)
         return self
 

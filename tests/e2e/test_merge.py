@@ -35,8 +35,9 @@ def test_each_part_keeps_its_samples_source_and_time(parts, tmp_path):
     host = first.summary["nodes"][0]["name"]
     assert [node["name"] for node in merged.summary["nodes"]] == [host, f"{host}#2"]
     assert merged.summary["samples"] == first.summary["samples"] + second.summary["samples"]
-    for part, name in zip(parts, ["parse", "score"]):
-        assert merged.rows()[name]["self_seconds"] == part.rows()[name]["self_seconds"]
+    for name in "parse", "score":
+        seconds = sum(part.rows().get(name, {}).get("self_seconds", 0) for part in parts)
+        assert merged.rows()[name]["self_seconds"] == pytest.approx(seconds, abs=0.005)
     shift = started(second) - started(first)
     (own,), (moved,) = (r.summary["nodes"][-1]["covered"] for r in [second, merged])
     assert moved == pytest.approx([time + shift for time in own], abs=1e-5)

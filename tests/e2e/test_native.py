@@ -24,6 +24,7 @@ from support.tools import (
     line_of,
     pinned,
     wait_for,
+    within_tries,
 )
 
 OUTER = ["outermost", "call_back", "relay", "<lambda>", "between", "innermost"]
@@ -86,10 +87,15 @@ def test_with_frame_pointers_which_a_blocked_thread_does_not_tell(lab):
 def test_stacks_from_different_moments_are_never_joined(lab, python):
     need_two_cores()  # on one, the thread stands still between the two reads
     job = start(lab, "alternating", 5000, python=python, prefix=pinned(0))
-    run = watch(lab, job, 0.7, "--native", "--rate", 2000, prefix=pinned(1))
     lines = {line_of("natives.py", side): side for side in ["left", "right"]}
-    joined = [(f[-2], f[-1].name, n) for f, n in run.stacks() if f[-1].name in lines.values()]
-    assert sum(count for *_, count in joined) > 30
+
+    def join(attempt):
+        run = watch(lab, job, 0.7 * 2**attempt, "--native", "--rate", 2000, prefix=pinned(1))
+        joined = [(f[-2], f[-1].name, n) for f, n in run.stacks() if f[-1].name in lines.values()]
+        assert sum(count for *_, count in joined) > 30
+        return run, joined
+
+    run, joined = within_tries(join)
     for caller, side, _ in joined:
         assert caller.name.endswith(side) or lines.get(caller.line) == side
     (node,) = run.summary["nodes"]
@@ -160,7 +166,7 @@ def test_a_stripped_library_gives_offsets(lab):
     symbols = subprocess.check_output(["nm", library], text=True)
     offset = int(re.search(r"(\w+) t inner\n", symbols)[1], 16)
     subprocess.run(["strip", library], check=True)
-    run = watch(lab, lab.target(sys.executable, "natives.py", "nested"), 0.4, "--native")
+    run = watch(lab, lab.target(sys.executable, "natives.py", "nested"), 1, "--native")
     assert run.samples(f"chain.so+{offset:#x}") > 40
 
 

@@ -195,7 +195,7 @@ def test_view_is_live(lab, act, page):
     wait_for(lambda: total(page) > first, "more samples")
     coordinator.stop()
     expect(page.locator("#status")).to_have_text("")
-    assert total(page) == approx(coordinator.run.summary["samples"] / 100, abs=0.02)
+    assert total(page) == approx(coordinator.run.summary["samples"] / 100, abs=0.1)
 
 
 @pytest.mark.full

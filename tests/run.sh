@@ -98,7 +98,7 @@ build_packages() {
 test_portable_build() {
     [[ -d build-portable ]] || return 0
     say "the link and uploads, on the portable build's nng 1.11 and libcurl 8"
-    TEST_BIN=$root/build-portable/bin side_by_side --full \
+    TEST_BIN=$root/build-portable/bin side_by_side \
         tests/e2e/test_{link,security,faults,upload}.py \
         tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }

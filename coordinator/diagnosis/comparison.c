@@ -28,10 +28,9 @@ struct pair {
 
 struct builder {
     struct comparison *comparison;
-    struct intern groups, functions;
+    struct intern groups, functions, later_frames;
     ARRAY(struct pair) measures; // as the comparison's tasks
     struct map files[2];         // from a function's name to its file + 1, or SEVERAL; all ours
-    struct map later_frames;     // a set, by frame_key()
     struct map later_files;      // from a file to what AFTER calls it, + 1
     struct map stacks[2];        // from theirs to an index + 1
     struct map stack_indexes;
@@ -170,11 +169,6 @@ static struct frame plain_frame(struct builder *builder, int side, uint32_t id)
                           0};
 }
 
-static uint64_t frame_key(uint32_t function, uint32_t file)
-{
-    return (uint64_t)function << 32 | file;
-}
-
 static void list_files(struct builder *builder, int side)
 {
     for (uint32_t id = 0; id < intern_count(&dictionary_of(builder, side)->frames); id++) {
@@ -183,7 +177,7 @@ static void list_files(struct builder *builder, int side)
         map_put(&builder->files[side], frame.function,
                 !known || known == frame.file + 1 ? frame.file + 1 : SEVERAL);
         if (side == AFTER) {
-            map_put(&builder->later_frames, frame_key(frame.function, frame.file), true);
+            intern_add(&builder->later_frames, &frame, sizeof frame);
             map_put(&builder->later_files, frame.file, frame.file + 1);
         }
     }
@@ -213,8 +207,10 @@ static uint32_t find_frame(struct builder *builder, int side, uint32_t id)
     struct frame frame = plain_frame(builder, side, id);
     uint64_t later = only_file(builder, frame.function);
     later = later ? later : map_get(&builder->later_files, frame.file);
-    if (later && map_get(&builder->later_frames, frame_key(frame.function, later - 1)))
-        frame.file = later - 1;
+    struct frame renamed = {frame.function, later - 1, 0};
+    uint32_t found;
+    if (later && intern_find(&builder->later_frames, &renamed, sizeof renamed, &found))
+        frame = renamed;
     return dictionary_add_frame(&builder->comparison->dictionary, frame);
 }
 
@@ -316,11 +312,11 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
         map_fini(&builder.files[side]);
         map_fini(&builder.stacks[side]);
     }
-    map_fini(&builder.later_frames);
     map_fini(&builder.later_files);
     map_fini(&builder.stack_indexes);
     intern_fini(&builder.groups);
     intern_fini(&builder.functions);
+    intern_fini(&builder.later_frames);
     array_fini(&builder.measures);
     return is_sound;
 }

@@ -6,7 +6,7 @@ RUN cmake --install /source/build --strip --prefix /staged
 
 FROM debian:12-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates libcjson1 \
-        libcurl4 libelf1 libnng1 libprotobuf-c1 libsodium23 libsqlite3-0 libunwind8 libuv1 libzstd1 \
+        libcurl4 libelf1 libnng1 libprotobuf-c1 libsodium23 libsqlite3-0 libuv1 libzstd1 \
     && rm -rf /var/lib/apt/lists/* && install --directory --owner 65534 /runs
 COPY --from=build /staged /usr/local
 USER 65534

@@ -17,7 +17,7 @@ install_toolchain() {
     install_packages cmake ninja-build pkg-config protobuf-c-compiler python3-venv libcjson-dev
     # Later builds of libcurl and SQLite bring ICU, which is larger than all the rest.
     install_conda portable "gcc_$platform=13" "gxx_$platform=13" "sysroot_$platform=$glibc" nng=1.11 \
-        elfutils libcurl=8.14 libsodium libsqlite=3.50 libunwind libuv protobuf-c zlib zstd
+        elfutils libcurl=8.14 libsodium libsqlite=3.50 libuv protobuf-c zlib zstd
     # conda-forge has no cJSON, and Debian's needs little of glibc.
     cp -r /usr/include/cjson "$prefix/include"
     cp -P "$(pkg-config --variable=libdir libcjson)"/libcjson.so* "$prefix/lib"

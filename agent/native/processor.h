@@ -5,7 +5,7 @@
 
 #include <sys/user.h>
 
-// Registers go by their DWARF numbers, as in libunwind.
+// Registers go by their DWARF numbers.
 #define REGISTER_COUNT 17
 #define REGISTER_FRAME 6
 #define REGISTER_SP 7

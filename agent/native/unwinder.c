@@ -2,6 +2,7 @@
 
 #include "common/arena.h"
 #include "common/file.h"
+#include "common/map.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -14,12 +15,10 @@
 
 struct unwinder {
     struct libraries libraries;
-    struct rules *rules;
     struct symbols *symbols;
     remote_address runtime;
     struct map sites, functions; // by address, and by start
     struct arena arena;          // holds both
-    ARRAY(void *) states;
     struct buffer name;
 };
 
@@ -28,7 +27,6 @@ struct unwinder *unwinder_create(pid_t pid, struct memory *memory, remote_addres
 {
     struct unwinder *unwinder = NEW(struct unwinder);
     libraries_init(&unwinder->libraries, pid, memory);
-    unwinder->rules = rules_create(&unwinder->libraries);
     unwinder->symbols = symbols;
     unwinder->runtime = runtime;
     return unwinder;
@@ -36,13 +34,9 @@ struct unwinder *unwinder_create(pid_t pid, struct memory *memory, remote_addres
 
 static void forget(struct unwinder *unwinder)
 {
-    array_each(state, &unwinder->states)
-        free(*state);
-    array_fini(&unwinder->states);
     map_fini(&unwinder->sites);
     map_fini(&unwinder->functions);
     arena_fini(&unwinder->arena);
-    rules_forget_memory(unwinder->rules);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -50,7 +44,6 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (!unwinder)
         return;
     forget(unwinder);
-    rules_destroy(unwinder->rules);
     libraries_fini(&unwinder->libraries);
     buffer_fini(&unwinder->name);
     free(unwinder);
@@ -61,14 +54,14 @@ void unwinder_destroy(struct unwinder *unwinder)
 static bool is_part_of_evaluator(struct unwinder *unwinder, const struct library *library,
                                  const struct rule *rule)
 {
-    struct rule loop = rules_find(unwinder->rules, elf_image_find(&library->image, EVALUATOR));
+    struct rule loop = rule_find(unwinder->libraries.memory, library->image.unwind_index,
+                                 elf_image_find(&library->image, EVALUATOR));
     size_t size = MIN(rule->function_end - rule->function_start, MAX_COLD_PART_SIZE);
     uint8_t *code = allocate(size + 1, 1);
     bool is_part = memory_read(unwinder->libraries.memory, rule->function_start, size, code) &&
                    code_count_jumps((struct view){code, size}, rule->function_start,
                                     loop.function_start, loop.function_end) >= JUMPS_OF_A_COLD_PART;
     free(code);
-    free(loop.state);
     return is_part;
 }
 
@@ -120,8 +113,7 @@ static struct site *find_site(struct unwinder *unwinder, remote_address address)
     if (!library)
         return site;
     site = ARENA_NEW(&unwinder->arena, struct site, 1);
-    site->rule = rules_find(unwinder->rules, address);
-    array_push(&unwinder->states, site->rule.state);
+    site->rule = rule_find(unwinder->libraries.memory, library->image.unwind_index, address);
     map_put_pointer(&unwinder->sites, address, site);
 
     remote_address start = site->rule.function_start;
@@ -135,21 +127,21 @@ static struct site *find_site(struct unwinder *unwinder, remote_address address)
 static bool walk(struct unwinder *unwinder, const struct capture *capture,
                  struct native_stack *stack)
 {
-    struct rules *rules = unwinder->rules;
-    enum step_outcome outcome = rules_begin(rules, capture) ? STEP_CALLER : STEP_LOST;
+    struct cursor cursor;
+    cursor_init(&cursor, capture, &unwinder->libraries);
+    enum step_outcome outcome = STEP_CALLER;
     stack->is_whole = false;
     for (stack->frames.count = 0;
          outcome == STEP_CALLER && stack->frames.count < MAX_NATIVE_FRAMES;) {
-        // A return address can be past the end of the function that made the call.
-        struct site *site = find_site(unwinder, rules_read_register(rules, REGISTER_PC) -
-                                                    (stack->frames.count > 0));
+        struct site *site =
+            find_site(unwinder, cursor.registers[REGISTER_PC] - cursor.is_after_call);
         if (!site)
             return false;
-        struct native_frame frame = {site, .sp = rules_read_register(rules, REGISTER_SP)};
+        struct native_frame frame = {site, .sp = cursor.registers[REGISTER_SP]};
         for (size_t i = 0; site->function->kind >= FUNCTION_MACHINERY && i < PRESERVED_COUNT; i++)
-            frame.preserved[i] = rules_read_register(rules, preserved_registers[i]);
+            frame.preserved[i] = cursor.registers[preserved_registers[i]];
         array_push(&stack->frames, frame);
-        outcome = rules_step(rules, &site->rule);
+        outcome = cursor_step(&cursor, &site->rule);
     }
     stack->is_whole = outcome == STEP_ROOT;
     return true;

@@ -1,7 +1,7 @@
 // From one process's captures to stacks of named functions.
 #pragma once
 
-#include "native/rules.h"
+#include "native/cursor.h"
 #include "native/symbols.h"
 
 enum function_kind {

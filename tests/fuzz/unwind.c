@@ -13,7 +13,7 @@ struct liar {
     struct memory memory;
     struct process_memory real;
     struct random random;
-    size_t lies; // in each read
+    size_t lies; // in each page's worth
 };
 
 static size_t gather_with_lies(struct memory *memory, const struct region *regions, size_t count)
@@ -21,7 +21,8 @@ static size_t gather_with_lies(struct memory *memory, const struct region *regio
     struct liar *liar = (struct liar *)memory;
     size_t done = liar->real.memory.gather(&liar->real.memory, regions, count);
     for (size_t i = 0; i < done; i++)
-        for (size_t lie = 0; lie < liar->lies * regions[i].size / PAGE_BYTES; lie++)
+        for (size_t at = random_below(&liar->random, PAGE_BYTES); at < liar->lies * regions[i].size;
+             at += PAGE_BYTES)
             ((uint8_t *)regions[i].copy)[random_below(&liar->random, regions[i].size)] =
                 random_next(&liar->random);
     return done;

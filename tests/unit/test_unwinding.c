@@ -153,7 +153,7 @@ TEST(our_own_stack_unwinds_as_gcc_unwinds_it)
     assert_true(process_memory_open(&ourselves, getpid(), (uintptr_t)&ourselves));
     libraries_init(&libraries, getpid(), &ourselves.memory);
     assert_false(libraries_refresh(&libraries, HOUR, false));
-    signal(SIGALRM, interrupt);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
     for (size_t i = 0; i < INTERRUPTIONS; i++) {
         work(4 + i);

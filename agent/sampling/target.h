@@ -1,22 +1,17 @@
-// A process being sampled. Decides which of its threads deserve a look in each tick.
+// A process being sampled: its threads, tasks, memory and counters.
 #pragma once
 
 #include "cpython/stack.h"
 #include "sampling/below.h"
 #include "sampling/program.h"
 #include "sampling/recorder.h"
+#include "sampling/roster.h"
 
 // All four must outlive the target.
 struct target *target_create(struct program *program, struct recorder *recorder,
                              struct stack_reader *reader, struct workbench *bench);
 // Records that its threads are absent from now on.
 void target_destroy(struct target *target);
-
-enum target_outcome {
-    TARGET_SAMPLED,
-    TARGET_LATE, // ran out of time: some threads keep their previous sample
-    TARGET_UNREADABLE,
-};
 
 // A target that takes much longer than `allowance_ns` sits out the next ticks.
 MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_ns,

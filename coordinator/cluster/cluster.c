@@ -236,7 +236,7 @@ static void update_node(struct cluster *cluster, struct node *node)
         return;
     const char *change = describe_change(node, &row);
     if (change)
-        cluster->events.log(cluster->events.context, row.name, change);
+        cluster->events.node_changed(cluster->events.context, row.name, change);
     node->row = row;
     recording_put_node(cluster->recording, &node->row);
 }

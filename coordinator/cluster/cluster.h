@@ -7,7 +7,7 @@
 struct cluster_events {
     void *context;
     void (*reply)(void *context, connection_id connection, const Wire__Reply *reply);
-    void (*log)(void *context, const char *node, const char *event);
+    void (*node_changed)(void *context, const char *node, const char *change);      // in words
     void (*dumped)(void *context, const struct node *node, const Wire__Dump *dump); // may be null
 };
 

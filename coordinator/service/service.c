@@ -169,13 +169,13 @@ static void meet_first_node(struct service *service)
         service->stop_at_ns = service_time_ns(service) + settings->flags.duration_ns;
 }
 
-static void log_for_cluster(void *context, const char *node, const char *event)
+static void on_node_changed(void *context, const char *node, const char *change)
 {
     struct service *service = context;
     if (!service->has_met_node)
         meet_first_node(service);
     if (!service->settings->has_own_agent)
-        log_line("node %s %s", node, event);
+        log_line("node %s %s", node, change);
 }
 
 static bool open_run(struct service *service, struct error *error)
@@ -234,7 +234,7 @@ bool service_create(uv_loop_t *loop, struct service_settings *settings, struct s
         log_line("the upload will fail as things are: %s", obstacle.text);
     service->cluster = cluster_create(
         service->recording, &service->run, settings->flags.lend_after_ns,
-        (struct cluster_events){service, reply_for_cluster, log_for_cluster, commands_take_dump},
+        (struct cluster_events){service, reply_for_cluster, on_node_changed, commands_take_dump},
         service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     service->upkeep = (struct upkeep){loop, .recording = service->recording};

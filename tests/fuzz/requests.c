@@ -196,7 +196,7 @@ static void on_reply(void *context, connection_id connection, const Wire__Reply 
         ((struct fuzzer *)context)->acknowledged[connection] = reply->receipt->sequence;
 }
 
-static void on_log(void *context, const char *node, const char *event)
+static void on_node_changed(void *context, const char *node, const char *event)
 {
     (void)context, (void)node, (void)event;
 }
@@ -207,8 +207,9 @@ static bool fuzz_run(struct fuzzer *fuzzer, const char *folder, struct error *er
     struct run run = {RUN_ID, .nominal_period_ns = SECOND, .settings = run_settings_default()};
     struct recording *recording;
     bool is_sound = recording_open_for_writing(folder, &recording, &run, error);
-    fuzzer->cluster = cluster_create(recording, &run, MINUTE,
-                                     (struct cluster_events){fuzzer, on_reply, .log = on_log}, 0);
+    fuzzer->cluster = cluster_create(
+        recording, &run, MINUTE,
+        (struct cluster_events){fuzzer, on_reply, .node_changed = on_node_changed}, 0);
     memset(fuzzer->acknowledged, 0, sizeof fuzzer->acknowledged);
     for (int i = 1; is_sound && i <= REQUESTS_PER_RUN; i++) {
         fuzzer->now_ns = i * SECOND / 2;

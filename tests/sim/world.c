@@ -166,7 +166,8 @@ void coordinator_start(struct world *world)
             recording_open_for_writing(world->folder, &world->recording, &world->run, &error));
     world->cluster = cluster_create(
         world->recording, &world->run, MINUTE,
-        (struct cluster_events){world, send_reply, .log = log_for_coordinator}, world->now_ns);
+        (struct cluster_events){world, send_reply, .node_changed = log_for_coordinator},
+        world->now_ns);
     world->first_connection = world->last_connection + 1;
     world->next_settle_ns = world->now_ns;
 }

@@ -26,7 +26,7 @@ static void on_reply(void *context, connection_id connection, const Wire__Reply 
         ((struct fixture *)context)->acknowledged = reply->receipt->sequence;
 }
 
-static void on_log(void *context, const char *node, const char *event)
+static void on_node_changed(void *context, const char *node, const char *event)
 {
     (void)context, (void)node, (void)event;
 }
@@ -45,7 +45,8 @@ static void start_coordinator(struct fixture *fixture)
     assert_true(recording_open_for_writing(fixture->folder, &fixture->recording, &run, &error));
     fixture->cluster =
         cluster_create(fixture->recording, &run, MINUTE,
-                       (struct cluster_events){fixture, on_reply, .log = on_log}, fixture->now_ns);
+                       (struct cluster_events){fixture, on_reply, .node_changed = on_node_changed},
+                       fixture->now_ns);
     Wire__Node node = WIRE__NODE__INIT;
     node.name = "node";
     node.instance = INSTANCE;

@@ -6,6 +6,7 @@
 
 struct attempt {
     struct walk *walk;
+    const raw_frames *goal; // the reader's
     int number;
     bool has_left;              // an earlier one found the thread away from the goal
     struct chunk before, after; // copied around the frames outside
@@ -15,7 +16,12 @@ struct attempt {
     // frames, and if a generator may run above the leaf, that the leaf is the leaf.
     size_t depth;
     bool doubts_leaf;
-    int sightings; // in a row, of a generator above a leaf that is not known to resume any
+
+    // The first try to learn whether a generator runs above the leaf, and which, speaks for all. A
+    // later one would favour the answers that are easy to prove.
+    bool has_generator;
+    remote_address generator;
+    int sightings; // in a row, of the unlikely answer
 
     bool is_late; // the result rests on frames read after the snapshot
     bool has_missed_generator;
@@ -23,7 +29,30 @@ struct attempt {
 
 // Whether the snapshot has caught the thread where the goal did.
 bool attempt_starts_at_goal(const struct attempt *attempt);
-// Puts the whole stack into the reader's result. False if the snapshot does not prove one.
-MUST_CHECK bool attempt_link(struct attempt *attempt);
-// Puts there what the goal alone proves, and marks the gaps.
+
+enum agreement {
+    DISAGREES,
+    SAME_CALLERS, // the frames under the last gap are the goal's, though the thread has moved on
+    AGREES,
+};
+
+// With a copy of the chunk that is later than all that has been fetched.
+enum agreement attempt_compare_afterwards(struct attempt *attempt);
+
+// Whether what is under the goal's frame `index` is a shim that we know to hide no generator.
+bool attempt_is_over_plain_shim(const struct attempt *attempt, size_t index);
+
+// A frame outside the chunk, and the `before` bytes that precede it.
+MUST_CHECK bool attempt_fetch(struct attempt *attempt, remote_address address, size_t before,
+                              struct raw_frame *frame);
+
+// These append to the reader's result.
+
+// The frames outside the chunk from `*address`, until that is 0 or back in the chunk.
+MUST_CHECK bool attempt_follow(struct attempt *attempt, remote_address *address,
+                               const struct raw_frame *callee);
+// The goal's frames from its leaf down, with what lies between and under them.
+MUST_CHECK bool attempt_link_goal(struct attempt *attempt);
+
+// Replaces the result with what the goal alone proves, and marks the gaps.
 void attempt_give_up(const struct attempt *attempt);

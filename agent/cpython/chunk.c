@@ -5,6 +5,13 @@ bool chunk_is_root(const struct layout *layout, const struct chunk *chunk)
     return !view_word(chunk->copy, layout->chunk_previous);
 }
 
+size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address)
+{
+    while (count && frames->items[count - 1].address > address)
+        count--;
+    return count && frames->items[count - 1].address == address ? count : 0;
+}
+
 static bool is_called_inline(const struct raw_frame *frame, const struct raw_frame *caller)
 {
     return caller && frame->previous == caller->address && !frame->is_entry;

@@ -13,6 +13,9 @@ struct chunk {
 
 bool chunk_is_root(const struct layout *layout, const struct chunk *chunk);
 
+// How many of a scan's first `count` frames reach up to the one at `address`; 0 if none is there.
+size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address);
+
 // Replaces `frames` with the chunk's frames up to the last live one, root first. False if the copy
 // ends too early to tell.
 MUST_CHECK bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames *frames);

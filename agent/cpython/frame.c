@@ -21,7 +21,7 @@ bool raw_frames_include(const raw_frames *frames, remote_address address)
     return false;
 }
 
-static remote_address untag(const struct layout *layout, uint64_t reference)
+remote_address frame_untag(const struct layout *layout, uint64_t reference)
 {
     return reference &
            ~(uint64_t)(layout->reference_tag_mask == ABSENT ? 0 : layout->reference_tag_mask);
@@ -29,7 +29,7 @@ static remote_address untag(const struct layout *layout, uint64_t reference)
 
 remote_address frame_code_address(const struct layout *layout, struct view bytes)
 {
-    return untag(layout, view_word(bytes, layout->frame_code));
+    return frame_untag(layout, view_word(bytes, layout->frame_code));
 }
 
 static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
@@ -162,6 +162,6 @@ remote_address frame_read_local(const struct python *python, const struct raw_fr
         {frame->address + layout->frame_code, sizeof code, &code},
     };
     bool is_there = number != NO_LOCAL && python->memory->gather(python->memory, regions, 2) == 2 &&
-                    untag(layout, code) == frame->code->address;
-    return is_there ? untag(layout, value) : 0;
+                    frame_untag(layout, code) == frame->code->address;
+    return is_there ? frame_untag(layout, value) : 0;
 }

@@ -26,6 +26,8 @@ typedef ARRAY(struct raw_frame) raw_frames;
 void raw_frames_swap(raw_frames *a, raw_frames *b);
 bool raw_frames_include(const raw_frames *frames, remote_address address);
 
+// The object that a word of a frame refers to.
+remote_address frame_untag(const struct layout *layout, uint64_t reference);
 remote_address frame_code_address(const struct layout *layout, struct view bytes);
 // False if the bytes are no frame.
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,

@@ -6,8 +6,7 @@
 #define JOINABLE 8
 #define MAX_JOINED_GAP 1024
 
-// Joins it to one of the last few if they are close: one longer copy is quicker than two.
-static void extents_add(extents *list, struct extent extent)
+void extents_add(extents *list, struct extent extent)
 {
     for (size_t i = list->count; i-- > 0 && list->count - i <= JOINABLE;) {
         struct extent *other = &list->items[i];

@@ -10,6 +10,9 @@ struct extent {
 };
 typedef ARRAY(struct extent) extents;
 
+// Joins it to one of the last few if they are close: one longer copy is quicker than two.
+void extents_add(extents *list, struct extent extent);
+
 struct snapshot {
     struct memory *memory;
     ARRAY(struct region) regions;

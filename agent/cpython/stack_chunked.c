@@ -4,7 +4,7 @@
 // Generators' frames, the shims of calls from C and older chunks lie elsewhere. They are from other
 // moments, and count only between two copies of the chunk that agree with the goal. Retrying keeps
 // the goal: taking a new one would favour slow functions.
-#include "cpython/attempt.h"
+#include "cpython/leaf.h"
 
 #define MAX_ATTEMPTS 64
 #define MIN_ATTEMPTS 8
@@ -23,9 +23,14 @@ static bool take(struct attempt *attempt)
 
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
     size_t before = snapshot_add(walk->snapshot, habits->chunk, size);
+    // The thread state says whether a generator runs, so it belongs just after the goal. A retry
+    // needs its two copies of the chunk as close together as they can be.
+    if (!attempt->number)
+        walk_add_thread(walk);
     snapshot_add_likely(walk->snapshot, &habits->elsewhere);
     size_t after = snapshot_add(walk->snapshot, habits->chunk, habits->elsewhere.count ? size : 0);
-    walk_add_thread(walk);
+    if (attempt->number)
+        walk_add_thread(walk);
     if (!walk_take_snapshot(walk))
         return false;
 
@@ -72,6 +77,17 @@ static bool choose_goal(struct attempt *attempt)
     return goal->count || attempt->is_root_chunk;
 }
 
+// Puts the whole stack into the reader's result. False if the snapshot does not prove one.
+static bool link_stack(struct attempt *attempt)
+{
+    attempt->walk->reader->frames.count = 0;
+    attempt->is_late = attempt->has_missed_generator = false;
+    if (!attempt_link_goal(attempt) || !leaf_link(attempt) || attempt->has_missed_generator)
+        return false;
+    return attempt->doubts_leaf || !attempt->depth ||
+           attempt_compare_afterwards(attempt) != DISAGREES;
+}
+
 static void learn(struct walk *walk, bool is_linked)
 {
     struct stack_habits *habits = walk->habits;
@@ -101,7 +117,7 @@ static bool pursue_goal(struct attempt *attempt)
             attempt->has_left = true;
             attempt->sightings = 0;
         } else {
-            bool is_linked = attempt_link(attempt);
+            bool is_linked = link_stack(attempt);
             learn(walk, is_linked);
             if (is_linked && !attempt->is_late)
                 return true;
@@ -109,6 +125,7 @@ static bool pursue_goal(struct attempt *attempt)
                 raw_frames_swap(&reader->frames, &reader->spare);
             has_spare = !attempt->has_left && (has_spare || is_linked);
         }
+        leaf_foresee(walk);
         attempt->number++;
         if (!has_attempts_left(attempt) || (has_spare && attempt->number == ATTEMPTS_TO_RECUR))
             break;
@@ -126,7 +143,8 @@ bool walk_chunked_stack(struct walk *walk)
 {
     if (++walk->habits->reads % SHIM_MEMORY_READS == 0)
         memset(walk->habits->shims, 0, sizeof walk->habits->shims);
-    for (struct attempt attempt = {.walk = walk}; has_attempts_left(&attempt); attempt.number++) {
+    for (struct attempt attempt = {.walk = walk, .goal = &walk->reader->goal};
+         has_attempts_left(&attempt); attempt.number++) {
         if (!take(&attempt))
             return false;
         if (choose_goal(&attempt))

@@ -26,6 +26,7 @@ struct code {
     // Where frames are on the heap. Each is 0 for none yet, or MANY.
     uint64_t only_caller; // a fingerprint
     remote_address only_frame;
+    bool is_recursive;
 
     uint32_t version;
     bool has_reused_address;

@@ -12,6 +12,7 @@ void stack_reader_fini(struct stack_reader *reader)
     array_fini(&reader->goal);
     array_fini(&reader->seen);
     array_fini(&reader->spare);
+    array_fini(&reader->places);
     array_fini(&reader->frames);
 }
 

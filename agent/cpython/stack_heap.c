@@ -3,32 +3,20 @@
 // So the first look at the thread's frame pointer is the sample, and each caller that has lately
 // been on the move is read between two copies of its callee, on a call in which both show that one
 // running. Taking a new sample instead would favour slow functions.
-#include "cpython/walk.h"
+//
+// Where that fails, the stack keeps its two ends, and the gap between them is marked.
+#include "cpython/chain.h"
 
-#define MAX_PROBES 80
-#define PROBES_PER_FRAME 24
-#define PROBES_OF_THE_UNLIKELY 6
+#define MAX_PROBES 160
+#define PROBES_PER_FRAME 65
+#define PROBES_PER_CALL 8
+#define PROBES_OF_THE_UNLIKELY 16
 #define PROBES_TO_TRUST 3
 #define READS_PER_CALMING 32
 
-// Reads the chain from `address` into `frames`, leaf first. False if it does not reach the root.
-static bool follow(struct walk *walk, remote_address address, raw_frames *frames)
+static struct place place_of(const struct raw_frame *frame)
 {
-    remote_address landmark = 0; // a cycle comes back to it
-    for (frames->count = 0; address; address = array_last(frames)->previous) {
-        struct raw_frame frame;
-        bool was_foreseen;
-        struct view bytes =
-            snapshot_fetch(walk->snapshot, address, walk->layout->frame_size, 0, &was_foreseen);
-        if (address == landmark || frames->count == MAX_FRAMES_WALKED ||
-            !frame_decode(walk->codes, address, bytes, &frame))
-            return false;
-        if ((frames->count & (frames->count - 1)) == 0)
-            landmark = address;
-        array_push(frames, frame);
-    }
-    // A frame that has yielded or returned may have lost its caller, and so look like the root.
-    return !frames->count || array_last(frames)->is_executing;
+    return (struct place){frame->address, frame->code->fingerprint + frame->unit};
 }
 
 static void note_only(uint64_t *only, uint64_t value)
@@ -37,9 +25,11 @@ static void note_only(uint64_t *only, uint64_t value)
 }
 
 // Notes who calls whom, and how many frames from the root have not moved in recent reads.
-static void study(struct stack_habits *habits, const raw_frames *chain)
+// Returns how many have not since the last.
+static size_t study(struct stack_habits *habits, const raw_frames *chain)
 {
     size_t same = 0;
+    chain_note_recursion(chain);
     for (size_t depth = 0; depth < chain->count; depth++) {
         const struct raw_frame *frame = &chain->items[chain->count - 1 - depth];
         note_only(&frame->code->only_frame, frame->address);
@@ -47,17 +37,20 @@ static void study(struct stack_habits *habits, const raw_frames *chain)
 
         array_extend_to(&habits->places, depth);
         struct place *was = &habits->places.items[depth];
-        struct place place = {frame->address, frame->code->fingerprint + frame->unit};
+        struct place place = place_of(frame);
         same +=
             same == depth && was->address == place.address && was->instruction == place.instruction;
         *was = place;
     }
+    // The places past the chain's end go slowly, since the stack may soon be as deep again.
+    habits->places.count -= (habits->places.count - chain->count) / 16;
     habits->calm_depth = MIN(habits->calm_depth, same);
     habits->next_calm_depth = MIN(habits->next_calm_depth, same);
     if (habits->reads++ % READS_PER_CALMING == 0) {
         habits->calm_depth = habits->next_calm_depth;
         habits->next_calm_depth = SIZE_MAX;
     }
+    return same;
 }
 
 static bool decode(struct walk *walk, size_t region, struct raw_frame *frame)
@@ -73,31 +66,55 @@ static bool is_same_call(struct walk *walk, size_t region, const struct raw_fram
            seen.previous == callee->previous;
 }
 
+// A frame that has returned still names its function and, unless it is a generator's, its caller.
+static bool is_like_sample(const struct walk *walk, const struct raw_frame *leaf)
+{
+    const struct raw_frame *sample = walk->reader->goal.items;
+    return !walk->reader->goal.count || (leaf->code == sample->code &&
+                                         (!sample->previous || leaf->previous == sample->previous));
+}
+
+// Copies the frame at `address` `count` times, each between two copies of `callee`. A system call
+// costs as much as three copies, and a run of them scans a tight loop from end to end.
+static void take_probes(struct walk *walk, remote_address address, const struct raw_frame *callee,
+                        size_t count)
+{
+    size_t size = walk->layout->frame_size;
+    snapshot_begin(walk->snapshot, walk->codes->python->memory);
+    for (size_t i = 0; i <= 2 * count; i++)
+        snapshot_add(walk->snapshot, i % 2 || !callee ? address : callee->address,
+                     i % 2 || callee ? size : 0);
+    snapshot_take(walk->snapshot);
+}
+
+// A recursive function's frame object may be at another depth in its next call.
+static bool is_shuffled(const struct raw_frame *frame)
+{
+    return frame && frame->code->only_frame == MANY && !frame->generator;
+}
+
 // Reads the frame at `address` while it runs, and while `callee`, if there is one, runs above it.
 static bool probe(struct walk *walk, remote_address address, const struct raw_frame *callee,
                   struct raw_frame *frame)
 {
-    size_t size = walk->layout->frame_size;
+    if (walk->is_recursive && is_shuffled(callee))
+        return false;
     bool has_waited = false;
     int steady = 0;
-    for (int i = 0; i < PROBES_PER_FRAME && walk->probes++ < MAX_PROBES; i++) {
-        snapshot_begin(walk->snapshot, walk->codes->python->memory);
-        size_t before =
-            snapshot_add(walk->snapshot, callee ? callee->address : 0, callee ? size : 0);
-        size_t middle = snapshot_add(walk->snapshot, address, size);
-        size_t after =
-            snapshot_add(walk->snapshot, callee ? callee->address : 0, callee ? size : 0);
-        snapshot_take(walk->snapshot);
+    for (size_t i = 0; i < PROBES_PER_FRAME && walk->probes++ < MAX_PROBES; i++) {
+        size_t place = i ? (i - 1) % PROBES_PER_CALL : 0, middle = 2 * place + 1;
+        if (!place)
+            take_probes(walk, address, callee, i ? PROBES_PER_CALL : 1);
         bool is_running = decode(walk, middle, frame) && frame->is_executing;
-        bool is_called = callee ? is_same_call(walk, before, callee) : is_running;
+        bool is_called = callee ? is_same_call(walk, middle - 1, callee)
+                                : is_running && is_like_sample(walk, frame);
         walk->is_looping |= has_waited && is_called;
         has_waited |= !is_called;
-        // A recursive function's frame object may be at another depth in its next call.
-        if (has_waited && callee && callee->code->only_frame == MANY && !callee->generator) {
+        if (has_waited && (callee ? is_shuffled(callee) : walk->is_recursive)) {
             walk->is_looping = true;
             return false;
         }
-        if (!is_running || !is_called || (callee && !is_same_call(walk, after, callee)))
+        if (!is_running || !is_called || (callee && !is_same_call(walk, middle + 1, callee)))
             steady = 0;
         else if (!callee || frame_is_likely_caller(frame, callee) ||
                  ++steady == PROBES_OF_THE_UNLIKELY)
@@ -106,28 +123,12 @@ static bool probe(struct walk *walk, remote_address address, const struct raw_fr
     return false;
 }
 
-static size_t find_calm(const raw_frames *chain, size_t first, remote_address address)
+static size_t find_near(const raw_frames *chain, size_t first, remote_address address)
 {
     for (size_t i = first; i < MIN(chain->count, first + MAX_PROBES); i++)
         if (chain->items[i].address == address)
             return i;
     return chain->count;
-}
-
-static void append_from(raw_frames *frames, const raw_frames *chain, size_t first)
-{
-    for (size_t i = first; i < chain->count; i++)
-        array_push(frames, chain->items[i]);
-}
-
-static bool is_sound(const raw_frames *chain)
-{
-    array_each(frame, chain)
-        if (!frame->is_executing ||
-            (frame > chain->items &&
-             (frame[-1].previous != frame->address || !frame_can_have_callee(frame))))
-            return false;
-    return !array_last(chain)->previous;
 }
 
 // Builds the result anew from the leaf, until it meets the calm part of the first chain.
@@ -137,9 +138,9 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
     raw_frames *frames = &walk->reader->frames;
     bool has_stayed = true;
     for (remote_address address = leaf; address; address = array_last(frames)->previous) {
-        size_t calm = find_calm(first, first_calm, address);
+        size_t calm = find_near(first, first_calm, address);
         if (calm < first->count && frames->count) {
-            append_from(frames, first, calm);
+            chain_append_from(frames, first, calm);
             return true;
         }
         struct raw_frame frame;
@@ -156,8 +157,8 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
             frames->count <= first->count ? &first->items[frames->count - 1] : NULL;
         has_stayed &= was && was->address == address && was->previous == frame.previous &&
                       was->unit == frame.unit && (size_t)walk->probes == frames->count - 1;
-        if (has_stayed && frames->count > PROBES_TO_TRUST && is_sound(first)) {
-            append_from(frames, first, frames->count);
+        if (has_stayed && frames->count > PROBES_TO_TRUST && chain_is_sound(first, 0)) {
+            chain_append_from(frames, first, frames->count);
             return true;
         }
     }
@@ -170,6 +171,7 @@ static void keep_first(struct walk *walk, size_t calm)
 {
     const raw_frames *first = &walk->reader->goal;
     raw_frames *frames = &walk->reader->frames;
+    frames->count = 0;
     for (size_t i = 0; i < calm; i++) {
         struct raw_frame frame = first->items[i];
         if (!frame.is_executing || (i && !frame_can_have_callee(&frame))) {
@@ -178,17 +180,31 @@ static void keep_first(struct walk *walk, size_t calm)
         }
         array_push(frames, frame);
     }
+    chain_append_from(frames, first, calm);
 }
 
-// A tight loop, too quick to confirm. The first chain proves its leaf's caller, and from there the
-// caller of each function that has only one, as long as no frame object has served another
-// function. It proves no line but the leaf's.
-static void keep_proven(struct walk *walk, bool is_whole, size_t calm)
+static bool starts_with(const raw_frames *chain, const raw_frames *start)
+{
+    for (size_t i = 0; i < start->count; i++)
+        if (i == chain->count || chain->items[i].address != start->items[i].address ||
+            chain->items[i].code != start->items[i].code ||
+            chain->items[i].previous != start->items[i].previous)
+            return false;
+    return true;
+}
+
+// A tight loop, too quick to confirm to the end. Where the first chain starts with what was
+// confirmed, it proves its leaf's caller, and from there the caller of each function that has only
+// one, as long as no frame object has served another function. It proves no line but the leaf's.
+//
+// Returns how many of the chain's first `count` frames the result has.
+static size_t extend_by_proven(struct walk *walk, size_t count)
 {
     const struct raw_frame *first = walk->reader->goal.items;
     raw_frames *frames = &walk->reader->frames;
-    size_t kept = 0;
-    for (; kept < calm; kept++) {
+    if (!starts_with(&walk->reader->goal, frames))
+        return 0;
+    for (size_t kept = frames->count; kept < count; kept++) {
         const struct raw_frame *callee = kept ? &first[kept - 1] : NULL;
         if (callee && callee->code->only_caller != first[kept].code->fingerprint &&
             (kept > 1 || first[kept].code->only_frame == MANY || callee->code->only_frame == MANY))
@@ -197,27 +213,64 @@ static void keep_proven(struct walk *walk, bool is_whole, size_t calm)
         if (callee || !first->is_executing)
             array_last(frames)->unit = UNKNOWN_UNIT;
     }
-    if (kept < calm || !is_whole)
-        walk_add_gap(walk);
-    // What a calm frame calls has lasted as long.
-    if (is_whole && kept < calm && calm < walk->reader->goal.count) {
-        array_push(frames, first[calm - 1]);
-        array_last(frames)->unit = UNKNOWN_UNIT;
-    }
-    walk->reader->is_torn = true;
+    return frames->count;
 }
 
-// Appends the calm frames to a chain that broke off before them, and returns how many they are.
-static size_t recover_calm(struct walk *walk, raw_frames *first)
+// Appends the chain from `start`: after the frame where the two meet, or else after a gap.
+static void append_root_end(struct walk *walk, const raw_frames *chain, size_t start)
 {
-    const struct stack_habits *habits = walk->habits;
-    raw_frames *calm = &walk->reader->seen;
-    if (!habits->calm_depth ||
-        !follow(walk, habits->places.items[habits->calm_depth - 1].address, calm) ||
-        calm->count != habits->calm_depth || !calm->items->is_executing)
-        return 0;
-    append_from(first, calm, 0);
-    return calm->count;
+    raw_frames *frames = &walk->reader->frames;
+    for (size_t i = 0; i < frames->count; i++) {
+        size_t shared = find_near(chain, start, frames->items[i].address);
+        if (shared < chain->count) {
+            frames->count = i + 1;
+            chain_append_from(frames, chain, shared + 1);
+            return;
+        }
+    }
+    walk_add_gap(walk);
+    chain_append_from(frames, chain, start);
+}
+
+// Keeps what is proven of the leaf's end, and of the root's what has stood still all this while.
+// The first chain broke off after `linked` frames, unless it `is_whole`.
+static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size_t calm,
+                           size_t unmoved)
+{
+    raw_frames *first = &walk->reader->goal;
+    size_t kept = extend_by_proven(walk, MIN(linked, calm));
+    size_t start = is_whole ? kept : linked, steady = chain_find_steady(walk, first, start, calm);
+    // If the leaf stands still too, we have come upon a slow call that began after the sample.
+    if (!is_whole && !walk->is_restless)
+        steady = MAX(steady, first->count - unmoved);
+    walk->reader->is_torn = true;
+    if (is_whole && steady == kept && kept == walk->reader->frames.count) {
+        chain_append_from(&walk->reader->frames, first, kept);
+        return;
+    }
+    if (steady > start) // What a steady frame calls has lasted as long.
+        first->items[--steady].unit = UNKNOWN_UNIT;
+    append_root_end(walk, first, steady);
+}
+
+// Frame objects are reused, so one of the last chain's is likely to be running, and any that runs
+// leads to the root. Appends that end of the stack to a chain that broke off, and returns what
+// study() does.
+static size_t recover_root_end(struct walk *walk, raw_frames *chain)
+{
+    struct stack_habits *habits = walk->habits;
+    raw_frames *found = &walk->reader->seen;
+    for (size_t depth = habits->places.count; depth-- > 0; depth -= depth / 16) {
+        struct raw_frame frame;
+        if (!chain_fetch(walk, habits->places.items[depth].address, &frame) || !frame.is_executing)
+            continue;
+        if (chain_follow(walk, frame.address, 0, found)) {
+            chain_append_from(chain, found, 0);
+            return study(habits, found);
+        }
+        depth /= 2;
+    }
+    return 0;
 }
 
 bool walk_heap_stack(struct walk *walk)
@@ -229,20 +282,19 @@ bool walk_heap_stack(struct walk *walk)
     if (!walk_take_snapshot(walk))
         return false;
     remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
-    bool is_whole = follow(walk, leaf, first);
-    if (is_whole)
-        study(walk->habits, first);
-    size_t calm_count = is_whole ? walk->habits->calm_depth : recover_calm(walk, first);
-    size_t calm = first->count - MIN(calm_count, first->count);
+    bool is_whole = chain_follow(walk, leaf, 0, first);
+    size_t linked = first->count,
+           unmoved = is_whole ? study(walk->habits, first) : recover_root_end(walk, first);
+    size_t calm = first->count - MIN(walk->habits->calm_depth, unmoved);
     snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
-    if (confirm(walk, leaf, first, calm))
-        return true;
 
-    walk->reader->frames.count = 0;
+    walk->is_looping = walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));
+    if ((walk->is_recursive && chain_confirm_at_once(walk, first, calm)) ||
+        confirm(walk, leaf, first, calm))
+        return true;
     if (walk->is_looping || !is_whole)
-        keep_proven(walk, is_whole, calm);
+        keep_both_ends(walk, is_whole, linked, calm, unmoved);
     else
         keep_first(walk, calm);
-    append_from(&walk->reader->frames, first, calm);
     return true;
 }

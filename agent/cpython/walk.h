@@ -12,7 +12,9 @@ struct walk {
     struct stack_habits *habits;
     struct view thread; // the latest copy of the thread state
     size_t thread_region, regions_copied, probes;
-    bool is_looping; // a frame that had returned was seen running again
+    bool is_restless;  // the leaf changed while its callers were watched
+    bool is_recursive; // the part of the stack that is not calm has such a function
+    bool is_looping;   // a frame that had returned was seen running again
 };
 
 // Adds the thread state to the snapshot.

@@ -10,7 +10,8 @@ from pathlib import Path
 from support.accuracy import SHAPES, measure
 from support.tools import VERSIONS, find_python
 
-SECONDS = 4
+SECONDS = 8
+RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
 
 def main(words):
@@ -19,7 +20,9 @@ def main(words):
     for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
         for shape in [s for s in SHAPES if s in words] or SHAPES:
             with tempfile.TemporaryDirectory() as folder:
-                found = measure(find_python(version), shape, Path(folder), SECONDS, microseconds)
+                found = measure(
+                    find_python(version), shape, Path(folder), SECONDS, microseconds, RATE
+                )
             errors = [
                 f"{100 * e:+5.1f} {name:20}" for e, name in (found.worst_self, found.worst_total)
             ]

@@ -6,7 +6,8 @@ import pytest
 
 from support.accuracy import SHAPES, measure
 from support.needs import need_python, need_two_cores
-from support.tools import QUICK_VERSIONS, VERSIONS, within_tries
+from support.runs import watch
+from support.tools import QUICK_VERSIONS, VERSIONS, pinned, within_tries
 
 pytestmark = pytest.mark.sampling_statistics
 
@@ -15,16 +16,20 @@ def limits(version, shape):
     """The length of a call in microseconds, and the limits of the impossible and of each share."""
     if version in ("3.8", "3.9", "3.10"):
         # Frames are scattered. Those of a recursion also change places from call to call.
-        return (1, 0.02, 0.03, None) if shape == "recursion" else (1, 0.01, 0.02, None)
-    if shape not in ("generators", "coroutines"):
-        # The aim is 2 points, which Zen 3 misses.
-        return 1, 0.001, 0.04, 0.04
+        return (20 if shape == "recursion" else 1), 0.01, 0.02, None
     # A generator's frame is a separate read, and without the GIL each new one is somewhere new.
-    return (200 if version.endswith("t") or shape == "coroutines" else 20), 0.001, 0.02, 0.02
+    if shape == "coroutines":
+        return (200 if version.endswith("t") else 20), 0.001, 0.02, 0.02
+    if shape == "generators" and version.endswith("t"):
+        return 20, 0.001, 0.02, 0.02
+    # The aim is 2 points, which Zen 3 misses at times.
+    return 1, 0.001, 0.04, 0.04
 
 
 def pytest_generate_tests(metafunc):
     """Each way of laying frames out gets every shape, and the other versions the two hardest."""
+    if "shape" not in metafunc.fixturenames:
+        return
     others = [v for v in VERSIONS if v not in QUICK_VERSIONS and metafunc.config.option.full]
     pairs = [*product(QUICK_VERSIONS, SHAPES), *product(others, ["sizes", "coroutines"])]
     metafunc.parametrize("release, shape", pairs)
@@ -41,5 +46,18 @@ def test_stacks_are_possible_and_shares_true(tmp_path, release, shape):
         assert found.samples > 5000 and found.impossible < impossible, found
         assert abs(found.worst_self[0]) < own, found
         assert total is None or (abs(found.worst_total[0]) < total and found.torn < 0.02), found
+
+    within_tries(check)
+
+
+@pytest.mark.parametrize("release", ["3.9", "3.14"])
+def test_a_quick_deep_recursion_keeps_its_outer_callers(lab, act, release):
+    need_two_cores()
+    job = act("copying", python=need_python(release), prefix=pinned(0))
+
+    def check(_):
+        run = watch(lab, job, 1, "--rate", 500, prefix=pinned(1))
+        placed = run.samples("copy_one_way") + run.samples("copy_another_way")
+        assert placed > 0.8 * run.summary["samples"] > 300
 
     within_tries(check)

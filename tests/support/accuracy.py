@@ -72,13 +72,13 @@ def worst_error(counts, samples, truth):
     )
 
 
-def measure(python, shape, folder, seconds, microseconds):
+def measure(python, shape, folder, seconds, microseconds, rate=4000):
     oracle = compile_c(python, "oracle.c", folder / "oracle.so", "-shared", "-fPIC")
     command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle, str(seconds / 4)]
     with subprocess.Popen([*pinned(0), *command], stdout=subprocess.PIPE) as target:
         try:
             truth = json.loads(target.stdout.readline())
-            options = ["--rate", 4000, "--duration", seconds, "--pid", target.pid]
+            options = ["--rate", rate, "--duration", seconds, "--pid", target.pid]
             run = record(folder / "run", *options, prefix=pinned(1))
         finally:
             target.kill()

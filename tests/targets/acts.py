@@ -4,6 +4,7 @@ usage: acts.py ACT [ARGUMENT...]
 """
 
 import asyncio
+import copy
 import ctypes
 import gc
 import hashlib
@@ -37,6 +38,26 @@ def count():
 def busy(seconds="3600"):
     ready()
     spin(float(seconds))
+
+
+def copying():
+    """Deep in a recursion whose calls are short, and whose top never stands still."""
+    nest = []
+    for _ in range(12):
+        nest = [nest, {"a": [1, 2]}, nest.copy()[1:]]
+    forest = [copy.deepcopy(nest) for _ in range(100)]
+    ready()
+    while True:
+        copy_one_way(forest)
+        copy_another_way(forest)
+
+
+def copy_one_way(forest):
+    copy.deepcopy(forest)
+
+
+def copy_another_way(forest):
+    copy.deepcopy(forest)
 
 
 def phases(seconds, *_):

@@ -1,0 +1,161 @@
+#include "cpython/chain.h"
+
+#define FRAMES_TO_RECUR 16
+#define MAX_REGIONS_COPIED 192
+#define REGIONS_PER_CALL 3 // what a system call costs
+#define MAX_MOVES_IN_A_ROW 3
+#define LOOKS_AT_THE_STEADY 8
+#define FRAMES_DOUBTED 3
+
+bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame)
+{
+    bool was_foreseen;
+    struct view bytes =
+        snapshot_fetch(walk->snapshot, address, walk->layout->frame_size, 0, &was_foreseen);
+    return frame_decode(walk->codes, address, bytes, frame);
+}
+
+bool chain_follow(struct walk *walk, remote_address address, remote_address end, raw_frames *frames)
+{
+    remote_address landmark = 0; // a cycle comes back to it
+    for (frames->count = 0; address != end; address = array_last(frames)->previous) {
+        struct raw_frame frame;
+        if (address == landmark || frames->count == MAX_FRAMES_WALKED ||
+            !chain_fetch(walk, address, &frame))
+            return false;
+        if ((frames->count & (frames->count - 1)) == 0)
+            landmark = address;
+        array_push(frames, frame);
+    }
+    // A frame that has yielded or returned may have lost its caller, and so look like the root.
+    return !frames->count || array_last(frames)->is_executing;
+}
+
+void chain_append_from(raw_frames *frames, const raw_frames *chain, size_t first)
+{
+    for (size_t i = first; i < chain->count; i++)
+        array_push(frames, chain->items[i]);
+}
+
+bool chain_is_sound(const raw_frames *chain, remote_address end)
+{
+    array_each(frame, chain)
+        if (!frame->is_executing ||
+            (frame > chain->items &&
+             (frame[-1].previous != frame->address || !frame_can_have_callee(frame))))
+            return false;
+    return chain->count && array_last(chain)->previous == end;
+}
+
+void chain_note_recursion(const raw_frames *chain)
+{
+    for (size_t i = 1; i < MIN(chain->count, FRAMES_TO_RECUR); i++)
+        for (size_t j = 0; j < i; j++)
+            chain->items[i].code->is_recursive |= chain->items[i].code == chain->items[j].code;
+}
+
+bool chain_has_recursion(const raw_frames *chain, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (chain->items[i].code->is_recursive)
+            return true;
+    return false;
+}
+
+static bool is_same_frame(const struct raw_frame *a, const struct raw_frame *b, bool may_advance)
+{
+    return a->address == b->address && a->code == b->code && a->previous == b->previous &&
+           a->is_executing && b->is_executing && (may_advance || a->unit == b->unit);
+}
+
+static bool is_same_chain(const raw_frames *a, const raw_frames *b)
+{
+    for (size_t i = 0; i < MIN(a->count, b->count); i++)
+        if (!is_same_frame(&a->items[i], &b->items[i], i == 0))
+            return false;
+    return a->count == b->count;
+}
+
+// Any other chain would be a new sample, and one that favours slow functions.
+static bool can_stand_for(const raw_frames *chain, const raw_frames *sample)
+{
+    bool knows_caller = MIN(chain->count, sample->count) > 1 && sample->items[1].is_executing;
+    return chain->items->code == sample->items->code &&
+           (!knows_caller || chain->items[1].code == sample->items[1].code);
+}
+
+// A new snapshot of the thread state, and of these frames.
+static bool copy_again(struct walk *walk, const struct raw_frame *frames, size_t count)
+{
+    extents *places = &walk->reader->places;
+    places->count = 0;
+    for (size_t i = 0; i < count; i++)
+        extents_add(places, (struct extent){frames[i].address, walk->layout->frame_size});
+    snapshot_begin(walk->snapshot, walk->codes->python->memory);
+    walk_add_thread(walk);
+    snapshot_add_likely(walk->snapshot, places);
+    walk->regions_copied += REGIONS_PER_CALL;
+    return walk_take_snapshot(walk);
+}
+
+static bool read_again(struct walk *walk, const raw_frames *likely, remote_address end,
+                       raw_frames *chain)
+{
+    if (!copy_again(walk, likely->items, likely->count))
+        return false;
+    bool is_whole =
+        chain_follow(walk, view_word(walk->thread, walk->layout->thread_frame), end, chain);
+    walk->regions_copied +=
+        REGIONS_PER_CALL * (walk->snapshot->regions.count - walk->snapshot->copied);
+    return is_whole;
+}
+
+bool chain_confirm_at_once(struct walk *walk, const raw_frames *sample, size_t calm)
+{
+    raw_frames *chain = &walk->reader->frames, *earlier = &walk->reader->seen;
+    remote_address end = calm < sample->count ? sample->items[calm].address : 0;
+    earlier->count = 0;
+    chain_append_from(earlier, sample, 0);
+    earlier->count = calm;
+    walk->regions_copied = 0;
+    remote_address last_leaf = sample->items->address;
+    for (int moves = 0; moves < MAX_MOVES_IN_A_ROW && walk->regions_copied < MAX_REGIONS_COPIED;) {
+        bool is_whole = read_again(walk, earlier, end, chain);
+        remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
+        moves = leaf == last_leaf ? 0 : moves + 1;
+        last_leaf = leaf;
+        if (!is_whole)
+            continue;
+        if (chain_is_sound(chain, end) && is_same_chain(chain, earlier) &&
+            can_stand_for(chain, sample)) {
+            if (sample->items->is_executing)
+                chain->items->unit = sample->items->unit;
+            chain_append_from(chain, sample, calm);
+            return true;
+        }
+        raw_frames_swap(chain, earlier);
+    }
+    chain->count = 0;
+    return false;
+}
+
+size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end)
+{
+    remote_address last_leaf = 0;
+    // After one look at all of them, only those nearest to the leaf are in doubt.
+    for (size_t looks = 0, doubted = end; looks < LOOKS_AT_THE_STEADY && start < end; looks++) {
+        if (!copy_again(walk, chain->items + start, doubted - start))
+            return end;
+        remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
+        walk->is_restless |= looks && leaf != last_leaf;
+        last_leaf = leaf;
+        for (size_t i = start; i < doubted; i++) {
+            struct raw_frame now;
+            if (!chain_fetch(walk, chain->items[i].address, &now) ||
+                !is_same_frame(&chain->items[i], &now, false))
+                start = i + 1;
+        }
+        doubted = MIN(start + FRAMES_DOUBTED, end);
+    }
+    return start;
+}

@@ -4,6 +4,7 @@ import csv
 import functools
 import http.server
 import importlib.util
+import gzip
 import json
 import re
 import shutil
@@ -216,6 +217,20 @@ def test_record_writes_the_formats_asked_for(lab):
     job = [sys.executable, TARGETS / "acts.py", "busy", 0.3]
     run = record(lab.folder / "run", "--export", "Flamegraph, pprof", "--", *job)
     assert {file.name for file in run.folder.glob("profile*")} == {"profile.svg", "profile.pb.gz"}
+
+
+def test_a_page_that_is_too_large_shrinks_until_it_fits(lab):
+    run = lab.folder / "run"
+    subprocess.run([BIN.parent / "tests/generate", run, "1", "30", "100"], check=True)
+
+    def dataset(limit):
+        packed = subprocess.check_output([BIN.parent / "tests/print_dataset", run, str(limit)])
+        return len(packed), json.loads(gzip.decompress(packed))
+
+    whole_size, whole = dataset(1 << 30)
+    size, shrunk = dataset(whole_size // 3)
+    assert whole_size // 12 < size <= whole_size // 3
+    assert whole["step"] == 0 < shrunk["step"] and shrunk["threads"] == whole["threads"]
 
 
 @pytest.mark.full

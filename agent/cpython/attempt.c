@@ -53,10 +53,16 @@ enum agreement attempt_compare_afterwards(struct attempt *attempt)
     return compare(attempt, &attempt->after, false);
 }
 
+// Its own, or else one to take. Two that are in use at once must not keep evicting each other.
 static struct shim *shim_slot(const struct attempt *attempt, remote_address address)
 {
     struct stack_habits *habits = attempt->walk->habits;
-    return &habits->shims[hash_mix(0, address) % COUNT_OF(habits->shims)];
+    size_t at = hash_mix(0, address) % COUNT_OF(habits->shims);
+    struct shim *first = &habits->shims[at], *second = &habits->shims[at ^ 1];
+    return first->address && first->address != address &&
+                   (!second->address || second->address == address)
+               ? second
+               : first;
 }
 
 bool attempt_is_over_plain_shim(const struct attempt *attempt, size_t index)

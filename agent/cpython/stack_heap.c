@@ -153,10 +153,10 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
         array_push(frames, frame);
 
         // If the thread has stayed put for this long after the first chain, it did during it.
-        const struct raw_frame *was =
-            frames->count <= first->count ? &first->items[frames->count - 1] : NULL;
-        has_stayed &= was && was->address == address && was->previous == frame.previous &&
-                      was->unit == frame.unit && (size_t)walk->probes == frames->count - 1;
+        size_t at = frames->count - 1;
+        has_stayed &=
+            at < first->count && walk->probes == at && first->items[at].address == address &&
+            first->items[at].previous == frame.previous && first->items[at].unit == frame.unit;
         if (has_stayed && frames->count > PROBES_TO_TRUST && chain_is_sound(first, 0)) {
             chain_append_from(frames, first, frames->count);
             return true;
@@ -205,12 +205,11 @@ static size_t extend_by_proven(struct walk *walk, size_t count)
     if (!starts_with(&walk->reader->goal, frames))
         return 0;
     for (size_t kept = frames->count; kept < count; kept++) {
-        const struct raw_frame *callee = kept ? &first[kept - 1] : NULL;
-        if (callee && callee->code->only_caller != first[kept].code->fingerprint &&
-            (kept > 1 || first[kept].code->only_frame == MANY || callee->code->only_frame == MANY))
+        if (kept && first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
+            (kept > 1 || first[1].code->only_frame == MANY || first[0].code->only_frame == MANY))
             break;
         array_push(frames, first[kept]);
-        if (callee || !first->is_executing)
+        if (kept || !first->is_executing)
             array_last(frames)->unit = UNKNOWN_UNIT;
     }
     return frames->count;

@@ -2,9 +2,9 @@
 
 import csv
 import functools
+import gzip
 import http.server
 import importlib.util
-import gzip
 import json
 import re
 import shutil

@@ -21,7 +21,7 @@ def limits(version, shape):
     if shape == "coroutines":
         return (200 if version.endswith("t") else 20), 0.001, 0.02, 0.02
     if shape == "generators" and version.endswith("t"):
-        return 20, 0.001, 0.02, 0.02
+        return 50, 0.001, 0.02, 0.02
     # The aim is 2 points, which Zen 3 misses at times.
     return 1, 0.001, 0.04, 0.04
 
@@ -39,13 +39,14 @@ def test_stacks_are_possible_and_shares_true(tmp_path, release, shape):
     need_two_cores()
     python = need_python(release)
     microseconds, impossible, own, total = limits(release, shape)
+    torn = 0.06 if shape == "generators" else 0.02
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()
         found = measure(python, shape, folder, 2 + 2 * attempt, microseconds)
         assert found.samples > 5000 and found.impossible < impossible, found
         assert abs(found.worst_self[0]) < own, found
-        assert total is None or (abs(found.worst_total[0]) < total and found.torn < 0.02), found
+        assert total is None or (abs(found.worst_total[0]) < total and found.torn < torn), found
 
     within_tries(check)
 

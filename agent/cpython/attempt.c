@@ -39,7 +39,7 @@ static enum agreement compare(const struct attempt *attempt, const struct chunk 
     return agrees ? AGREES : SAME_CALLERS;
 }
 
-bool attempt_starts_at_goal(const struct attempt *attempt)
+bool attempt_starts_at_goal(struct attempt *attempt)
 {
     return compare(attempt, &attempt->before, true) == AGREES;
 }
@@ -79,12 +79,10 @@ bool attempt_is_over_plain_shim(const struct attempt *attempt, size_t index)
 bool attempt_fetch(struct attempt *attempt, remote_address address, size_t before,
                    struct raw_frame *frame)
 {
-    struct walk *walk = attempt->walk;
     bool was_foreseen;
-    struct view bytes =
-        snapshot_fetch(walk->snapshot, address, walk->layout->frame_size, before, &was_foreseen);
+    bool is_frame = walk_fetch_frame(attempt->walk, address, before, &was_foreseen, frame);
     attempt->is_late |= !was_foreseen;
-    return frame_decode(walk->codes, address, bytes, frame);
+    return is_frame;
 }
 
 bool attempt_follow(struct attempt *attempt, remote_address *address,

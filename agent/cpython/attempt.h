@@ -27,8 +27,9 @@ struct attempt {
     bool has_missed_generator;
 };
 
-// Whether the snapshot has caught the thread where the goal did.
-bool attempt_starts_at_goal(const struct attempt *attempt);
+// Whether the snapshot has caught the thread where the goal did. The goal takes on any new
+// addresses of the frames outside.
+bool attempt_starts_at_goal(struct attempt *attempt);
 
 enum agreement {
     DISAGREES,

@@ -7,12 +7,15 @@
 #define LOOKS_AT_THE_STEADY 8
 #define FRAMES_DOUBTED 3
 
+remote_address chain_leaf(const struct walk *walk)
+{
+    return view_word(walk->thread, walk->layout->thread_frame);
+}
+
 bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame)
 {
     bool was_foreseen;
-    struct view bytes =
-        snapshot_fetch(walk->snapshot, address, walk->layout->frame_size, 0, &was_foreseen);
-    return frame_decode(walk->codes, address, bytes, frame);
+    return walk_fetch_frame(walk, address, 0, &was_foreseen, frame);
 }
 
 bool chain_follow(struct walk *walk, remote_address address, remote_address end, raw_frames *frames)
@@ -87,13 +90,13 @@ static bool can_stand_for(const raw_frames *chain, const raw_frames *sample)
 // A new snapshot of the thread state, and of these frames.
 static bool copy_again(struct walk *walk, const struct raw_frame *frames, size_t count)
 {
-    extents *places = &walk->reader->places;
-    places->count = 0;
+    extents *likely = &walk->reader->likely;
+    likely->count = 0;
     for (size_t i = 0; i < count; i++)
-        extents_add(places, (struct extent){frames[i].address, walk->layout->frame_size});
+        extents_add(likely, (struct extent){frames[i].address, walk->layout->frame_size});
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
     walk_add_thread(walk);
-    snapshot_add_likely(walk->snapshot, places);
+    snapshot_add_likely(walk->snapshot, likely);
     walk->regions_copied += REGIONS_PER_CALL;
     return walk_take_snapshot(walk);
 }
@@ -103,8 +106,7 @@ static bool read_again(struct walk *walk, const raw_frames *likely, remote_addre
 {
     if (!copy_again(walk, likely->items, likely->count))
         return false;
-    bool is_whole =
-        chain_follow(walk, view_word(walk->thread, walk->layout->thread_frame), end, chain);
+    bool is_whole = chain_follow(walk, chain_leaf(walk), end, chain);
     walk->regions_copied +=
         REGIONS_PER_CALL * (walk->snapshot->regions.count - walk->snapshot->copied);
     return is_whole;
@@ -121,7 +123,7 @@ bool chain_confirm_at_once(struct walk *walk, const raw_frames *sample, size_t c
     remote_address last_leaf = sample->items->address;
     for (int moves = 0; moves < MAX_MOVES_IN_A_ROW && walk->regions_copied < MAX_REGIONS_COPIED;) {
         bool is_whole = read_again(walk, earlier, end, chain);
-        remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
+        remote_address leaf = chain_leaf(walk);
         moves = leaf == last_leaf ? 0 : moves + 1;
         last_leaf = leaf;
         if (!is_whole)
@@ -139,15 +141,17 @@ bool chain_confirm_at_once(struct walk *walk, const raw_frames *sample, size_t c
     return false;
 }
 
-size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end)
+size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end,
+                         bool *has_leaf_moved)
 {
     remote_address last_leaf = 0;
+    *has_leaf_moved = false;
     // After one look at all of them, only those nearest to the leaf are in doubt.
     for (size_t looks = 0, doubted = end; looks < LOOKS_AT_THE_STEADY && start < end; looks++) {
         if (!copy_again(walk, chain->items + start, doubted - start))
             return end;
-        remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
-        walk->is_restless |= looks && leaf != last_leaf;
+        remote_address leaf = chain_leaf(walk);
+        *has_leaf_moved |= looks && leaf != last_leaf;
         last_leaf = leaf;
         for (size_t i = start; i < doubted; i++) {
             struct raw_frame now;

@@ -4,6 +4,8 @@
 
 #include "cpython/walk.h"
 
+remote_address chain_leaf(const struct walk *walk); // by the latest copy of the thread state
+
 // From the walk's snapshot if it is there, or else as it is now.
 MUST_CHECK bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame);
 
@@ -22,7 +24,8 @@ bool chain_has_recursion(const raw_frames *chain, size_t count); // among its fi
 
 // Of the frames from `start` to before `end`, the first from which on all have stood still since
 // they were read.
-size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end);
+size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end,
+                         bool *has_leaf_moved);
 
 // A recursion's frame objects change places from call to call, so links that are proven one by one
 // need not belong together. This reads all of the sample before `calm` again, until two reads in a

@@ -109,7 +109,7 @@ static bool iterates_over(const struct attempt *attempt, const struct raw_frame 
                           remote_address generator)
 {
     const struct layout *layout = attempt->walk->layout;
-    if (!generator || !frame || frame_instruction(frame) != INSTRUCTION_ITERATE)
+    if (!generator || frame_instruction(frame) != INSTRUCTION_ITERATE)
         return false;
     struct view bytes = view_from(attempt->before.copy, frame->address - attempt->before.address);
     size_t at = layout->frame_size + frame->code->local_count * sizeof generator;
@@ -129,7 +129,8 @@ static remote_address find_iterated(const struct attempt *attempt, const struct 
     return 0;
 }
 
-// The thread state is read after the frames, so a quick generator may run without being named.
+// The thread state is from another moment than the frames, so a quick generator may run without
+// being named.
 static bool try_remembered(struct attempt *attempt)
 {
     const struct stack_habits *habits = attempt->walk->habits;

@@ -12,7 +12,7 @@ void stack_reader_fini(struct stack_reader *reader)
     array_fini(&reader->goal);
     array_fini(&reader->seen);
     array_fini(&reader->spare);
-    array_fini(&reader->places);
+    array_fini(&reader->likely);
     array_fini(&reader->frames);
 }
 
@@ -39,6 +39,14 @@ bool walk_take_snapshot(struct walk *walk)
         walk->thread =
             snapshot_read_now(walk->snapshot, walk->state->address, walk->layout->thread_size);
     return thread_state_matches(walk->layout, walk->state, walk->thread);
+}
+
+bool walk_fetch_frame(struct walk *walk, remote_address address, size_t before, bool *was_foreseen,
+                      struct raw_frame *frame)
+{
+    struct view bytes =
+        snapshot_fetch(walk->snapshot, address, walk->layout->frame_size, before, was_foreseen);
+    return frame_decode(walk->codes, address, bytes, frame);
 }
 
 void walk_add_gap(struct walk *walk)

@@ -32,7 +32,7 @@ struct stack_habits {
 struct stack_reader {
     struct snapshot snapshot;
     raw_frames goal, seen, spare;
-    extents places;
+    extents likely;
 
     // The result, until the next read or code_cache_advance().
     raw_frames frames; // leaf first; one with no code stands for frames that could not be read

@@ -238,9 +238,11 @@ static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size
 {
     raw_frames *first = &walk->reader->goal;
     size_t kept = extend_by_proven(walk, MIN(linked, calm));
-    size_t start = is_whole ? kept : linked, steady = chain_find_steady(walk, first, start, calm);
+    bool has_leaf_moved;
+    size_t start = is_whole ? kept : linked;
+    size_t steady = chain_find_steady(walk, first, start, calm, &has_leaf_moved);
     // If the leaf stands still too, we have come upon a slow call that began after the sample.
-    if (!is_whole && !walk->is_restless)
+    if (!is_whole && !has_leaf_moved)
         steady = MAX(steady, first->count - unmoved);
     walk->reader->is_torn = true;
     if (is_whole && steady == kept && kept == walk->reader->frames.count) {
@@ -280,18 +282,18 @@ bool walk_heap_stack(struct walk *walk)
     snapshot_add_likely(walk->snapshot, &walk->habits->elsewhere);
     if (!walk_take_snapshot(walk))
         return false;
-    remote_address leaf = view_word(walk->thread, walk->layout->thread_frame);
+    remote_address leaf = chain_leaf(walk);
     bool is_whole = chain_follow(walk, leaf, 0, first);
     size_t linked = first->count,
            unmoved = is_whole ? study(walk->habits, first) : recover_root_end(walk, first);
     size_t calm = first->count - MIN(walk->habits->calm_depth, unmoved);
     snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
 
-    walk->is_looping = walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));
+    walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));
     if ((walk->is_recursive && chain_confirm_at_once(walk, first, calm)) ||
         confirm(walk, leaf, first, calm))
         return true;
-    if (walk->is_looping || !is_whole)
+    if (walk->is_looping || walk->is_recursive || !is_whole)
         keep_both_ends(walk, is_whole, linked, calm, unmoved);
     else
         keep_first(walk, calm);

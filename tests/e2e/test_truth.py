@@ -13,17 +13,21 @@ pytestmark = pytest.mark.sampling_statistics
 
 
 def limits(version, shape):
-    """The length of a call in microseconds, and the limits of the impossible and of each share."""
+    """By the length of a call in microseconds: the limits of the impossible, of self and total
+    shares, and of the torn."""
     if version in ("3.8", "3.9", "3.10"):
         # Frames are scattered. Those of a recursion also change places from call to call.
-        return (20 if shape == "recursion" else 1), 0.01, 0.02, None
+        usual = 0.01, 0.02, None, None
+        return {1: (0.02, 0.03, None, None), 20: usual} if shape == "recursion" else {1: usual}
+    if shape not in ("generators", "coroutines"):
+        return {1: (0.001, 0.04, 0.04, 0.02)}  # The aim is 2 points, which Zen 3 misses at times.
     # A generator's frame is a separate read, and without the GIL each new one is somewhere new.
+    strict = 0.001, 0.02, 0.02, 0.02
     if shape == "coroutines":
-        return (200 if version.endswith("t") else 20), 0.001, 0.02, 0.02
-    if shape == "generators" and version.endswith("t"):
-        return 50, 0.001, 0.02, 0.02
-    # The aim is 2 points, which Zen 3 misses at times.
-    return 1, 0.001, 0.04, 0.04
+        return {200 if version.endswith("t") else 20: strict}
+    if version.endswith("t"):
+        return {50: (0.001, 0.02, 0.02, 0.06), 200: strict}
+    return {1: (0.001, 0.04, 0.04, 0.06), 20: strict}
 
 
 def pytest_generate_tests(metafunc):
@@ -32,14 +36,14 @@ def pytest_generate_tests(metafunc):
         return
     others = [v for v in VERSIONS if v not in QUICK_VERSIONS and metafunc.config.option.full]
     pairs = [*product(QUICK_VERSIONS, SHAPES), *product(others, ["sizes", "coroutines"])]
-    metafunc.parametrize("release, shape", pairs)
+    cases = [(*pair, microseconds) for pair in pairs for microseconds in limits(*pair)]
+    metafunc.parametrize("release, shape, microseconds", cases)
 
 
-def test_stacks_are_possible_and_shares_true(tmp_path, release, shape):
+def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseconds):
     need_two_cores()
     python = need_python(release)
-    microseconds, impossible, own, total = limits(release, shape)
-    torn = 0.06 if shape == "generators" else 0.02
+    impossible, own, total, torn = limits(release, shape)[microseconds]
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()

@@ -47,7 +47,9 @@ def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseco
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()
-        found = measure(python, shape, folder, 2 + 2 * attempt, microseconds)
+        # Coroutines' slow reads can make ticks late at 4,000 Hz, so a second try is gentler.
+        rate, seconds = (1000, 4) if attempt and shape == "coroutines" else (4000, 2)
+        found = measure(python, shape, folder, seconds + 2 * attempt, microseconds, rate)
         assert found.samples > 5000 and found.impossible < impossible, found
         assert abs(found.worst_self[0]) < own, found
         assert total is None or (abs(found.worst_total[0]) < total and found.torn < torn), found

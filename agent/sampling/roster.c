@@ -278,6 +278,16 @@ enum target_outcome roster_sample(struct roster *roster, int64_t deadline_ns)
     return outcome;
 }
 
+void roster_forget_stacks(struct roster *roster)
+{
+    array_each(thread, &roster->threads) {
+        if ((*thread)->visit_count) {
+            (*thread)->is_stack_known = false;
+            watch(roster, *thread);
+        }
+    }
+}
+
 bool roster_has_run_since(const struct roster *roster, int64_t then_ns)
 {
     return roster->ran_ns >= then_ns ||

@@ -34,5 +34,7 @@ enum target_outcome {
 };
 
 MUST_CHECK enum target_outcome roster_sample(struct roster *roster, int64_t deadline_ns);
+// The next tick reads every stack again, also of threads that have not moved.
+void roster_forget_stacks(struct roster *roster);
 // Errs towards yes, for threads that are not watched.
 bool roster_has_run_since(const struct roster *roster, int64_t then_ns);

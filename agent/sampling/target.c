@@ -14,6 +14,7 @@ struct target {
     const struct program *program;
     struct thread_context context;
     struct roster roster;
+    Wire__Role role; // under which its threads' tasks were found
     int64_t overrun_ns, rest_until_ns;
 
     struct sharing sharing;
@@ -177,6 +178,10 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
     context->now_ns = now_ns;
     context->is_cpu_pending = false;
     code_cache_advance(&context->codes, now_ns);
+    // The role decides which task a stack stands for, and may be learnt after a thread has blocked.
+    if (target->role != target->program->purpose.role)
+        roster_forget_stacks(&target->roster);
+    target->role = target->program->purpose.role;
     share_tasks(target);
 
     enum target_outcome outcome = roster_sample(&target->roster, now_ns + allowance_ns);

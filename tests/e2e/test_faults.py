@@ -136,7 +136,7 @@ def test_a_full_disk_stops_the_coordinator_and_costs_no_sample(lab, restless, sm
     fill(small_disk)
     assert first.process.wait(20) == 1
     assert "is full" in first.process.log() and "resume" in first.process.log()
-    assert first.run.report("--state", "all")["seconds"] >= 1
+    assert first.run.report("--state", "all")["seconds"] > 0.8  # the first tick may be late
 
     (small_disk / "ballast").unlink()
     second = lab.coordinator(listen=address, out=out)

@@ -77,6 +77,11 @@ def test_without_a_dashboard_the_samples_still_have_their_tasks(lab, cluster_lab
     assert not any("dashboard" in finding["message"] for finding in run.summary["findings"])
 
 
+def test_a_method_that_blocks_before_its_worker_is_known_as_an_actor_has_its_task(lab, cluster_lab):
+    run = lab.profile(lab.target(sys.executable, "ray_tasks.py", "sudden"))
+    assert_owner(run, "left", "Threaded.left")
+
+
 @pytest.mark.full
 def test_ray_data_names_its_operators(lab, cluster_lab):
     run = lab.profile(lab.target(sys.executable, "ray_tasks.py", "data"))

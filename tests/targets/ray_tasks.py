@@ -1,7 +1,7 @@
 """Ray tasks of every kind. Prints a line once the cluster is up, waits for one, runs the tasks, and
 prints what it knows of them.
 
-usage: ray_tasks.py kinds | data | many | alone
+usage: ray_tasks.py kinds | data | many | alone | sudden
 """
 
 import asyncio
@@ -139,12 +139,20 @@ def alone():
     ray.get([renamed.remote(), renamed.remote()])
 
 
+def sudden():
+    """Workers that exist become actors, and are asleep in a method within a tick or two."""
+    ray.get([renamed.remote(), renamed.remote()])
+    for actor in [Threaded.remote(), Threaded.remote()]:
+        actor.left.remote()
+    time.sleep(2)
+
+
 if __name__ == "__main__":
     ray.init(
         address="local",
         num_cpus=2,
         object_store_memory=200 << 20,
-        include_dashboard=sys.argv[1] not in ("alone", "data"),
+        include_dashboard=sys.argv[1] in ("kinds", "many"),
         dashboard_port=0,
         log_to_driver=False,
         _node_ip_address="127.0.0.1",

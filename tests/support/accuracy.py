@@ -74,12 +74,14 @@ def worst_error(counts, samples, truth):
 
 def measure(python, shape, folder, seconds, microseconds, rate=4000):
     oracle = compile_c(python, "oracle.c", folder / "oracle.so", "-shared", "-fPIC")
-    command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle, str(seconds / 4)]
+    command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle]
     with subprocess.Popen([*pinned(0), *command], stdout=subprocess.PIPE) as target:
         try:
-            truth = json.loads(target.stdout.readline())
+            target.stdout.readline()
             options = ["--rate", rate, "--duration", seconds, "--pid", target.pid]
             run = record(folder / "run", *options, prefix=pinned(1))
+            target.terminate()
+            truth = json.load(target.stdout)
         finally:
             target.kill()
 

@@ -34,7 +34,9 @@
 
 #define MAX_CODES 256
 #define MAX_DEPTH 64
-#define MEAN_INTERVAL_NS 40000
+// It looks at the same seconds as the agent. A thread that is being interrupted stands still and so is
+// easy to read: that must be too small a share of the time to flatter the agent.
+#define MEAN_INTERVAL_NS 400000
 
 static struct watched {
     uintptr_t code;

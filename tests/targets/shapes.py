@@ -1,15 +1,15 @@
 """Stacks that are hard to read while they change, with calls as short as you like.
 
-usage: shapes.py SHAPE CALL_MICROSECONDS ORACLE.so ORACLE_SECONDS
+usage: shapes.py SHAPE CALL_MICROSECONDS ORACLE.so
 
-Runs the shape under the oracle and prints its findings as one JSON line, then runs on until killed.
+Prints an empty line, runs the shape under the oracle until SIGTERM, and prints its findings as JSON.
 Red and blue functions never share a stack, and a line that calls a function names it.
 """
 
 import ctypes
 import json
+import signal
 import sys
-import time
 import types
 
 import families
@@ -179,9 +179,8 @@ SHAPES = {
 }
 
 
-def run(red, blue, n, seconds):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+def run(red, blue, n):
+    while True:
         for _ in range(100):
             red(n)
             red(n)
@@ -189,26 +188,31 @@ def run(red, blue, n, seconds):
             blue(n)
 
 
-def consult(oracle, *arguments):
+def consult(oracle):
     functions = [*vars(families).values(), *globals().values(), Blue.__init__]
     codes = {f.__code__ for f in functions if isinstance(f, types.FunctionType)}
     codes = {code for code in codes if code.co_name not in ("main", "consult")}
+
+    def report(*_):
+        samples = oracle.oracle_stop()
+        truth = {
+            kind: {code.co_name: count(ctypes.py_object(code)) / samples for code in codes}
+            for kind, count in [("self", oracle.oracle_self), ("total", oracle.oracle_total)]
+        }
+        print(json.dumps(truth))
+        sys.exit()
+
+    signal.signal(signal.SIGTERM, report)
     for code in codes:
         oracle.oracle_watch(ctypes.py_object(code))
     oracle.oracle_start()
-    run(*arguments)
-    samples = oracle.oracle_stop()
-    return {
-        kind: {code.co_name: count(ctypes.py_object(code)) / samples for code in codes}
-        for kind, count in [("self", oracle.oracle_self), ("total", oracle.oracle_total)]
-    }
 
 
-def main(shape, microseconds, oracle, seconds):
+def main(shape, microseconds, oracle):
     turns = max(1, round(float(microseconds) * families.turns_per_microsecond()))
-    truth = consult(ctypes.PyDLL(oracle), *SHAPES[shape], turns, float(seconds))
-    print(json.dumps(truth), flush=True)
-    run(*SHAPES[shape], turns, 600)
+    consult(ctypes.PyDLL(oracle))
+    print(flush=True)
+    run(*SHAPES[shape], turns)
 
 
 if __name__ == "__main__":

@@ -138,6 +138,7 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
         .lines = allocate(units, sizeof *code->lines),
         .kinds = allocate(units, 1),
         .local_count = locals,
+        .value_count = values,
         .frame_size = layout->frame_size + (size_t)(locals + values) * sizeof(remote_address),
         .loaded_ns = cache->now_ns,
     };

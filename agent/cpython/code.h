@@ -18,7 +18,7 @@ struct code {
     uint32_t unit_count, first_traceable;
     uint32_t *lines; // for each code unit
     uint8_t *kinds;  // the same; see frame_instruction()
-    uint32_t local_count;
+    uint32_t local_count, value_count;
     size_t frame_size;
     remote_address instructions;
     ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
@@ -27,6 +27,7 @@ struct code {
     uint64_t only_caller; // a fingerprint
     remote_address only_frame;
     bool is_recursive;
+    remote_address function; // that was last seen to have this code
 
     uint32_t version;
     bool has_reused_address;

@@ -32,6 +32,14 @@ remote_address frame_code_address(const struct layout *layout, struct view bytes
     return frame_untag(layout, view_word(bytes, layout->frame_code));
 }
 
+bool frame_values_include(const struct layout *layout, struct view values, remote_address object)
+{
+    for (int64_t at = 0; object && (size_t)at < values.size; at += sizeof object)
+        if (frame_untag(layout, view_word(values, at)) == object)
+            return true;
+    return false;
+}
+
 static bool decode_inline(const struct python *python, struct view bytes, struct raw_frame *frame,
                           int64_t *unit)
 {

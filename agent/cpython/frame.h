@@ -29,6 +29,8 @@ bool raw_frames_include(const raw_frames *frames, remote_address address);
 // The object that a word of a frame refers to.
 remote_address frame_untag(const struct layout *layout, uint64_t reference);
 remote_address frame_code_address(const struct layout *layout, struct view bytes);
+// Whether a copy of a value stack refers to `object`, which may be 0.
+bool frame_values_include(const struct layout *layout, struct view values, remote_address object);
 // False if the bytes are no frame.
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
                              struct raw_frame *frame);

@@ -52,7 +52,7 @@ struct layout {
     int32_t frame_size;   // without the locals
     int32_t frame_locals; // if they do not follow at once
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
-    int32_t frame_stack_pointer;
+    int32_t frame_stack_pointer, frame_stack_base;
     int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit
@@ -74,7 +74,7 @@ struct layout {
     int32_t managed_dict_flag, inline_values_flag; // values
     int32_t managed_dict, managed_values;          // bytes before the object
     int32_t managed_values_tag;                    // marks values in the place of the dict
-    int32_t module_dict, bytes_data, tuple_items, float_value, cell_value;
+    int32_t module_dict, bytes_data, tuple_items, float_value, cell_value, function_code;
     int32_t integer_length, integer_length_shift, integer_digits;
     int32_t text_length, text_state, text_kind_shift, text_compact_mask, text_ascii_mask;
     int32_t text_ascii_data, text_compact_data, text_data_pointer;

@@ -1,16 +1,13 @@
 // Before 3.11 each frame is an object of its own, so no one copy holds a stack, and a short call is
 // over before its callers have been read. But a function reuses its frame object from call to call.
 // So the first look at the thread's frame pointer is the sample, and each caller that has lately
-// been on the move is read between two copies of its callee, on a call in which both show that one
-// running. Taking a new sample instead would favour slow functions.
+// been on the move is read again, until a copy shows it making that call. Taking a new sample
+// instead would favour slow functions.
 //
 // Where that fails, the stack keeps its two ends, and the gap between them is marked.
 #include "cpython/chain.h"
+#include "cpython/vigil.h"
 
-#define MAX_PROBES 160
-#define PROBES_PER_FRAME 65
-#define PROBES_PER_CALL 8
-#define PROBES_OF_THE_UNLIKELY 16
 #define PROBES_TO_TRUST 3
 #define READS_PER_CALMING 32
 
@@ -53,76 +50,6 @@ static size_t study(struct stack_habits *habits, const raw_frames *chain)
     return same;
 }
 
-static bool decode(struct walk *walk, size_t region, struct raw_frame *frame)
-{
-    return frame_decode(walk->codes, walk->snapshot->regions.items[region].address,
-                        snapshot_view(walk->snapshot, region), frame);
-}
-
-static bool is_same_call(struct walk *walk, size_t region, const struct raw_frame *callee)
-{
-    struct raw_frame seen;
-    return decode(walk, region, &seen) && seen.is_executing && seen.code == callee->code &&
-           seen.previous == callee->previous;
-}
-
-// A frame that has returned still names its function and, unless it is a generator's, its caller.
-static bool is_like_sample(const struct walk *walk, const struct raw_frame *leaf)
-{
-    const struct raw_frame *sample = walk->reader->goal.items;
-    return !walk->reader->goal.count || (leaf->code == sample->code &&
-                                         (!sample->previous || leaf->previous == sample->previous));
-}
-
-// Copies the frame at `address` `count` times, each between two copies of `callee`. A system call
-// costs as much as three copies, and a run of them scans a tight loop from end to end.
-static void take_probes(struct walk *walk, remote_address address, const struct raw_frame *callee,
-                        size_t count)
-{
-    size_t size = walk->layout->frame_size;
-    snapshot_begin(walk->snapshot, walk->codes->python->memory);
-    for (size_t i = 0; i <= 2 * count; i++)
-        snapshot_add(walk->snapshot, i % 2 || !callee ? address : callee->address,
-                     i % 2 || callee ? size : 0);
-    snapshot_take(walk->snapshot);
-}
-
-// A recursive function's frame object may be at another depth in its next call.
-static bool is_shuffled(const struct raw_frame *frame)
-{
-    return frame && frame->code->only_frame == MANY && !frame->generator;
-}
-
-// Reads the frame at `address` while it runs, and while `callee`, if there is one, runs above it.
-static bool probe(struct walk *walk, remote_address address, const struct raw_frame *callee,
-                  struct raw_frame *frame)
-{
-    if (walk->is_recursive && is_shuffled(callee))
-        return false;
-    bool has_waited = false;
-    int steady = 0;
-    for (size_t i = 0; i < PROBES_PER_FRAME && walk->probes++ < MAX_PROBES; i++) {
-        size_t place = i ? (i - 1) % PROBES_PER_CALL : 0, middle = 2 * place + 1;
-        if (!place)
-            take_probes(walk, address, callee, i ? PROBES_PER_CALL : 1);
-        bool is_running = decode(walk, middle, frame) && frame->is_executing;
-        bool is_called = callee ? is_same_call(walk, middle - 1, callee)
-                                : is_running && is_like_sample(walk, frame);
-        walk->is_looping |= has_waited && is_called;
-        has_waited |= !is_called;
-        if (has_waited && (callee ? is_shuffled(callee) : walk->is_recursive)) {
-            walk->is_looping = true;
-            return false;
-        }
-        if (!is_running || !is_called || (callee && !is_same_call(walk, middle + 1, callee)))
-            steady = 0;
-        else if (!callee || frame_is_likely_caller(frame, callee) ||
-                 ++steady == PROBES_OF_THE_UNLIKELY)
-            return true;
-    }
-    return false;
-}
-
 static size_t find_near(const raw_frames *chain, size_t first, remote_address address)
 {
     for (size_t i = first; i < MIN(chain->count, first + MAX_PROBES); i++)
@@ -148,7 +75,8 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
             first->items->is_executing)
             frame = *first->items;
         else if (raw_frames_include(frames, address) ||
-                 !probe(walk, address, frames->count ? array_last(frames) : NULL, &frame))
+                 !(frames->count ? vigil_for_caller(walk, array_last(frames), &frame)
+                                 : vigil_for_leaf(walk, address, &frame)))
             return false;
         array_push(frames, frame);
 
@@ -269,7 +197,7 @@ static size_t recover_root_end(struct walk *walk, raw_frames *chain)
             chain_append_from(chain, found, 0);
             return study(habits, found);
         }
-        depth /= 2;
+        depth = MAX(depth / 2, MIN(depth, habits->calm_depth + 1));
     }
     return 0;
 }

@@ -2,7 +2,7 @@
 
 usage: shapes.py SHAPE CALL_MICROSECONDS ORACLE.so
 
-Prints an empty line, runs the shape under the oracle until SIGTERM, and prints its findings as JSON.
+Prints an empty line, runs the shape under the oracle until SIGTERM, and prints its JSON findings.
 Red and blue functions never share a stack, and a line that calls a function names it.
 """
 

@@ -134,6 +134,7 @@ static void print_frames(void)
 {
     FIELD(frame_size, PyFrameObject, f_blockstack);
     FIELD(frame_locals, PyFrameObject, f_localsplus);
+    FIELD(frame_stack_base, PyFrameObject, f_valuestack);
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_previous, PyFrameObject, f_back);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
@@ -155,6 +156,7 @@ static void print_code(void)
     FIELD(code_file, PyCodeObject, co_filename);
     FIELD(code_first_line, PyCodeObject, co_firstlineno);
     FIELD(code_flags, PyCodeObject, co_flags);
+    FIELD(code_value_stack, PyCodeObject, co_stacksize);
     VALUE(coroutine_flag, CO_COROUTINE);
 #if SINCE(11)
     FIELD(code_size, PyCodeObject, co_code_adaptive);
@@ -162,7 +164,6 @@ static void print_code(void)
     FIELD(code_instructions, PyCodeObject, co_code_adaptive);
     FIELD(code_locals, PyCodeObject, co_nlocalsplus);
     FIELD(code_local_names, PyCodeObject, co_localsplusnames);
-    FIELD(code_value_stack, PyCodeObject, co_stacksize);
     FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
 #else
     VALUE(code_size, sizeof(PyCodeObject));
@@ -212,6 +213,7 @@ static void print_objects(void)
     FIELD(tuple_items, PyTupleObject, ob_item);
     FIELD(float_value, PyFloatObject, ob_fval);
     FIELD(cell_value, PyCellObject, ob_ref);
+    FIELD(function_code, PyFunctionObject, func_code);
 #if SINCE(10)
     FIELD(module_dict, PyModuleObject, md_dict);
 #else

@@ -1,0 +1,195 @@
+// A copy of a caller counts only if one of its callee, just before, shows that running. Then there
+// are two proofs that the call had not ended in between. The copy itself may hold one, since a
+// function stays on its caller's value stack until it returns. Or a further copy of the callee may
+// show it still running, which takes a call of over a microsecond, and which the next call can
+// fake.
+#include "cpython/vigil.h"
+
+#define PROBES_PER_FRAME 65
+#define PROBES_PER_CALL 8
+#define PROBES_OF_THE_UNLIKELY 16
+#define PROBES_AFTER_WEAK_PROOF 24
+#define MAX_PROBE_SIZE 1024
+#define MAX_VALUES_ASKED 8
+
+struct vigil {
+    struct walk *walk;
+    remote_address address;
+    const struct raw_frame *callee; // null for the leaf
+    size_t size;                    // of a copy: with the value stack, once we know where that ends
+    size_t probes, limit;
+    size_t region; // of the present copy
+    int values_asked;
+    int enclosed; // copies in a row with the callee running on both sides
+    bool has_waited;
+};
+
+// A system call costs as much as three copies, and a run of them scans a tight loop from end to
+// end.
+static void take_probes(const struct vigil *vigil, size_t count)
+{
+    struct walk *walk = vigil->walk;
+    const struct raw_frame *callee = vigil->callee;
+    snapshot_begin(walk->snapshot, walk->codes->python->memory);
+    for (size_t i = 0; i <= 2 * count; i++) {
+        if (i % 2)
+            snapshot_add(walk->snapshot, vigil->address, vigil->size);
+        else
+            snapshot_add(walk->snapshot, callee ? callee->address : vigil->address,
+                         callee ? walk->layout->frame_size : 0);
+    }
+    snapshot_take(walk->snapshot);
+}
+
+// False when there are to be no more.
+static bool next_probe(struct vigil *vigil)
+{
+    if (vigil->probes >= vigil->limit || vigil->walk->probes++ >= MAX_PROBES)
+        return false;
+    size_t place = vigil->probes ? (vigil->probes - 1) % PROBES_PER_CALL : 0;
+    if (!place)
+        take_probes(vigil, vigil->probes ? PROBES_PER_CALL : 1);
+    vigil->region = 2 * place + 1;
+    vigil->probes++;
+    return true;
+}
+
+static bool decode(struct walk *walk, size_t region, struct raw_frame *frame)
+{
+    return frame_decode(walk->codes, walk->snapshot->regions.items[region].address,
+                        snapshot_view(walk->snapshot, region), frame);
+}
+
+// A recursive function's frame object may be at another depth in its next call.
+static bool is_shuffled(const struct raw_frame *frame)
+{
+    return frame && frame->code->only_frame == MANY && !frame->generator;
+}
+
+// Notes whether the awaited frame runs. False if it is no use waiting for that.
+static bool note_sighting(struct vigil *vigil, const struct raw_frame *awaited, bool is_running)
+{
+    bool is_lost = !is_running && is_shuffled(awaited);
+    vigil->walk->is_looping |= is_lost || (vigil->has_waited && is_running);
+    vigil->has_waited |= !is_running;
+    return !is_lost;
+}
+
+// The sample's own copy of the leaf came too late, so it may name a later call's caller. The next
+// call, whoever makes it, evens that out: in a loop, each call gains as much as it loses.
+bool vigil_for_leaf(struct walk *walk, remote_address address, struct raw_frame *leaf)
+{
+    const struct raw_frame *sample = walk->reader->goal.count ? walk->reader->goal.items : NULL;
+    struct vigil vigil = {walk, address, .size = walk->layout->frame_size,
+                          .limit = PROBES_PER_FRAME};
+    while (next_probe(&vigil)) {
+        bool is_running = decode(walk, vigil.region, leaf) && leaf->is_executing &&
+                          (!sample || leaf->code == sample->code);
+        if (!note_sighting(&vigil, sample, is_running) || is_running)
+            return is_running;
+    }
+    return false;
+}
+
+static bool shows_callee(const struct vigil *vigil, size_t region)
+{
+    struct raw_frame seen;
+    return decode(vigil->walk, region, &seen) && seen.is_executing &&
+           seen.code == vigil->callee->code && seen.previous == vigil->callee->previous;
+}
+
+// The value stack in the present copy. Empty if that ends too early; then the next ones are longer.
+static struct view find_values(struct vigil *vigil, const struct code *code)
+{
+    struct view bytes = snapshot_view(vigil->walk->snapshot, vigil->region);
+    size_t start = view_word(bytes, vigil->walk->layout->frame_stack_base) - vigil->address,
+           size = code->value_count * sizeof(remote_address);
+    if (start > MAX_PROBE_SIZE || size > MAX_PROBE_SIZE - start)
+        return (struct view){0};
+    vigil->size = MAX(vigil->size, start + size);
+    return start + size <= bytes.size ? (struct view){bytes.bytes + start, size} : (struct view){0};
+}
+
+// Code does not name its function, so the values are asked for their code.
+static void learn_function(struct vigil *vigil, struct view values)
+{
+    const struct python *python = vigil->walk->codes->python;
+    struct code *code = vigil->callee->code;
+    for (int64_t at = 0; (size_t)at < values.size; at += sizeof(remote_address)) {
+        if (frame_values_include(&python->layout, values, code->function) ||
+            vigil->values_asked++ >= MAX_VALUES_ASKED)
+            return;
+        if (python_field(python, view_word(values, at), python->layout.function_code) ==
+            code->address)
+            code->function = view_word(values, at);
+    }
+}
+
+static bool holds_callee(struct vigil *vigil, const struct raw_frame *caller, struct view values)
+{
+    const struct layout *layout = vigil->walk->layout;
+    const struct raw_frame *callee = vigil->callee;
+    if (callee->generator) // A `for` holds it also while its body runs.
+        return (frame_instruction(caller) == INSTRUCTION_ITERATE || !caller->code->has_iteration) &&
+               frame_values_include(layout, values, callee->generator);
+    learn_function(vigil, values);
+    return frame_values_include(layout, values, callee->code->function);
+}
+
+static bool is_where_sampled(const struct walk *walk, const struct raw_frame *frame)
+{
+    const raw_frames *sample = &walk->reader->goal;
+    size_t at = walk->reader->frames.count;
+    return at < sample->count && sample->items[at].address == frame->address &&
+           sample->items[at].unit == frame->unit;
+}
+
+enum proof {
+    NO_PROOF,
+    WEAK_PROOF, // may be all that comes: what C calls, such as __init__, is on no value stack
+    FIRM_PROOF,
+};
+
+static enum proof weigh(struct vigil *vigil, bool is_called, struct raw_frame *seen)
+{
+    const struct raw_frame *callee = vigil->callee;
+    bool is_running = decode(vigil->walk, vigil->region, seen) && seen->is_executing;
+    bool is_enclosed = is_running && is_called && shows_callee(vigil, vigil->region + 1);
+    vigil->enclosed = is_enclosed ? vigil->enclosed + 1 : 0;
+    if (vigil->enclosed == PROBES_OF_THE_UNLIKELY)
+        return FIRM_PROOF;
+    if (!is_running)
+        return NO_PROOF;
+    struct view values = find_values(vigil, seen->code);
+    if (!frame_is_likely_caller(seen, callee))
+        return NO_PROOF;
+    if (is_enclosed && vigil->probes == 1 && is_where_sampled(vigil->walk, seen))
+        return FIRM_PROOF;
+    // A recursion's objects take turns at this call, which leaves too few chances to ask for more.
+    if ((is_called || (is_shuffled(seen) && !callee->generator)) &&
+        holds_callee(vigil, seen, values))
+        return FIRM_PROOF;
+    return is_enclosed ? WEAK_PROOF : NO_PROOF;
+}
+
+bool vigil_for_caller(struct walk *walk, const struct raw_frame *callee, struct raw_frame *caller)
+{
+    if (walk->is_recursive && is_shuffled(callee))
+        return false;
+    struct vigil vigil = {walk, callee->previous, callee, walk->layout->frame_size,
+                          .limit = PROBES_PER_FRAME};
+    enum proof best = NO_PROOF;
+    while (best != FIRM_PROOF && next_probe(&vigil)) {
+        bool is_called = shows_callee(&vigil, vigil.region - 1);
+        if (!note_sighting(&vigil, callee, is_called))
+            break;
+        struct raw_frame seen;
+        enum proof proof = weigh(&vigil, is_called, &seen);
+        if (proof > best) {
+            best = proof;
+            *caller = seen;
+            vigil.limit = vigil.probes + PROBES_AFTER_WEAK_PROOF;
+        }
+    }
+    return best != NO_PROOF;
+}

@@ -117,10 +117,12 @@ bool attempt_link_goal(struct attempt *attempt)
     const raw_frames *goal = attempt->goal;
     raw_frames *frames = &attempt->walk->reader->frames;
     for (size_t count = goal->count; count;) {
+        if (count == attempt->under_held)
+            array_push(frames, attempt->held);
         const struct raw_frame *frame = &goal->items[--count];
         if (frame_has_started(frame))
             array_push(frames, *frame);
-        if (attempt_is_over_plain_shim(attempt, count))
+        if ((count && count == attempt->under_held) || attempt_is_over_plain_shim(attempt, count))
             continue;
         remote_address address = frame->previous;
         size_t linked = frames->count;

@@ -23,6 +23,10 @@ struct attempt {
     remote_address generator;
     int sightings; // in a row, of the unlikely answer
 
+    // A generator that has been read already, and how many of the goal's frames lie under it.
+    struct raw_frame held;
+    size_t under_held;
+
     bool is_late; // the result rests on frames read after the snapshot
     bool has_missed_generator;
 };

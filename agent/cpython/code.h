@@ -20,6 +20,7 @@ struct code {
     uint8_t *kinds;  // the same; see frame_instruction()
     uint32_t local_count, value_count;
     size_t frame_size;
+    size_t generator_slot; // where in its frame a `for` last held one; 0 for never
     remote_address instructions;
     ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
 

@@ -1,5 +1,7 @@
 #include "cpython/leaf.h"
 
+#include "cpython/held.h"
+
 #define SIGHTINGS_NEEDED 5
 #define MAX_FOREIGN_COROUTINES 4
 #define ATTEMPTS_AT_ONE_ADDRESS 32
@@ -104,29 +106,14 @@ static bool try_generator(struct attempt *attempt, remote_address start, bool is
     return false;
 }
 
-// A `for` keeps what it iterates over on its frame's value stack.
-static bool iterates_over(const struct attempt *attempt, const struct raw_frame *frame,
-                          remote_address generator)
-{
-    const struct layout *layout = attempt->walk->layout;
-    if (!generator || frame_instruction(frame) != INSTRUCTION_ITERATE)
-        return false;
-    struct view bytes = view_from(attempt->before.copy, frame->address - attempt->before.address);
-    size_t at = layout->frame_size + frame->code->local_count * sizeof generator;
-    for (; at < MIN(frame->code->frame_size, bytes.size); at += sizeof generator)
-        if (frame_untag(layout, view_word(bytes, at)) == generator - layout->generator_frame)
-            return true;
-    return false;
-}
-
 // The frame of a generator that has lately run, and that `leaf` iterates over; or 0.
 static remote_address find_iterated(const struct attempt *attempt, const struct raw_frame *leaf)
 {
     const struct stack_habits *habits = attempt->walk->habits;
     for (size_t i = 0; i < COUNT_OF(habits->generators); i++)
-        if (iterates_over(attempt, leaf, habits->generators[i]))
+        if (held_is_by(attempt, leaf, habits->generators[i]))
             return habits->generators[i];
-    return 0;
+    return held_guess(attempt, leaf);
 }
 
 // The thread state is from another moment than the frames, so a quick generator may run without
@@ -184,6 +171,8 @@ static bool link_unexpected(struct attempt *attempt, const struct raw_frame *lea
 
 bool leaf_link(struct attempt *attempt)
 {
+    if (attempt->under_held && attempt->under_held == attempt->goal->count)
+        return true;
     const struct raw_frame *leaf = attempt->goal->count ? array_last(attempt->goal) : NULL;
     remote_address named = unexplained_generator(attempt);
     bool is_expected = leaf && (has_handed_over(attempt, leaf) || frame_resumes_generators(leaf));

@@ -4,6 +4,8 @@
 #include "common/array.h"
 #include "os/memory.h"
 
+#define CACHE_LINE 64
+
 struct extent {
     remote_address address;
     size_t size;

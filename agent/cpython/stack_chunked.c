@@ -4,6 +4,7 @@
 // Generators' frames, the shims of calls from C and older chunks lie elsewhere. They are from other
 // moments, and count only between two copies of the chunk that agree with the goal. Retrying keeps
 // the goal: taking a new one would favour slow functions.
+#include "cpython/held.h"
 #include "cpython/leaf.h"
 
 #define MAX_ATTEMPTS 64
@@ -88,6 +89,13 @@ static bool link_stack(struct attempt *attempt)
            attempt_compare_afterwards(attempt) != DISAGREES;
 }
 
+static bool link_through_held(const struct attempt *first)
+{
+    struct attempt attempt = {first->walk, first->goal, .before = first->before,
+                              .is_root_chunk = first->is_root_chunk};
+    return held_catch(&attempt) && link_stack(&attempt);
+}
+
 static void learn(struct walk *walk, bool is_linked)
 {
     struct stack_habits *habits = walk->habits;
@@ -124,6 +132,8 @@ static bool pursue_goal(struct attempt *attempt)
             if (is_linked)
                 raw_frames_swap(&reader->frames, &reader->spare);
             has_spare = !attempt->has_left && (has_spare || is_linked);
+            if (!attempt->number && link_through_held(attempt))
+                return true;
         }
         leaf_foresee(walk);
         attempt->number++;

@@ -8,6 +8,7 @@ Red and blue functions never share a stack, and a line that calls a function nam
 
 import ctypes
 import json
+import os
 import signal
 import sys
 import types
@@ -199,8 +200,8 @@ def consult(oracle):
             kind: {code.co_name: count(ctypes.py_object(code)) / samples for code in codes}
             for kind, count in [("self", oracle.oracle_self), ("total", oracle.oracle_total)]
         }
-        print(json.dumps(truth))
-        sys.exit()
+        print(json.dumps(truth), flush=True)
+        os._exit(0)
 
     signal.signal(signal.SIGTERM, report)
     for code in codes:

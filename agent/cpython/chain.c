@@ -5,6 +5,7 @@
 #define REGIONS_PER_CALL 3 // what a system call costs
 #define MAX_MOVES_IN_A_ROW 3
 #define LOOKS_AT_THE_STEADY 8
+#define LOOKS_FOR_THE_LEAF 32
 #define FRAMES_DOUBTED 3
 
 remote_address chain_leaf(const struct walk *walk)
@@ -138,6 +139,15 @@ bool chain_confirm_at_once(struct walk *walk, const raw_frames *sample, size_t c
         raw_frames_swap(chain, earlier);
     }
     chain->count = 0;
+    return false;
+}
+
+bool chain_finds_other_leaf(struct walk *walk, const struct raw_frame *leaf)
+{
+    struct raw_frame again;
+    for (int looks = 0; looks < LOOKS_FOR_THE_LEAF && copy_again(walk, leaf, 1); looks++)
+        if (chain_leaf(walk) == leaf->address)
+            return chain_fetch(walk, leaf->address, &again) && again.code != leaf->code;
     return false;
 }
 

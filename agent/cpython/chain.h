@@ -22,6 +22,10 @@ void chain_append_from(raw_frames *frames, const raw_frames *chain, size_t first
 void chain_note_recursion(const raw_frames *chain);
 bool chain_has_recursion(const raw_frames *chain, size_t count); // among its first frames
 
+// A frame object that serves several functions may have passed to another before it was copied.
+// This waits for it to be the leaf again, and leaves a prompt copy in the snapshot.
+bool chain_finds_other_leaf(struct walk *walk, const struct raw_frame *leaf);
+
 // Of the frames from `start` to before `end`, the first from which on all have stood still since
 // they were read.
 size_t chain_find_steady(struct walk *walk, const raw_frames *chain, size_t start, size_t end,

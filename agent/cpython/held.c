@@ -32,8 +32,7 @@ bool held_is_by(const struct attempt *attempt, const struct raw_frame *frame,
 remote_address held_guess(const struct attempt *attempt, const struct raw_frame *frame)
 {
     const struct layout *layout = attempt->walk->layout;
-    return layout->is_free_threaded && frame->code->generator_slot &&
-                   frame_instruction(frame) == INSTRUCTION_ITERATE
+    return frame->code->generator_slot && frame_instruction(frame) == INSTRUCTION_ITERATE
                ? read_slot(layout, &attempt->before, frame, frame->code->generator_slot)
                : 0;
 }
@@ -78,15 +77,17 @@ static bool catch_running(struct attempt *attempt, size_t count, struct raw_fram
     struct chunk chunk = {start, {chunk_copy, end - start}, 0};
 
     remote_address address = held_guess(attempt, loop);
+    bool is_there = true;
     for (int tries = 0; tries < MAX_TRIES && start <= loop->address; tries++) {
         struct region regions[] = {{address, walk->layout->frame_size, frame_copy},
                                    {start, chunk.copy.size, chunk_copy}};
         if (walk->snapshot->memory->gather(walk->snapshot->memory, regions, 2) != 2)
             return false;
-        if (!has_frames(attempt, &chunk, count))
+        bool was_there = is_there;
+        if (!(is_there = has_frames(attempt, &chunk, count)))
             continue;
         address = read_slot(walk->layout, &chunk, loop, loop->code->generator_slot);
-        if (address != regions->address ||
+        if (!was_there || address != regions->address ||
             !frame_decode(walk->codes, address, (struct view){frame_copy, regions->size},
                           generator) ||
             generator->owner != OWNER_GENERATOR || !generator->previous)
@@ -102,7 +103,7 @@ static bool catch_running(struct attempt *attempt, size_t count, struct raw_fram
 
 bool held_catch(struct attempt *attempt)
 {
-    size_t count = attempt->walk->layout->is_free_threaded ? count_under(attempt) : 0;
+    size_t count = count_under(attempt);
     if (!count || !catch_running(attempt, count, &attempt->held))
         return false;
     attempt->held.address = held_guess(attempt, &attempt->goal->items[count - 1]);

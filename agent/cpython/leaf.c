@@ -113,7 +113,7 @@ static remote_address find_iterated(const struct attempt *attempt, const struct 
     for (size_t i = 0; i < COUNT_OF(habits->generators); i++)
         if (held_is_by(attempt, leaf, habits->generators[i]))
             return habits->generators[i];
-    return held_guess(attempt, leaf);
+    return attempt->walk->layout->is_free_threaded ? held_guess(attempt, leaf) : 0;
 }
 
 // The thread state is from another moment than the frames, so a quick generator may run without

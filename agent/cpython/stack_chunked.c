@@ -11,6 +11,7 @@
 #define MIN_ATTEMPTS 8
 #define MAX_REGIONS_COPIED 1024 // by all the attempts
 #define ATTEMPTS_TO_RECUR 24
+#define ATTEMPTS_BEFORE_HELD 16
 #define CHUNK_SLACK 1024
 #define MAX_CHUNK_SIZE (4 * MIB)
 #define SHIM_MEMORY_READS 1024 // a fiber's stack may become heap
@@ -120,6 +121,7 @@ static bool pursue_goal(struct attempt *attempt)
     struct walk *walk = attempt->walk;
     struct stack_reader *reader = walk->reader;
     bool has_spare = false;
+    int held_turn = walk->layout->is_free_threaded ? 0 : ATTEMPTS_BEFORE_HELD;
     for (attempt->number = 0;;) {
         if (attempt->number && !(is_in_our_chunk(attempt) && attempt_starts_at_goal(attempt))) {
             attempt->has_left = true;
@@ -132,8 +134,11 @@ static bool pursue_goal(struct attempt *attempt)
             if (is_linked)
                 raw_frames_swap(&reader->frames, &reader->spare);
             has_spare = !attempt->has_left && (has_spare || is_linked);
-            if (!attempt->number && link_through_held(attempt))
-                return true;
+            if (attempt->number >= held_turn) {
+                if (link_through_held(attempt))
+                    return true;
+                held_turn = MAX_ATTEMPTS;
+            }
         }
         leaf_foresee(walk);
         attempt->number++;

@@ -78,6 +78,8 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
                  !(frames->count ? vigil_for_caller(walk, array_last(frames), &frame)
                                  : vigil_for_leaf(walk, address, &frame)))
             return false;
+        if (frames->count)
+            array_last(frames)->code->proven_site = place_of(&frame).instruction;
         array_push(frames, frame);
 
         // If the thread has stayed put for this long after the first chain, it did during it.
@@ -133,7 +135,10 @@ static size_t extend_by_proven(struct walk *walk, size_t count)
     if (!starts_with(&walk->reader->goal, frames))
         return 0;
     for (size_t kept = frames->count; kept < count; kept++) {
-        if (kept && first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
+        bool is_at_site = kept == 1 && first[1].is_executing &&
+                          first->code->proven_site == place_of(&first[1]).instruction;
+        if (kept && !is_at_site &&
+            first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
             (kept > 1 || first[1].code->only_frame == MANY || first[0].code->only_frame == MANY))
             break;
         array_push(frames, first[kept]);
@@ -212,10 +217,13 @@ bool walk_heap_stack(struct walk *walk)
         return false;
     remote_address leaf = chain_leaf(walk);
     bool is_whole = chain_follow(walk, leaf, 0, first);
+    snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
+    if (first->count && first->items->code->only_frame == MANY &&
+        chain_finds_other_leaf(walk, first->items))
+        is_whole = chain_follow(walk, leaf, 0, first);
     size_t linked = first->count,
            unmoved = is_whole ? study(walk->habits, first) : recover_root_end(walk, first);
     size_t calm = first->count - MIN(walk->habits->calm_depth, unmoved);
-    snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
 
     walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));
     if ((walk->is_recursive && chain_confirm_at_once(walk, first, calm)) ||

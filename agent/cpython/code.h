@@ -27,7 +27,7 @@ struct code {
     // Where frames are on the heap. Each is 0 for none yet, or MANY.
     uint64_t only_caller; // a fingerprint
     remote_address only_frame;
-    uint64_t proven_site; // of the last call to it that was
+    uint64_t proven_site; // the instruction that was last proven to call it
     bool is_recursive;
     remote_address function; // that was last seen to have this code
 

@@ -12,47 +12,46 @@ from support.tools import QUICK_VERSIONS, VERSIONS, pinned, within_tries
 pytestmark = pytest.mark.sampling_statistics
 
 
-def limits(version, shape):
-    """By the length of a call in microseconds: the limits of the impossible, of self and total
-    shares, and of the torn."""
-    if version in ("3.8", "3.9", "3.10"):
-        # Frames are scattered. Those of a recursion also change places from call to call.
-        usual = 0.01, 0.02, None, None
-        return {1: (0.02, 0.03, None, None), 20: usual} if shape == "recursion" else {1: usual}
-    if shape not in ("generators", "coroutines"):
-        return {1: (0.001, 0.04, 0.04, 0.02)}  # The aim is 2 points, which Zen 3 misses at times.
-    # A generator's frame is a separate read, and without the GIL each new one is somewhere new.
-    strict = 0.001, 0.02, 0.02, 0.02
-    if shape == "coroutines":
-        return {200 if version.endswith("t") else 20: strict}
-    if version.endswith("t"):
-        return {50: (0.001, 0.02, 0.02, 0.06), 200: strict}
-    return {1: (0.001, 0.04, 0.04, 0.06), 20: strict}
+HEAP_VERSIONS = ["3.8", "3.9", "3.10"]
 
 
 def pytest_generate_tests(metafunc):
-    """Each way of laying frames out gets every shape, and the other versions the two hardest."""
-    if "shape" not in metafunc.fixturenames:
-        return
-    others = [v for v in VERSIONS if v not in QUICK_VERSIONS and metafunc.config.option.full]
-    pairs = [*product(QUICK_VERSIONS, SHAPES), *product(others, ["sizes", "coroutines"])]
-    cases = [(*pair, microseconds) for pair in pairs for microseconds in limits(*pair)]
-    metafunc.parametrize("release, shape, microseconds", cases)
+    if "shape" in metafunc.fixturenames:
+        versions = VERSIONS if metafunc.config.option.full else QUICK_VERSIONS
+        cases = [(v, shape, shortest_call(v, shape)) for v, shape in product(versions, SHAPES)]
+        cases += [(v, "recursion", 20) for v in versions if v in HEAP_VERSIONS]
+        metafunc.parametrize("release, shape, microseconds", cases)
+
+
+def shortest_call(version, shape):
+    """In microseconds. From 3.11, each coroutine of a chain is a separate read."""
+    if shape != "coroutines" or version in HEAP_VERSIONS:
+        return 1
+    return 200 if version.endswith("t") else 20
+
+
+def torn_limit(version, shape, microseconds):
+    if version not in HEAP_VERSIONS:
+        return 0.06 if shape == "generators" else 0.02
+    # The frames of a quick recursion change places from call to call, which hides its depth.
+    return 1 if (shape, microseconds) == ("recursion", 1) else 0.2
 
 
 def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseconds):
     need_two_cores()
     python = need_python(release)
-    impossible, own, total, torn = limits(release, shape)[microseconds]
+    # 3.13t resumes a generator from C, and the time on the way there goes to the generator.
+    self_limit = 0.04 if (release, shape) == ("3.13t", "generators") else 0.02
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()
-        # Coroutines' slow reads can make ticks late at 4,000 Hz, so a second try is gentler.
-        rate, seconds = (1000, 4) if attempt and shape == "coroutines" else (4000, 2)
-        found = measure(python, shape, folder, seconds + 2 * attempt, microseconds, rate)
-        assert found.samples > 5000 and found.impossible < impossible, found
-        assert abs(found.worst_self[0]) < own, found
-        assert total is None or (abs(found.worst_total[0]) < total and found.torn < torn), found
+        # Reads slow a tight loop's calls, and the oracle sees that, so a second try is gentler.
+        rate, seconds = (1000, 4 + 2 * attempt) if attempt else (2000, 3)
+        found = measure(python, shape, folder, seconds, microseconds, rate)
+        assert found.samples > 5000, found
+        assert found.impossible < (0.01 if release in HEAP_VERSIONS else 0.001), found
+        assert abs(found.worst_self[0]) < self_limit and abs(found.worst_total[0]) < 0.02, found
+        assert found.torn < torn_limit(release, shape, microseconds), found
 
     within_tries(check)
 

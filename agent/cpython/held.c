@@ -64,7 +64,8 @@ static bool has_frames(const struct attempt *attempt, const struct chunk *chunk,
 }
 
 // Each copy of a generator is followed by one of the chunk, which says whether it was still the
-// loop's, and if not, which is now.
+// loop's, and if not, which is now. That asks less of a quick generator than two copies that agree
+// with the goal, and assumes that it runs while its loop waits for it.
 static bool catch_running(struct attempt *attempt, size_t count, struct raw_frame *generator)
 {
     struct walk *walk = attempt->walk;

@@ -1,5 +1,5 @@
 // A `for` holds what it iterates over on its frame's value stack, so one copy of the chunk says
-// where the generator is. Free-threaded builds need that: they put each new one somewhere new.
+// where the generator is. Free-threaded builds need that most: they put each one somewhere new.
 #pragma once
 
 #include "cpython/attempt.h"

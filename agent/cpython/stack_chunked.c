@@ -11,7 +11,7 @@
 #define MIN_ATTEMPTS 8
 #define MAX_REGIONS_COPIED 1024 // by all the attempts
 #define ATTEMPTS_TO_RECUR 24
-#define ATTEMPTS_BEFORE_HELD 16
+#define ATTEMPTS_BEFORE_HELD 16 // where generators keep their address
 #define CHUNK_SLACK 1024
 #define MAX_CHUNK_SIZE (4 * MIB)
 #define SHIM_MEMORY_READS 1024 // a fiber's stack may become heap

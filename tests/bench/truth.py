@@ -10,7 +10,7 @@ from pathlib import Path
 from support.accuracy import SHAPES, measure
 from support.tools import VERSIONS, find_python
 
-SECONDS = 8
+SECONDS = 12
 RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
 

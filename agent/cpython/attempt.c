@@ -76,6 +76,24 @@ bool attempt_is_over_plain_shim(const struct attempt *attempt, size_t index)
                   : attempt->is_root_chunk && !shim->previous;
 }
 
+remote_address attempt_frame_of_item(const struct attempt *attempt, remote_address item)
+{
+    const struct layout *layout = attempt->walk->layout;
+    bool is_threads_own = item - attempt->walk->state->address < (size_t)layout->thread_size;
+    return !item || is_threads_own
+               ? 0
+               : item - layout->generator_exception_item + layout->generator_frame;
+}
+
+remote_address attempt_generator_above(const struct attempt *attempt, struct view thread,
+                                       const struct raw_frame *leaf)
+{
+    const struct layout *layout = attempt->walk->layout;
+    return view_word(thread, layout->thread_chunk_top) == leaf->address + leaf->code->frame_size
+               ? attempt_frame_of_item(attempt, view_word(thread, layout->thread_exception_stack))
+               : 0;
+}
+
 bool attempt_fetch(struct attempt *attempt, remote_address address, size_t before,
                    struct raw_frame *frame)
 {
@@ -117,12 +135,12 @@ bool attempt_link_goal(struct attempt *attempt)
     const raw_frames *goal = attempt->goal;
     raw_frames *frames = &attempt->walk->reader->frames;
     for (size_t count = goal->count; count;) {
-        if (count == attempt->under_held)
-            array_push(frames, attempt->held);
+        for (size_t i = 0; count == attempt->under_stages && i < attempt->stage_count; i++)
+            array_push(frames, attempt->stages[i]);
         const struct raw_frame *frame = &goal->items[--count];
         if (frame_has_started(frame))
             array_push(frames, *frame);
-        if ((count && count == attempt->under_held) || attempt_is_over_plain_shim(attempt, count))
+        if ((count && count == attempt->under_stages) || attempt_is_over_plain_shim(attempt, count))
             continue;
         remote_address address = frame->previous;
         size_t linked = frames->count;

@@ -4,6 +4,8 @@
 #include "cpython/chunk.h"
 #include "cpython/walk.h"
 
+#define MAX_STAGES 8
+
 struct attempt {
     struct walk *walk;
     const raw_frames *goal; // the reader's
@@ -23,9 +25,10 @@ struct attempt {
     remote_address generator;
     int sightings; // in a row, of the unlikely answer
 
-    // A generator that has been read already, and how many of the goal's frames lie under it.
-    struct raw_frame held;
-    size_t under_held;
+    // A pipeline that has been read already, leaf first, and how many of the goal's frames lie
+    // under it.
+    struct raw_frame stages[MAX_STAGES];
+    size_t stage_count, under_stages;
 
     bool is_late; // the result rests on frames read after the snapshot
     bool has_missed_generator;
@@ -46,6 +49,13 @@ enum agreement attempt_compare_afterwards(struct attempt *attempt);
 
 // Whether what is under the goal's frame `index` is a shim that we know to hide no generator.
 bool attempt_is_over_plain_shim(const struct attempt *attempt, size_t index);
+
+// Each running generator adds an item to a list of exception states. 0 at the list's end.
+remote_address attempt_frame_of_item(const struct attempt *attempt, remote_address item);
+// The innermost generator's frame by a copy of the thread state, or 0. That copy is from another
+// moment than the chunk's, so this is also 0 unless its own top of the stack is just above `leaf`.
+remote_address attempt_generator_above(const struct attempt *attempt, struct view thread,
+                                       const struct raw_frame *leaf);
 
 // A frame outside the chunk, and the `before` bytes that precede it.
 MUST_CHECK bool attempt_fetch(struct attempt *attempt, remote_address address, size_t before,

@@ -5,6 +5,11 @@ bool chunk_is_root(const struct layout *layout, const struct chunk *chunk)
     return !view_word(chunk->copy, layout->chunk_previous);
 }
 
+struct view chunk_frame(const struct chunk *chunk, const struct raw_frame *frame)
+{
+    return view_from(chunk->copy, frame->address - chunk->address);
+}
+
 size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address)
 {
     while (count && frames->items[count - 1].address > address)

@@ -13,6 +13,9 @@ struct chunk {
 
 bool chunk_is_root(const struct layout *layout, const struct chunk *chunk);
 
+// The copy from a frame's start on.
+struct view chunk_frame(const struct chunk *chunk, const struct raw_frame *frame);
+
 // How many of a scan's first `count` frames reach up to the one at `address`; 0 if none is there.
 size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address);
 

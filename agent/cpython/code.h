@@ -21,13 +21,15 @@ struct code {
     uint32_t local_count, value_count;
     size_t frame_size;
     size_t generator_slot; // where in its frame a `for` last held one; 0 for never
+    bool drives_pipeline;  // that one held another
     remote_address instructions;
     ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
 
     // Where frames are on the heap. Each is 0 for none yet, or MANY.
     uint64_t only_caller; // a fingerprint
     remote_address only_frame;
-    uint64_t proven_site; // the instruction that was last proven to call it
+    remote_address last_caller; // a frame
+    uint64_t proven_site;       // the instruction that was last proven to call it
     bool is_recursive;
     remote_address function; // that was last seen to have this code
 

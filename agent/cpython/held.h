@@ -1,14 +1,14 @@
-// A `for` holds what it iterates over on its frame's value stack, so one copy of the chunk says
-// where the generator is. Free-threaded builds need that most: they put each one somewhere new.
+// A `for` or `yield from` holds what it iterates over on its frame's value stack. Each of these
+// takes a copy of a frame of `code`, from 3.11, and names a generator by the address of its frame.
 #pragma once
 
-#include "cpython/attempt.h"
+#include "cpython/walk.h"
 
-// Whether `frame`, which is the goal's, iterates over the generator whose frame is at `generator`.
-bool held_is_by(const struct attempt *attempt, const struct raw_frame *frame,
-                remote_address generator);
-// Where that frame would be, if `frame` holds a generator where it last did; or 0.
-remote_address held_guess(const struct attempt *attempt, const struct raw_frame *frame);
+// Whether it holds `generator`. If so, that slot is remembered.
+bool held_note(const struct layout *layout, struct code *code, struct view frame,
+               remote_address generator);
+// Asks the target which of its values is a running generator. Each takes one of the `questions`.
+void held_learn_slot(struct walk *walk, struct code *code, struct view frame, int *questions);
 
-// If the goal has such a generator, reads it or a successor into the attempt's `held`.
-MUST_CHECK bool held_catch(struct attempt *attempt);
+// What is in the remembered slot, taken for a generator; or 0.
+remote_address held_by(const struct layout *layout, const struct code *code, struct view frame);

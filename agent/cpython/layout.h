@@ -10,7 +10,6 @@
 // Bounds on the structs that are copied whole.
 #define MAX_THREAD_SIZE 2048
 #define MAX_CODE_SIZE 512
-#define MAX_FRAME_SIZE 256
 
 enum line_format {
     LINES_LNOTAB,

@@ -5,24 +5,16 @@
 #define SIGHTINGS_NEEDED 5
 #define MAX_FOREIGN_COROUTINES 4
 #define ATTEMPTS_AT_ONE_ADDRESS 32
+#define ATTEMPTS_TO_BE_NAMED 24
 #define MAX_FORESEEN 8
 
-// Each running generator adds an item to a list of exception states. 0 at the list's end.
-static remote_address frame_of_item(const struct walk *walk, remote_address item)
+void leaf_foresee(const struct attempt *attempt)
 {
-    const struct layout *layout = walk->layout;
-    bool is_threads_own = item - walk->state->address < (size_t)layout->thread_size;
-    return !item || is_threads_own
-               ? 0
-               : item - layout->generator_exception_item + layout->generator_frame;
-}
-
-void leaf_foresee(struct walk *walk)
-{
+    struct walk *walk = attempt->walk;
     const struct layout *layout = walk->layout;
     extents *elsewhere = &walk->habits->elsewhere;
     remote_address frame =
-        frame_of_item(walk, view_word(walk->thread, layout->thread_exception_stack));
+        attempt_frame_of_item(attempt, view_word(walk->thread, layout->thread_exception_stack));
     if (layout->is_free_threaded && frame && elsewhere->count < MAX_FORESEEN)
         extents_add(elsewhere, (struct extent){frame, layout->frame_size});
 }
@@ -34,7 +26,7 @@ static remote_address unexplained_generator(struct attempt *attempt)
     struct walk *walk = attempt->walk;
     remote_address item = view_word(walk->thread, walk->layout->thread_exception_stack);
     for (int i = 0; i < MAX_FOREIGN_COROUTINES; i++) {
-        remote_address address = frame_of_item(walk, item);
+        remote_address address = attempt_frame_of_item(attempt, item);
         if (!address || raw_frames_include(&walk->reader->frames, address))
             return 0;
         struct raw_frame frame;
@@ -106,14 +98,18 @@ static bool try_generator(struct attempt *attempt, remote_address start, bool is
     return false;
 }
 
-// The frame of a generator that has lately run, and that `leaf` iterates over; or 0.
+// The frame of the generator that `leaf` iterates over; or 0. Where generators keep their
+// addresses, it must be one that has lately run.
 static remote_address find_iterated(const struct attempt *attempt, const struct raw_frame *leaf)
 {
-    const struct stack_habits *habits = attempt->walk->habits;
-    for (size_t i = 0; i < COUNT_OF(habits->generators); i++)
-        if (held_is_by(attempt, leaf, habits->generators[i]))
-            return habits->generators[i];
-    return attempt->walk->layout->is_free_threaded ? held_guess(attempt, leaf) : 0;
+    const struct walk *walk = attempt->walk;
+    struct view bytes = chunk_frame(&attempt->before, leaf);
+    if (frame_instruction(leaf) != INSTRUCTION_ITERATE)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(walk->habits->generators); i++)
+        if (held_note(walk->layout, leaf->code, bytes, walk->habits->generators[i]))
+            return walk->habits->generators[i];
+    return walk->layout->is_free_threaded ? held_by(walk->layout, leaf->code, bytes) : 0;
 }
 
 // The thread state is from another moment than the frames, so a quick generator may run without
@@ -133,11 +129,16 @@ static bool link_expected(struct attempt *attempt, const struct raw_frame *leaf,
 {
     remote_address iterated = find_iterated(attempt, leaf);
     attempt->has_generator |= named || has_handed_over(attempt, leaf);
-    if (!attempt->generator || attempt->number > ATTEMPTS_AT_ONE_ADDRESS ||
-        attempt->walk->layout->is_free_threaded)
-        attempt->generator = named;
+    // Another may be a successor at a new address, but in a pipeline rather a stage that is easier.
+    bool may_change = !leaf->code->drives_pipeline && (attempt->number > ATTEMPTS_AT_ONE_ADDRESS ||
+                                                       attempt->walk->layout->is_free_threaded);
+    if (!attempt->generator || may_change)
+        attempt->generator =
+            attempt_generator_above(attempt, attempt->walk->thread, leaf) ? named : 0;
     remote_address sought = attempt->generator ? attempt->generator : iterated;
-    if (sought ? try_generator(attempt, sought, sought == named) : try_remembered(attempt))
+    bool may_seek = attempt->generator || attempt->number >= ATTEMPTS_TO_BE_NAMED;
+    if (may_seek &&
+        (sought ? try_generator(attempt, sought, sought == named) : try_remembered(attempt)))
         return attempt_compare_afterwards(attempt) != DISAGREES;
     // A tight loop can leave its `for` and be back between the two copies, but not time after time.
     bool seems_alone = !attempt->has_generator && attempt_compare_afterwards(attempt) == AGREES;
@@ -171,11 +172,13 @@ static bool link_unexpected(struct attempt *attempt, const struct raw_frame *lea
 
 bool leaf_link(struct attempt *attempt)
 {
-    if (attempt->under_held && attempt->under_held == attempt->goal->count)
+    if (attempt->under_stages && attempt->under_stages == attempt->goal->count)
         return true;
     const struct raw_frame *leaf = attempt->goal->count ? array_last(attempt->goal) : NULL;
     remote_address named = unexplained_generator(attempt);
-    bool is_expected = leaf && (has_handed_over(attempt, leaf) || frame_resumes_generators(leaf));
+    if (leaf && has_handed_over(attempt, leaf))
+        frame_note_resumption(leaf);
+    bool is_expected = leaf && frame_resumes_generators(leaf);
     attempt->doubts_leaf = named || is_expected;
     if (named)
         remember_generator(attempt->walk->habits, named);

@@ -8,4 +8,4 @@
 MUST_CHECK bool leaf_link(struct attempt *attempt);
 
 // Where generators keep moving, has the next snapshot copy the one that runs now.
-void leaf_foresee(struct walk *walk);
+void leaf_foresee(const struct attempt *attempt);

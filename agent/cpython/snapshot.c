@@ -1,6 +1,7 @@
 #include "cpython/snapshot.h"
 
 #define POOL_SIZE (32 * MIB) // address space; pages count only once touched
+#define CACHE_LINE 64
 #define SEARCH_WINDOW 48
 #define JOINABLE 8
 #define MAX_JOINED_GAP 1024

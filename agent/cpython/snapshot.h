@@ -4,8 +4,6 @@
 #include "common/array.h"
 #include "os/memory.h"
 
-#define CACHE_LINE 64
-
 struct extent {
     remote_address address;
     size_t size;

@@ -4,11 +4,13 @@ void stack_reader_init(struct stack_reader *reader)
 {
     *reader = (struct stack_reader){0};
     snapshot_init(&reader->snapshot);
+    snapshot_init(&reader->aside);
 }
 
 void stack_reader_fini(struct stack_reader *reader)
 {
     snapshot_fini(&reader->snapshot);
+    snapshot_fini(&reader->aside);
     array_fini(&reader->goal);
     array_fini(&reader->seen);
     array_fini(&reader->spare);

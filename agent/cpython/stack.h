@@ -30,7 +30,7 @@ struct stack_habits {
 
 // Scratch space, which all targets can share.
 struct stack_reader {
-    struct snapshot snapshot;
+    struct snapshot snapshot, aside;
     raw_frames goal, seen, spare;
     extents likely;
 

@@ -4,14 +4,14 @@
 // Generators' frames, the shims of calls from C and older chunks lie elsewhere. They are from other
 // moments, and count only between two copies of the chunk that agree with the goal. Retrying keeps
 // the goal: taking a new one would favour slow functions.
-#include "cpython/held.h"
 #include "cpython/leaf.h"
+#include "cpython/pipeline.h"
 
 #define MAX_ATTEMPTS 64
 #define MIN_ATTEMPTS 8
 #define MAX_REGIONS_COPIED 1024 // by all the attempts
 #define ATTEMPTS_TO_RECUR 24
-#define ATTEMPTS_BEFORE_HELD 16 // where generators keep their address
+#define ATTEMPTS_BEFORE_PIPELINE 16 // where generators keep their address
 #define CHUNK_SLACK 1024
 #define MAX_CHUNK_SIZE (4 * MIB)
 #define SHIM_MEMORY_READS 1024 // a fiber's stack may become heap
@@ -90,11 +90,12 @@ static bool link_stack(struct attempt *attempt)
            attempt_compare_afterwards(attempt) != DISAGREES;
 }
 
-static bool link_through_held(const struct attempt *first)
+static bool link_pipeline(const struct attempt *first)
 {
     struct attempt attempt = {first->walk, first->goal, .before = first->before,
                               .is_root_chunk = first->is_root_chunk};
-    return held_catch(&attempt) && link_stack(&attempt);
+    first->walk->reader->frames.count = 0;
+    return pipeline_read(&attempt) && link_stack(&attempt);
 }
 
 static void learn(struct walk *walk, bool is_linked)
@@ -121,7 +122,13 @@ static bool pursue_goal(struct attempt *attempt)
     struct walk *walk = attempt->walk;
     struct stack_reader *reader = walk->reader;
     bool has_spare = false;
-    int held_turn = walk->layout->is_free_threaded ? 0 : ATTEMPTS_BEFORE_HELD;
+    int pipeline_turn = walk->layout->is_free_threaded ? 0 : ATTEMPTS_BEFORE_PIPELINE;
+    // Of several stages, the other way would favour the first, which is the easiest to prove.
+    if (pipeline_is_long(attempt->goal)) {
+        if (link_pipeline(attempt))
+            return true;
+        pipeline_turn = MAX_ATTEMPTS;
+    }
     for (attempt->number = 0;;) {
         if (attempt->number && !(is_in_our_chunk(attempt) && attempt_starts_at_goal(attempt))) {
             attempt->has_left = true;
@@ -134,13 +141,13 @@ static bool pursue_goal(struct attempt *attempt)
             if (is_linked)
                 raw_frames_swap(&reader->frames, &reader->spare);
             has_spare = !attempt->has_left && (has_spare || is_linked);
-            if (attempt->number >= held_turn) {
-                if (link_through_held(attempt))
+            if (attempt->number >= pipeline_turn) {
+                if (link_pipeline(attempt))
                     return true;
-                held_turn = MAX_ATTEMPTS;
+                pipeline_turn = MAX_ATTEMPTS;
             }
         }
-        leaf_foresee(walk);
+        leaf_foresee(attempt);
         attempt->number++;
         if (!has_attempts_left(attempt) || (has_spare && attempt->number == ATTEMPTS_TO_RECUR))
             break;

@@ -9,6 +9,7 @@
 #include "cpython/vigil.h"
 
 #define PROBES_TO_TRUST 3
+#define MAX_STEPS_BY_HABIT 8
 #define READS_PER_CALMING 32
 
 static struct place place_of(const struct raw_frame *frame)
@@ -19,6 +20,13 @@ static struct place place_of(const struct raw_frame *frame)
 static void note_only(uint64_t *only, uint64_t value)
 {
     *only = !*only || *only == value ? value : MANY;
+}
+
+static void note_call(struct code *callee, const struct raw_frame *caller)
+{
+    note_only(&callee->only_caller, caller->code->fingerprint);
+    callee->last_caller = caller->address;
+    callee->proven_site = place_of(caller).instruction;
 }
 
 // Notes who calls whom, and how many frames from the root have not moved in recent reads.
@@ -79,7 +87,7 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
                                  : vigil_for_leaf(walk, address, &frame)))
             return false;
         if (frames->count)
-            array_last(frames)->code->proven_site = place_of(&frame).instruction;
+            note_call(array_last(frames)->code, &frame);
         array_push(frames, frame);
 
         // If the thread has stayed put for this long after the first chain, it did during it.
@@ -148,6 +156,25 @@ static size_t extend_by_proven(struct walk *walk, size_t count)
     return frames->count;
 }
 
+// A generator that has yielded has lost its caller, so the first chain often ends at one. This goes
+// on through functions that have only ever had one caller, up to a frame of the root's end.
+static void extend_by_habit(struct walk *walk, size_t root_end)
+{
+    const raw_frames *first = &walk->reader->goal;
+    raw_frames *frames = &walk->reader->frames;
+    for (int steps = 0; frames->count && steps < MAX_STEPS_BY_HABIT; steps++) {
+        const struct raw_frame *callee = array_last(frames);
+        remote_address address = callee->previous ? callee->previous : callee->code->last_caller;
+        struct raw_frame caller;
+        if (find_near(first, root_end, callee->address) < first->count ||
+            callee->code->only_caller == MANY || !chain_fetch(walk, address, &caller) ||
+            caller.code->fingerprint != callee->code->only_caller || caller.code->is_recursive)
+            return;
+        caller.unit = UNKNOWN_UNIT;
+        array_push(frames, caller);
+    }
+}
+
 // Appends the chain from `start`: after the frame where the two meet, or else after a gap.
 static void append_root_end(struct walk *walk, const raw_frames *chain, size_t start)
 {
@@ -184,6 +211,7 @@ static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size
     }
     if (steady > start) // What a steady frame calls has lasted as long.
         first->items[--steady].unit = UNKNOWN_UNIT;
+    extend_by_habit(walk, steady);
     append_root_end(walk, first, steady);
 }
 

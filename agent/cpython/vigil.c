@@ -129,9 +129,13 @@ static bool holds_callee(struct vigil *vigil, const struct raw_frame *caller, st
 {
     const struct layout *layout = vigil->walk->layout;
     const struct raw_frame *callee = vigil->callee;
-    if (callee->generator) // A `for` holds it also while its body runs.
+    struct raw_frame later;
+    // A `for` holds its generator also while its body runs, and a new one may take its address.
+    if (callee->generator)
         return (frame_instruction(caller) == INSTRUCTION_ITERATE || !caller->code->has_iteration) &&
-               frame_values_include(layout, values, callee->generator);
+               frame_values_include(layout, values, callee->generator) &&
+               decode(vigil->walk, vigil->region + 1, &later) && later.code == callee->code &&
+               later.generator == callee->generator;
     learn_function(vigil, values);
     return frame_values_include(layout, values, callee->code->function);
 }
@@ -161,7 +165,8 @@ static enum proof weigh(struct vigil *vigil, bool is_called, struct raw_frame *s
     if (!is_running)
         return NO_PROOF;
     struct view values = find_values(vigil, seen->code);
-    if (!frame_is_likely_caller(seen, callee))
+    // A generator that was copied while it yielded would pass for the root.
+    if (!frame_is_likely_caller(seen, callee) || (seen->generator && !seen->previous))
         return NO_PROOF;
     if (is_enclosed && vigil->probes == 1 && is_where_sampled(vigil->walk, seen))
         return FIRM_PROOF;

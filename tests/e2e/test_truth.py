@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from support.accuracy import SHAPES, measure
+from support.accuracy import GENERATOR_SHAPES, SHAPES, measure
 from support.needs import need_python, need_two_cores
 from support.runs import watch
 from support.tools import QUICK_VERSIONS, VERSIONS, pinned, within_tries
@@ -18,7 +18,11 @@ HEAP_VERSIONS = ["3.8", "3.9", "3.10"]
 def pytest_generate_tests(metafunc):
     if "shape" in metafunc.fixturenames:
         versions = VERSIONS if metafunc.config.option.full else QUICK_VERSIONS
-        cases = [(v, shape, shortest_call(v, shape)) for v, shape in product(versions, SHAPES)]
+        cases = [
+            (version, shape, shortest_call(version, shape))
+            for version, shape in product(versions, SHAPES)
+            if shape != "consumers" or version in ("3.9", "3.14t")  # where addresses mislead
+        ]
         cases += [(v, "recursion", 20) for v in versions if v in HEAP_VERSIONS]
         metafunc.parametrize("release, shape, microseconds", cases)
 
@@ -32,7 +36,7 @@ def shortest_call(version, shape):
 
 def torn_limit(version, shape, microseconds):
     if version not in HEAP_VERSIONS:
-        return 0.06 if shape == "generators" else 0.02
+        return 0.06 if shape in GENERATOR_SHAPES else 0.02
     # The frames of a quick recursion change places from call to call, which hides its depth.
     return 1 if (shape, microseconds) == ("recursion", 1) else 0.2
 
@@ -41,7 +45,7 @@ def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseco
     need_two_cores()
     python = need_python(release)
     # 3.13t resumes a generator from C, and the time on the way there goes to the generator.
-    self_limit = 0.04 if (release, shape) == ("3.13t", "generators") else 0.02
+    self_limit = 0.04 if release == "3.13t" and shape in GENERATOR_SHAPES else 0.02
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()

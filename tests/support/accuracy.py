@@ -10,8 +10,16 @@ from dataclasses import dataclass
 from support.runs import record
 from support.tools import TARGETS, compile_c, pinned
 
-SHAPES = ["families", "sizes", "recursion", "generators", "coroutines", "callbacks", "exceptions"]
-
+GENERATOR_SHAPES = ["generators", "consumers", "pipelines"]
+SHAPES = [
+    "families",
+    "sizes",
+    "recursion",
+    "callbacks",
+    "exceptions",
+    *GENERATOR_SHAPES,
+    "coroutines",
+]
 
 TORN = "[torn read]"
 
@@ -103,5 +111,5 @@ def measure(python, shape, folder, seconds, microseconds, rate=4000):
         node["torn_reads"] / node["stack_reads"],
         worst_error(own, samples, truth["self"]),
         worst_error(total, samples, truth["total"]),
-        sorted(examples, reverse=True)[:4],
+        sorted(examples, key=lambda e: (e[1], -e[0]))[:4],
     )

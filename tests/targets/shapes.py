@@ -88,6 +88,54 @@ def blue_generators(n):
             left -= 1
 
 
+# One loop runs the generators of both colours.
+def consume(items, n):
+    for _ in items:  # red_steps blue_steps
+        spin(n)
+
+
+def red_consumers(n):
+    consume(red_steps(n), n)
+
+
+def blue_consumers(n):
+    consume(blue_steps(n), n)
+
+
+def red_source(n):
+    for _ in range(30):
+        left = n
+        while left:
+            left -= 1
+        yield
+
+
+def red_stage(n):
+    for _ in red_source(n):
+        spin(n)
+        yield
+
+
+def red_pipelines(n):
+    for _ in red_stage(n):
+        pass
+
+
+def blue_source(n):
+    for _ in range(30):
+        spin(n)
+        yield
+
+
+def blue_stage(n):
+    yield from blue_source(n)
+
+
+def blue_pipelines(n):
+    for _ in blue_stage(n):
+        spin(n)
+
+
 @types.coroutine
 def pause():
     yield
@@ -174,6 +222,8 @@ SHAPES = {
     "sizes": (red_sizes, blue_sizes),
     "recursion": (red_recursion, blue_recursion),
     "generators": (red_generators, blue_generators),
+    "consumers": (red_consumers, blue_consumers),
+    "pipelines": (red_pipelines, blue_pipelines),
     "coroutines": (red_coroutines, blue_coroutines),
     "callbacks": (red_callbacks, blue_callbacks),
     "exceptions": (red_exceptions, blue_exceptions),

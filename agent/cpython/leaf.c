@@ -151,7 +151,8 @@ static bool link_unexpected(struct attempt *attempt, const struct raw_frame *lea
                             remote_address named)
 {
     bool is_found = try_generator(attempt, named, true);
-    if (attempt_compare_afterwards(attempt) == AGREES) {
+    // Over a pipeline, one that does not run above the leaf is a stage that has been resumed since.
+    if ((is_found || !attempt->stage_count) && attempt_compare_afterwards(attempt) == AGREES) {
         // A tight loop can come back to the same instruction, having run the generator from its
         // `for`.
         attempt->sightings = is_found ? attempt->sightings + 1 : 0;

@@ -4,7 +4,7 @@
 #include "cpython/held.h"
 
 #define MAX_ROUNDS 96
-#define MAX_STILL_ROUNDS 4
+#define MAX_STILL_ROUNDS 24 // longer than an interrupt holds a thread
 #define MAX_QUESTIONS 24
 #define MAX_STAGE_SIZE 1024
 

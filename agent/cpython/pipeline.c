@@ -101,7 +101,8 @@ static remote_address study_stage(struct pipeline *pipeline, size_t index)
     struct stage *stage = &pipeline->stages[index];
     struct view bytes = round_view(pipeline, ROUND_STAGES + index);
     struct raw_frame seen;
-    if (!frame_decode(walk->codes, stage->address, bytes, &seen) || seen.owner != OWNER_GENERATOR)
+    if (!frame_decode(walk->codes, stage->address, bytes, &seen) || !seen.code ||
+        seen.owner != OWNER_GENERATOR)
         return 0;
     for (size_t i = index; seen.code != stage->code && i < MAX_STAGES; i++)
         pipeline->stages[i].resuming.code = pipeline->stages[i].topmost.code = NULL;

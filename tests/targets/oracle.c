@@ -34,8 +34,8 @@
 
 #define MAX_CODES 256
 #define MAX_DEPTH 64
-// It looks at the same seconds as the agent. A thread that is being interrupted stands still and so is
-// easy to read: that must be too small a share of the time to flatter the agent.
+// It looks at the same seconds as the agent. A thread that is being interrupted stands still and so
+// is easy to read: that must be too small a share of the time to flatter the agent.
 #define MEAN_INTERVAL_NS 400000
 
 static struct watched {

@@ -15,6 +15,7 @@ endfunction()
 
 add_unit_test(alignment analysis)
 add_unit_test(batches proto)
+add_unit_test(chunk cpython)
 add_unit_test(cluster cluster)
 add_unit_test(common common)
 add_unit_test(counters counters)

@@ -22,10 +22,30 @@ static bool is_called_inline(const struct raw_frame *frame, const struct raw_fra
     return caller && frame->previous == caller->address && !frame->is_entry;
 }
 
-// `caller` is the frame before it in the chunk, if that is live.
-static bool is_live(const struct layout *layout, const struct raw_frame *frame,
-                    const struct raw_frame *caller, bool is_below_hint)
+// The exception is the frame that the loop puts just before an __init__, which never starts.
+static bool is_in_inline_call(const struct raw_frame *frame)
 {
+    return frame_has_started(frame)
+               ? !frame->is_executing && frame_instruction(frame) == INSTRUCTION_CALL
+               : frame->code->first_traceable >= frame->code->unit_count;
+}
+
+// A call leaves its function in one of the two slots past the top of the caller's value stack.
+static bool is_awaited(const struct layout *layout, const struct chunk *chunk,
+                       const struct raw_frame *frame, const struct raw_frame *caller)
+{
+    size_t top = layout->frame_size + (size_t)caller->stack_depth * sizeof(remote_address);
+    struct view slots = view_from(chunk_frame(chunk, caller), top);
+    slots.size = MIN(slots.size, 2 * sizeof(remote_address));
+    return frame_values_include(layout, slots,
+                                view_word(chunk_frame(chunk, frame), layout->frame_function));
+}
+
+// `caller` is the frame before it in the chunk, if that is live.
+static bool is_live(const struct layout *layout, const struct chunk *chunk,
+                    const struct raw_frame *frame, const struct raw_frame *caller)
+{
+    bool is_below_hint = frame->address < chunk->top_hint;
     // Only a finalizer or a signal handler runs above a plain instruction, and those are rare.
     if (caller && !frame_can_have_callee(caller) && !is_below_hint)
         return false;
@@ -38,8 +58,11 @@ static bool is_live(const struct layout *layout, const struct raw_frame *frame,
     if (frame->is_executing || frame->stack_depth > (int64_t)frame->code->local_count)
         return true;
     // ...like a live frame whose callee is just being pushed or popped.
-    return frame_has_started(frame) && frame_instruction(frame) != INSTRUCTION_EXIT &&
-           (is_below_hint || is_called_inline(frame, caller));
+    if (!frame_is_at_exit(frame))
+        return frame_has_started(frame) && (is_below_hint || is_called_inline(frame, caller));
+    // One that has returned since its caller was copied counts, or short calls would lose time.
+    return frame_instruction(frame) == INSTRUCTION_RETURN && is_called_inline(frame, caller) &&
+           is_awaited(layout, chunk, frame, caller);
 }
 
 // Past the top lie the locals of old frames. Asking the target about each would cost every tick.
@@ -71,12 +94,10 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
             break;
         // The copy takes time too. If a caller is not calling, what follows it has either returned
         // or begun since, and the stack as it was when the caller was copied ends there.
-        if (is_called_inline(&frame, last) && frame_has_started(last) &&
-            (last->is_executing || frame_instruction(last) != INSTRUCTION_CALL))
+        if (is_called_inline(&frame, last) && !is_in_inline_call(last))
             break;
 
-        bool frame_is_live =
-            is_live(layout, &frame, live == frames->count ? last : NULL, address < chunk->top_hint);
+        bool frame_is_live = is_live(layout, chunk, &frame, live == frames->count ? last : NULL);
         array_push(frames, frame);
         offset += frame.code->frame_size;
         // A finalizer can run above a frame that is being cleared, and __init__ above one that

@@ -115,6 +115,12 @@ enum instruction_kind frame_instruction(const struct raw_frame *frame)
                            : frame->code->kinds[frame->unit] & ~RESUMES_GENERATORS;
 }
 
+bool frame_is_at_exit(const struct raw_frame *frame)
+{
+    enum instruction_kind kind = frame_instruction(frame);
+    return kind == INSTRUCTION_RETURN || kind == INSTRUCTION_RAISE;
+}
+
 bool frame_can_have_callee(const struct raw_frame *frame)
 {
     enum instruction_kind kind = frame_instruction(frame);

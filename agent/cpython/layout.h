@@ -22,8 +22,9 @@ enum instruction_kind {
     INSTRUCTION_PLAIN = '.',   // runs no other code, finalizers and signal handlers aside
     INSTRUCTION_CALL = 'c',    // may run any code
     INSTRUCTION_ITERATE = 'i', // the same, usually by resuming a generator
-    INSTRUCTION_EXIT = 'x',    // returns or raises
-    INSTRUCTION_OPAQUE = '!',  // stands in for another, whose length we cannot know
+    INSTRUCTION_RETURN = 'r',
+    INSTRUCTION_RAISE = 'x',
+    INSTRUCTION_OPAQUE = '!', // stands in for another, whose length we cannot know
 };
 
 // A field that the interpreter reports in its _Py_DebugOffsets.
@@ -52,7 +53,7 @@ struct layout {
     int32_t frame_size;   // without the locals
     int32_t frame_locals; // if they do not follow at once
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
-    int32_t frame_stack_pointer, frame_stack_base;
+    int32_t frame_function, frame_stack_pointer, frame_stack_base;
     int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit

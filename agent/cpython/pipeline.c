@@ -79,7 +79,7 @@ static bool find_again(const struct pipeline *pipeline, size_t region,
 {
     return frame_decode(pipeline->attempt->walk->codes, frame->address,
                         round_frame(pipeline, region, frame), seen) &&
-           seen->code == frame->code && frame_instruction(seen) != INSTRUCTION_EXIT;
+           seen->code == frame->code && !frame_is_at_exit(seen);
 }
 
 // The first stage by one of the round's copies of the chunk; 0 unless that has the loop's callers.

@@ -12,7 +12,8 @@ import sysconfig
 # The first match gives an instruction's kind: see enum instruction_kind in layout.h.
 KINDS = [
     ("!", r"<|INSTRUMENTED_(LINE|INSTRUCTION)|ENTER_EXECUTOR"),
-    ("x", r"RETURN_(VALUE|CONST)|RAISE_VARARGS|RERAISE"),
+    ("r", r"RETURN_(VALUE|CONST)"),
+    ("x", r"RAISE_VARARGS|RERAISE"),
     ("i", r"FOR_ITER|SEND|YIELD_FROM"),
     (
         ".",

@@ -119,7 +119,9 @@ static void print_frames(void)
     VALUE(reference_tag_mask, 0);
 #if SINCE(12)
     VALUE(owner_first_shim, FRAME_OWNED_BY_CSTACK);
+    FIELD(frame_function, _PyInterpreterFrame, f_funcobj);
 #else
+    FIELD(frame_function, _PyInterpreterFrame, f_func);
     FIELD(frame_is_entry, _PyInterpreterFrame, is_entry);
 #endif
 #endif

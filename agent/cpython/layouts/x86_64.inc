@@ -10,11 +10,11 @@
     .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT, .chunk_previous = ABSENT,
     .chunk_size = ABSENT, .chunk_frames = ABSENT, .frame_size = 120, .frame_locals = 360,
     .frame_code = 32, .frame_previous = 24, .frame_owner = ABSENT, .frame_stack_depth = ABSENT,
-    .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT, .frame_stack_base = 64,
-    .frame_is_entry = ABSENT, .frame_instruction = 104, .frame_index_step = 2,
-    .frame_generator = 96, .frame_state = 116, .frame_state_executing = 1, .owner_thread = ABSENT,
-    .owner_generator = ABSENT, .owner_first_shim = ABSENT, .reference_tag_mask = ABSENT,
-    .generator_frame = ABSENT, .generator_exception_item = ABSENT,
+    .frame_bytecode_copy = ABSENT, .frame_function = ABSENT, .frame_stack_pointer = ABSENT,
+    .frame_stack_base = 64, .frame_is_entry = ABSENT, .frame_instruction = 104,
+    .frame_index_step = 2, .frame_generator = 96, .frame_state = 116, .frame_state_executing = 1,
+    .owner_thread = ABSENT, .owner_generator = ABSENT, .owner_first_shim = ABSENT,
+    .reference_tag_mask = ABSENT, .generator_frame = ABSENT, .generator_exception_item = ABSENT,
     .exception_item_previous = ABSENT, .code_size = 176, .code_name = 112, .code_file = 104,
     .code_first_line = 40, .code_flags = 36, .code_line_table = 120, .code_bytecode = 48,
     .code_instructions = ABSENT, .code_locals = ABSENT, .code_value_stack = 32,
@@ -32,7 +32,7 @@
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!cccccccc!!!!!!!!!!!!!!!!!!!!cccccccc!ccccc"
-    "ccccccccic!ccccc!ccxcc..c.ccciccccc!.c..cccccc.......!!!!!.!..c!"
+    "ccccccccic!ccccc!ccrcc..c.ccciccccc!.c..cccccc.......!!!!!.!..c!"
     "!!xc.c!...c!!ccc..ccccccccccccc!cccc!!!!!!!!!!!!!!!!!!!!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!",
     .instruction_caches =
@@ -52,17 +52,17 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT,
     .chunk_previous = ABSENT, .chunk_size = ABSENT, .chunk_frames = ABSENT, .frame_size = 120,
     .frame_locals = 360, .frame_code = 32, .frame_previous = 24, .frame_owner = ABSENT,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT,
-    .frame_stack_base = 64, .frame_is_entry = ABSENT, .frame_instruction = 104,
-    .frame_index_step = 2, .frame_generator = 96, .frame_state = 116, .frame_state_executing = 1,
-    .owner_thread = ABSENT, .owner_generator = ABSENT, .owner_first_shim = ABSENT,
-    .reference_tag_mask = ABSENT, .generator_frame = ABSENT, .generator_exception_item = ABSENT,
-    .exception_item_previous = ABSENT, .code_size = 176, .code_name = 112, .code_file = 104,
-    .code_first_line = 40, .code_flags = 36, .code_line_table = 120, .code_bytecode = 48,
-    .code_instructions = ABSENT, .code_locals = ABSENT, .code_value_stack = 32,
-    .code_first_traceable = ABSENT, .code_version = ABSENT, .code_local_names = 72,
-    .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 0,
-    .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_function = ABSENT,
+    .frame_stack_pointer = ABSENT, .frame_stack_base = 64, .frame_is_entry = ABSENT,
+    .frame_instruction = 104, .frame_index_step = 2, .frame_generator = 96, .frame_state = 116,
+    .frame_state_executing = 1, .owner_thread = ABSENT, .owner_generator = ABSENT,
+    .owner_first_shim = ABSENT, .reference_tag_mask = ABSENT, .generator_frame = ABSENT,
+    .generator_exception_item = ABSENT, .exception_item_previous = ABSENT, .code_size = 176,
+    .code_name = 112, .code_file = 104, .code_first_line = 40, .code_flags = 36,
+    .code_line_table = 120, .code_bytecode = 48, .code_instructions = ABSENT, .code_locals = ABSENT,
+    .code_value_stack = 32, .code_first_traceable = ABSENT, .code_version = ABSENT,
+    .code_local_names = 72, .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT,
+    .line_format = 0, .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
     .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 864,
     .managed_dict_flag = 0, .inline_values_flag = ABSENT, .managed_dict = ABSENT,
     .managed_values = ABSENT, .managed_values_tag = ABSENT, .module_dict = 16, .bytes_data = 32,
@@ -74,7 +74,7 @@
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!cccccccc!!!!!!!!!!!!!!!!!!xcccc!cccc!ccccc"
-    "cccccccciccccccc!!cxcc..!.ccciccccc!.c..cccccc........c!!..!..c!"
+    "cccccccciccccccc!!crcc..!.ccciccccc!.c..cccccc........c!!..!..c!"
     "!!xc.c!...c!!ccc..ccc!!!!!cccc!!cccccc!!!!!!!!!!!!!!!!!!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!",
     .instruction_caches =
@@ -94,17 +94,17 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT,
     .chunk_previous = ABSENT, .chunk_size = ABSENT, .chunk_frames = ABSENT, .frame_size = 112,
     .frame_locals = 352, .frame_code = 32, .frame_previous = 24, .frame_owner = ABSENT,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT,
-    .frame_stack_base = 64, .frame_is_entry = ABSENT, .frame_instruction = 96,
-    .frame_index_step = 1, .frame_generator = 88, .frame_state = 108, .frame_state_executing = 0,
-    .owner_thread = ABSENT, .owner_generator = ABSENT, .owner_first_shim = ABSENT,
-    .reference_tag_mask = ABSENT, .generator_frame = ABSENT, .generator_exception_item = ABSENT,
-    .exception_item_previous = ABSENT, .code_size = 176, .code_name = 112, .code_file = 104,
-    .code_first_line = 40, .code_flags = 36, .code_line_table = 120, .code_bytecode = 48,
-    .code_instructions = ABSENT, .code_locals = ABSENT, .code_value_stack = 32,
-    .code_first_traceable = ABSENT, .code_version = ABSENT, .code_local_names = 72,
-    .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 1,
-    .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_function = ABSENT,
+    .frame_stack_pointer = ABSENT, .frame_stack_base = 64, .frame_is_entry = ABSENT,
+    .frame_instruction = 96, .frame_index_step = 1, .frame_generator = 88, .frame_state = 108,
+    .frame_state_executing = 0, .owner_thread = ABSENT, .owner_generator = ABSENT,
+    .owner_first_shim = ABSENT, .reference_tag_mask = ABSENT, .generator_frame = ABSENT,
+    .generator_exception_item = ABSENT, .exception_item_previous = ABSENT, .code_size = 176,
+    .code_name = 112, .code_file = 104, .code_first_line = 40, .code_flags = 36,
+    .code_line_table = 120, .code_bytecode = 48, .code_instructions = ABSENT, .code_locals = ABSENT,
+    .code_value_stack = 32, .code_first_traceable = ABSENT, .code_version = ABSENT,
+    .code_local_names = 72, .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT,
+    .line_format = 1, .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
     .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 872,
     .managed_dict_flag = 0, .inline_values_flag = ABSENT, .managed_dict = ABSENT,
     .managed_values = ABSENT, .managed_values_tag = ABSENT, .module_dict = 16, .bytes_data = 32,
@@ -116,7 +116,7 @@
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!ccccccccccccc!!!!!!!!!!!!!!cccc!cccc!ccccc"
-    "cccccccciccccccc!!cxcc..!.ccciccccc..c..cccccc........cx!..!..c!"
+    "cccccccciccccccc!!crcc..!.ccciccccc..c..cccccc........cx!..!..c!"
     "!.xc.c!...c!!ccc..ccc!!!c!cccc!!cccccc!!!!!!!!!!!!!!!!!!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!",
     .instruction_caches =
@@ -136,10 +136,10 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 72,
     .frame_locals = ABSENT, .frame_code = 32, .frame_previous = 48, .frame_owner = 69,
-    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT,
-    .frame_stack_base = ABSENT, .frame_is_entry = 68, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_function = 0,
+    .frame_stack_pointer = ABSENT, .frame_stack_base = ABSENT, .frame_is_entry = 68,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
     .owner_first_shim = ABSENT, .reference_tag_mask = 0, .generator_frame = 80,
     .generator_exception_item = 48, .exception_item_previous = 8, .code_size = 184,
     .code_name = 128, .code_file = 112, .code_first_line = 72, .code_flags = 48,
@@ -158,7 +158,7 @@
     .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
     "...cccccc.cccccccccccccccccccccccc..cc.ccccc.....cccccc.cccccccc"
-    "cccccccccccccccccccxcc.cc.ccciccccc..c..cccccc...c....cx.cci..cc"
+    "cccccccccccccccccccrcc.cc.ccciccccc..c..cccccc...c....cx.cci..cc"
     "..xc.c.....c.ccc..cccc..ccccccccc.ccccc.cccc.....cccc!!!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!",
     .instruction_caches =
@@ -178,12 +178,12 @@
     .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT, .chunk_previous = 0,
     .chunk_size = 8, .chunk_frames = 24, .frame_size = 72, .frame_locals = ABSENT, .frame_code = 0,
     .frame_previous = 8, .frame_owner = 70, .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT,
-    .frame_stack_pointer = ABSENT, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
-    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
-    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
-    .owner_first_shim = 3, .reference_tag_mask = 0, .generator_frame = 72,
-    .generator_exception_item = 40, .exception_item_previous = 8, .code_size = 192,
-    .code_name = 128, .code_file = 112, .code_first_line = 68, .code_flags = 48,
+    .frame_function = 16, .frame_stack_pointer = ABSENT, .frame_stack_base = ABSENT,
+    .frame_is_entry = ABSENT, .frame_instruction = 56, .frame_index_step = ABSENT,
+    .frame_generator = ABSENT, .frame_state = ABSENT, .frame_state_executing = ABSENT,
+    .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3, .reference_tag_mask = 0,
+    .generator_frame = 72, .generator_exception_item = 40, .exception_item_previous = 8,
+    .code_size = 192, .code_name = 128, .code_file = 112, .code_first_line = 68, .code_flags = 48,
     .code_line_table = 136, .code_bytecode = ABSENT, .code_instructions = 192, .code_locals = 72,
     .code_value_stack = 64, .code_first_traceable = 176, .code_version = 92, .code_local_names = 96,
     .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 2,
@@ -199,9 +199,9 @@
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
     "...cccccc.ccccccccccccccccccccccccc.ccccccccccccccccccccccccccii"
-    "iicccccccccccccccccx.c.c..ccciccccc..c..cccccc...c....cx.xci..c."
+    "iicccccccccccccccccr.c.c..ccciccccc..c..cccccc...c....cx.rci..c."
     "..xc.c.....c.cc...cccc..cc.ccc.ccccccccci!!c.cccc!!!!!!!!!!!!!!!"
-    "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!c...cx.c..xi..cc!!!",
+    "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!c...cr.c..ri..cc!!!",
     .instruction_caches =
     "0000001110100110101111133100330000300033333333333000000031111011"
     "1111009099009999999000000000110400000000009100044400400000110000"
@@ -219,15 +219,15 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 72,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 70,
-    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 0, .generator_frame = 72, .generator_exception_item = 40,
-    .exception_item_previous = 8, .code_size = 200, .code_name = 128, .code_file = 112,
-    .code_first_line = 68, .code_flags = 48, .code_line_table = 136, .code_bytecode = ABSENT,
-    .code_instructions = 200, .code_locals = 72, .code_value_stack = 64,
-    .code_first_traceable = 184, .code_version = 92, .code_local_names = 96,
+    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_function = 16,
+    .frame_stack_pointer = ABSENT, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 0, .generator_frame = 72,
+    .generator_exception_item = 40, .exception_item_previous = 8, .code_size = 200,
+    .code_name = 128, .code_file = 112, .code_first_line = 68, .code_flags = 48,
+    .code_line_table = 136, .code_bytecode = ABSENT, .code_instructions = 200, .code_locals = 72,
+    .code_value_stack = 64, .code_first_traceable = 184, .code_version = 92, .code_local_names = 96,
     .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 2,
     .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
     .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 880,
@@ -240,10 +240,10 @@
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
     .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".ccccccccccccccccccccccccc.ccc.....cxcccccccccc.cccc.cccccccc.cc"
-    "cccccc!.iccc.....cc......cc.cc.cc....xxxicccc....cc.cc.!!!!!!!!!"
+    ".ccccccccccccccccccccccccc.ccc.....crcccccccccc.cccc.cccccccc.cc"
+    "cccccc!.iccc.....cc......cc.cc.cc....xxricccc....cc.cc.!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!.ccccccccccccccccccccccccccccccccccccciiiic"
-    "ccccccccccc..cc.icccccccccccccc!!!!!!!!!!!!!.ccxx.ciccc!......!!",
+    "ccccccccccc..cc.icccccccccccccc!!!!!!!!!!!!!.ccrr.ciccc!......!!",
     .instruction_caches =
     "0001010000000000000000000000000000000001300001000000030000110000"
     "0000000010000100009000000004010001111000100040000000010000000000"
@@ -270,31 +270,31 @@
     .thread_attachment = 40, .thread_asyncio_task = ABSENT, .thread_asyncio_tasks = ABSENT,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 72,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 70,
-    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = ABSENT,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 0, .generator_frame = 88, .generator_exception_item = 56,
-    .exception_item_previous = 8, .code_size = 216, .code_name = 144, .code_file = 128,
-    .code_first_line = 84, .code_flags = 64, .code_line_table = 152, .code_bytecode = ABSENT,
-    .code_instructions = 216, .code_locals = 88, .code_value_stack = 80,
-    .code_first_traceable = 200, .code_version = 108, .code_local_names = 112,
-    .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 2,
-    .coroutine_flag = 128, .object_type = 24, .object_length = 32, .type_name = 40,
-    .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304, .type_shared_keys = 896,
-    .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8, .managed_values = ABSENT,
-    .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48, .tuple_items = 40,
-    .float_value = 32, .cell_value = 32, .function_code = 64, .integer_length = 32,
-    .integer_length_shift = 3, .integer_digits = 40, .text_length = 32, .text_state = 48,
-    .text_kind_shift = 2, .text_compact_mask = 32, .text_ascii_mask = 64, .text_ascii_data = 56,
-    .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32, .dict_keys = 48,
-    .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .frame_stack_depth = 64, .frame_bytecode_copy = ABSENT, .frame_function = 16,
+    .frame_stack_pointer = ABSENT, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 0, .generator_frame = 88,
+    .generator_exception_item = 56, .exception_item_previous = 8, .code_size = 216,
+    .code_name = 144, .code_file = 128, .code_first_line = 84, .code_flags = 64,
+    .code_line_table = 152, .code_bytecode = ABSENT, .code_instructions = 216, .code_locals = 88,
+    .code_value_stack = 80, .code_first_traceable = 200, .code_version = 108,
+    .code_local_names = 112, .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT,
+    .line_format = 2, .coroutine_flag = 128, .object_type = 24, .object_length = 32,
+    .type_name = 40, .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304,
+    .type_shared_keys = 896, .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8,
+    .managed_values = ABSENT, .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48,
+    .tuple_items = 40, .float_value = 32, .cell_value = 32, .function_code = 64,
+    .integer_length = 32, .integer_length_shift = 3, .integer_digits = 40, .text_length = 32,
+    .text_state = 48, .text_kind_shift = 2, .text_compact_mask = 32, .text_ascii_mask = 64,
+    .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
+    .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
+    .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".ccccccccccccccccccccccccc.ccc.....cxcccccccccc.cccc.cccccccc.cc"
-    "cccccc!.iccc.....cc......cc.cc.cc....xxxicccc....cc.cc.!!!!!!!!!"
+    ".ccccccccccccccccccccccccc.ccc.....crcccccccccc.cccc.cccccccc.cc"
+    "cccccc!.iccc.....cc......cc.cc.cc....xxricccc....cc.cc.!!!!!!!!!"
     "!!!!!!!!!!!!!!!!!!!!!.ccccccccccccccccccccccccccccccccccccciiiic"
-    "ccccccccccc..cc.icccccccccccccc!!!!!!!!!!!!!.ccxx.ciccc!......!!",
+    "ccccccccccc..cc.icccccccccccccc!!!!!!!!!!!!!.ccrr.ciccc!......!!",
     .instruction_caches =
     "0001010000000000000000000000000000000001300001000000030000110000"
     "0000000010000100009000000004010001111000100040000000010000000000"
@@ -321,15 +321,15 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = 40, .thread_asyncio_tasks = 48,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 80,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 74,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = 64,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 3, .generator_frame = 72, .generator_exception_item = 40,
-    .exception_item_previous = 8, .code_size = 208, .code_name = 128, .code_file = 112,
-    .code_first_line = 68, .code_flags = 48, .code_line_table = 136, .code_bytecode = ABSENT,
-    .code_instructions = 208, .code_locals = 72, .code_value_stack = 64,
-    .code_first_traceable = 192, .code_version = 92, .code_local_names = 96,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_function = ABSENT,
+    .frame_stack_pointer = 64, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 3, .generator_frame = 72,
+    .generator_exception_item = 40, .exception_item_previous = 8, .code_size = 208,
+    .code_name = 128, .code_file = 112, .code_first_line = 68, .code_flags = 48,
+    .code_line_table = 136, .code_bytecode = ABSENT, .code_instructions = 208, .code_locals = 72,
+    .code_value_stack = 64, .code_first_traceable = 192, .code_version = 92, .code_local_names = 96,
     .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 2,
     .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
     .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 880,
@@ -342,10 +342,10 @@
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
     .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".cccccccccccccccccccccc.ccc...c...cxcccccccccc.cccc.ccccccc.cccc"
+    ".cccccccccccccccccccccc.ccc...c...crcccccccccc.cccc.ccccccc.cccc"
     "ccccc.iccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!"
     ".cccccccccccccccccccccccccccccccccccccccccciiii..ccccccccccccc.."
-    "..cc.icccccccccccccc!!!!!!!!!!!!!!!!!!!!!!ccci!.......x.ccccc.!!",
+    "..cc.icccccccccccccc!!!!!!!!!!!!!!!!!!!!!!ccci!.......r.ccccc.!!",
     .instruction_caches =
     "0005000000000000000000000000000000000013000050000000300311000000"
     "0000001000010000900000000000400010001111001000400000000100000000"
@@ -372,31 +372,31 @@
     .thread_attachment = 44, .thread_asyncio_task = 40, .thread_asyncio_tasks = 48,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 80,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 78,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = 72, .frame_stack_pointer = 64,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 3, .generator_frame = 88, .generator_exception_item = 56,
-    .exception_item_previous = 8, .code_size = 232, .code_name = 144, .code_file = 128,
-    .code_first_line = 84, .code_flags = 64, .code_line_table = 152, .code_bytecode = ABSENT,
-    .code_instructions = 232, .code_locals = 88, .code_value_stack = 80,
-    .code_first_traceable = 208, .code_version = 108, .code_local_names = 112,
-    .code_bytecode_copies = 224, .bytecode_copies_entries = 8, .line_format = 2,
-    .coroutine_flag = 128, .object_type = 24, .object_length = 32, .type_name = 40,
-    .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304, .type_shared_keys = 896,
-    .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8, .managed_values = ABSENT,
-    .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48, .tuple_items = 48,
-    .float_value = 32, .cell_value = 32, .function_code = 64, .integer_length = 32,
-    .integer_length_shift = 3, .integer_digits = 40, .text_length = 32, .text_state = 48,
-    .text_kind_shift = 8, .text_compact_mask = 2048, .text_ascii_mask = 4096, .text_ascii_data = 56,
-    .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32, .dict_keys = 48,
-    .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = 72, .frame_function = ABSENT,
+    .frame_stack_pointer = 64, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 3, .generator_frame = 88,
+    .generator_exception_item = 56, .exception_item_previous = 8, .code_size = 232,
+    .code_name = 144, .code_file = 128, .code_first_line = 84, .code_flags = 64,
+    .code_line_table = 152, .code_bytecode = ABSENT, .code_instructions = 232, .code_locals = 88,
+    .code_value_stack = 80, .code_first_traceable = 208, .code_version = 108,
+    .code_local_names = 112, .code_bytecode_copies = 224, .bytecode_copies_entries = 8,
+    .line_format = 2, .coroutine_flag = 128, .object_type = 24, .object_length = 32,
+    .type_name = 40, .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304,
+    .type_shared_keys = 896, .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8,
+    .managed_values = ABSENT, .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48,
+    .tuple_items = 48, .float_value = 32, .cell_value = 32, .function_code = 64,
+    .integer_length = 32, .integer_length_shift = 3, .integer_digits = 40, .text_length = 32,
+    .text_state = 48, .text_kind_shift = 8, .text_compact_mask = 2048, .text_ascii_mask = 4096,
+    .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
+    .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
+    .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".cccccccccccccccccccccc.ccc...c...cxcccccccccc.cccc.ccccccc.cccc"
+    ".cccccccccccccccccccccc.ccc...c...crcccccccccc.cccc.ccccccc.cccc"
     "ccccc.iccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!"
     ".cccccccccccccccccccccccccccccccccccccccccciiii..ccccccccccccc.."
-    "..cc.icccccccccccccc!!!!!!!!!!!!!!!!!!!!!!ccci!.......x.ccccc.!!",
+    "..cc.icccccccccccccc!!!!!!!!!!!!!!!!!!!!!!ccci!.......r.ccccc.!!",
     .instruction_caches =
     "0005000000000000000000000000000000000013000050000000300311000000"
     "0000001000010000900000000000400010001111001000400000000100000000"
@@ -423,15 +423,15 @@
     .thread_attachment = ABSENT, .thread_asyncio_task = 144, .thread_asyncio_tasks = 160,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 80,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 74,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_stack_pointer = 64,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 3, .generator_frame = 72, .generator_exception_item = 40,
-    .exception_item_previous = 8, .code_size = 208, .code_name = 128, .code_file = 112,
-    .code_first_line = 68, .code_flags = 48, .code_line_table = 136, .code_bytecode = ABSENT,
-    .code_instructions = 208, .code_locals = 72, .code_value_stack = 64,
-    .code_first_traceable = 192, .code_version = 92, .code_local_names = 96,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = ABSENT, .frame_function = ABSENT,
+    .frame_stack_pointer = 64, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 3, .generator_frame = 72,
+    .generator_exception_item = 40, .exception_item_previous = 8, .code_size = 208,
+    .code_name = 128, .code_file = 112, .code_first_line = 68, .code_flags = 48,
+    .code_line_table = 136, .code_bytecode = ABSENT, .code_instructions = 208, .code_locals = 72,
+    .code_value_stack = 64, .code_first_traceable = 192, .code_version = 92, .code_local_names = 96,
     .code_bytecode_copies = ABSENT, .bytecode_copies_entries = ABSENT, .line_format = 2,
     .coroutine_flag = 128, .object_type = 8, .object_length = 16, .type_name = 24,
     .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 888,
@@ -444,10 +444,10 @@
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
     .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".cccccccccccccccccccc.ccc...c...cxcccccccccc.cccc.ccccccc.cccccc"
+    ".cccccccccccccccccccc.ccc...c...crcccccccccc.cccc.ccccccc.cccccc"
     "ccc.icccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!!"
     ".ccccccccccccccccccccccccccccccccccccccccccccciiiiicc..ccccccccc"
-    "cccc..cc..iiicccccccccccccc!!!!!!!!!!!!!!ccci!.......x.ccccc.!!c",
+    "cccc..cc..iiicccccccccccccc!!!!!!!!!!!!!!ccci!.......r.ccccc.!!c",
     .instruction_caches =
     "0005100000000000000000000000000000001300005000000030031100000000"
     "0000101000100009000000000004000100011110010004000000001000000000"
@@ -474,31 +474,31 @@
     .thread_attachment = 48, .thread_asyncio_task = 144, .thread_asyncio_tasks = 160,
     .chunk_previous = 0, .chunk_size = 8, .chunk_frames = 24, .frame_size = 80,
     .frame_locals = ABSENT, .frame_code = 0, .frame_previous = 8, .frame_owner = 78,
-    .frame_stack_depth = ABSENT, .frame_bytecode_copy = 72, .frame_stack_pointer = 64,
-    .frame_stack_base = ABSENT, .frame_is_entry = ABSENT, .frame_instruction = 56,
-    .frame_index_step = ABSENT, .frame_generator = ABSENT, .frame_state = ABSENT,
-    .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1, .owner_first_shim = 3,
-    .reference_tag_mask = 3, .generator_frame = 88, .generator_exception_item = 56,
-    .exception_item_previous = 8, .code_size = 232, .code_name = 144, .code_file = 128,
-    .code_first_line = 84, .code_flags = 64, .code_line_table = 152, .code_bytecode = ABSENT,
-    .code_instructions = 232, .code_locals = 88, .code_value_stack = 80,
-    .code_first_traceable = 208, .code_version = 108, .code_local_names = 112,
-    .code_bytecode_copies = 224, .bytecode_copies_entries = 8, .line_format = 2,
-    .coroutine_flag = 128, .object_type = 24, .object_length = 32, .type_name = 40,
-    .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304, .type_shared_keys = 904,
-    .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8, .managed_values = ABSENT,
-    .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48, .tuple_items = 48,
-    .float_value = 32, .cell_value = 32, .function_code = 64, .integer_length = 32,
-    .integer_length_shift = 3, .integer_digits = 40, .text_length = 32, .text_state = 48,
-    .text_kind_shift = 8, .text_compact_mask = 2048, .text_ascii_mask = 4096, .text_ascii_data = 56,
-    .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32, .dict_keys = 48,
-    .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .frame_stack_depth = ABSENT, .frame_bytecode_copy = 72, .frame_function = ABSENT,
+    .frame_stack_pointer = 64, .frame_stack_base = ABSENT, .frame_is_entry = ABSENT,
+    .frame_instruction = 56, .frame_index_step = ABSENT, .frame_generator = ABSENT,
+    .frame_state = ABSENT, .frame_state_executing = ABSENT, .owner_thread = 0, .owner_generator = 1,
+    .owner_first_shim = 3, .reference_tag_mask = 3, .generator_frame = 88,
+    .generator_exception_item = 56, .exception_item_previous = 8, .code_size = 232,
+    .code_name = 144, .code_file = 128, .code_first_line = 84, .code_flags = 64,
+    .code_line_table = 152, .code_bytecode = ABSENT, .code_instructions = 232, .code_locals = 88,
+    .code_value_stack = 80, .code_first_traceable = 208, .code_version = 108,
+    .code_local_names = 112, .code_bytecode_copies = 224, .bytecode_copies_entries = 8,
+    .line_format = 2, .coroutine_flag = 128, .object_type = 24, .object_length = 32,
+    .type_name = 40, .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304,
+    .type_shared_keys = 904, .managed_dict_flag = 16, .inline_values_flag = 4, .managed_dict = 8,
+    .managed_values = ABSENT, .managed_values_tag = ABSENT, .module_dict = 32, .bytes_data = 48,
+    .tuple_items = 48, .float_value = 32, .cell_value = 32, .function_code = 64,
+    .integer_length = 32, .integer_length_shift = 3, .integer_digits = 40, .text_length = 32,
+    .text_state = 48, .text_kind_shift = 8, .text_compact_mask = 2048, .text_ascii_mask = 4096,
+    .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
+    .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
+    .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
     .instruction_kinds =
-    ".cccccccccccccccccccc.ccc...c...cxcccccccccc.cccc.ccccccc.cccccc"
+    ".cccccccccccccccccccc.ccc...c...crcccccccccc.cccc.ccccccc.cccccc"
     "ccc.icccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!!"
     ".ccccccccccccccccccccccccccccccccccccccccccccciiiiicc..ccccccccc"
-    "cccc..cc..iiicccccccccccccc!!!!!!!!!!!!!!ccci!.......x.ccccc.!!c",
+    "cccc..cc..iiicccccccccccccc!!!!!!!!!!!!!!ccci!.......r.ccccc.!!c",
     .instruction_caches =
     "0005100000000000000000000000000000001300005000000030031100000000"
     "0000101000100009000000000004000100011110010004000000001000000000"

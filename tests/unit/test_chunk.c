@@ -1,0 +1,102 @@
+#include "unit.h"
+
+#include "cpython/chunk.h"
+
+// A copy takes time, so each frame in it is from another moment. Which moments meet depends on the
+// CPU, so these copies are made up, in the manner of 3.12.
+enum { UNSTARTED = -1, AT_PLAIN, AT_CALL, AT_RETURN, AT_RAISE, UNITS };
+enum { EXECUTING = -1, FUNCTION = 0x5000, OTHER_FUNCTION = 0x6000, CODE = 0x7000, CHUNK = 0x8000 };
+
+struct fake_frame {
+    uint64_t code, previous, function, instruction;
+    int32_t stack_depth, owner;
+    uint64_t values[3];
+};
+
+struct fake_chunk {
+    uint64_t previous, size;
+    struct fake_frame frames[3];
+};
+
+static const struct python python = {
+    .layout = {
+        .chunk_previous = offsetof(struct fake_chunk, previous),
+        .chunk_size = offsetof(struct fake_chunk, size),
+        .chunk_frames = offsetof(struct fake_chunk, frames),
+        .frame_size = offsetof(struct fake_frame, values),
+        .frame_code = offsetof(struct fake_frame, code),
+        .frame_previous = offsetof(struct fake_frame, previous),
+        .frame_function = offsetof(struct fake_frame, function),
+        .frame_instruction = offsetof(struct fake_frame, instruction),
+        .frame_stack_depth = offsetof(struct fake_frame, stack_depth),
+        .frame_owner = offsetof(struct fake_frame, owner),
+        .frame_bytecode_copy = ABSENT,
+        .frame_is_entry = ABSENT,
+        .owner_generator = 1,
+        .owner_first_shim = 3,
+    }};
+
+struct moment {
+    int unit, stack_depth;
+    uint64_t called; // what lies just past its value stack
+};
+
+static size_t count_live(const struct moment *moments, size_t count)
+{
+    uint8_t kinds[] = {INSTRUCTION_PLAIN, INSTRUCTION_CALL, INSTRUCTION_RETURN, INSTRUCTION_RAISE};
+    struct code code = {
+        .unit_count = UNITS, .kinds = kinds, .frame_size = sizeof(struct fake_frame)};
+    struct code_cache codes = {.python = &python};
+    map_put_pointer(&codes.by_address, CODE, &code);
+
+    struct fake_chunk copy = {.previous = 1, .size = sizeof copy};
+    remote_address address = CHUNK + offsetof(struct fake_chunk, frames), previous = 0;
+    for (size_t i = 0; i < count; i++, previous = address, address += code.frame_size)
+        copy.frames[i] = (struct fake_frame){.code = CODE,
+                                             .previous = previous,
+                                             .function = FUNCTION,
+                                             .instruction = (uint64_t)(2 * moments[i].unit),
+                                             .stack_depth = moments[i].stack_depth,
+                                             .values[1] = moments[i].called};
+    raw_frames frames = {0};
+    struct chunk chunk = {CHUNK, {(const uint8_t *)&copy, sizeof copy}, address};
+    assert_true(chunk_scan(&codes, &chunk, &frames));
+    free(frames.items);
+    map_fini(&codes.by_address);
+    return frames.count;
+}
+
+#define LIVE(...)                                                                                  \
+    count_live((struct moment[]){__VA_ARGS__}, COUNT_OF(((struct moment[]){__VA_ARGS__})))
+
+static const struct moment calling = {AT_CALL, 0, FUNCTION}, running = {AT_PLAIN, EXECUTING, 0},
+                           returned = {AT_RETURN, 0, 0};
+
+TEST(a_call_that_returned_during_the_copy_counts)
+{
+    assert_int_equal(LIVE(calling, calling, returned), 3);
+}
+
+TEST(a_call_that_was_over_before_the_copy_does_not)
+{
+    assert_int_equal(LIVE(calling, running, returned), 2);
+    assert_int_equal(LIVE(calling, {AT_CALL, EXECUTING, FUNCTION}, returned), 2);
+    assert_int_equal(LIVE(calling, {AT_CALL, 0, OTHER_FUNCTION}, returned), 2);
+    assert_int_equal(LIVE(calling, calling, {AT_RAISE, 0, 0}), 2);
+}
+
+TEST(a_call_that_began_during_the_copy_does_not_skip_its_caller)
+{
+    assert_int_equal(LIVE(calling, calling, running), 3);
+    assert_int_equal(LIVE(calling, {UNSTARTED, 0, 0}, running), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_that_returned_during_the_copy_counts),
+        cmocka_unit_test(a_call_that_was_over_before_the_copy_does_not),
+        cmocka_unit_test(a_call_that_began_during_the_copy_does_not_skip_its_caller),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -13,10 +13,25 @@ remote_address chain_leaf(const struct walk *walk)
     return view_word(walk->thread, walk->layout->thread_frame);
 }
 
+bool chain_is_false_root(struct walk *walk, const struct raw_frame *frame)
+{
+    const struct stack_habits *habits = walk->habits;
+    if (frame->previous || !frame->is_executing ||
+        (habits->places.count && habits->places.items->address == frame->address))
+        return false;
+    struct view copy = snapshot_read_now(walk->snapshot, frame->address, walk->layout->frame_size);
+    struct raw_frame again;
+    return !frame_decode(walk->codes, frame->address, copy, &again) || again.previous ||
+           !again.is_executing;
+}
+
 bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame)
 {
     bool was_foreseen;
-    return walk_fetch_frame(walk, address, 0, &was_foreseen, frame);
+    if (!walk_fetch_frame(walk, address, 0, &was_foreseen, frame))
+        return false;
+    frame->is_executing &= !chain_is_false_root(walk, frame);
+    return true;
 }
 
 bool chain_follow(struct walk *walk, remote_address address, remote_address end, raw_frames *frames)

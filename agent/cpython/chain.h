@@ -6,6 +6,9 @@
 
 remote_address chain_leaf(const struct walk *walk); // by the latest copy of the thread state
 
+// A frame that was copied while it yielded or returned can seem to run with no caller.
+bool chain_is_false_root(struct walk *walk, const struct raw_frame *frame);
+
 // From the walk's snapshot if it is there, or else as it is now.
 MUST_CHECK bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame);
 

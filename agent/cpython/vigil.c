@@ -5,6 +5,8 @@
 // fake.
 #include "cpython/vigil.h"
 
+#include "cpython/chain.h"
+
 #define PROBES_PER_FRAME 65
 #define PROBES_PER_CALL 8
 #define PROBES_OF_THE_UNLIKELY 16
@@ -84,7 +86,8 @@ bool vigil_for_leaf(struct walk *walk, remote_address address, struct raw_frame 
                           .limit = PROBES_PER_FRAME};
     while (next_probe(&vigil)) {
         bool is_running = decode(walk, vigil.region, leaf) && leaf->is_executing &&
-                          (!sample || leaf->code == sample->code);
+                          (!sample || leaf->code == sample->code) &&
+                          !chain_is_false_root(walk, leaf);
         if (!note_sighting(&vigil, sample, is_running) || is_running)
             return is_running;
     }
@@ -165,8 +168,9 @@ static enum proof weigh(struct vigil *vigil, bool is_called, struct raw_frame *s
     if (!is_running)
         return NO_PROOF;
     struct view values = find_values(vigil, seen->code);
-    // A generator that was copied while it yielded would pass for the root.
-    if (!frame_is_likely_caller(seen, callee) || (seen->generator && !seen->previous))
+    // A generator yields so often that even a second copy may pass for the root.
+    if (!frame_is_likely_caller(seen, callee) || (seen->generator && !seen->previous) ||
+        chain_is_false_root(vigil->walk, seen))
         return NO_PROOF;
     if (is_enclosed && vigil->probes == 1 && is_where_sampled(vigil->walk, seen))
         return FIRM_PROOF;

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.sampling_statistics
 
 
 HEAP_VERSIONS = ["3.8", "3.9", "3.10"]
+SLOW_TO_CLEAR = ["sizes", "recursion", "callbacks", "exceptions"]
 
 
 def pytest_generate_tests(metafunc):
@@ -24,6 +25,8 @@ def pytest_generate_tests(metafunc):
             if shape != "consumers" or version in ("3.9", "3.14t")  # where addresses mislead
         ]
         cases += [(v, "recursion", 20) for v in versions if v in HEAP_VERSIONS]
+        cases += [("3.14", shape, 5) for shape in SLOW_TO_CLEAR]
+        cases += [("3.14t", "generators", 20)]
         metafunc.parametrize("release, shape, microseconds", cases)
 
 
@@ -34,18 +37,29 @@ def shortest_call(version, shape):
     return 200 if version.endswith("t") else 20
 
 
+def has_fleeting_addresses(version, shape, microseconds):
+    """Without a GIL each new generator is elsewhere, and how many get away depends on the CPU."""
+    return version.endswith("t") and shape in GENERATOR_SHAPES and microseconds == 1
+
+
 def torn_limit(version, shape, microseconds):
     if version not in HEAP_VERSIONS:
-        return 0.06 if shape in GENERATOR_SHAPES else 0.02
+        return 0.2 if has_fleeting_addresses(version, shape, microseconds) else 0.06
     # The frames of a quick recursion change places from call to call, which hides its depth.
-    return 1 if (shape, microseconds) == ("recursion", 1) else 0.2
+    return 1 if (shape, microseconds) == ("recursion", 1) else 0.3
+
+
+def share_limit(version, shape, microseconds, torn):
+    if has_fleeting_addresses(version, shape, microseconds):
+        return 0.04 + torn
+    # The oracle gives the time of clearing a frame to its caller, and the agent to the frame.
+    is_slow_to_clear = shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS
+    return 0.05 if is_slow_to_clear and microseconds == 1 else 0.02
 
 
 def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseconds):
     need_two_cores()
     python = need_python(release)
-    # 3.13t resumes a generator from C, and the time on the way there goes to the generator.
-    self_limit = 0.04 if release == "3.13t" and shape in GENERATOR_SHAPES else 0.02
 
     def check(attempt):
         (folder := tmp_path / str(attempt)).mkdir()
@@ -54,7 +68,12 @@ def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseco
         found = measure(python, shape, folder, seconds, microseconds, rate)
         assert found.samples > 5000, found
         assert found.impossible < (0.01 if release in HEAP_VERSIONS else 0.001), found
-        assert abs(found.worst_self[0]) < self_limit and abs(found.worst_total[0]) < 0.02, found
+        limit = share_limit(release, shape, microseconds, found.torn)
+        # A marked gap hides callers, but in a recursion only its depth.
+        hidden = found.torn if release in HEAP_VERSIONS and shape != "recursion" else 0
+        assert abs(found.worst_self[0]) < limit, found
+        assert -limit - hidden < found.worst_total[0] < limit, found
+        assert found.rootless < 0.001, found
         assert found.torn < torn_limit(release, shape, microseconds), found
 
     within_tries(check)

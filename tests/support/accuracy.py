@@ -29,6 +29,7 @@ class Accuracy:
     samples: int
     impossible: float  # a call that the program cannot make, or colours mixed
     wrong_line: float  # a possible call, from a line that does not make it
+    rootless: float  # of the impossible, those that start at some function, with no mark
     torn: float
     worst_self: tuple  # the error, and the function that has it
     worst_total: tuple
@@ -108,6 +109,8 @@ def measure(python, shape, folder, seconds, microseconds, rate=4000):
         samples,
         faults["impossible"] / samples,
         faults["wrong_line"] / samples,
+        sum(count for frames, count in stacks if frames[0].name not in ("<module>", TORN))
+        / samples,
         node["torn_reads"] / node["stack_reads"],
         worst_error(own, samples, truth["self"]),
         worst_error(total, samples, truth["total"]),

@@ -7,6 +7,8 @@ import os
 import random
 import sys
 
+from families import turns_per_microsecond
+
 
 def north(depth):
     return wander(depth)
@@ -22,21 +24,22 @@ def wander(depth):
     return sum(range(200))
 
 
-def invent(number):
-    """Runs a function that nobody has seen before, for about a millisecond."""
+def invent(number, turns):
+    """Runs a function that nobody has seen before."""
     source = "\n" * (number % 7) + f"def made_{number}(n):\n    while n:\n        n -= 1\n"
     names = {}
     exec(compile(source, f"/made/{number}.py", "exec"), names)
-    names.pop(f"made_{number}")(40000)
+    names.pop(f"made_{number}")(turns)
 
 
 def main(kind):
+    turns_per_millisecond = round(1000 * turns_per_microsecond())
     print(os.getpid(), flush=True)
     for number in range(10**12):
         if kind == "stacks":
             wander(random.randrange(4, 16))
         else:
-            invent(number)
+            invent(number, turns_per_millisecond)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,21 @@
 
 // A copy takes time, so each frame in it is from another moment. Which moments meet depends on the
 // CPU, so these copies are made up, in the manner of 3.12.
-enum { UNSTARTED = -1, AT_PLAIN, AT_CALL, AT_RETURN, AT_RAISE, UNITS };
-enum { EXECUTING = -1, FUNCTION = 0x5000, OTHER_FUNCTION = 0x6000, CODE = 0x7000, CHUNK = 0x8000 };
+enum {
+    UNSTARTED = -1,
+    AT_PLAIN,
+    AT_CALL,
+    AT_RETURN,
+    AT_RAISE,
+    UNITS
+};
+enum {
+    EXECUTING = -1,
+    FUNCTION = 0x5000,
+    OTHER_FUNCTION = 0x6000,
+    CODE = 0x7000,
+    CHUNK = 0x8000
+};
 
 struct fake_frame {
     uint64_t code, previous, function, instruction;
@@ -66,7 +79,7 @@ static size_t count_live(const struct moment *moments, size_t count)
     return frames.count;
 }
 
-#define LIVE(...)                                                                                  \
+#define LIVE(...) \
     count_live((struct moment[]){__VA_ARGS__}, COUNT_OF(((struct moment[]){__VA_ARGS__})))
 
 static const struct moment calling = {AT_CALL, 0, FUNCTION}, running = {AT_PLAIN, EXECUTING, 0},

@@ -8,7 +8,7 @@
 #define RESUME_GRACE_NS (15 * SECOND)
 #define STALL_NS SECOND
 #define LONG_BACKLOG 8      // batches
-#define SEGMENTS_PER_KEEP 4 // only whole ones can be dropped
+#define SEGMENTS_PER_KEEP 8 // only whole ones can be dropped
 
 struct cluster {
     struct recording *recording;

@@ -65,8 +65,9 @@ static void drop_all_but_segments(struct recording *recording, int64_t before_ns
 void recording_forget(struct recording *recording, int64_t keep_ns, int64_t now_ns)
 {
     // Counting back from the last sample keeps the end of a job that died while nobody looked.
+    // That sample may be at the very start of its segment.
     int64_t last_ns =
-        sql_integer(recording, "SELECT max(" RUN_END ") FROM segments WHERE samples", NULL);
+        sql_integer(recording, "SELECT max(run_start_ns) FROM segments WHERE samples", NULL);
     int64_t before_ns = CLAMP(last_ns, 0, now_ns) - keep_ns;
 
     ARRAY(int64_t) expired = {0};

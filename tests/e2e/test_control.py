@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import time
 
 import pytest
 
@@ -148,9 +149,21 @@ def test_a_flight_recorder_holds_the_last_seconds_in_bounded_disk(lab):
     pages_after(2500)
     assert "--keep has dropped" in coordinator.stop().stderr
     summary = coordinator.run.summary
-    assert 2 <= coordinator.run.report("--state", "all")["seconds"] <= 3.5
-    assert summary["nodes"][0]["covered"][0][0] > died_at - 3.5 and len(summary["deaths"]) == 1
+    assert 2 <= coordinator.run.report("--state", "all")["seconds"] <= 4.5
+    assert summary["nodes"][0]["covered"][0][0] > died_at - 4.5 and len(summary["deaths"]) == 1
     assert summary["samples"] == sum(count for _, count in coordinator.run.stacks())
+
+
+def test_a_flight_recorder_holds_all_of_its_time_before_a_death_early_in_a_segment(lab):
+    job = lab.target(sys.executable, "restless.py", "stacks")
+    coordinator = lab.coordinator("--keep", 1.5)
+    coordinator.agent("node", job.pid)
+    coordinator.wait_for_ticks("node", 400)  # a segment lasts a second, and has just been stored
+    time.sleep(0.1)
+    lab.kill(job)
+    coordinator.wait_for_ticks("node", 200)
+    assert "--keep has dropped" in coordinator.stop().stderr
+    assert coordinator.run.report("--state", "all")["seconds"] >= 1.5
 
 
 def test_keeping_less_from_mid_run_leaves_the_tables_true(lab, act):

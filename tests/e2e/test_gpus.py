@@ -48,7 +48,7 @@ def test_gpu_time_goes_to_the_task_and_lines_that_ran_meanwhile(lab, act):
     step = ["step", "train", "--run-id", "1", "--task-id", "2"]
     job = act("phases", 2, *step)
     driver.act(f"process {job.pid} 100 0")
-    coordinator = lab.coordinator("--keep", "10s")  # for segments of a few seconds
+    coordinator = lab.coordinator("--keep", "20s")  # for segments of a few seconds
     coordinator.agent("node", job.pid)
     coordinator.wait_for_ticks("node", 1)
     for script in [f"process {job.pid} 100 0", f"process {job.pid} 900 80"]:

@@ -59,11 +59,14 @@ lint() {
     tsc
 }
 
-# Files that are built against Python's own headers get warnings as errors where they are built.
 tidy() {
     say "running clang-tidy"
     sources '*.c' | grep -v -e tests/targets/ -e /layouts/ |
         xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build 2> >(grep -v 'warnings generated' >&2)
+}
+
+# These are built against Python's own headers, and get warnings as errors where they are built.
+tidy_probes() {
     local file include nvml
     include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
     nvml=$(dirname "$(find "$cache/venv" -name nvml.h)")
@@ -103,39 +106,65 @@ test_portable_build() {
         tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }
 
-install_test_tools
-install_conda s3 seaweedfs
+install_environments() {
+    install_test_environment
+    install_conda s3 seaweedfs
+    if ((${#full[@]})); then
+        install_every_python
+        install_dask_of_2023
+        install_bare_environment
+        install_conda mongodb mongodb
+        install_kubernetes
+        make_environment "$cache/demo" dask distributed
+    else
+        install_pythons 3.9 3.11 3.12 3.14 3.14t
+    fi
+}
+
+build_and_tidy() {
+    build test
+    ((${#chosen[@]} == 0)) || return 0
+    build sanitize
+    ((${#full[@]} == 0)) || tidy
+}
+
+test_units() {
+    ctest --preset test --parallel "$(nproc)"
+    ctest --preset sanitize --parallel "$(nproc)"
+}
+
+lint_and_package() {
+    lint
+    ((${#full[@]})) || return 0
+    tidy_probes
+    build_packages
+}
+
+# together COMMAND COMMAND: each would leave a core idle for much of its time.
+together() {
+    { "$1" >&2; } | "$2"
+}
+
+chosen=("$@")
+install_test_packages
 install_packages clang-format shellcheck git man-db
 install_node_tools
 if ((${#full[@]})); then
     install_packages clang-tidy qemu-system-x86 busybox-static munge slurmctld slurmd slurm-client systemd
     command -v go >/dev/null || install_packages golang-go
-    install_every_python
     install_kernel
-    install_dask_of_2023
-    install_bare_environment
-    install_conda mongodb mongodb
-    install_kubernetes
-    make_environment "$cache/demo" dask distributed
-else
-    install_pythons 3.9 3.11 3.12 3.14 3.14t
 fi
+together install_environments build_and_tidy
 PATH=$cache/venv/bin:$cache/node/node_modules/.bin:$PATH
 scratch=$(mktemp -d /tmp/pc.XXXX) # short, for the sake of Ray's sockets
 trap 'rm -rf "$scratch"' EXIT
 pytest=(python -m pytest --quiet --basetemp "$scratch/t")
 
-build test
-if (($#)); then
-    isolated "${pytest[@]}" "${full[@]}" "$@"
+if ((${#chosen[@]})); then
+    isolated "${pytest[@]}" "${full[@]}" "${chosen[@]}"
     exit
 fi
-lint
-((${#full[@]} == 0)) || tidy
-build sanitize
-((${#full[@]} == 0)) || build_packages
-ctest --preset test --parallel "$(nproc)"
-ctest --preset sanitize --parallel "$(nproc)"
+together lint_and_package test_units
 
 say "end-to-end tests, under ASan and UBSan"
 if ((${#full[@]})); then

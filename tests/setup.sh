@@ -29,10 +29,13 @@ install_bare_environment() {
     make_environment "$cache/bare" boto3 requests
 }
 
-install_test_tools() {
-    local wanted
+install_test_packages() {
     install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev binutils curl \
         iproute2 util-linux openssl chromium fonts-dejavu-core
+}
+
+install_test_environment() {
+    local wanted
     mapfile -t wanted <"$root/tests/requirements.txt"
     make_environment "$cache/venv" "${wanted[@]}"
 }

@@ -12,7 +12,8 @@ if [[ ! -f $benchmark ]]; then
     echo "run.sh: the benchmarks are cost, native, truth, footprint, tasks, scale and size" >&2
     exit 2
 fi
-install_test_tools
+install_test_packages
+install_test_environment
 install_every_python
 if [[ $benchmark == */cost.py || $benchmark == */native.py ]]; then
     install_conda peers/conda austin=3.7 py-spy

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "proto/tls_lock.h"
 
 #include <nng/nng.h>
 #include <nng/supplemental/tls/tls.h>
@@ -18,6 +19,7 @@ static bool start_libraries(struct error *error)
     nng_init_set_parameter(NNG_INIT_MAX_EXPIRE_THREADS, 1);
     nng_init_set_parameter(NNG_INIT_MAX_POLLER_THREADS, 1);
 #endif
+    tls_lock_install();
     return sodium_init() >= 0 || FAIL(error, "cannot start libsodium");
 }
 

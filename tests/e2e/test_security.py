@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -217,3 +218,11 @@ def test_tls(lab, act, certificates, is_mutual):
     coordinator.wait_for_ticks("node", 1)
     coordinator.stop("--fetch", "copy")
     assert (lab.folder / "copy" / "timeline.pftrace").exists() and coordinator.run.samples("spin")
+
+
+def test_many_tls_handshakes_at_once(lab, certificates):
+    coordinator = lab.coordinator(*identity("server"), listen="tls+tcp://127.0.0.1:0")
+    coordinator.address = "tls+tcp://localhost:" + coordinator.address.rsplit(":", 1)[1]
+    coordinator.flags = ["--tls-ca", "ca.pem"]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: coordinator.nodes(), range(32))) == [{}] * 32

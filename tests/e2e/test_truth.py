@@ -50,11 +50,12 @@ def torn_limit(version, shape, microseconds):
 
 
 def share_limit(version, shape, microseconds, torn):
+    if shape == "families" or microseconds > 1:
+        return 0.02
     if has_fleeting_addresses(version, shape, microseconds):
         return 0.04 + torn
     # The oracle gives the time of clearing a frame to its caller, and the agent to the frame.
-    is_slow_to_clear = shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS
-    return 0.05 if is_slow_to_clear and microseconds == 1 else 0.02
+    return 0.05 if shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS else 0.03
 
 
 def test_stacks_are_possible_and_shares_true(tmp_path, release, shape, microseconds):

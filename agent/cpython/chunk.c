@@ -22,7 +22,7 @@ static bool is_called_inline(const struct raw_frame *frame, const struct raw_fra
     return caller && frame->previous == caller->address && !frame->is_entry;
 }
 
-// The exception is the frame that the loop puts just before an __init__, which never starts.
+// A frame that has not started calls nothing, but for the one before an __init__: it never starts.
 static bool is_in_inline_call(const struct raw_frame *frame)
 {
     return frame_has_started(frame)

@@ -33,7 +33,7 @@ def invent(number, turns):
 
 
 def main(kind):
-    turns_per_millisecond = round(1000 * turns_per_microsecond())
+    turns_per_millisecond = round(1000 * turns_per_microsecond()) if kind == "code" else 0
     print(os.getpid(), flush=True)
     for number in range(10**12):
         if kind == "stacks":

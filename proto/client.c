@@ -142,6 +142,16 @@ bool client_create(uv_loop_t *loop, const struct endpoint *endpoint, const struc
     return true;
 }
 
+// nng 1.11 crashes if a dialer is freed just as its lookup or connection ends, and does not tell
+// when they have. So an interrupted one is kept until the next, which in an agent is seconds later.
+static void retire(nng_stream_dialer *dialer, bool was_interrupted)
+{
+    static nng_stream_dialer *kept;
+    nng_stream_dialer_free(was_interrupted ? kept : dialer);
+    if (was_interrupted)
+        kept = dialer;
+}
+
 void client_destroy(struct client *client)
 {
     if (!client)
@@ -149,7 +159,7 @@ void client_destroy(struct client *client)
     connection_destroy(client->connection);
     nng_stream_dialer_close(client->dialer);
     operation_abandon_stream(&client->dialing);
-    nng_stream_dialer_free(client->dialer);
+    retire(client->dialer, client->dialing.is_pending);
     mailbox_destroy(client->mailbox);
     buffer_fini(&client->outgoing);
     free(client);

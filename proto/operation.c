@@ -83,9 +83,10 @@ void operation_init(struct operation *operation, struct mailbox *mailbox,
         abort(); // out of memory
 }
 
+// In nng 1.11, nng_aio_stop() does not wait for an operation that another thread is just ending.
 void operation_fini(struct operation *operation)
 {
-    nng_aio_stop(operation->aio); // waits for post()
+    nng_aio_wait(operation->aio); // and for post()
     nng_aio_free(operation->aio);
 }
 
@@ -99,7 +100,7 @@ nng_aio *operation_begin(struct operation *operation, void *bytes, size_t size)
 
 void operation_abandon_stream(struct operation *operation)
 {
-    nng_aio_stop(operation->aio);
+    nng_aio_wait(operation->aio);
     if (operation->is_pending && nng_aio_result(operation->aio) == 0)
         nng_stream_free(nng_aio_get_output(operation->aio, 0));
     operation_fini(operation);

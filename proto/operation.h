@@ -24,7 +24,8 @@ struct operation {
 // It must not move afterwards.
 void operation_init(struct operation *operation, struct mailbox *mailbox,
                     void (*ended)(void *context, int status), void *context);
-// Cancels it. One that is pending may be finished only just before its mailbox.
+// Waits for it, so first close its stream, dialer or listener. One that is pending may be finished
+// only just before its mailbox.
 void operation_fini(struct operation *operation);
 
 // Returns what to hand to nng. `bytes` may be null.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import socket
 import struct
@@ -16,7 +17,7 @@ from support.link import PROLOGUE, WELCOME, Client
 from support.network import Relay, connect, frame, read_message
 from support.processes import TOKEN, memory_mib
 from support.runs import profctl
-from support.tools import BIN, IS_SANITIZED, wait_for
+from support.tools import BIN, IS_SANITIZED, ROOT, wait_for
 
 
 def control_through(relay, lab, *words, **options):
@@ -226,3 +227,16 @@ def test_many_tls_handshakes_at_once(lab, certificates):
     coordinator.flags = ["--tls-ca", "ca.pem"]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda _: coordinator.nodes(), range(32))) == [{}] * 32
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "tls+tcp"])
+def test_the_link_may_be_closed_at_any_moment(lab, certificates, scheme):
+    tool, rounds, preload = BIN.parent / "tests" / "close_link", 50, ""
+    if not tool.exists():  # The portable build has no tools, but its nng has the races.
+        tool, rounds = ROOT / "build" / "tests" / "close_link", 600
+        libraries = subprocess.check_output(["ldd", BIN / "profagent"], text=True)
+        preload = re.search(r"=> (\S+/libnng\S+)", libraries)[1]
+    files = ["server.pem", "server.key", "ca.pem"] * (scheme != "tcp")
+    env = {"LD_PRELOAD": preload, "MALLOC_PERTURB_": 165}
+    process = lab.start(tool, rounds, f"{scheme}://localhost:0", *files, env=env)
+    assert process.wait(120) == 0, process.log()

@@ -1,9 +1,13 @@
 """Measures the sampler against the oracle, on one shape of tests/targets/shapes.py."""
 
+import atexit
+import functools
 import json
 import linecache
 import re
+import shutil
 import subprocess
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 
@@ -81,9 +85,15 @@ def worst_error(counts, samples, truth):
     )
 
 
+@functools.cache
+def oracle_for(python):
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return compile_c(python, "oracle.c", f"{folder}/oracle.so", "-shared", "-fPIC")
+
+
 def measure(python, shape, folder, seconds, microseconds, rate=4000):
-    oracle = compile_c(python, "oracle.c", folder / "oracle.so", "-shared", "-fPIC")
-    command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle]
+    command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle_for(python)]
     with subprocess.Popen([*pinned(0), *command], stdout=subprocess.PIPE) as target:
         try:
             target.stdout.readline()

@@ -115,6 +115,7 @@ def test_rate_and_quotas_change_and_time_keeps_its_weight(lab, act):
         assert node["lowest_rate"] == (50 if node["name"] == "a" else 500)
 
 
+@pytest.mark.alone
 def test_rotation_gives_every_node_a_turn_and_totals_say_when(lab, act):
     coordinator = lab.coordinator("--nodes", 2, "--rotate", 2)
     join(coordinator, act, *"abcde")

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.tools import BIN
 
 
@@ -13,6 +15,7 @@ def test_damaged_snapshots(lab, python):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.alone
 def test_a_target_that_is_dear_to_read_does_not_starve_another(lab, act):
     coordinator = lab.coordinator("--rate", 100)
     plain, abyss = act("busy"), act("abyss", python=sys.executable)

@@ -107,6 +107,7 @@ def probe_port(address, says, resets):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
 
 
+@pytest.mark.alone  # nng closes descriptors on a thread that a busy machine leaves behind
 def test_probes_garbage_and_thousands_of_silent_callers_keep_nobody_out(lab, act):
     coordinator = lab.coordinator()
     agent = coordinator.agent("early", act("busy").pid)

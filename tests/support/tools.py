@@ -57,11 +57,12 @@ def pinned(*indexes):
 
 
 def wait_for(condition, what, seconds=30):
-    """Returns the first true result."""
-    deadline = time.monotonic() + seconds
+    """Returns the first true result. Asking often starts a program, so a long wait asks less."""
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 5, 0.3))
     return result
 
 

@@ -31,7 +31,7 @@ static void read_profile(const char *profile, struct arena *arena, struct creden
         file_read(path ? path : arena_format(arena, "%s/.aws/credentials", home ? home : ""),
                   MAX_FILE_SIZE, &text);
     bool is_inside = false;
-    for (char *rest = is_read ? (char *)text.bytes : NULL, *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = is_read ? (char *)text.bytes : NULL, *line; (line = strsep(&rest, "\r\n"));) {
         line = text_trim(line + (text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0));
         if (*line == '[')
             is_inside = text_equal(text_trim(strsep(&line, "]") + 1), profile);

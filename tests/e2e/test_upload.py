@@ -189,7 +189,7 @@ def test_session_credentials_come_from_where_aws_keeps_them(clean, run, tmp_path
     (tmp_path / "keys").write_text(
         f"\ufeff[default]\r\naws_access_key_id=no\r\n\r\n[ work ]\r\n"
         f" AWS_ACCESS_KEY_ID = {KEY} \r\n"
-        f"aws_secret_access_key={SECRET}\r\naws_session_token = t/+=\r\n"
+        f"aws_secret_access_key={SECRET}\raws_session_token = t/+=\r\n"
     )
     # The test's own network namespace lends the mock the address that a container has it at.
     network.ip("address", "replace", "169.254.170.2/32", "dev", "lo")

@@ -101,7 +101,7 @@ build_packages() {
 test_portable_build() {
     [[ -d build-portable ]] || return 0
     say "the link and uploads, on the portable build's nng 1.11 and libcurl 8"
-    TEST_BIN=$root/build-portable/bin side_by_side \
+    TEST_BIN=$root/build-portable/bin end_to_end 'not full' \
         tests/e2e/test_{link,security,faults,upload}.py \
         tests/e2e/test_page.py::test_view_answers_only_its_own_address
 }
@@ -173,7 +173,7 @@ if ((${#full[@]})); then
     end_to_end 'sampling_statistics or full' --full
     test_portable_build
 else
-    TEST_BIN=$root/build-sanitize/bin side_by_side tests/e2e/test_{hostile_memory,link,dump}.py
+    TEST_BIN=$root/build-sanitize/bin end_to_end 'not full' tests/e2e/test_{hostile_memory,link,dump}.py
     say "end-to-end tests"
     end_to_end 'not full'
 fi

@@ -1,5 +1,6 @@
 """What each thread is doing, and for how long."""
 
+import json
 import os
 import signal
 import sqlite3
@@ -8,8 +9,8 @@ import time
 import pytest
 
 from support.needs import need_two_cores
-from support.runs import share, watch
-from support.tools import pinned, wait_for, within_tries
+from support.runs import Run, profctl, share, watch
+from support.tools import TARGETS, pinned, wait_for, within_tries
 
 pytestmark = pytest.mark.alone
 
@@ -26,14 +27,20 @@ def test_a_thread_that_sleeps_with_the_gil_is_not_running(lab, act):
     assert share(watch(lab, act("hog"), 0.5).threads()["MainThread"], "sleep") > 0.9
 
 
-def test_four_threads_that_fight_for_the_gil_wait_three_quarters(lab, act, python, version):
-    threads = watch(lab, act("fight", python=python), 2, "--rate", 500).threads()
-    waits = [share(threads[f"fighter {n}"], "gil-wait") for n in range(4)]
-    if version.endswith("t"):
-        assert waits == [0, 0, 0, 0]
-    else:
-        assert sum(waits) / 4 == pytest.approx(0.75, abs=0.03)
-        assert all(0.55 < wait < 0.92 for wait in waits), waits
+def test_four_threads_that_fight_for_the_gil_wait_three_quarters(lab, python, version):
+    def check(attempt):
+        run = Run(lab.folder / f"run-{attempt}")
+        job = [python, TARGETS / "acts.py", "fight", 2]
+        truth = json.loads(profctl("record", "--out", run.folder, "--rate", 500, "--", *job).stdout)
+        threads = run.threads()
+        waits = {name: share(threads[name], "gil-wait") for name in truth}
+        if version.endswith("t"):
+            assert list(waits.values()) == [0, 0, 0, 0]
+        else:
+            assert sum(waits.values()) / 4 == pytest.approx(0.75, abs=0.03)
+            assert waits == pytest.approx(truth, abs=0.03)
+
+    within_tries(check, 1 if version.endswith("t") else 5)
 
 
 def test_garbage_collection_is_marked(lab, act, python):

@@ -8,6 +8,7 @@ import copy
 import ctypes
 import gc
 import hashlib
+import json
 import os
 import signal
 import sys
@@ -27,12 +28,6 @@ def spin(seconds=3600):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:  # at spin
         pass
-
-
-def count():
-    while True:
-        for _ in range(1000):
-            pass
 
 
 def busy(seconds="3600"):
@@ -99,10 +94,32 @@ def hog():
     ctypes.PyDLL(None).sleep(3600)
 
 
-def fight():
-    for number in range(4):
-        start(f"fighter {number}", count)
-    idle()
+def fight(seconds):
+    """The GIL is not shared fairly, so each thread says what part of its life it went without."""
+    waits = {}
+
+    def fighter(number):
+        born = before = time.monotonic()
+        waited = 0
+        while before < deadline:
+            for _ in range(1000):
+                pass
+            now = time.monotonic()
+            if latest[0] != number:
+                latest[0] = number
+                now = time.monotonic()  # the wait may have come after the first reading
+                waited += now - before
+            before = now
+        waits[f"fighter {number}"] = waited / (before - born)
+
+    time.sleep(0.5)  # for the agent to find this process
+    latest, deadline = [None], time.monotonic() + float(seconds)
+    threads = [threading.Thread(target=fighter, name=f"fighter {n}", args=[n]) for n in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    print(json.dumps(waits))
 
 
 def collect():

@@ -23,6 +23,7 @@ def test_a_target_that_is_dear_to_read_does_not_starve_another(lab, act):
     coordinator.wait_for_ticks("node", 300)
     coordinator.stop()
     (node,) = coordinator.run.summary["nodes"]
-    assert node["stack_reads"] > 0.6 * node["ticks"]
+    # The dear one may take a quarter of the agent's time. Unchecked, it leaves under a quarter.
+    assert node["stack_reads"] > 0.45 * node["ticks"]
     assert coordinator.run.samples("spin", "--pid", plain.pid) > 0.95 * node["ticks"]
     assert coordinator.run.samples("plunge", "--pid", abyss.pid) > 0

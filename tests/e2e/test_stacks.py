@@ -97,9 +97,10 @@ def test_a_forked_child_is_sampled(lab, act, python):
 
 def test_threads_that_come_and_go_are_named_and_end(lab, act, python):
     run = watch(lab, act("churn", python=python), 1.2)
-    brief = [row for name, row in run.threads().items() if name.startswith("brief")]
+    lives = {name: sum(row["state_seconds"].values()) for name, row in run.threads().items()}
+    brief = [seconds for name, seconds in lives.items() if name.startswith("brief")]
     assert len(brief) > 10
-    assert sum(sum(row["state_seconds"].values()) for row in brief) < 1.3
+    assert sum(brief) < lives["MainThread"] + 0.1
 
 
 def test_two_thousand_threads_are_all_seen(lab, act, python):

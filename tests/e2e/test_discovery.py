@@ -83,6 +83,7 @@ def test_exec_is_followed_into_python_out_of_it_and_to_the_end(lab):
     wait_for(lambda: not coordinator.processes("node"), "the exit")
 
 
+@pytest.mark.alone
 def test_a_worker_that_turns_busy_displaces_an_idle_one(lab, act):
     workers = [act("on_demand") for _ in range(6)]
     coordinator = lab.coordinator("--max-targets", 2)

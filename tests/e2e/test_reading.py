@@ -206,6 +206,8 @@ def test_a_run_longer_than_a_segment_loses_nothing_at_the_seam(lab, act):
     database = sqlite3.connect(run.folder / "recording.sqlite")
     assert database.execute("SELECT count(*) FROM totals").fetchone() == (2,)
     assert run.threads()["io"]["state_seconds"]["io"] > 62
-    assert run.samples("thread:io", "--group", "thread", "--from", 61) == pytest.approx(40, abs=3)
+    ((_, end),) = run.summary["nodes"][0]["covered"]
+    after_seam = run.samples("thread:io", "--group", "thread", "--from", 61)
+    assert after_seam == pytest.approx(20 * (end - 61), abs=3) and after_seam > 35
     found = slices(json.loads(run.export("chrome")))
     assert [thread for thread, names, _ in found if names[-1] == "[io]"] == ["io"]

@@ -7,6 +7,7 @@
 #define MIN_THROTTLED 0.25
 
 struct hunger {
+    int64_t cpu_ns, starved_ns; // whole numbers, whose sums are the same in any order of threads
     double cpu_seconds, starved_seconds;
     double throttled; // the share of the periods, of the process that is most so
     double quota;     // the least of its processes', in cores; or 0
@@ -22,8 +23,10 @@ static void measure(const struct profile *profile, struct hunger nodes[])
 {
     array_each(thread, &profile->threads) {
         struct hunger *node = &nodes[profile->processes.items[thread->process].node];
-        node->cpu_seconds += seconds_from_ns(thread->cpu_ns);
-        node->starved_seconds += seconds_from_ns(thread->starved_ns);
+        node->cpu_ns += thread->cpu_ns;
+        node->starved_ns += thread->starved_ns;
+        node->cpu_seconds = seconds_from_ns(node->cpu_ns);
+        node->starved_seconds = seconds_from_ns(node->starved_ns);
     }
     array_each(sum, &profile->readings.list) {
         struct hunger *node = &nodes[sum->node];

@@ -126,9 +126,9 @@ def test_a_planted_problem_is_found(clinic, job, kind, mark, words):
                 line_of("ailments.py", mark),
             )
             assert f"ailments.py:{finding['line']}" in finding["message"]
-        assert finding in clinic.run.report()["findings"]
 
     within_tries(check, 2)
+    assert clinic.run.report()["findings"] == clinic.run.summary["findings"]
 
 
 @pytest.mark.parametrize(

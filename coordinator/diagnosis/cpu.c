@@ -8,15 +8,19 @@
 
 struct hunger {
     int64_t cpu_ns, starved_ns; // whole numbers, whose sums are the same in any order of threads
-    double cpu_seconds, starved_seconds;
-    double throttled; // the share of the periods, of the process that is most so
-    double quota;     // the least of its processes', in cores; or 0
+    double throttled;           // the share of the periods, of the process that is most so
+    double quota;               // the least of its processes', in cores; or 0
     double cores, cores_used;
 };
 
+static double runnable_seconds(const struct hunger *hunger)
+{
+    return seconds_from_ns(hunger->cpu_ns) + seconds_from_ns(hunger->starved_ns);
+}
+
 static double share_of(const struct hunger *hunger)
 {
-    return hunger->starved_seconds / (hunger->cpu_seconds + hunger->starved_seconds);
+    return seconds_from_ns(hunger->starved_ns) / runnable_seconds(hunger);
 }
 
 static void measure(const struct profile *profile, struct hunger nodes[])
@@ -25,8 +29,6 @@ static void measure(const struct profile *profile, struct hunger nodes[])
         struct hunger *node = &nodes[profile->processes.items[thread->process].node];
         node->cpu_ns += thread->cpu_ns;
         node->starved_ns += thread->starved_ns;
-        node->cpu_seconds = seconds_from_ns(node->cpu_ns);
-        node->starved_seconds = seconds_from_ns(node->starved_ns);
     }
     array_each(sum, &profile->readings.list) {
         struct hunger *node = &nodes[sum->node];
@@ -44,8 +46,8 @@ static void measure(const struct profile *profile, struct hunger nodes[])
 
 static const char *explain(struct inquiry *inquiry, const struct hunger *hunger, double seconds)
 {
-    double wanted = (hunger->cpu_seconds + hunger->starved_seconds) / seconds;
-    double given = hunger->cpu_seconds / seconds;
+    double wanted = runnable_seconds(hunger) / seconds;
+    double given = seconds_from_ns(hunger->cpu_ns) / seconds;
     if (hunger->throttled >= MIN_THROTTLED && hunger->quota > 0)
         return say(inquiry,
                    "a quota of %.3g cores throttles them in %.0f%% of its periods; raise "
@@ -71,12 +73,12 @@ static const char *explain(struct inquiry *inquiry, const struct hunger *hunger,
 // And an idle framework's threads wait a moment each time that they wake.
 static bool is_starved(const struct hunger *hunger, double seconds)
 {
-    double wanted = (hunger->cpu_seconds + hunger->starved_seconds) / seconds;
+    double wanted = runnable_seconds(hunger) / seconds;
     bool lacks_cores = hunger->throttled >= MIN_THROTTLED || share_of(hunger) >= CERTAIN_SHARE ||
                        hunger->cores_used >= FULL * hunger->cores ||
                        FULL * wanted > (hunger->quota > 0 ? hunger->quota : hunger->cores);
     return lacks_cores && share_of(hunger) >= MIN_SHARE &&
-           hunger->starved_seconds >= MIN_SHARE * seconds;
+           seconds_from_ns(hunger->starved_ns) >= MIN_SHARE * seconds;
 }
 
 void find_cpu_starvation(struct inquiry *inquiry)
@@ -87,9 +89,9 @@ void find_cpu_starvation(struct inquiry *inquiry)
     measure(profile, nodes);
     for (size_t i = 0; i < profile->nodes.count; i++) {
         double seconds = seconds_from_ns(inquiry->coverage->nodes[i].covered_ns);
-        if (seconds > 0 && is_enough(inquiry, nodes[i].starved_seconds) &&
+        if (seconds > 0 && is_enough(inquiry, seconds_from_ns(nodes[i].starved_ns)) &&
             is_starved(&nodes[i], seconds) &&
-            (!count++ || nodes[i].starved_seconds > nodes[worst].starved_seconds))
+            (!count++ || nodes[i].starved_ns > nodes[worst].starved_ns))
             worst = i;
     }
     if (count) {
@@ -103,11 +105,11 @@ void find_cpu_starvation(struct inquiry *inquiry)
             "(%s): "
             "%s",
             finding->node, count > 1 ? say(inquiry, ", the worst of %zu such nodes,", count) : "",
-            100 * share_of(hunger), say_seconds(inquiry, hunger->starved_seconds),
+            100 * share_of(hunger), say_seconds(inquiry, seconds_from_ns(hunger->starved_ns)),
             explain(inquiry, hunger, seconds_from_ns(inquiry->coverage->nodes[worst].covered_ns)));
-        finding_add_figure(finding, "seconds", hunger->starved_seconds);
+        finding_add_figure(finding, "seconds", seconds_from_ns(hunger->starved_ns));
         finding_add_figure(finding, "share", share_of(hunger));
-        finding_add_figure(finding, "cpu_seconds", hunger->cpu_seconds);
+        finding_add_figure(finding, "cpu_seconds", seconds_from_ns(hunger->cpu_ns));
         finding_add_figure(finding, "throttled_share", hunger->throttled);
         finding_add_figure(finding, "nodes", (double)count);
     }

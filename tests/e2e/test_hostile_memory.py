@@ -23,7 +23,7 @@ def test_a_target_that_is_dear_to_read_does_not_starve_another(lab, act):
     coordinator.wait_for_ticks("node", 300)
     coordinator.stop()
     (node,) = coordinator.run.summary["nodes"]
-    # The dear one may take a quarter of the agent's time. Unchecked, it leaves under a quarter.
+    # The dear one costs up to two fifths of the ticks; without its rests, over three quarters.
     assert node["stack_reads"] > 0.45 * node["ticks"]
     assert coordinator.run.samples("spin", "--pid", plain.pid) > 0.95 * node["ticks"]
     assert coordinator.run.samples("plunge", "--pid", abyss.pid) > 0

@@ -23,6 +23,10 @@ if(PROFCOORD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # As a shared library beside ASan's, GCC's UBSan ignores log_path.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    add_link_options(-static-libasan -static-libubsan)
+  endif()
 endif()
 
 include(cmake/dependencies.cmake)

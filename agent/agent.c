@@ -262,7 +262,7 @@ int agent_run(const struct agent_settings *settings)
         error_format(&error, "cannot start an event loop: %m");
         return log_failure(&error, EXIT_FAILED);
     }
-    bool is_ready = sampler_init(&agent.sampler, settings->scope,
+    bool is_ready = sampler_init(&agent.sampler, &system_clock, settings->scope,
                                  (struct batch_sink){&agent, deliver}, &error) &&
                     (!settings->door || door_open(settings->door, &agent.door_fd, &error));
     int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);

@@ -62,7 +62,7 @@ static int run(struct service_settings *settings)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     uv_loop_init(&loop);
     int status = EXIT_FAILED;
-    if (service_create(&loop, settings, &service, &error)) {
+    if (service_create(&loop, &system_clock, settings, &service, &error)) {
         print_welcome(service, settings);
         status = serve(&loop, service, signals);
     } else {

@@ -103,7 +103,7 @@ Wire__Dump *dump_create(struct census *census, unsigned include, const struct la
                             .next_suspended_tid = FIRST_SUSPENDED_TID};
     struct encoder unused;
     dumper.dump->problems = ARENA_NEW(arena, char *, census->programs.count);
-    recorder_init(&dumper.recorder, (struct batch_sink){&dumper, keep_batch});
+    recorder_init(&dumper.recorder, &system_clock, (struct batch_sink){&dumper, keep_batch});
     recorder_begin_segment(&dumper.recorder, clock_monotonic_ns(), MILLISECOND, &unused);
     encoder_fini(&unused);
     dumper.recorder.user_labels = *user_labels;

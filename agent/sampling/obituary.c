@@ -62,7 +62,7 @@ struct obituary *obituary_create(const struct meter *meter, const thread_list *t
     if (meter->cgroup.folder)
         obituary->cgroup.folder = arena_text(&obituary->arena, meter->cgroup.folder);
     Wire__Death *death = &obituary->death;
-    death->time_ns = clock_monotonic_ns();
+    death->time_ns = clock_now_ns(context->recorder->clock);
     death->resident_kib = residency_total_kib(meter->residency);
     death->limit_kib = meter->residency.limit_kib;
 

@@ -12,9 +12,9 @@
 #define CLOCK_STEP_NS (10 * MILLISECOND)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
-void recorder_init(struct recorder *recorder, struct batch_sink sink)
+void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink)
 {
-    *recorder = (struct recorder){.sink = sink, .tally = WIRE__TALLY__INIT};
+    *recorder = (struct recorder){clock, .sink = sink, .tally = WIRE__TALLY__INIT};
     encoder_init(&recorder->encoder, 0, 0);
 }
 
@@ -31,18 +31,13 @@ void recorder_fini(struct recorder *recorder)
     arena_fini(&recorder->arena);
 }
 
-static int64_t read_real_offset_ns(void)
-{
-    return clock_real_ns() - clock_monotonic_ns();
-}
-
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous)
 {
     *previous = recorder->encoder;
     encoder_init(&recorder->encoder, start_ns, period_ns);
     recorder->segment_start_ns = start_ns;
-    recorder->real_offset_ns = read_real_offset_ns();
+    recorder->real_offset_ns = clock_real_offset_ns(recorder->clock);
     recorder->must_end_segment = false;
     recorder->generation++;
 }
@@ -81,7 +76,7 @@ void recorder_flush(struct recorder *recorder)
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
     delivery.start_ns = recorder->encoder.start_ns;
     delivery.end_ns = recorder_slot_start_ns(recorder);
-    delivery.real_end_ns = delivery.end_ns + read_real_offset_ns();
+    delivery.real_end_ns = delivery.end_ns + clock_real_offset_ns(recorder->clock);
     delivery.period_ns = recorder->encoder.period_ns;
     delivery.slowed = recorder->is_slowed;
     delivery.tally = &recorder->tally;

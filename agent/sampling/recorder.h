@@ -1,6 +1,7 @@
 // Gathers the node's samples into batches and segments, and names stacks for them.
 #pragma once
 
+#include "common/clock.h"
 #include "cpython/code.h"
 #include "proto/encoder.h"
 #include "proto/link.pb-c.h"
@@ -35,6 +36,7 @@ struct footprint {
 typedef ARRAY(struct footprint) footprints;
 
 struct recorder {
+    const struct clock *clock;
     struct encoder encoder;
     Wire__Tally tally;
     ARRAY(struct step) steps; // root first; the caller fills it
@@ -56,7 +58,7 @@ struct recorder {
     struct intern noticed;
 };
 
-void recorder_init(struct recorder *recorder, struct batch_sink sink);
+void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink);
 void recorder_fini(struct recorder *recorder);
 
 // Forgets what the coordinator has been told.

@@ -148,8 +148,9 @@ static bool look_at_watched(struct roster *roster, int64_t deadline_ns)
 {
     struct thread **watched = roster->watched.items;
     size_t count = roster->watched.count, done = 0, kept = 0;
+    const struct clock *clock = roster->context->recorder->clock;
     // Each tick starts with the holder, and goes on from where the last one gave up.
-    for (; done < count && (done < 2 || clock_monotonic_ns() < deadline_ns); done++) {
+    for (; done < count && (done < 2 || clock_now_ns(clock) < deadline_ns); done++) {
         struct thread *thread =
             watched[done ? 1 + (done - 1 + roster->next_watched) % (count - 1) : 0];
         thread->is_watched = look_at(roster, thread);

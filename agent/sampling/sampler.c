@@ -60,15 +60,15 @@ static void let_go(void *context, struct program *program, bool has_died)
     claim_release(&program->claim);
 }
 
-bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
-                  struct error *error)
+bool sampler_init(struct sampler *sampler, const struct clock *clock, struct scope scope,
+                  struct batch_sink sink, struct error *error)
 {
-    *sampler = (struct sampler){.random = clock_real_ns()};
-    recorder_init(&sampler->recorder, sink);
+    *sampler = (struct sampler){clock, .random = clock->read_ns(clock, CLOCK_REALTIME)};
+    recorder_init(&sampler->recorder, clock, sink);
     stack_reader_init(&sampler->reader);
     sampler->spans.recorder = &sampler->recorder;
     return census_init(&sampler->census, scope, (struct census_events){sampler, let_go},
-                       clock_monotonic_ns(), error);
+                       clock_now_ns(sampler->clock), error);
 }
 
 void sampler_fini(struct sampler *sampler)
@@ -153,85 +153,6 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         read_counters(sampler, now_ns);
 }
 
-void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
-{
-    int64_t now_ns = clock_monotonic_ns();
-    bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
-                      (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
-    settle(sampler);
-    if (plan->native != sampler->bench.method) {
-        array_each(program, &sampler->census.programs)
-            drop_target(sampler, *program);
-        workbench_set_method(&sampler->bench, plan->native);
-    }
-    census_admit_all(&sampler->census,
-                     plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
-    if (plan->run != sampler->run)
-        recorder_begin_run(&sampler->recorder);
-    sampler->run = plan->run;
-    sampler->recorder.wants_source = plan->wants_source && !sampler->keeps_source;
-    bool is_starting = !sampler->plan;
-    if (is_starting) {
-        sampler->next_counters_ns = now_ns;
-        sampler->spans.since_ns = now_ns;
-        sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
-    }
-    sampler->plan = plan;
-    sampler->recorder.segment_ns = plan->segment_ns;
-    if (keeps_pace) {
-        spans_collect_all(&sampler->spans, now_ns);
-        recorder_flush(&sampler->recorder);
-    } else {
-        begin_segment(sampler, now_ns, plan->period_ns);
-        sampler->budget_since_ns = 0;
-        sampler->wanted_slowdown = 1;
-    }
-    if (is_starting && !sampler->ignores_gpus)
-        gpus_start(&sampler->gpus, &sampler->recorder);
-    take_census(sampler, now_ns);
-}
-
-void sampler_stop(struct sampler *sampler)
-{
-    if (!sampler->plan)
-        return;
-    settle(sampler);
-    sampler_take_census(sampler);
-    int64_t now_ns = clock_monotonic_ns();
-    gpus_collect(&sampler->gpus, &sampler->census, &sampler->recorder, now_ns);
-    if (now_ns - sampler->counters.read_ns > CENSUS_INTERVAL_NS)
-        read_counters(sampler, now_ns);
-    array_each(program, &sampler->census.programs)
-        spans_release(&sampler->spans, *program);
-    recorder_flush(&sampler->recorder);
-    array_each(program, &sampler->census.programs)
-        let_go(sampler, *program, false);
-    workbench_fini(&sampler->bench);
-    node_counters_fini(&sampler->counters);
-    gpus_stop(&sampler->gpus);
-    sampler->plan = NULL;
-}
-
-void sampler_set_labels(struct sampler *sampler, const char *user_labels)
-{
-    struct labels *known = &sampler->recorder.user_labels;
-    sampler->census.version += !text_equal(known->text, user_labels);
-    snprintf(known->text, sizeof known->text, "%s", user_labels);
-}
-
-void sampler_take_census(struct sampler *sampler)
-{
-    // Backwards, since a check may remove the program.
-    for (size_t i = sampler->census.programs.count; i-- > 0;)
-        census_check(&sampler->census, sampler->census.programs.items[i]->pid);
-}
-
-void sampler_expect_processes(struct sampler *sampler)
-{
-    sampler->next_census_ns = clock_monotonic_ns();
-    sampler->eager_until_ns = sampler->next_census_ns + 3 * CENSUS_INTERVAL_NS;
-}
-
 // The period that the budget allows: a multiple of the one asked for. It takes two windows over the
 // budget to slow down, since meeting a large process costs much, once.
 static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
@@ -241,7 +162,7 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
     if (plan->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
         return slowdown * plan->period_ns;
 
-    int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t cpu_ns = clock_cpu_ns(sampler->clock);
     double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
                                                  (double)(now_ns - sampler->budget_since_ns)
                                            : 0;
@@ -264,7 +185,7 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
     int64_t allowance_ns = MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS);
     bool is_whole = true;
     // Backwards, since a check may remove the program.
-    for (size_t i = census->programs.count; i-- > 0; now_ns = clock_monotonic_ns()) {
+    for (size_t i = census->programs.count; i-- > 0; now_ns = clock_now_ns(sampler->clock)) {
         struct program *program = census->programs.items[i];
         enum target_outcome outcome =
             program->target ? target_sample(program->target, now_ns, allowance_ns) : TARGET_SAMPLED;
@@ -316,9 +237,98 @@ static void tick(struct sampler *sampler, int64_t now_ns)
     plan_tick(sampler);
 }
 
+// A plan can overtake a tick that is overdue, and what is delivered must reach to the present.
+static void catch_up(struct sampler *sampler)
+{
+    int64_t now_ns = clock_now_ns(sampler->clock);
+    if (sampler->plan && now_ns >= sampler->next_tick_ns)
+        tick(sampler, now_ns);
+}
+
+void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
+{
+    catch_up(sampler);
+    int64_t now_ns = clock_now_ns(sampler->clock);
+    bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
+                      (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
+    settle(sampler);
+    if (plan->native != sampler->bench.method) {
+        array_each(program, &sampler->census.programs)
+            drop_target(sampler, *program);
+        workbench_set_method(&sampler->bench, plan->native);
+    }
+    census_admit_all(&sampler->census,
+                     plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
+    if (plan->run != sampler->run)
+        recorder_begin_run(&sampler->recorder);
+    sampler->run = plan->run;
+    sampler->recorder.wants_source = plan->wants_source && !sampler->keeps_source;
+    bool is_starting = !sampler->plan;
+    if (is_starting) {
+        sampler->next_counters_ns = now_ns;
+        sampler->spans.since_ns = now_ns;
+        sampler->oom_kills[0] = sampler->oom_kills[1] = machine_oom_kills();
+    }
+    sampler->plan = plan;
+    sampler->recorder.segment_ns = plan->segment_ns;
+    if (keeps_pace) {
+        spans_collect_all(&sampler->spans, now_ns);
+        recorder_flush(&sampler->recorder);
+    } else {
+        begin_segment(sampler, now_ns, plan->period_ns);
+        sampler->budget_since_ns = 0;
+        sampler->wanted_slowdown = 1;
+    }
+    if (is_starting && !sampler->ignores_gpus)
+        gpus_start(&sampler->gpus, &sampler->recorder);
+    take_census(sampler, now_ns);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (!sampler->plan)
+        return;
+    catch_up(sampler);
+    settle(sampler);
+    sampler_take_census(sampler);
+    int64_t now_ns = clock_now_ns(sampler->clock);
+    gpus_collect(&sampler->gpus, &sampler->census, &sampler->recorder, now_ns);
+    if (now_ns - sampler->counters.read_ns > CENSUS_INTERVAL_NS)
+        read_counters(sampler, now_ns);
+    array_each(program, &sampler->census.programs)
+        spans_release(&sampler->spans, *program);
+    recorder_flush(&sampler->recorder);
+    array_each(program, &sampler->census.programs)
+        let_go(sampler, *program, false);
+    workbench_fini(&sampler->bench);
+    node_counters_fini(&sampler->counters);
+    gpus_stop(&sampler->gpus);
+    sampler->plan = NULL;
+}
+
+void sampler_set_labels(struct sampler *sampler, const char *user_labels)
+{
+    struct labels *known = &sampler->recorder.user_labels;
+    sampler->census.version += !text_equal(known->text, user_labels);
+    snprintf(known->text, sizeof known->text, "%s", user_labels);
+}
+
+void sampler_take_census(struct sampler *sampler)
+{
+    // Backwards, since a check may remove the program.
+    for (size_t i = sampler->census.programs.count; i-- > 0;)
+        census_check(&sampler->census, sampler->census.programs.items[i]->pid);
+}
+
+void sampler_expect_processes(struct sampler *sampler)
+{
+    sampler->next_census_ns = clock_now_ns(sampler->clock);
+    sampler->eager_until_ns = sampler->next_census_ns + 3 * CENSUS_INTERVAL_NS;
+}
+
 int64_t sampler_run(struct sampler *sampler)
 {
-    int64_t now_ns = clock_monotonic_ns();
+    int64_t now_ns = clock_now_ns(sampler->clock);
     if (sampler->plan && now_ns >= sampler->next_tick_ns)
         tick(sampler, now_ns);
     if (now_ns >= sampler->next_census_ns)

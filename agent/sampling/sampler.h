@@ -10,6 +10,7 @@
 #include "sampling/spans.h"
 
 struct sampler {
+    const struct clock *clock;
     struct census census;
     const Wire__Plan *plan;          // null unless it is sampling
     bool ignores_gpus, keeps_source; // the owner's
@@ -31,8 +32,8 @@ struct sampler {
 };
 
 // It must not move afterwards. Finish it even on failure.
-MUST_CHECK bool sampler_init(struct sampler *sampler, struct scope scope, struct batch_sink sink,
-                             struct error *error);
+MUST_CHECK bool sampler_init(struct sampler *sampler, const struct clock *clock, struct scope scope,
+                             struct batch_sink sink, struct error *error);
 void sampler_fini(struct sampler *sampler);
 
 // Starts, or else delivers what it holds and changes plans. The plan must last until the next, or

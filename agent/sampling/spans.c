@@ -124,7 +124,7 @@ void spans_release(struct spans *spans, struct program *program)
     struct span_source *source = program->span_source;
     if (!source)
         return;
-    drain(source, clock_monotonic_ns());
+    drain(source, clock_now_ns(spans->recorder->clock));
     program->span_source = NULL;
     for (size_t i = source->holders.count; i-- > 0;)
         if (source->holders.items[i].program == program)

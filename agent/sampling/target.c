@@ -48,7 +48,7 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     roster_init(&target->roster, program, &target->context);
     task_finder_init(&target->context.tasks, program->pid, &program->python, &program->purpose);
     meter_init(&target->meter, program->pid);
-    process_counters_init(&target->counters, program->pid, clock_monotonic_ns());
+    process_counters_init(&target->counters, program->pid, clock_now_ns(recorder->clock));
     return target;
 }
 
@@ -193,7 +193,8 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
         ledger_note(target->ledger, &target->roster.threads, now_ns);
 
     // One slow tick may be the agent's own wait for a CPU.
-    int64_t end_ns = clock_monotonic_ns(), overrun_ns = end_ns - now_ns - 2 * allowance_ns;
+    int64_t end_ns = clock_now_ns(context->recorder->clock);
+    int64_t overrun_ns = end_ns - now_ns - 2 * allowance_ns;
     target->rest_until_ns = end_ns + MIN(overrun_ns, target->overrun_ns) * REST_FACTOR;
     target->overrun_ns = overrun_ns;
     if (context->recorder->wants_source)

@@ -171,11 +171,12 @@ static int record(struct session *session)
     struct error error;
     int token_fd = memfd_create("token", MFD_CLOEXEC);
     uv_loop_init(&session->loop);
-    bool started = (dprintf(token_fd, "%s\n", settings->token.text) > 0 ||
-                    FAIL(&error, "cannot keep a token in memory: %m")) &&
-                   check_pids(&session->pids, &error) &&
-                   service_create(&session->loop, settings, &session->service, &error) &&
-                   start_agent(session, token_fd, &error);
+    bool started =
+        (dprintf(token_fd, "%s\n", settings->token.text) > 0 ||
+         FAIL(&error, "cannot keep a token in memory: %m")) &&
+        check_pids(&session->pids, &error) &&
+        service_create(&session->loop, &system_clock, settings, &session->service, &error) &&
+        start_agent(session, token_fd, &error);
     int status = started ? supervise(session) : log_failure(&error, EXIT_FAILED);
     service_destroy(session->service);
     loop_finish(&session->loop);

@@ -14,7 +14,7 @@
 
 int64_t service_time_ns(const struct service *service)
 {
-    return clock_monotonic_ns() - service->origin_ns;
+    return clock_now_ns(service->clock) - service->origin_ns;
 }
 
 static void conclude(struct service *service)
@@ -92,12 +92,17 @@ static void settle(struct service *service)
     }
 }
 
-static void on_timer(uv_timer_t *timer)
+void service_step(struct service *service)
 {
-    struct service *service = timer->data;
     if (service->phase <= PHASE_DRAINING)
         settle(service);
     commands_attend(service);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct service *service = timer->data;
+    service_step(service);
 
     int64_t now_ns = service_time_ns(service);
     int64_t wait_ms =
@@ -186,8 +191,9 @@ static bool open_run(struct service *service, struct error *error)
     machine_identify(&machine);
     uint64_t id;
     randombytes_buf(&id, sizeof id);
-    *run = (struct run){id, .started_real_ns = clock_real_ns(),
-                        .started_monotonic_ns = clock_monotonic_ns(),
+    int64_t now_ns = clock_now_ns(service->clock);
+    int64_t real_ns = now_ns + clock_real_offset_ns(service->clock);
+    *run = (struct run){id, .started_real_ns = real_ns, .started_monotonic_ns = now_ns,
                         .settings = run_settings_default()};
     memcpy(run->host, machine.host, sizeof run->host);
     memcpy(run->boot_id, machine.boot_id, sizeof run->boot_id);
@@ -204,20 +210,20 @@ static bool open_run(struct service *service, struct error *error)
     service->has_resumed = run->id != id;
     // Through a reboot or a move to another host, only real time goes on.
     bool has_same_clock = text_equal(run->boot_id, machine.boot_id) &&
-                          clock_monotonic_ns() - run->started_monotonic_ns >= run->length_ns;
-    service->origin_ns =
-        has_same_clock
-            ? run->started_monotonic_ns
-            : clock_monotonic_ns() - MAX(clock_real_ns() - run->started_real_ns, run->length_ns);
+                          now_ns - run->started_monotonic_ns >= run->length_ns;
+    service->origin_ns = has_same_clock
+                             ? run->started_monotonic_ns
+                             : now_ns - MAX(real_ns - run->started_real_ns, run->length_ns);
     flags.is_paused = false; // The same command must not undo 'profctl resume'.
     return run_flags_apply(&flags, &run->settings, error);
 }
 
-bool service_create(uv_loop_t *loop, struct service_settings *settings, struct service **created,
-                    struct error *error)
+bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_settings *settings,
+                    struct service **created, struct error *error)
 {
     struct service *service = *created = NEW(struct service);
     service->loop = loop;
+    service->clock = clock;
     service->settings = settings;
     service->stop_at_ns = settings->has_own_agent ? 0 : settings->flags.duration_ns;
     service->timer.data = service->work.data = service;

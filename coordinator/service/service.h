@@ -18,8 +18,9 @@ struct service;
 
 // Sets the port in `settings` if it was 0. Destroy `*service` even on failure, before the loop
 // ends.
-MUST_CHECK bool service_create(uv_loop_t *loop, struct service_settings *settings,
-                               struct service **service, struct error *error);
+MUST_CHECK bool service_create(uv_loop_t *loop, const struct clock *clock,
+                               struct service_settings *settings, struct service **service,
+                               struct error *error);
 void service_destroy(struct service *service);
 
 // Waits for each node's last batch. A second call ends the wait.

@@ -34,6 +34,7 @@ struct caller {
 
 struct service {
     uv_loop_t *loop;
+    const struct clock *clock;
     const struct service_settings *settings;
     struct server *server;
     struct recording *recording; // the worker's alone while writing
@@ -70,6 +71,7 @@ struct service {
 // In service.c.
 int64_t service_time_ns(const struct service *service);
 void service_begin_stop(struct service *service, int64_t timeout_ns);
+void service_step(struct service *service); // does all that is due
 void service_settle_soon(struct service *service);
 
 // In commands.c.

@@ -75,7 +75,7 @@ void job_sample(struct job_node *node, int64_t slots)
 {
     struct encoder *encoder = &node->encoder;
     for (int64_t slot = 0; slot < slots; slot++) {
-        for (uint32_t worker = 0; worker < WORKERS; worker++)
+        for (uint32_t worker = 0; worker < WORKERS && !node->is_idle; worker++)
             sample_worker(node, worker);
         encoder_advance(encoder, 1);
     }

@@ -22,6 +22,7 @@ struct job_node {
     int64_t period_ns, segment_end_ns;
     struct encoder encoder;
     bool starts_segment;
+    bool is_idle;           // its workers are gone
     uint32_t stacks[CALLS]; // 0 until this segment has it
     struct sample samples[WORKERS];
 

@@ -1,10 +1,10 @@
 // One agent's requests against a real recording, on a clock of our own.
+#include "scratch.h"
 #include "unit.h"
 
 #include "cluster/cluster.h"
 #include "proto/message.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #define INSTANCE 5
 
 struct fixture {
-    char folder[32];
+    struct scratch folder;
     struct recording *recording;
     struct cluster *cluster;
     uint64_t acknowledged;
@@ -42,7 +42,8 @@ static void start_coordinator(struct fixture *fixture)
     struct error error;
     struct run run = {RUN_ID, .nominal_period_ns = SECOND,
                       .settings = {SECOND, UNLIMITED, .gpu_nodes = UNLIMITED}};
-    assert_true(recording_open_for_writing(fixture->folder, &fixture->recording, &run, &error));
+    assert_true(
+        recording_open_for_writing(fixture->folder.path, &fixture->recording, &run, &error));
     fixture->cluster =
         cluster_create(fixture->recording, &run, MINUTE,
                        (struct cluster_events){fixture, on_reply, .node_changed = on_node_changed},
@@ -69,25 +70,18 @@ static void kill_coordinator(struct fixture *fixture)
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
-    *fixture = (struct fixture){"/tmp/profcoord-XXXXXX", .now_ns = SECOND};
-    assert_non_null(mkdtemp(fixture->folder));
+    *fixture = (struct fixture){scratch_create(), .now_ns = SECOND};
     start_coordinator(fixture);
     return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
 }
 
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
     kill_coordinator(fixture);
-    int status = nftw(fixture->folder, remove_entry, 4, FTW_DEPTH);
+    scratch_remove(&fixture->folder);
     free(fixture);
-    return status;
+    return 0;
 }
 
 // Each batch has one sample, and a segment has three batches.
@@ -204,18 +198,13 @@ TEST(a_coordinator_that_stalls_loses_no_node_by_it)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_duplicate_is_acknowledged_and_not_applied, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(nothing_is_acknowledged_before_its_commit_or_lost_after,
-                                        set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_batch_that_overtakes_another_waits_for_it, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(batches_that_the_agent_dropped_are_counted, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_batch_of_another_run_is_refused, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_silent_node_is_lost_after_ten_seconds, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_coordinator_that_stalls_loses_no_node_by_it, set_up,
-                                        tear_down),
+        WITH_FIXTURE(a_duplicate_is_acknowledged_and_not_applied),
+        WITH_FIXTURE(nothing_is_acknowledged_before_its_commit_or_lost_after),
+        WITH_FIXTURE(a_batch_that_overtakes_another_waits_for_it),
+        WITH_FIXTURE(batches_that_the_agent_dropped_are_counted),
+        WITH_FIXTURE(a_batch_of_another_run_is_refused),
+        WITH_FIXTURE(a_silent_node_is_lost_after_ten_seconds),
+        WITH_FIXTURE(a_coordinator_that_stalls_loses_no_node_by_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,190 @@
+// Captures a Python program as history.h describes, and samples its main thread as the agent does:
+// first at each moment with the playback stopped, and then at scattered moments while it goes on.
+//
+// usage: replay python|native SAMPLES SPEED[,SPEED]... PYTHON ARGUMENT...
+//
+// A SPEED is how many instructions the target runs in the time of one system call. Each sample is a
+// line of four fields between tabs: the speed (0 when stopped), whole or torn, the task, the stack.
+#include "history.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "cpython/asyncio.h"
+#include "cpython/locate.h"
+#include "frameworks/tasks.h"
+#include "native/weave.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct replay {
+    struct history history;
+    struct process_memory process;
+    struct python python;
+    struct tids tids;
+    struct threads threads;
+
+    struct stack_reader reader;
+    struct code_cache codes;
+    struct stack_habits habits;
+    struct purpose purpose;
+    struct task_finder finder;
+    struct found_task task;
+    struct asyncio asyncio;
+    struct buffer task_name;
+
+    struct unwinder *unwinder; // or null
+    struct symbols symbols;
+    struct capture capture;
+    struct native_stack native;
+    python_frames frames;
+    struct weave weave;
+};
+
+static void read_stack(struct replay *replay)
+{
+    code_cache_advance(&replay->codes, replay->codes.now_ns + MILLISECOND);
+    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->habits))
+        abort(); // the main thread never ends
+}
+
+static void forget(struct replay *replay)
+{
+    code_cache_fini(&replay->codes);
+    code_cache_init(&replay->codes, &replay->python);
+    stack_habits_fini(&replay->habits);
+    replay->habits = (struct stack_habits){0};
+}
+
+static void print_task(struct replay *replay)
+{
+    uint64_t last = replay->task.execution;
+    task_find(&replay->finder, &replay->reader.frames, &replay->task);
+    if (!replay->task.execution || replay->task.execution != last) {
+        buffer_truncate(&replay->task_name, 0);
+        buffer_append_text(&replay->task_name, buffer_text(&replay->finder.name));
+    }
+    if (replay->task.execution)
+        printf("%" PRIx64 " %s", replay->task.execution, buffer_text(&replay->task_name));
+    else if (asyncio_task_name(&replay->asyncio, &replay->python, &replay->reader,
+                               replay->codes.now_ns, &replay->task_name))
+        printf("0 %s", buffer_text(&replay->task_name));
+}
+
+static void print_frame(const struct raw_frame *frame)
+{
+    if (frame->code)
+        printf("%s (%s:%u);", frame->code->name, frame->code->file, frame_line(frame));
+    else
+        printf(MARKER_TORN ";");
+}
+
+static void list_python_frames(struct replay *replay)
+{
+    const raw_frames *frames = &replay->reader.frames;
+    const struct layout *layout = &replay->python.layout;
+    replay->frames.count = 0;
+    for (size_t i = frames->count; i-- > 0;) {
+        const struct raw_frame *raw = &frames->items[i];
+        struct python_frame frame = {i,
+                                     .object = layout->code_bytecode == ABSENT ? 0 : raw->address};
+        frame.is_entry =
+            raw->code && frame_is_entry(layout, raw, i + 1 < frames->count ? raw + 1 : NULL);
+        if (raw->code && (!i || !raw[-1].code || frame_is_entry(layout, raw - 1, raw)))
+            code_find_line(raw->code, raw->instructions, raw->unit, &frame.line_start,
+                           &frame.line_end);
+        array_push(&replay->frames, frame);
+    }
+}
+
+// As with perf, the native stack is of one moment, some time after the Python stack's.
+static bool merge_native_stack(struct replay *replay)
+{
+    struct history *history = &replay->history;
+    struct delays delays = history->delays;
+    history_advance(history, random_below(&history->random, 1 + 8 * delays.per_call));
+    history->delays = (struct delays){0};
+    memcpy(replay->capture.registers, history->moments.items[history->now].registers,
+           sizeof replay->capture.registers);
+    replay->capture.has_all_registers = true;
+    capture_copy_stack(&replay->capture, &history->memory);
+    unwinder_unwind(replay->unwinder, &replay->capture, replay->codes.now_ns, &replay->native);
+    history->delays = delays;
+    list_python_frames(replay);
+    return weave_stacks(&replay->weave, &replay->frames, &replay->native, &replay->capture, false);
+}
+
+static void print_sample(struct replay *replay, size_t speed)
+{
+    const raw_frames *frames = &replay->reader.frames;
+    read_stack(replay);
+    bool fits = !replay->unwinder || merge_native_stack(replay);
+    printf("%zu\t%s\t", speed, fits && !replay->reader.is_torn ? "whole" : "torn");
+    print_task(replay);
+    putchar('\t');
+    for (size_t i = frames->count; !replay->unwinder && i-- > 0;)
+        print_frame(&frames->items[i]);
+    array_each(strand, &replay->weave.strands) {
+        if (strand->python)
+            print_frame(&frames->items[strand->python->id]);
+        else
+            printf("%s;", strand->native ? strand->native->name : MARKER_NATIVE_CUT);
+    }
+    putchar('\n');
+}
+
+static void print_every_moment(struct replay *replay)
+{
+    for (size_t moment = 0; moment < replay->history.moments.count; moment++) {
+        history_seek(&replay->history, moment);
+        print_sample(replay, 0);
+    }
+}
+
+// Multiples of the golden ratio cover the loop more evenly than chance would.
+static void print_samples(struct replay *replay, size_t count, size_t speed)
+{
+    struct history *history = &replay->history;
+    forget(replay);
+    history->delays = (struct delays){speed, speed / 4, speed / 16};
+    for (uint32_t phase = 0; count--; phase += 0x9e3779b9) {
+        history_seek(history, phase * history->moments.count >> 32);
+        print_sample(replay, speed);
+    }
+}
+
+static bool attach(struct replay *replay, bool wants_native, struct error *error)
+{
+    pid_t pid = replay->history.pid;
+    tids_init(&replay->tids, pid);
+    task_finder_init(&replay->finder, pid, &replay->python, &replay->purpose);
+    if (python_locate(pid, &replay->process, &replay->python, error) != PYTHON_FOUND ||
+        !threads_list(&replay->threads, &replay->python, &replay->tids) ||
+        replay->threads.states.count != 1)
+        return FAIL(error, "the target is no Python with one thread");
+    replay->python.memory = &replay->history.memory;
+    code_cache_init(&replay->codes, &replay->python);
+    if (wants_native)
+        replay->unwinder =
+            unwinder_create(pid, replay->python.memory, replay->python.runtime, &replay->symbols);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static struct replay replay; // which keeps all that it allocates until the exit
+    struct error error = {
+        "usage: replay python|native SAMPLES SPEED[,SPEED]... PYTHON ARGUMENT..."};
+    if (argc < 5)
+        return log_failure(&error, EXIT_USAGE);
+    stack_reader_init(&replay.reader);
+    bool is_ready = history_capture(&replay.history, argv + 4, &error) &&
+                    attach(&replay, text_equal(argv[1], "native"), &error);
+    if (is_ready)
+        print_every_moment(&replay);
+    for (char *speed; is_ready && (speed = strsep(&argv[3], ","));)
+        print_samples(&replay, strtoul(argv[2], NULL, 10), strtoul(speed, NULL, 10));
+    history_fini(&replay.history);
+    return is_ready ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+}

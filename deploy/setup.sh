@@ -32,11 +32,15 @@ without_progress() {
     sed '/^\[[0-9]*\/[0-9]*\]/d; /^ninja: no work/d'
 }
 
-# build PRESET
-build() {
+install_build_packages() {
     install_packages gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
         libcjson-dev libcurl4-openssl-dev libelf-dev libnng-dev libprotobuf-c-dev libsodium-dev \
         libsqlite3-dev libuv1-dev libzstd-dev zlib1g-dev
+}
+
+# build PRESET
+build() {
+    install_build_packages
     say "building ($1)"
     (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null && cmake --build --preset "$1" |
         without_progress)

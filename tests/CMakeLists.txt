@@ -48,7 +48,7 @@ add_fuzzer(requests service)
 add_test(NAME fuzz_requests COMMAND fuzz_requests 1 300)
 add_fuzzer(unwind native)
 add_test(NAME fuzz_unwind COMMAND fuzz_unwind 1 20000)
-add_fuzzer(memory cpython) # needs an interpreter to read, so tests/e2e runs it
+add_fuzzer(memory cpython) # needs an interpreter to read, so tests/sampling runs it
 
 add_c_test(sim sampler sampling)
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
@@ -61,6 +61,7 @@ else()
   add_test(NAME simulation COMMAND simulate 1 300)
 endif()
 add_tool(replay SOURCES replay/replay.c replay/history.c USES test_support frameworks native)
+set_tests_properties(fuzz_requests simulation PROPERTIES COST 10) # so that they start first
 add_tool(close_link SOURCES tools/close_link.c USES proto)
 add_tool(print_dataset SOURCES tools/print_dataset.c USES export)
 add_tool(print_rules SOURCES tools/print_rules.c USES native)

@@ -1,24 +1,41 @@
 #!/usr/bin/env bash
-# Installs the peers, builds, and runs one benchmark: cost (the default), native, truth, footprint,
-# tasks, scale or size.
+# Installs the peers, builds, and runs one benchmark. docs/figures.md describes them.
 #
-# usage: run.sh [BENCHMARK [ARGUMENT...]]
+# usage: run.sh [BENCHMARK [ARGUMENT...]]    (default: cost)
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/../setup.sh"
 
-benchmark=$root/tests/bench/${1:-cost}.py
-if [[ ! -f $benchmark ]]; then
-    echo "run.sh: the benchmarks are cost, native, truth, footprint, tasks, scale and size" >&2
+benchmarks=(cost native truth shares findings footprint tasks scale size)
+benchmark=${1:-cost}
+if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
+    echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2
     exit 2
 fi
 install_test_packages
 install_test_environment
 install_every_python
-if [[ $benchmark == */cost.py || $benchmark == */native.py ]]; then
+if [[ $benchmark == cost || $benchmark == native ]]; then
     install_conda peers/conda austin=3.7 py-spy
     install_conda peers/libc sysroot_linux-64=2.39
     make_environment "$cache/peers/pypi" austin-dist
 fi
 build test
-PYTHONPATH=$root/tests isolated "$cache/venv/bin/python" "$benchmark" "${@:2}"
+
+export TEST_BIN=$root/build/bin PYTHONPATH=$root/tests
+scratch=$(mktemp -d /tmp/pc.XXXX) # short, for the sake of Ray's sockets
+trap 'rm -rf "$scratch"' EXIT
+pytest=(-m pytest --quiet --basetemp "$scratch/t")
+cd "$root"
+case $benchmark in
+shares) isolated "$cache/venv/bin/python" "${pytest[@]}" tests/bench/shares.py "${@:2}" ;;
+findings)
+    # Recordings may be saved, and must not name this machine or its paths.
+    # shellcheck disable=SC2016
+    isolated unshare --uts bash -ec 'hostname node; mount -t tmpfs none /mnt; mkdir /mnt/{env,job}
+        mount --bind "$0" /mnt/env; mount --bind . /mnt/job; cd /mnt/job
+        TEST_BIN=$PWD/build/bin PYTHONPATH= exec /mnt/env/bin/python "$@"' \
+        "$cache/venv" "${pytest[@]}" tests/reading --live "${@:2}"
+    ;;
+*) isolated "$cache/venv/bin/python" "tests/bench/$benchmark.py" "${@:2}" ;;
+esac

@@ -1,36 +1,63 @@
-"""How true the stacks are, for each interpreter and shape, with calls of 1us unless given.
+"""How true the stacks are under real scheduling, against an oracle inside the target.
 
 usage: tests/bench/run.sh truth [VERSION | SHAPE | 20us | --examples]...
+
+Unless a length is given, calls last as long as usual_lengths() says.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
 
-from support.accuracy import SHAPES, measure
-from support.tools import VERSIONS, find_python
+from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess
+from support.processes import Lab
+from support.tools import VERSIONS, compile_c, find_python, pinned
 
 SECONDS = 12
 RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
 
+def measure(lab, python, shape, microseconds):
+    oracle = compile_c(python, "oracle.c", lab.folder / "oracle.so", "-shared", "-fPIC")
+    target = lab.target(python, "shapes.py", shape, microseconds, oracle, prefix=pinned(0))
+    run = lab.watch(target, SECONDS, "--rate", RATE, prefix=pinned(1))
+    target.terminate()
+    stacks = [([f for f in s if f.name != "[garbage collection]"], n) for s, n in run.stacks()]
+    (node,) = run.summary["nodes"]
+    return assess(stacks, json.load(target.stdout), node["torn_reads"] / node["stack_reads"])
+
+
+def usual_lengths(version, shape):
+    """In microseconds. From 3.11, each coroutine of a chain is a separate read."""
+    if shape == "coroutines" and version not in HEAP_VERSIONS:
+        return [200 if version.endswith("t") else 20]
+    longer = {("3.14t", "generators"): 20, **{(v, "recursion"): 20 for v in HEAP_VERSIONS}}
+    longer |= {("3.14", name): 5 for name in ["sizes", "recursion", "callbacks", "exceptions"]}
+    return [1, longer[version, shape]] if (version, shape) in longer else [1]
+
+
 def main(words):
-    microseconds = next((float(w[:-2]) for w in words if w.endswith("us")), 1)
-    print(f"python shape       impossible wrong line   torn  {'worst self share':27}worst total")
+    given = [float(word[:-2]) for word in words if word.endswith("us")]
+    misses = 0
+    print("Each figure is in percent, with its limit in brackets.")
     for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
         for shape in [s for s in SHAPES if s in words] or SHAPES:
-            with tempfile.TemporaryDirectory() as folder:
-                found = measure(
-                    find_python(version), shape, Path(folder), SECONDS, microseconds, RATE
-                )
-            errors = [
-                f"{100 * e:+5.1f} {name:20}" for e, name in (found.worst_self, found.worst_total)
-            ]
-            rates = f"{found.impossible:10.3%} {found.wrong_line:10.3%} {found.torn:6.2%}"
-            print(f"{version:6} {shape:11} {rates} ", *errors, flush=True)
-            for example in found.examples * ("--examples" in words):
-                print("   ", *example)
+            for microseconds in given or usual_lengths(version, shape):
+                with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+                    found = measure(lab, find_python(version), shape, microseconds)
+                figures = against_limits(found, version, shape, is_quick=microseconds <= 1)
+                misses += sum(value >= limit for _, value, limit in figures)
+                cells = [
+                    f"{name} {100 * value:.2f} ({100 * limit:.3g}){' MISSED' * (value >= limit)}"
+                    for name, value, limit in figures
+                ]
+                cells.append(f"wrong line {100 * found.wrong_line:.2f}")
+                print(f"{version:6}{shape:11}{microseconds:3g}us ", ", ".join(cells), flush=True)
+                for example in found.examples * ("--examples" in words):
+                    print("   ", *example)
+    return misses > 0
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

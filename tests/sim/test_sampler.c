@@ -153,6 +153,7 @@ static void run_for(struct fixture *fixture, int64_t duration_ns)
 
 static void assert_weights_add_up(struct fixture *fixture)
 {
+    fixture->wakeups++;
     sampler_stop(&fixture->sampler);
     restart_decoder(fixture);
     int64_t wall_ns = fixture->end_ns - fixture->first_ns;

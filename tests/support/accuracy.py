@@ -1,18 +1,10 @@
-"""Measures the sampler against the oracle, on one shape of tests/targets/shapes.py."""
+"""Judges the sampled stacks of one shape of tests/targets/shapes.py."""
 
-import atexit
 import functools
-import json
 import linecache
 import re
-import shutil
-import subprocess
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
-
-from support.runs import record
-from support.tools import TARGETS, compile_c, pinned
 
 GENERATOR_SHAPES = ["generators", "consumers", "pipelines"]
 SHAPES = [
@@ -24,7 +16,8 @@ SHAPES = [
     *GENERATOR_SHAPES,
     "coroutines",
 ]
-
+SLOW_TO_CLEAR = ["sizes", "recursion", "callbacks", "exceptions"]
+HEAP_VERSIONS = ["3.8", "3.9", "3.10"]
 TORN = "[torn read]"
 
 
@@ -44,6 +37,7 @@ def short_name(frame):
     return frame.name.rsplit(".", 1)[-1]
 
 
+@functools.cache
 def body_of(frame):
     lines = linecache.getlines(frame.file)
     start = next(i for i, line in enumerate(lines) if f"def {short_name(frame)}(" in line)
@@ -79,50 +73,73 @@ def judge(frames):
     return None
 
 
-def worst_error(counts, samples, truth):
-    return max(
-        ((counts[n] / samples - share, n) for n, share in truth.items()), key=lambda e: abs(e[0])
-    )
+def worst_error(shares, truth):
+    errors = ((shares[name] - share, name) for name, share in truth.items() if name != TORN)
+    return max(errors, key=lambda error: abs(error[0]))
 
 
-@functools.cache
-def oracle_for(python):
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    return compile_c(python, "oracle.c", f"{folder}/oracle.so", "-shared", "-fPIC")
-
-
-def measure(python, shape, folder, seconds, microseconds, rate=4000):
-    command = [python, TARGETS / "shapes.py", shape, str(microseconds), oracle_for(python)]
-    with subprocess.Popen([*pinned(0), *command], stdout=subprocess.PIPE) as target:
-        try:
-            target.stdout.readline()
-            options = ["--rate", rate, "--duration", seconds, "--pid", target.pid]
-            run = record(folder / "run", *options, prefix=pinned(1))
-            target.terminate()
-            truth = json.load(target.stdout)
-        finally:
-            target.kill()
-
-    own, total, faults, examples = Counter(), Counter(), Counter(), []
-    stacks = run.stacks()
+def count_shares(stacks):
+    """Each function's share of the samples, as the leaf and anywhere."""
+    samples, own, total = sum(count for _, count in stacks), Counter(), Counter()
     for frames, count in stacks:
-        frames = [f for f in frames if f.name != "[garbage collection]"]
-        own[short_name(frames[-1])] += count
-        total.update(dict.fromkeys(map(short_name, frames), count))
+        own[short_name(frames[-1])] += count / samples
+        total.update(dict.fromkeys(map(short_name, frames), count / samples))
+    return {"self": own, "total": total}
+
+
+def assess(stacks, truth, torn):
+    """`truth` is what count_shares() should give."""
+    samples, faults, examples = sum(count for _, count in stacks), Counter(), []
+    for frames, count in stacks:
         if fault := judge(frames):
-            faults[fault] += count
+            faults[fault] += count / samples
             examples.append((count, fault, " ".join(f"{f.name}:{f.line}" for f in frames)))
-    samples = sum(count for _, count in stacks)
-    (node,) = run.summary["nodes"]
+        if frames[0].name not in ("<module>", TORN):
+            faults["rootless"] += count / samples
+    shares = count_shares(stacks)
     return Accuracy(
         samples,
-        faults["impossible"] / samples,
-        faults["wrong_line"] / samples,
-        sum(count for frames, count in stacks if frames[0].name not in ("<module>", TORN))
-        / samples,
-        node["torn_reads"] / node["stack_reads"],
-        worst_error(own, samples, truth["self"]),
-        worst_error(total, samples, truth["total"]),
+        faults["impossible"],
+        faults["wrong_line"],
+        faults["rootless"],
+        torn,
+        worst_error(shares["self"], truth["self"]),
+        worst_error(shares["total"], truth["total"]),
         sorted(examples, key=lambda e: (e[1], -e[0]))[:4],
     )
+
+
+def torn_limit(version, shape, is_quick):
+    if version not in HEAP_VERSIONS:
+        return 0.2 if has_fleeting_addresses(version, shape, is_quick) else 0.06
+    # The frames of a quick recursion change places from call to call, which hides its depth.
+    return 1 if shape == "recursion" and is_quick else 0.3
+
+
+def has_fleeting_addresses(version, shape, is_quick):
+    """Without a GIL each new generator is elsewhere, and how many get away depends on the CPU."""
+    return version.endswith("t") and shape in GENERATOR_SHAPES and is_quick
+
+
+def share_limit(version, shape, is_quick, torn):
+    if shape == "families" or not is_quick:
+        return 0.02
+    if has_fleeting_addresses(version, shape, is_quick):
+        return 0.04 + torn
+    # The oracle gives the time of clearing a frame to its caller, and the agent to the frame.
+    return 0.05 if shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS else 0.03
+
+
+def against_limits(found, version, shape, is_quick):
+    """Each figure's name, value and upper limit. Quick calls last about as long as one read."""
+    limit = share_limit(version, shape, is_quick, found.torn)
+    # A marked gap hides callers, but in a recursion only its depth.
+    hidden = found.torn if version in HEAP_VERSIONS and shape != "recursion" else 0
+    total = found.worst_total[0]
+    return [
+        ("impossible", found.impossible, 0.01 if version in HEAP_VERSIONS else 0.001),
+        ("rootless", found.rootless, 0.001),
+        ("torn", found.torn, torn_limit(version, shape, is_quick)),
+        ("self", abs(found.worst_self[0]), limit),
+        ("total", abs(total), limit + hidden * (total < 0)),
+    ]

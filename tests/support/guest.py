@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 from support.needs import need
-from support.tools import BIN, CACHE, ROOT, TARGETS, config
+from support.tools import CACHE, ROOT, TARGETS, config
 
 PYTHON = "/usr/bin/python3"
+BIN = ROOT / "build/bin"  # an emulator is too slow for the sanitizers
 
 
 def copy_in(root, file, name=None):

@@ -1,16 +1,21 @@
 """The link, from only docs/protocol.md, link.proto and another implementation of Noise."""
 
 import hashlib
+import io
 import itertools
+import json
 
+import zstandard
 from noise.connection import NoiseConnection
 
 from support.network import connect, frame, read_message
-from support.processes import TOKEN
 
+TOKEN = "a-token-for-the-tests"
 PROLOGUE = b"PC\x01"
 HELLO, WELCOME, DENIED = b"\x01", b"\x02", b"\x03"
 POLL, DELIVERY, PROBE, COMMAND = 1, 2, 3, 4
+STATUS, FLUSH = 0, 5
+ANSWER, SUMMARY, WORKING = 4, 1, 4
 _instances = itertools.count(1)
 
 
@@ -26,6 +31,20 @@ def field(number, value):
 
 def fixed(number, value):
     return varint(number << 3 | 1) + value.to_bytes(8, "little")
+
+
+def read_varint(stream):
+    low = stream.read(1)[0]
+    return low if low < 128 else low & 127 | read_varint(stream) << 7
+
+
+def fields(message):
+    """By number, of a message that has only integers and bytes."""
+    stream, found = io.BytesIO(message), {}
+    while stream.tell() < len(message):
+        key, value = read_varint(stream), read_varint(stream)
+        found[key >> 3] = stream.read(value) if key & 7 == 2 else value
+    return found
 
 
 def handshake(token):
@@ -68,6 +87,15 @@ class Client:
 
     def exchange(self, request):
         return self.noise.decrypt(self.ask(self.noise.encrypt(request)))
+
+    def command(self, verb, *nodes):
+        """The summary that answers it."""
+        self.send(field(COMMAND, field(1, verb) + b"".join(field(5, n.encode()) for n in nodes)))
+        while True:
+            reply = fields(self.noise.decrypt(read_message(self.stream)))
+            assert ANSWER in reply, reply
+            if WORKING not in (answer := fields(reply[ANSWER])):
+                return json.loads(zstandard.decompress(answer[SUMMARY]))
 
     def poll(self, name):
         return field(POLL, field(1, field(2, name.encode()) + fixed(5, self.instance)))

@@ -21,7 +21,7 @@ def need_python(version):
 
 def need_built(pattern):
     found = list(CACHE.glob(f"dist/{pattern}"))
-    return need(found, f"{pattern}, which tests/run.sh --full builds")[0]
+    return need(found, f"{pattern}, which tests/run.sh --full deploy builds")[0]
 
 
 def need_two_cores():
@@ -31,3 +31,7 @@ def need_two_cores():
 def need_root():
     with open("/proc/self/uid_map") as users:
         need(os.geteuid() == 0 and int(users.read().split()[2]) > 1, "root, to act as another user")
+
+
+def need_isolation():
+    need(os.getenv("TEST_ISOLATED"), "namespaces of its own, which tests/run.sh makes if it may")

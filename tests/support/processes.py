@@ -9,10 +9,14 @@ import subprocess
 import time
 from pathlib import Path
 
+from support.link import FLUSH, STATUS, TOKEN, Client
 from support.runs import Run, profctl
 from support.tools import BIN, TARGETS, wait_for
 
-TOKEN = "a-token-for-the-tests"
+PROGRAMS = {"profagent", "profcoord", "profctl"}
+CRASHES = [signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV]
+# The last two are of a program that had no handler yet, and of a command under one.
+STATUSES_AFTER_SIGTERM = [0, 3, -signal.SIGTERM, 128 + signal.SIGTERM]
 
 
 def cpu_seconds(pid):
@@ -35,6 +39,43 @@ def running(program, *words):
     return found
 
 
+class Process(subprocess.Popen):
+    """The leader of a session. It knows whether the test expected it to end."""
+
+    is_end_expected = False
+
+    def wait(self, timeout=None):
+        self.is_end_expected = True
+        return super().wait(timeout)
+
+    def signal_group(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def kill(self):
+        """Without its children."""
+        super().kill()
+        self.wait()
+
+    def is_ours(self):
+        return any(Path(word).name in PROGRAMS for word in self.args)
+
+    def end_politely(self):
+        """Returns what is wrong with the way it ended, if anything."""
+        if self.poll() is not None:
+            is_fine = self.is_end_expected or self.returncode == 0
+            is_fine &= -self.returncode not in CRASHES
+            return None if is_fine else f"ended with {self.returncode}"
+        self.signal_group(signal.SIGCONT)
+        # A second signal keeps a coordinator from waiting for nodes that are gone.
+        for seconds in 1, 60:
+            self.signal_group(signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                is_fine = self.wait(seconds) in STATUSES_AFTER_SIGTERM
+                return None if is_fine else f"answered SIGTERM with {self.returncode}"
+        return "ignored SIGTERM"
+
+
 class Lab:
     """A folder, and the processes started for one test or measurement."""
 
@@ -48,21 +89,34 @@ class Lab:
         return self
 
     def __exit__(self, *_):
-        for process in reversed(self.started):
-            self.kill(process)
-            process.communicate()
+        self.close()
+
+    def close(self):
+        """Our own programs must end well, which is also when their leaks show."""
+        processes, self.started = self.started[::-1], []
+        try:
+            faults = [(p, p.end_politely()) for p in processes if p.is_ours()]
+        finally:
+            for process in processes:
+                self.kill(process)
+                for stream in filter(None, [process.stdin, process.stdout]):
+                    with contextlib.suppress(BrokenPipeError):
+                        stream.close()
+        complaints = [f"{p.args} {fault}\n{p.log()}" for p, fault in faults if fault]
+        assert not complaints, "\n".join(complaints)
 
     def kill(self, process):
         """With its children."""
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        if process.is_ours() and not process.is_end_expected:
+            assert process.poll() in (None, 0), process.log()
+        process.signal_group(signal.SIGKILL)
         process.wait()
 
     def start(self, *command, env=(), **options):
         """Its standard error goes to a file, which `process.log()` reads."""
         log = self.folder / f"{len(self.started)}.log"
         with log.open("w") as stream:
-            process = subprocess.Popen(
+            process = Process(
                 [str(word) for word in command],
                 env={
                     k: str(v) for k, v in {**self.environment, **dict(env)}.items() if v is not None
@@ -91,6 +145,30 @@ class Lab:
         """With no CPU budget, which on a busy machine would thin the samples that tests count."""
         flags = ["--out", out, "--listen", listen, "--cpu-budget", 0, *flags]
         return Coordinator(self, flags, out, **options)
+
+    def watch(self, job, seconds, *flags, others=(), **options):
+        """Samples a job until that much is recorded, and at least half as many ticks were on time.
+
+        The flags are the coordinator's, and the options the agent's.
+        """
+        coordinator = self.coordinator(*flags, out=f"watched-{len(self.started)}")
+        agent = coordinator.agent("node", job.pid, *others, flags=["--once"], **options)
+        coordinator.wait_for_targets("node")
+
+        def progress():
+            summary = coordinator.ask(FLUSH)
+            (node,) = summary["nodes"]
+            return node["ticks"] / summary["rate"], node["late_ticks"] / summary["rate"]
+
+        def is_enough(start=progress()):  # noqa: B008
+            passed, late = (now - then for now, then in zip(progress(), start))
+            return passed >= seconds and passed - late >= seconds / 2
+
+        time.sleep(seconds)  # Asking sooner would only cut the batches short.
+        wait_for(is_enough, "enough ticks")
+        coordinator.stop()
+        assert agent.wait(20) == 0, agent.log()
+        return coordinator.run
 
     def profile(self, job, *flags, out="run", **options):
         """Samples a job that waits for a line, from then until it prints one or ends."""
@@ -130,8 +208,16 @@ class Coordinator:
     def start_control(self, *arguments):
         return self.lab.start(BIN / "profctl", *arguments, "--coordinator", self.address)
 
+    def ask(self, verb):
+        """Without starting a program, since tests do this often while they wait."""
+        with Client(self.address) as client:
+            client.greet(self.lab.environment["PROFCOORD_TOKEN"])
+            return client.command(verb)
+
     def status(self):
-        return json.loads(self.control("status", "--json").stdout)
+        if self.flags or "PROFCOORD_TOKEN" not in self.lab.environment:
+            return json.loads(self.control("status", "--json").stdout)
+        return self.ask(STATUS)
 
     def nodes(self):
         return {node["name"]: node for node in self.status()["nodes"]}
@@ -155,6 +241,10 @@ class Coordinator:
         """Waits until that many more have been stored."""
         wanted = self.nodes().get(node, {}).get("ticks", 0) + ticks
         wait_for(lambda: self.nodes().get(node, {}).get("ticks", 0) >= wanted, f"ticks of {node}")
+
+    def wait_for_seconds(self, seconds):
+        until = self.status()["seconds"] + seconds
+        wait_for(lambda: self.status()["seconds"] > until, "the run to go on")
 
     def stop(self, *flags, status=0):
         result = self.control("stop", *flags, status=status)

@@ -4,21 +4,25 @@ import contextlib
 import csv
 import io
 import json
+import os
 import re
 import sqlite3
 import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
-from support.tools import BIN
+from support.tools import BIN, SANITIZER_VARIABLES
 
 Frame = namedtuple("Frame", "name file line")
 
 
-def profctl(*arguments, status=0, prefix=(), **options):
+def profctl(*arguments, status=0, prefix=(), env=None, **options):
+    """`status` may be several."""
     command = [*prefix, BIN / "profctl", *map(str, arguments)]
+    options["env"] = env and {**env, **{n: os.getenv(n, "") for n in SANITIZER_VARIABLES}}
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-    assert status in (None, result.returncode), f"{command}: {result.returncode}\n{result.stderr}"
+    expected = [status] if isinstance(status, int) else status
+    assert result.returncode in expected, f"{command}: {result.returncode}\n{result.stderr}"
     return result
 
 
@@ -43,6 +47,13 @@ class Run:
             sqlite3.connect(self.folder / "recording.sqlite")
         ) as database, database:
             return database.execute(statement, values).fetchall()
+
+    def has_samples(self):
+        """Of a run that may be just starting."""
+        with contextlib.suppress(sqlite3.OperationalError):
+            return (self.folder / "recording.sqlite").exists() and self.query(
+                "SELECT 1 FROM agents WHERE samples"
+            )
 
     def export(self, format_name, *options):
         return profctl("export", self.folder, "--format", format_name, *options).stdout
@@ -103,11 +114,12 @@ def record(folder, *arguments, **options):
     return Run(folder)
 
 
-def watch(lab, process, seconds, *flags, **options):
-    """Records a running process for a while."""
-    folder = lab.folder / f"watched-{len(list(lab.folder.glob('watched-*')))}"
-    return record(folder, "--pid", process.pid, "--duration", seconds, *flags, **options)
-
-
 def share(row, state):
     return row["state_seconds"][state] / sum(row["state_seconds"].values())
+
+
+def generate(folder, nodes, seconds, rate):
+    """A run of the made-up job of tests/bench/job.c."""
+    words = map(str, [folder, nodes, seconds, rate])
+    subprocess.run([BIN.parent / "tests/generate", *words], check=True)
+    return Run(folder)

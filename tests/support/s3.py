@@ -22,7 +22,9 @@ class S3:
         (lab.folder / "s3.json").write_text(json.dumps({"identities": [{"name": "a", **identity}]}))
         self.address = free_address()
         lab.start(
-            *[weed, "server", "-dir", lab.folder, "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1"],
+            # It has sockets at fixed paths in /tmp, which two servers would share.
+            *["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "-"],
+            *[weed, "server", "-dir", "/tmp", "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1"],
             *["-master.telemetry=false", "-master.raftHashicorp", "-master.volumeSizeLimitMB", 128],
             *["-s3", "-s3.config", "s3.json", "-s3.port", self.address.split(":")[1]],
             *["-s3.port.grpc", free_address().split(":")[1], "-s3.port.iceberg", 0],

@@ -1,24 +1,27 @@
 """Where the programs, interpreters and targets are."""
 
-import contextlib
 import functools
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
-BIN = Path(os.environ.get("TEST_BIN", ROOT / "build" / "bin"))
+FIXTURES = ROOT / "tests" / "fixtures"
+BIN = Path(os.environ.get("TEST_BIN", ROOT / "build-sanitize" / "bin"))
 IS_SANITIZED = "sanitize" in BIN.parent.name
+SANITIZER_VARIABLES = ["ASAN_OPTIONS", "UBSAN_OPTIONS"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profcoord"
 SPEEDSCOPE = CACHE / "node/node_modules/speedscope/dist/release"
 SYSTEM_PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 # One of each way that frames are laid out.
-QUICK_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
+LAYOUT_VERSIONS = ["3.9", "3.11", "3.12", "3.14", "3.14t"]
+USUAL_VERSION = "3.14"
 
 
 def find_python(version):
@@ -35,13 +38,22 @@ def config(python, expression):
     return subprocess.check_output([python, "-c", code], text=True).strip()
 
 
-def compile_c(python, source, output, *flags):
-    """Builds a file of tests/targets against an interpreter's headers."""
+@functools.cache
+def _compile_once(python, source, *flags):
     include = config(python, "get_path('include')")
-    command = ["cc", "-O2", "-Wall", "-Wextra", "-Werror", TARGETS / source, "-o", output]
+    command = ["cc", "-O2", "-Wall", "-Wextra", "-Werror", TARGETS / source]
     for folder in ["", "/internal", "/internal/mimalloc"]:
         command += ["-isystem", include + folder]
-    subprocess.run([*command, *flags], check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*command, "-o", f"{folder}/output", *flags], check=True)
+        return Path(folder, "output").read_bytes()
+
+
+def compile_c(python, source, output, *flags):
+    """Builds a file of tests/targets against an interpreter's headers."""
+    Path(output).unlink(missing_ok=True)  # a process may have it mapped
+    Path(output).write_bytes(_compile_once(python, source, *flags))
+    Path(output).chmod(0o755)
     return str(output)
 
 
@@ -56,8 +68,8 @@ def pinned(*indexes):
     return ["taskset", "-c", ",".join(str(cores[index % len(cores)]) for index in indexes)]
 
 
-def wait_for(condition, what, seconds=30):
-    """Returns the first true result. Asking often starts a program, so a long wait asks less."""
+def wait_for(condition, what, seconds=60):
+    """Returns the first true result. A long wait asks less often."""
     start = time.monotonic()
     while not (result := condition()):
         waited = time.monotonic() - start
@@ -70,11 +82,3 @@ def line_of(script, mark):
     """The number of the line that a target marks with `# at MARK`."""
     lines = (TARGETS / script).read_text().split("\n")
     return 1 + next(i for i, line in enumerate(lines) if line.endswith(f"# at {mark}"))
-
-
-def within_tries(check, tries=5):
-    """For statistics: a machine that stalls spoils one measurement, and a bias spoils them all."""
-    for attempt in range(tries - 1):
-        with contextlib.suppress(AssertionError):
-            return check(attempt)
-    return check(tries - 1)

@@ -1,14 +1,11 @@
 """One behaviour for each test. Prints a line once it has begun.
 
 usage: acts.py ACT [ARGUMENT...]
+
+Slow imports are within the acts, since tests start this hundreds of times.
 """
 
-import asyncio
-import copy
-import ctypes
 import gc
-import hashlib
-import json
 import os
 import signal
 import sys
@@ -37,22 +34,24 @@ def busy(seconds="3600"):
 
 def copying():
     """Deep in a recursion whose calls are short, and whose top never stands still."""
+    import copy
+
     nest = []
     for _ in range(12):
         nest = [nest, {"a": [1, 2]}, nest.copy()[1:]]
     forest = [copy.deepcopy(nest) for _ in range(100)]
     ready()
     while True:
-        copy_one_way(forest)
-        copy_another_way(forest)
+        copy_one_way(copy.deepcopy, forest)
+        copy_another_way(copy.deepcopy, forest)
 
 
-def copy_one_way(forest):
-    copy.deepcopy(forest)
+def copy_one_way(deepcopy, forest):
+    deepcopy(forest)
 
 
-def copy_another_way(forest):
-    copy.deepcopy(forest)
+def copy_another_way(deepcopy, forest):
+    deepcopy(forest)
 
 
 def phases(seconds, *_):
@@ -63,6 +62,11 @@ def phases(seconds, *_):
         phase(time.monotonic() + float(seconds))
     ready()
     sys.stdin.readline()
+
+
+def until_told():
+    start("listener", lambda: (sys.stdin.readline(), os._exit(0)))
+    busy()
 
 
 def idle():
@@ -79,6 +83,8 @@ def on_demand():
 
 
 def states():
+    import hashlib
+
     lock = threading.Lock()
     lock.acquire()
     start("sleep", time.sleep, 3600)
@@ -90,12 +96,16 @@ def states():
 
 def hog():
     """Sleeps without letting go of the GIL."""
+    import ctypes
+
     ready()
     ctypes.PyDLL(None).sleep(3600)
 
 
 def fight(seconds):
     """The GIL is not shared fairly, so each thread says what part of its life it went without."""
+    import json
+
     waits = {}
 
     def fighter(number):
@@ -166,13 +176,14 @@ def metronome(period):
         second_part(beat + period)
 
 
-async def serve(steps):
-    while True:
-        spin(0.001 * steps)
-        await asyncio.sleep(0)
-
-
 def tasks():
+    import asyncio
+
+    async def serve(steps):
+        while True:
+            spin(0.001 * steps)
+            await asyncio.sleep(0)
+
     async def main():
         ready()
         light = asyncio.create_task(serve(1), name="light")

@@ -1,9 +1,12 @@
 """Work below Python. usage: natives.py ACT [NUMBER], with chain.c built in the current folder."""
 
+import itertools
 import os
 import sys
 import threading
 import time
+
+import stepped
 
 sys.path.insert(0, os.getcwd())
 LONG = 3_000_000  # turns, of under a nanosecond
@@ -33,7 +36,7 @@ def nested():
     outermost(LONG)
 
 
-def alternating(turns):
+def alternating(turns, is_stepped=False):
     """Two Python functions that look alike from below, each with a C function of its own."""
     import chain
 
@@ -43,8 +46,9 @@ def alternating(turns):
     def to_right():
         chain.right(turns)
 
-    ready()
-    while True:
+    if not is_stepped:
+        ready()
+    for _ in stepped.rounds() if is_stepped else itertools.repeat(None):
         to_left()
         to_right()
         chain.left(turns)  # at left

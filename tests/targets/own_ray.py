@@ -69,7 +69,7 @@ def in_nested(seconds):
     planted.hot_on_worker(seconds)
 
 
-def local(seconds=2):
+def local(seconds=1):
     """With a hook of its own, and with workers and an actor that are older than the profile."""
     ray.init(
         address="local",

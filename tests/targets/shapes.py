@@ -1,12 +1,14 @@
 """Stacks that are hard to read while they change, with calls as short as you like.
 
-usage: shapes.py SHAPE CALL_MICROSECONDS ORACLE.so
+usage: shapes.py SHAPE (CALL_MICROSECONDS ORACLE.so | LOOP_TURNS)
 
 Prints an empty line, runs the shape under the oracle until SIGTERM, and prints its JSON findings.
+Without an oracle, it runs for tests/replay.
 Red and blue functions never share a stack, and a line that calls a function names it.
 """
 
 import ctypes
+import itertools
 import json
 import os
 import signal
@@ -14,7 +16,10 @@ import sys
 import types
 
 import families
+import stepped
 from families import spin
+
+PIPELINE_ITEMS = 30
 
 
 # Frames of unlike sizes, under a function that both colours use.
@@ -103,7 +108,7 @@ def blue_consumers(n):
 
 
 def red_source(n):
-    for _ in range(30):
+    for _ in range(PIPELINE_ITEMS):
         left = n
         while left:
             left -= 1
@@ -122,7 +127,7 @@ def red_pipelines(n):
 
 
 def blue_source(n):
-    for _ in range(30):
+    for _ in range(PIPELINE_ITEMS):
         spin(n)
         yield
 
@@ -230,13 +235,12 @@ SHAPES = {
 }
 
 
-def run(red, blue, n):
-    while True:
-        for _ in range(100):
-            red(n)
-            red(n)
-            red(n)
-            blue(n)
+def run(red, blue, n, rounds):
+    for _ in rounds:
+        red(n)
+        red(n)
+        red(n)
+        blue(n)
 
 
 def consult(oracle):
@@ -259,11 +263,15 @@ def consult(oracle):
     oracle.oracle_start()
 
 
-def main(shape, microseconds, oracle):
-    turns = max(1, round(float(microseconds) * families.turns_per_microsecond()))
-    consult(ctypes.PyDLL(oracle))
-    print(flush=True)
-    run(*SHAPES[shape], turns)
+def main(shape, length, oracle=None):
+    global PIPELINE_ITEMS
+    if oracle:
+        turns = max(1, round(float(length) * families.turns_per_microsecond()))
+        consult(ctypes.PyDLL(oracle))
+        print(flush=True)
+    else:
+        turns, PIPELINE_ITEMS = int(length), 4  # since single steps are slow
+    run(*SHAPES[shape], turns, itertools.repeat(None) if oracle else stepped.rounds())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,39 @@
+"""On Debian's kernel in qemu: Yama's ptrace_scope=1, as on Ubuntu, and cgroups."""
+
+import json
+
+import pytest
+
+from support.guest import boot
+
+MIB = 1 << 20
+
+
+@pytest.mark.full
+def test_an_ordinary_user_under_yama(tmp_path):
+    parts = boot(tmp_path, "guest_yama.sh")
+    for text in [parts["bootstrap"], parts["stranger"]]:
+        assert "kernel.yama.ptrace_scope is 1" in text and "setcap" in text, text
+    for text in [parts["child"], parts["orphan"]]:
+        assert "spin (/acts.py)" in text and "cannot read" not in text, text
+    assert all(f"{name} (" in parts["within"] for name in ["here", "forked", "spawned"]), parts
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("cgroups", [1, 2])
+def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgroups):
+    parts = boot(tmp_path, "guest_cgroup.sh", f"CGROUP={cgroups}")
+    (death,) = json.loads(parts["summary"])["deaths"]
+    assert (death["cause"], death["memory_limit_bytes"]) == ("out-of-memory", 128 * MIB)
+    assert death["memory_bytes"] > 100 * MIB
+    assert any(frame.startswith("leak (") for frame in death["threads"][0]["stack"])
+    assert "killed for running out of memory" in parts["record"]
+    counters = {(c["name"], c.get("pid")): c for c in json.loads(parts["report"])["counters"]}
+    assert counters["cpu", death["pid"]]["limit"] == 0.5
+    assert counters["throttled", death["pid"]]["peak"] > 0.3
+    findings = {f["kind"]: f for f in json.loads(parts["report"])["findings"]}
+    assert findings["death"]["function"] in ("take_bytes", "leak")  # the last sample may be asleep
+    assert findings["memory"]["function"] == "take_bytes"
+    assert "its limit of 128 MiB" in findings["memory"]["message"]
+    starved = {f["kind"]: f for f in json.loads(parts["throttled"])["findings"]}["cpu-starved"]
+    assert "a quota of 0.5 cores throttles them" in starved["message"]

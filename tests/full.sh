@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# The areas of `run.sh --full`, and what each needs beyond the gate's tools.
+# shellcheck disable=SC2154 # run.sh sources this
+
+# A kernel that has Yama, to boot under qemu. It is unpacked, never installed.
+install_kernel() {
+    compgen -G "$cache/kernel/boot/vmlinuz-*" >/dev/null && return
+    local package
+    package=$(apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" 2>/dev/null |
+        awk '$1 == "Depends:" { print $2; exit }') || true
+    [[ -n $package ]] || return 0
+    mkdir -p "$cache/kernel"
+    (cd "$cache/kernel" && apt-get download -qq "$package" 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && rm ./*.deb)
+}
+
+install_go() {
+    command -v go >/dev/null || install_packages golang-go
+}
+
+install_kubernetes() {
+    install_conda kubernetes kubernetes-server kubernetes-client etcd
+    [[ -d $cache/kubernetes && ! -f $cache/kubernetes/rayclusters.yaml ]] || return 0
+    local module=github.com/ray-project/kuberay/ray-operator@v1.8.0
+    install_go
+    (cd "$cache" && go mod download "$module")
+    cp "$(go env GOMODCACHE)/$module/config/crd/bases/ray.io_rayclusters.yaml" \
+        "$cache/kubernetes/rayclusters.yaml"
+}
+
+build_packages() {
+    if ! command -v micromamba >/dev/null; then
+        say "there is no micromamba, so the tests of packages will be skipped"
+        return
+    fi
+    rm -rf "$cache/dist"
+    deploy/package.sh "$cache/dist"
+    say "building a wheel from git"
+    pip wheel --quiet --disable-pip-version-check --wheel-dir "$cache/dist/from-git" "git+file://$root"
+}
+
+test_portable_build() {
+    [[ -d build-portable ]] || return 0
+    say "the link and uploads, on the portable build's nng 1.11 and libcurl 8"
+    TEST_BIN=$root/build-portable/bin run_pytest tests/cluster/test_{link,security,faults}.py \
+        tests/deploy/test_upload.py tests/reading/test_page.py::test_view_answers_only_its_own_address
+}
+
+# test_area AREA [PYTEST OPTION...]
+test_area() {
+    local options=()
+    case $1 in
+    sim)
+        build test
+        test_in_c test
+        return
+        ;;
+    replay | sampling | native)
+        install_every_python
+        options=(--dist worksteal) # they share no costly fixture
+        ;;
+    reading) install_go ;;
+    frameworks)
+        install_every_python
+        install_packages munge slurmctld slurmd slurm-client
+        install_dask_of_2023
+        install_conda mongodb mongodb
+        ;;
+    deploy)
+        install_every_python
+        install_packages qemu-system-x86 busybox-static systemd
+        install_kernel
+        install_kubernetes
+        install_bare_environment
+        make_environment "$cache/demo" dask distributed
+        build test
+        build_packages
+        ;;
+    esac
+    run_pytest --full "tests/$1" "${options[@]}" "${@:2}"
+    [[ $1 != deploy || $# -gt 1 ]] || test_portable_build
+}

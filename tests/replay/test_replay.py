@@ -1,0 +1,86 @@
+"""The agent's readers on captured memory that changes between their reads. See history.h."""
+
+import sys
+
+import pytest
+
+from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess, count_shares
+from support.needs import need_python
+from support.replay import replay, share_of
+from support.tools import VERSIONS, compile_c, line_of
+
+TURNS = 8  # of the loop in each call, which then takes about 900 instructions
+QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
+
+# The ways in which frames are laid out, each with the shapes that are hardest for it.
+IN_THE_GATE = {
+    "3.9": ["families", "recursion", "consumers", "callbacks"],
+    "3.11": ["sizes", "generators", "callbacks"],
+    "3.12": ["families", "exceptions", "pipelines", "coroutines"],
+    "3.14": ["sizes", "recursion", "generators"],
+    "3.14t": ["families", "consumers", "coroutines"],
+}
+
+
+def case(version, shape):
+    marks = [] if shape in IN_THE_GATE.get(version, []) else [pytest.mark.full]
+    return pytest.param(version, shape, marks=marks)
+
+
+def stacks(samples):
+    return [(sample.frames, sample.count) for sample in samples]
+
+
+def has_true_shares_when_quick(version, shape):
+    """docs/sampling.md gives the reasons."""
+    return shape != ("recursion" if version in HEAP_VERSIONS else "coroutines")
+
+
+@pytest.mark.parametrize("release, shape", [case(v, shape) for v in VERSIONS for shape in SHAPES])
+def test_stacks_are_possible_and_shares_true(release, shape):
+    python = need_python(release)
+    still, quick, slow = replay(python, "shapes.py", shape, TURNS, speeds=[QUICK, SLOW])
+    truth = count_shares(stacks(still))
+    assert {name[:3] for name in truth["total"]} >= {"red", "blu"}
+    for samples in still, slow, quick:
+        found = assess(stacks(samples), truth, share_of(samples, lambda s: s.is_torn))
+        figures = against_limits(found, release, shape, is_quick=samples is quick)
+        if samples is quick and not has_true_shares_when_quick(release, shape):
+            figures = figures[:2]
+        assert [figure for figure in figures if figure[1] >= figure[2]] == [], found
+
+
+def colour(sample):
+    return next((frame.name for frame in sample.frames if frame.name in ("red", "blue")), None)
+
+
+def test_a_dask_key_that_is_freed_as_it_is_read_gives_no_false_task():
+    still, quick, slow = replay(sys.executable, "stepped_tasks.py", "dask", speeds=[QUICK, SLOW])
+    keys = {"red-7000", "blue7000", "('red', 7000)", "('blue', 7000)"}
+    for samples in still, quick, slow:
+        assert {sample.task for sample in samples} == {"", *keys}
+    assert all(colour(s) in s.task for s in still if colour(s))
+    working = [sample for sample in slow if colour(sample)]
+    assert share_of(working, lambda s: colour(s) in s.task) > 0.8
+
+
+@pytest.mark.every_layout
+def test_a_stack_never_has_the_name_of_another_asyncio_task(python):
+    for samples in replay(python, "stepped_tasks.py", "asyncio", speeds=[QUICK]):
+        working = [sample for sample in samples if colour(sample) and not sample.is_torn]
+        assert {(colour(s), s.task) for s in working if s.task} == {("red",) * 2, ("blue",) * 2}
+        assert share_of(working, lambda s: s.task) > 0.9
+
+
+@pytest.mark.every_layout
+def test_stacks_from_different_moments_are_never_joined(python, tmp_path):
+    compile_c(python, "chain.c", tmp_path / "chain.so", "-shared", "-fPIC")
+    lines = {line_of("natives.py", side): side for side in ["left", "right"]}
+    options = {"speeds": [QUICK], "samples": 3000, "native": True, "cwd": tmp_path}
+    still, moving = replay(python, "natives.py", "alternating", 500, 1, **options)
+    for samples in still, moving:
+        joined = [sample for sample in samples if sample.frames[-1].name in lines.values()]
+        assert len({sample.frames[-2] for sample in joined}) == 4
+        for *_, caller, side in (sample.frames for sample in joined):
+            assert caller.name.endswith(side.name) or lines.get(caller.line) == side.name
+    assert share_of(still, lambda s: s.is_torn) < 0.05 < 0.1 < share_of(moving, lambda s: s.is_torn)

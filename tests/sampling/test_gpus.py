@@ -1,0 +1,164 @@
+"""GPUs, through a double of NVML. tests/gpu_check.py is for a real one."""
+
+from pathlib import Path
+
+import pytest
+
+from support.gpus import Driver
+from support.runs import profctl
+from support.tools import wait_for
+
+MIB = 1 << 20
+approx = pytest.approx
+
+
+def counters(run, *options):
+    """By name, the GPU's index and the pid."""
+    found = run.report(*options)["counters"]
+    return {(c["name"], c["gpu"]["index"], c.get("pid")): c for c in found if "gpu" in c}
+
+
+def messages(run):
+    return " ".join(finding["message"] for finding in run.summary["findings"])
+
+
+@pytest.mark.parametrize("quirk", ["none", "long-entries", "old"])
+def test_devices_and_processes(lab, act, quirk):
+    driver, job = Driver(lab, *["-DOLD_DRIVER"] * (quirk == "old")), act("busy")
+    driver.act(quirk, "process 999999 100 10", f"process {job.pid} 2000 60")
+    run = lab.watch(job, 1.5)
+    found = counters(run)
+    assert found["gpu_use", "0", None]["mean"] == approx(0.7)
+    assert found["gpu_use", "1", None]["peak"] == 0
+    assert found["gpu_use", "0", None]["gpu"] == {"index": "0", "uuid": "GPU-a", "model": "Double"}
+    assert found["gpu_power", "0", None]["mean"] == approx(260)
+    assert found["gpu_memory", "0", None]["peak"] == (2600 if quirk == "old" else 2100) * MIB
+    assert found["gpu_memory", "0", None]["limit"] == 16384 * MIB
+    assert {pid for *_, pid in found} == {None, job.pid}
+    assert found["gpu_memory", "0", job.pid]["peak"] == 2000 * MIB
+    assert found["gpu_use", "0", job.pid]["mean"] == approx(0.6)
+    use = found["gpu_use", "0", job.pid]
+    assert run.rows()["spin"]["total_gpu_seconds"] == approx(use["mean"] * use["seconds"], rel=0.05)
+    assert "GPU" not in messages(run)
+
+
+def test_gpu_time_goes_to_the_task_and_lines_that_ran_meanwhile(lab, act):
+    driver = Driver(lab)
+    step = ["step", "train", "--run-id", "1", "--task-id", "2"]
+    job = act("phases", 2, *step)
+    driver.act(f"process {job.pid} 100 0")
+    coordinator = lab.coordinator("--keep", "20s")  # for segments of a few seconds
+    coordinator.agent("node", job.pid)
+    coordinator.wait_for_ticks("node", 1)
+    for script in [f"process {job.pid} 100 0", f"process {job.pid} 900 80"]:
+        driver.act(script)
+        print(file=job.stdin, flush=True)
+        job.stdout.readline()
+    driver.act(f"process {job.pid} 100 0")
+    coordinator.stop()
+    run = coordinator.run
+    rows = run.rows("--metric", "gpu")
+    assert rows["second_part"]["total_gpu_seconds"] == approx(1.5, abs=0.4)
+    assert rows["second_part"]["peak_gpu_memory_bytes"] == 900 * MIB
+    assert rows.get("first_part", {}).get("total_gpu_seconds", 0) < 0.35
+    assert run.samples("second_part", "--metric", "gpu") == approx(
+        100 * rows["second_part"]["total_gpu_seconds"], abs=2
+    )
+    text = profctl("report", run.folder).stdout
+    assert "coarse estimate" in text and "node: GPU 0 (Double)" in text
+    (task,) = run.tasks()
+    assert (
+        task["estimated_gpu_seconds"] == approx(1.5, abs=0.5) and task["max_gpu_memory_mb"] == 900
+    )
+    assert max(value for _, value in run.counter("GPU 0 use (%)")) == 80
+
+
+def test_under_mig_there_is_memory_but_no_use(lab, act):
+    driver, job = Driver(lab), act("idle")
+    driver.act("mig", f"process {job.pid} 300 50")
+    run = lab.watch(job, 0.8)
+    found = counters(run)
+    assert {key for key in found if key[1] != "1"} == {
+        ("gpu_power", "0", None),
+        ("gpu_memory", "0/2", None),
+        ("gpu_memory", "0/2", job.pid),
+    }
+    assert "cannot tell how busy each process keeps GPU 0/2" in messages(run)
+
+
+def test_what_is_unsupported_is_absent_and_not_zero(lab, act):
+    driver, job = Driver(lab), act("idle")
+    driver.act("no-power", "no-memory", "no-samples", f"process {job.pid} 300 50")
+    found = counters(lab.watch(job, 0.8))
+    assert not [
+        key for key in found if key[0] == "gpu_power" or key == ("gpu_memory", "0", job.pid)
+    ]
+    assert found["gpu_use", "0", job.pid]["mean"] == approx(0.5)  # it is alone on the device
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("lost", "lost GPU 0"), pytest.param("hung", "the driver hung", marks=pytest.mark.full)],
+)
+def test_a_failing_driver_is_reported_and_delays_no_sample(lab, act, fault, words):
+    driver, job = Driver(lab), act("idle")
+    driver.act(f"process {job.pid} 300 50")
+    coordinator = lab.coordinator()
+    agent = coordinator.agent("node", job.pid, flags=["--once"])
+    coordinator.wait_for_ticks("node", 50)
+    driver.act(fault)
+    wait_for(lambda: words in str(coordinator.status()["findings"]), "the notice")
+    coordinator.stop()
+    assert agent.wait(10) == 0
+    (node,) = coordinator.run.summary["nodes"]
+    assert node["flushed"] and node["gap_seconds"] == 0
+    assert counters(coordinator.run)["gpu_use", "0", None]["mean"] == approx(0.5)
+
+
+@pytest.fixture
+def container(lab, isolated):
+    """A command line's start, under which /dev has NVIDIA's files."""
+    script = """mkdir dev && mount --rbind /dev dev && mount -t tmpfs none /dev &&
+        ln -s $PWD/dev/* /dev && : >/dev/nvidia0 && : >/dev/nvidia-uvm && echo && read _"""
+    holder = lab.start("unshare", "--mount", "sh", "-c", script)
+    assert holder.stdout.readline(), holder.log()
+    return ["nsenter", "--target", str(holder.pid), "--mount", f"--wd={lab.folder}"]
+
+
+@pytest.mark.parametrize("pids", ["ours", "the host's", "mixed-pids", "ambiguous"])
+def test_in_a_container(lab, act, container, pids):
+    with_cuda = [*container, "sh", "-c", 'exec "$@" 9</dev/nvidia-uvm', "-"]
+    driver, job, bystander = (
+        Driver(lab),
+        act("idle", prefix=with_cuda),
+        act("idle", prefix=container),
+    )
+    # The host's pid is, by chance, that of another process in here.
+    number = job.pid if pids in ("ours", "mixed-pids") else bystander.pid
+    driver.act(pids, f"process {number} 300 50", *["process 999999 1 1"] * (pids == "ambiguous"))
+    run = lab.watch(job, 1.5, others=[bystander.pid], prefix=container)
+    owned = {(name, pid): c["peak"] for (name, _, pid), c in counters(run).items() if pid}
+    if pids == "ambiguous":
+        assert not owned and "the host's PID namespace" in messages(run)
+    else:
+        assert owned == {("gpu_use", job.pid): 0.5, ("gpu_memory", job.pid): 300 * MIB}
+
+
+def test_gpus_that_cannot_be_read_are_reported(lab, act, container):
+    job = act("idle")
+    assert "libnvidia-ml.so.1" in messages(lab.watch(job, 0.3, prefix=container))
+    driver = Driver(lab)
+    driver.act("mismatch")
+    assert "version mismatch" in messages(lab.watch(job, 0.5, prefix=container))
+    assert "GPU" not in messages(lab.watch(job, 0.3))  # it has no device files
+
+
+def test_with_no_gpus_the_library_is_not_loaded(lab, act):
+    driver, job, coordinator = Driver(lab), act("idle"), lab.coordinator()
+    driver.act("none")
+    agents = {
+        gpus: coordinator.agent(f"with{gpus}", job.pid, flags=["--gpus", gpus]) for gpus in (0, 2)
+    }
+    for gpus, agent in agents.items():
+        coordinator.wait_for_ticks(f"with{gpus}", 1)
+        assert ("libnvidia-ml" in Path(f"/proc/{agent.pid}/maps").read_text()) == bool(gpus)

@@ -10,14 +10,22 @@ source "$(dirname "$0")/setup.sh"
 cd "$root"
 
 areas=(sim replay sampling native cluster reading frameworks deploy)
-times=()
+stages=() starts=()
 
 # stage NAME COMMAND...
 stage() {
-    local start=$SECONDS
     say "$1"
+    stages+=("$1") starts+=("$SECONDS")
     "${@:2}"
-    times+=("$(printf '%5d s  %s' $((SECONDS - start)) "$1")")
+}
+
+finish() {
+    local i
+    starts+=("$SECONDS")
+    for i in "${!stages[@]}"; do
+        printf '%5d s  %s\n' $((starts[i + 1] - starts[i])) "${stages[i]}" >&2
+    done
+    rm -rf "$scratch"
 }
 
 # together COMMAND COMMAND: each would leave a core idle for much of its time.
@@ -85,7 +93,7 @@ source tests/full.sh
 
 PATH=$cache/venv/bin:$cache/node/node_modules/.bin:$PATH
 scratch=$(mktemp -d /tmp/pc.XXXX) # short, for the sake of Ray's sockets
-trap 'rm -rf "$scratch"; printf "%s\n" "${times[@]}" >&2' EXIT
+trap finish EXIT
 if [[ ${1:-} == --full && $# -gt 1 && " ${areas[*]} " != *" $2 "* ]]; then
     echo "run.sh: the areas are ${areas[*]}" >&2
     exit 2

@@ -32,7 +32,7 @@ install_bare_environment() {
 install_test_packages() {
     install_build_packages
     install_packages libcmocka-dev python3-dev python3-venv libexpat1-dev binutils curl \
-        iproute2 util-linux openssl chromium fonts-dejavu-core
+        iproute2 util-linux openssl chromium-headless-shell fonts-dejavu-core
 }
 
 install_test_environment() {

@@ -59,7 +59,7 @@ def test_empty_places_are_lent_and_returned(lab, act):
 
 def test_stop_flushes_the_last_batch_and_fetches_the_run(lab, act):
     coordinator = lab.coordinator()
-    agent = join(coordinator, "node", act("busy"), "--once")
+    agent = join(coordinator, "node", act("idle"), "--once")
     coordinator.wait_for_ticks("node", 1)
     result = coordinator.stop("--fetch", lab.folder / "copy")
     assert result.stdout == f"{socket.gethostname()}:{coordinator.run.folder}/timeline.pftrace\n"
@@ -82,7 +82,7 @@ def test_stop_flushes_the_last_batch_and_fetches_the_run(lab, act):
 @pytest.mark.parametrize("how", ["interrupt", "terminate"])
 def test_a_stop_by_signal_names_a_node_that_hangs(lab, act, how):
     coordinator = lab.coordinator("--stop-timeout", 2)
-    join(coordinator, "well", act("busy"))
+    join(coordinator, "well", act("idle"))
     hung = join(coordinator, "hung", act("idle"))
     os.kill(hung.pid, signal.SIGSTOP)
     coordinator.wait_for_ticks("well", 1)
@@ -90,7 +90,7 @@ def test_a_stop_by_signal_names_a_node_that_hangs(lab, act, how):
     assert coordinator.process.wait(20) == 3
     assert "node hung did not answer" in coordinator.process.log()
     assert [n["flushed"] for n in coordinator.run.summary["nodes"]] == [True, False]
-    assert b"spin" in (coordinator.run.folder / "timeline.pftrace").read_bytes()
+    assert b"idle" in (coordinator.run.folder / "timeline.pftrace").read_bytes()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -114,25 +114,29 @@ def test_an_agent_flushes_on_a_signal_that_its_parent_blocked_and_ignored(lab, a
 def test_an_agent_waits_for_a_token_then_a_coordinator_then_the_next(lab, act):
     address, file = free_address(), lab.folder / "token"
     command = [BIN / "profagent", "--coordinator", address, "--node", "node", "--token-file", file]
-    agent = lab.start(*command, "--pid", act("busy").pid)
+    agent = lab.start(*command, "--pid", act("idle").pid)
     wait_for(lambda: "profctl token" in agent.log(), "advice")
     file.write_bytes(f"\ufeff  {TOKEN} \r\n\r\n".encode())
     for out in ["first", "second"]:
         coordinator = lab.coordinator(out=out, listen=address)
         coordinator.wait_for_ticks("node", 1)
         coordinator.stop()
-        assert 0 < coordinator.run.report()["seconds"] <= coordinator.run.summary["seconds"] + 0.05
+        assert (
+            0
+            < coordinator.run.report("--state", "all")["seconds"]
+            <= coordinator.run.summary["seconds"] + 0.05
+        )
     assert agent.poll() is None
 
 
 def test_a_killed_run_is_readable_resumes_with_its_settings_and_is_never_overwritten(lab, act):
     address = free_address()
     first = lab.coordinator("--nodes", 1, "--rate", 200, listen=address)
-    join(first, "chosen", act("busy"))
+    join(first, "chosen", act("idle"))
     join(first, "spare", act("idle"))
     first.wait_for_ticks("chosen", 1)
     lab.kill(first.process)
-    assert first.run.samples("spin") > 0
+    assert first.run.samples("idle") > 0
 
     second = lab.coordinator(listen=address)
     second.wait_for_ticks("chosen", 1)
@@ -198,9 +202,9 @@ def test_record_samples_for_the_whole_duration_however_slowly_it_starts(lab, act
     profctl, agent = shutil.copy(BIN / "profctl", lab.folder), lab.folder / "profagent"
     agent.write_text(f'#!/bin/sh\nsleep 1.5; exec {BIN}/profagent "$@"\n')
     agent.chmod(0o755)
-    flags = ["--out", "run", "--duration", 1.2, "--pid", act("busy").pid]
+    flags = ["--out", "run", "--duration", 1.2, "--pid", act("idle").pid]
     assert lab.start(profctl, "record", *flags).wait(20) == 0
-    assert Run(lab.folder / "run").samples("spin") > 30
+    assert Run(lab.folder / "run").samples("idle") > 30
 
 
 def test_record_ends_with_the_process_that_it_watches(lab, act):

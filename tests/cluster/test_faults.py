@@ -146,7 +146,7 @@ def test_a_full_disk_stops_the_coordinator_and_costs_no_sample(lab, restless, sm
 
 def test_a_node_cut_off_at_the_stop_keeps_its_data_out_of_the_next_run(lab, act, address):
     first, host = lab.coordinator(out="first", listen=address), Host(lab)
-    agent = first.agent("node", act("busy").pid, prefix=host.prefix)
+    agent = first.agent("node", act("idle").pid, prefix=host.prefix)
     first.wait_for_ticks("node", 1)
     host.unplug()
     assert "node node did not answer" in first.stop("--timeout", 2, status=3).stderr

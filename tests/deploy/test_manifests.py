@@ -31,14 +31,14 @@ def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
     names = re.search("AmbientCapabilities=(.*)", UNIT)[1].lower().replace("cap_", "+").split()
     user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
     user += [f"--inh-caps={','.join(names)}", f"--ambient-caps={','.join(names)}"]
-    job = lab.target(sys.executable, TARGETS / "acts.py", "busy")
+    job = lab.target(sys.executable, TARGETS / "acts.py", "idle")
     coordinator = lab.coordinator()
     flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", job.pid]
     jail = forbidding("capset", public)  # the one call of the agent's that the unit refuses
     lab.start(*user, *jail, public / "profagent", *flags, cwd=public)
     coordinator.wait_for_ticks("node", 50)
     coordinator.stop()
-    assert coordinator.run.samples("spin") > 25
+    assert coordinator.run.samples("idle") > 25
     assert "captures no source" in str(coordinator.run.summary["findings"])
 
 

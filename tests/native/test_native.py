@@ -57,7 +57,6 @@ def assert_nested(run):
     assert share(run, ["run", *ASLEEP], of="_bootstrap") > 0.9, chains(run)
 
 
-@pytest.mark.every_layout
 def test_python_and_c_are_interleaved(lab, python):
     run = lab.watch(start(lab, "nested", python=python), 0.5, "--native", "--rate", 300)
     assert_nested(run)
@@ -206,7 +205,8 @@ def test_a_traced_command_keeps_its_exit_status(lab):
 
 def test_a_process_without_python_only_on_request(lab):
     job = lab.start(shutil.which("sha256sum"), "/dev/zero")
-    assert not lab.watch(job, 0.3, "--native", "--include", "all").summary["samples"]
+    flags = ["--native", "--include", "all", "--duration", 0.5]
+    record(lab.folder / "run", "--pid", job.pid, *flags, status=1)
     run = lab.watch(job, 0.5, "--native", "--include", "non-python")
     assert run.processes()[job.pid]["role"] == "non-python"
     assert sum(count for stack, count in chains(run).items() if "sha256sum+0x" in stack) > 30

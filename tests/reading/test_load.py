@@ -5,9 +5,6 @@ import shutil
 import sys
 from collections import Counter
 
-import dask.dataframe
-import duckdb
-import pandas
 import pytest
 
 import profcoord
@@ -69,6 +66,10 @@ def test_tasks_and_counters(run):
 
 
 def test_parquet_opens_in_pandas_duckdb_and_dask(run, tmp_path):
+    import dask.dataframe  # here, since every worker imports this file
+    import duckdb
+    import pandas
+
     loaded = profcoord.load(run.folder)
     loaded.to_parquet(tmp_path)
     expected = approx(

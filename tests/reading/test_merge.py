@@ -48,12 +48,12 @@ def test_each_part_keeps_its_samples_source_and_time(parts, tmp_path):
 
 def test_a_live_run_and_one_of_another_machine_join_in(lab, act):
     coordinator = lab.coordinator()
-    coordinator.agent("live", act("busy").pid)
+    coordinator.agent("live", act("idle").pid)
     coordinator.wait_for_ticks("live", 1)
     merged = Run(lab.folder / "merged")
     profctl("merge", coordinator.run.folder, FIXTURE, "--out", merged.folder, status=3)
     coordinator.stop()
-    assert lines(Run(FIXTURE)).keys() <= lines(merged).keys() and merged.samples("spin") > 50
+    assert lines(Run(FIXTURE)).keys() <= lines(merged).keys() and merged.samples("idle") > 50
     (death,) = merged.summary["deaths"]
     assert death["node"] == "bravo" and death["threads"][0]["stack"]
     assert [event["name"] for event in merged.events("span")] == ["fill"]

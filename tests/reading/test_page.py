@@ -51,8 +51,13 @@ def press(page, name, role="button"):
     page.evaluate("new Promise((resolve) => setTimeout(resolve))")  # it draws on a timer
 
 
+def place_of(locator):
+    """A redraw replaces the element, which has no place between the two."""
+    return wait_for(locator.bounding_box, "the element to be drawn")
+
+
 def drag(page, start, end):
-    box = page.locator("canvas").bounding_box()
+    box = place_of(page.locator("canvas"))
     page.mouse.move(box["x"] + box["width"] * start, box["y"] + 10)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] * end, box["y"] + 10)
@@ -119,8 +124,8 @@ def test_the_flame_graph_inverts_zooms_and_searches(dask_run, page):
     expect(page.locator("#total")).to_contain_text(re.compile(r"of which [12]\.\d+ s matches"))
     box = page.locator(".flame .match").first
     box.click()
-    whole = page.locator(".flame").bounding_box()["width"]
-    wait_for(lambda: box.bounding_box()["width"] == approx(whole, abs=1), "the zoom")
+    whole = place_of(page.locator(".flame"))["width"]
+    wait_for(lambda: place_of(box)["width"] == approx(whole, abs=1), "the zoom")
 
 
 def test_the_task_table_sorts(dask_run, page):
@@ -145,8 +150,8 @@ def test_the_keyboard_zooms_to_single_samples_and_themes_differ(dask_run, page):
         page.keyboard.press("+")
     wait_for(lambda: total(page) < 0.03, "the zoom")
     lane, canvas = (
-        page.locator(".lane.detail").first.bounding_box(),
-        page.locator("canvas").bounding_box(),
+        place_of(page.locator(".lane.detail").first),
+        place_of(page.locator("canvas")),
     )
     page.mouse.move(canvas["x"] + 300, lane["y"] + 8)
     expect(page.locator("#tip")).to_contain_text(
@@ -178,9 +183,9 @@ def test_in_a_sandboxed_frame_with_a_death_in_sight(page):
 
 def test_view_is_live(lab, act, page):
     coordinator = lab.coordinator()
-    coordinator.agent("node", act("busy").pid)
+    coordinator.agent("node", act("idle").pid)
     coordinator.wait_for_ticks("node", 1)
-    page.goto(serve(lab, coordinator.run))
+    page.goto(serve(lab, coordinator.run) + "#metric=wall")
     expect(page.locator("#status")).to_contain_text("Live")
     first = total(page)
     wait_for(lambda: total(page) > first, "more samples")

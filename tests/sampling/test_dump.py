@@ -84,7 +84,7 @@ def test_with_a_pid_it_needs_no_coordinator_and_shows_suspended_tasks(lab, pytho
 
 @pytest.mark.parametrize("case", ["gone", "not Python", "forbidden"])
 def test_what_cannot_be_dumped_is_said(lab, act, public, case):
-    job = lab.start("sleep", 60) if case != "forbidden" else act("busy")
+    job = lab.start("sleep", 60) if case != "forbidden" else act("idle")
     if case == "gone":
         lab.kill(job)
     user = NOBODY if case == "forbidden" else []

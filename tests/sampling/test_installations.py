@@ -199,8 +199,8 @@ def test_unreadable_infrastructure_is_missed_only_if_it_was_asked_for(lab, publi
 
 
 def test_user_narrows_the_scope(lab, act, public):
-    ours = act("busy")
-    theirs = lab.start(*NOBODY, SYSTEM_PYTHON, public / "acts.py", "busy", cwd=public)
+    ours = act("idle")
+    theirs = lab.start(*NOBODY, SYSTEM_PYTHON, public / "acts.py", "idle", cwd=public)
     assert theirs.stdout.readline()
     coordinator = lab.coordinator()
     coordinator.agent("node", ours.pid, theirs.pid, flags=["--user", "nobody"])

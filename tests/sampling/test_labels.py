@@ -54,7 +54,7 @@ def test_launchers_label_a_process_and_its_children(lab):
 
 
 def test_an_agents_labels_join_the_runs(lab, act):
-    coordinator, job = lab.coordinator("--label", "run=7"), act("busy")
+    coordinator, job = lab.coordinator("--label", "run=7"), act("idle")
     coordinator.agent("node", job.pid, flags=["--label", "rack=b"])
     coordinator.wait_for_ticks("node", 1)
     coordinator.stop()

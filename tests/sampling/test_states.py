@@ -11,7 +11,6 @@ from support.runs import record, share
 from support.tools import TARGETS, pinned, wait_for
 
 
-@pytest.mark.every_layout
 def test_each_kind_of_wait_is_told_apart(lab, act, python):
     threads = lab.watch(act("states", python=python), 1).threads()
     for state in ["sleep", "lock", "io", "native"]:

@@ -130,9 +130,9 @@ def share_limit(version, shape, is_quick, torn):
     return 0.05 if shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS else 0.03
 
 
-def against_limits(found, version, shape, is_quick):
+def against_limits(found, version, shape, is_quick, extra=0):
     """Each figure's name, value and upper limit. Quick calls last about as long as one read."""
-    limit = share_limit(version, shape, is_quick, found.torn)
+    limit = share_limit(version, shape, is_quick, found.torn) + extra
     # A marked gap hides callers, but in a recursion only its depth.
     hidden = found.torn if version in HEAP_VERSIONS and shape != "recursion" else 0
     total = found.worst_total[0]

@@ -11,7 +11,7 @@ from support.tools import BIN
 
 @contextlib.contextmanager
 def chromium():
-    program = need(shutil.which("chromium"), "Debian's chromium")
+    program = need(shutil.which("chromium-headless-shell"), "Debian's chromium-headless-shell")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The first process of the virtual machine in which test_deaths.py runs out of memory. The kernel's
+# The first process of the virtual machine in which test_kernels.py runs out of memory. The kernel's
 # command line gives CGROUP, the version. The limits are on the parent of the job's own cgroup.
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev

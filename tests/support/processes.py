@@ -57,6 +57,10 @@ class Process(subprocess.Popen):
         super().kill()
         self.wait()
 
+    def kill_group(self):
+        self.signal_group(signal.SIGKILL)
+        self.wait()
+
     def is_ours(self):
         return any(Path(word).name in PROGRAMS for word in self.args)
 
@@ -98,7 +102,7 @@ class Lab:
             faults = [(p, p.end_politely()) for p in processes if p.is_ours()]
         finally:
             for process in processes:
-                self.kill(process)
+                process.kill_group()
                 for stream in filter(None, [process.stdin, process.stdout]):
                     with contextlib.suppress(BrokenPipeError):
                         stream.close()
@@ -109,8 +113,7 @@ class Lab:
         """With its children."""
         if process.is_ours() and not process.is_end_expected:
             assert process.poll() in (None, 0), process.log()
-        process.signal_group(signal.SIGKILL)
-        process.wait()
+        process.kill_group()
 
     def start(self, *command, env=(), **options):
         """Its standard error goes to a file, which `process.log()` reads."""

@@ -6,5 +6,5 @@ add_subdirectory(native)
 add_subdirectory(sampling)
 add_subdirectory(uplink)
 
-add_executable(profagent agent.c command.c main.c)
+add_executable(profagent agent.c main.c)
 target_link_libraries(profagent PRIVATE sampling uplink)

@@ -1,6 +1,5 @@
 #include "agent.h"
 
-#include "command.h"
 #include "common/log.h"
 #include "os/devices.h"
 #include "os/door.h"
@@ -27,7 +26,7 @@ struct agent {
 
     struct sampler sampler;
     struct tether tether;
-    struct command command;
+    struct job job;
 
     uint64_t announced_version;
     unsigned devices; // GPUs
@@ -82,8 +81,8 @@ static void let_the_job_begin(struct agent *agent)
         agent->door.data = agent;
         uv_poll_start(&agent->door, UV_READABLE, on_knock);
     }
-    if (agent->command.argv) {
-        command_start(&agent->command);
+    if (agent->job.argv) {
+        job_start(&agent->job);
         sampler_expect_processes(&agent->sampler);
     }
 }
@@ -100,8 +99,8 @@ static void leave(struct agent *agent)
 
 static bool has_nothing_to_watch(const struct agent *agent)
 {
-    if (agent->command.argv)
-        return agent->command.has_started && !agent->command.pid;
+    if (agent->job.argv)
+        return job_has_ended(&agent->job);
     return agent->settings->once && agent->settings->scope.roots.count &&
            !agent->sampler.census.by_pid.count;
 }
@@ -116,7 +115,7 @@ static bool has_lost_patience(struct agent *agent, int64_t now_ns)
 
 static bool can_exit(const struct agent *agent, int64_t now_ns)
 {
-    if (agent->command.pid)
+    if (agent->job.pid)
         return false;
     if (!agent->farewell_deadline_ns)
         return agent->settings->once && agent->is_released;
@@ -157,10 +156,8 @@ static void on_signal(uv_signal_t *handle, int number)
     struct agent *agent = handle->data;
     if (number == SIGCHLD) {
         sampler_take_census(&agent->sampler);
-        command_reap(&agent->command);
-    } else if (agent->command.pid) {
-        command_forward_signal(&agent->command, number);
-    } else {
+        job_reap(&agent->job);
+    } else if (!agent->job.argv) { // or else it leaves when the job has ended
         leave(agent);
     }
     wake_now(agent);
@@ -234,9 +231,7 @@ static int serve(struct agent *agent)
     agent->timer.data = agent;
     uv_poll_start(&agent->timer, UV_READABLE, on_timer);
     loop_catch_interrupts(&agent->loop, agent->interrupts, on_signal, agent);
-    uv_signal_init(&agent->loop, &agent->child_signal);
-    agent->child_signal.data = agent;
-    uv_signal_start(&agent->child_signal, on_signal, SIGCHLD);
+    loop_catch_children(&agent->loop, &agent->child_signal, on_signal, agent);
     ignore_stops();
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
@@ -246,16 +241,14 @@ static int serve(struct agent *agent)
         log_line("the coordinator did not take the last %zu batch%s of samples", undelivered,
                  undelivered == 1 ? "" : "es");
     tether_fini(&agent->tether);
-    return agent->command.has_started ? agent->command.status
-           : undelivered              ? EXIT_INCOMPLETE
-                                      : EXIT_DONE;
+    return undelivered ? EXIT_INCOMPLETE : EXIT_DONE;
 }
 
 int agent_run(const struct agent_settings *settings)
 {
-    struct agent agent = {.settings = settings, .door_fd = -1, .command.argv = settings->command};
+    struct agent agent = {.settings = settings, .door_fd = -1, .job = settings->job};
     agent.started_ns = agent.connected_ns = clock_monotonic_ns();
-    agent.command.file_limit = raise_file_limit();
+    raise_file_limit();
     agent.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     struct error error;
     if (agent.timer_fd < 0 || uv_loop_init(&agent.loop) != 0) {

@@ -1,6 +1,7 @@
 // Joins the sampler to the uplink on one event loop.
 #pragma once
 
+#include "common/job.h"
 #include "sampling/census.h"
 #include "uplink/tether.h"
 
@@ -16,7 +17,7 @@ struct agent_settings {
     int64_t patience_ns; // 0 for no end
     bool is_head;
     bool once, has_no_source;
-    char **command; // or null
+    struct job job; // with no argv if there is none
 };
 
 // Returns the exit status.

@@ -1,11 +1,10 @@
 #include "agent.h"
 
-#include "command.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/parse.h"
-#include "common/signals.h"
+#include "common/launch.h"
 #include "os/access.h"
 #include "proto/loop.h"
 #include "proto/message.h"
@@ -21,7 +20,8 @@ struct flags {
     integer_list pids;
     text_list labels;
     double spool_mib;
-    bool check, dump, no_forwarding;
+    int64_t supervisor_fd;
+    bool check, dump;
 };
 
 static bool find_user(const char *name, int64_t *user, struct error *error)
@@ -38,9 +38,7 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
 {
     array_each(pid, &flags->pids)
         array_push(&settings->scope.roots, (pid_t)*pid);
-    if (settings->command)
-        array_push(&settings->scope.roots, getpid());
-    if (settings->door && !settings->scope.roots.count)
+    if (settings->door && !settings->scope.roots.count && !settings->job.argv)
         return FAIL(error, "--door adds to --pid, which is missing");
     settings->scope.ends_at_raylet = settings->door;
     if (settings->uplink.node_name && strlen(settings->uplink.node_name) > MAX_NODE_NAME)
@@ -83,23 +81,36 @@ static int write_dump(const struct agent_settings *settings)
     return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
 }
 
+static bool prepare_job(const struct flags *flags, struct agent_settings *settings,
+                        struct error *error)
+{
+    launch_block_signals();
+    settings->job.supervisor_fd = (int)flags->supervisor_fd;
+    if (!flags->supervisor_fd && !job_supervise(&settings->job, error))
+        return false;
+    array_push(&settings->scope.roots, getpid());
+    return true;
+}
+
 static int run(const struct command_spec *command, const struct flags *flags,
                struct agent_settings *settings)
 {
     struct error error;
     if (!complete_settings(flags, settings, &error))
         return options_complain(command, error.text);
-    if (flags->no_forwarding && settings->command)
-        command_leave_signals_to_job();
     if (flags->check)
         return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
-    return flags->dump ? write_dump(settings) : agent_run(settings);
+    if (flags->dump)
+        return write_dump(settings);
+    if (settings->job.argv && !prepare_job(flags, settings, &error))
+        return log_failure(&error, EXIT_FAILED);
+    return agent_run(settings);
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    signals_reset();
+    launch_init();
     struct flags flags = {.coordinator = "localhost",
                           .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};
     struct agent_settings settings = {.gpus = DETECT_GPUS, .scope.user = ANY_USER};
@@ -125,8 +136,10 @@ int main(int argc, char **argv)
          .flag = &settings.once},
         {"patience", .value_name = "T", .duration_ns = &settings.patience_ns,
          .help = "exit after T without a coordinator (default: never)"},
-        {"no-forwarding", .flag = &flags.no_forwarding, .never_from_environment = true,
-         .help = "ignore signals, which reach the COMMAND anyway, as under Slurm"},
+        {"no-forwarding", .flag = &settings.job.gets_no_signals, .never_from_environment = true,
+         .help = "pass no signal on to the COMMAND"},
+        {"supervisor-fd", .integer = &flags.supervisor_fd, .min = 3, .max = INT32_MAX,
+         .never_from_environment = true}, // for 'profctl record'
         {"spool", .value_name = "DIR", .text = &settings.uplink.spool.folder,
          .help = "where samples wait for the coordinator (default: TMPDIR, or /var/tmp)"},
         {"spool-size", .value_name = "MIB", .decimal = &flags.spool_mib, .max = 1000000,
@@ -146,7 +159,7 @@ int main(int argc, char **argv)
         .about = "Samples this node's Python processes from outside, when its coordinator asks.\n"
                  "With a COMMAND, runs it, samples it and its descendants, and exits as it does.",
         .options = options,
-        .trailing = &settings.command,
+        .trailing = &settings.job.argv,
     };
     int status;
     if (options_parse(&command, argv, &status))

@@ -196,6 +196,8 @@ static void print_help(const struct command_spec *command)
     struct buffer text = {0};
     bool reads_environment = false;
     for (const struct option_spec *option = command->options; option->name; option++) {
+        if (!option->help)
+            continue;
         buffer_truncate(&text, 0);
         if (option->letter)
             buffer_format(&text, "-%c, ", option->letter);

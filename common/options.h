@@ -10,7 +10,7 @@ struct option_spec {
     const char *name;
     char letter;
     const char *value_name; // for --help
-    const char *help;
+    const char *help; // null for one that only our own programs give
     bool never_from_environment; // for what selects rather than sets
 
     // Exactly one of these receives the value. Text points into argv or the environment.

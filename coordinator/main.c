@@ -1,26 +1,43 @@
+#include "common/job.h"
+#include "common/launch.h"
 #include "common/log.h"
-#include "common/signals.h"
 #include "proto/loop.h"
 #include "service/service.h"
 
 #include <sched.h>
 #include <string.h>
 
+struct coordinator {
+    struct service_settings settings;
+    struct job job; // with no argv if there is none
+    uv_loop_t loop;
+    uv_signal_t signals[2], child_signal;
+    struct service *service;
+};
+
+// With a command, the run ends when that does.
 static void on_signal(uv_signal_t *handle, int number)
 {
-    (void)number;
-    service_stop(handle->data);
+    struct coordinator *coordinator = handle->data;
+    if (number == SIGCHLD)
+        job_reap(&coordinator->job);
+    if (!coordinator->job.pid && (number != SIGCHLD || !service_is_stopping(coordinator->service)))
+        service_stop(coordinator->service);
 }
 
-static void print_welcome(const struct service *service, const struct service_settings *settings)
+static struct url reachable_address(const struct service_settings *settings)
 {
     struct machine machine;
     machine_identify(&machine);
     struct address reachable = settings->endpoint.address;
     if (!*reachable.host || !reachable.host[strspn(reachable.host, "0.:")])
         snprintf(reachable.host, sizeof reachable.host, "%s", machine.host);
-    struct url address = address_display(&reachable);
+    return address_display(&reachable);
+}
 
+static void print_welcome(const struct service *service, const struct service_settings *settings)
+{
+    struct url address = reachable_address(settings);
     log_line("%s %s at %.5g Hz, listening on %s",
              service_has_resumed(service) ? "resuming" : "recording to",
              recording_folder(service_recording(service)),
@@ -35,48 +52,68 @@ static void print_welcome(const struct service *service, const struct service_se
             address.text, address.text, address.text);
 }
 
-static int serve(uv_loop_t *loop, struct service *service, uv_signal_t signals[2])
+static void start_job(struct coordinator *coordinator)
 {
-    loop_catch_interrupts(loop, signals, on_signal, service);
-    uv_run(loop, UV_RUN_DEFAULT);
+    struct url address = reachable_address(&coordinator->settings);
+    log_line("recording; from here, 'profctl top --coordinator %s' shows the job", address.text);
+    setenv("PROFCOORD_COORDINATOR", address.text, true);
+    loop_catch_children(&coordinator->loop, &coordinator->child_signal, on_signal, coordinator);
+    job_start(&coordinator->job);
+}
 
+static int conclude(const struct coordinator *coordinator)
+{
     struct error error;
-    const cJSON *summary = service_outcome(service, &error);
+    const cJSON *summary = service_outcome(coordinator->service, &error);
     if (!summary)
         return log_failure(&error, EXIT_FAILED);
     int status = summary_conclude(summary);
-    puts(json_text(summary, "timeline"));
+    if (coordinator->job.argv) // which has standard output
+        log_line("%s", json_text(summary, "timeline"));
+    else
+        puts(json_text(summary, "timeline"));
     return status;
 }
 
-static int run(struct service_settings *settings)
+static int serve(struct coordinator *coordinator)
 {
-    uv_loop_t loop;
-    uv_signal_t signals[2];
-    struct service *service;
+    loop_catch_interrupts(&coordinator->loop, coordinator->signals, on_signal, coordinator);
+    if (coordinator->job.argv)
+        start_job(coordinator);
+    else
+        print_welcome(coordinator->service, &coordinator->settings);
+    if (job_has_ended(&coordinator->job)) // it could not be started
+        service_stop(coordinator->service);
+    uv_run(&coordinator->loop, UV_RUN_DEFAULT);
+    return conclude(coordinator);
+}
+
+static int run(struct coordinator *coordinator)
+{
     struct error error;
     raise_file_limit();
     // A message passes through three threads. Where each preempts the last, the switches cost more
     // than all the rest.
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    uv_loop_init(&loop);
-    int status = EXIT_FAILED;
-    if (service_create(&loop, &system_clock, settings, &service, &error)) {
-        print_welcome(service, settings);
-        status = serve(&loop, service, signals);
-    } else {
-        log_line("%s", error.text);
-    }
-    service_destroy(service);
-    loop_finish(&loop);
+    uv_loop_init(&coordinator->loop);
+    int status = service_create(&coordinator->loop, &system_clock, &coordinator->settings,
+                                &coordinator->service, &error)
+                     ? serve(coordinator)
+                     : log_failure(&error, EXIT_FAILED);
+    service_destroy(coordinator->service);
+    loop_finish(&coordinator->loop);
     return status;
 }
 
 static int check_and_run(const struct command_spec *command, const char *listen,
-                         const char *token_file, struct service_settings *settings)
+                         const char *token_file, struct coordinator *coordinator)
 {
+    struct service_settings *settings = &coordinator->settings;
     struct error error;
+    if (coordinator->job.argv && !job_supervise(&coordinator->job, &error))
+        return log_failure(&error, EXIT_FAILED);
+    settings->hides_nodes = coordinator->job.argv;
     struct run_settings checked = run_settings_default();
     if (!endpoint_parse(listen, true, &settings->endpoint, &error) ||
         !run_flags_apply(&settings->flags, &checked, &error))
@@ -84,16 +121,16 @@ static int check_and_run(const struct command_spec *command, const char *listen,
     enum token_search search = token_find_or_create(token_file, &settings->token, &error);
     if (search != TOKEN_FOUND)
         return log_failure(&error, search == TOKEN_INVALID ? EXIT_USAGE : EXIT_FAILED);
-    return run(settings);
+    return run(coordinator);
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    signals_reset();
+    launch_init();
     const char *listen = "*", *token_file = NULL;
-    struct service_settings settings = {.flags = RUN_FLAGS_INIT};
-    struct run_flags *flags = &settings.flags;
+    struct coordinator coordinator = {.settings.flags = RUN_FLAGS_INIT, .job.runs_anyway = true};
+    struct run_flags *flags = &coordinator.settings.flags;
     const struct option_spec options[] = {
         {"nodes", .value_name = "N", .integer = &flags->nodes, .max = MAX_QUOTA,
          .help = "sample up to N worker nodes; head nodes do not count"},
@@ -110,21 +147,23 @@ int main(int argc, char **argv)
         {"listen", .value_name = "ADDR", .text = &listen,
          .help = "host:port to listen on (default: every interface, port 7763)"},
         TOKEN_FILE_OPTION(&token_file),
-        TLS_OPTIONS(&settings.endpoint.tls,
+        TLS_OPTIONS(&coordinator.settings.endpoint.tls,
                     "admit only callers with a certificate that this signs"),
         {0},
     };
     const struct command_spec command = {
         .name = "profcoord",
-        .usage = "[OPTION]...",
+        .usage = "[OPTION]... [-- COMMAND...]",
         .about =
             "Chooses the nodes to sample, and merges what their agents send into one recording.\n"
-            "With --out on an unfinished run, resumes it.",
+            "With --out on an unfinished run, resumes it. With a COMMAND, which finds the address\n"
+            "in PROFCOORD_COORDINATOR, ends the run when that ends, and exits as it does.",
         .options = options,
+        .trailing = &coordinator.job.argv,
     };
     int status;
     if (options_parse(&command, argv, &status))
-        status = check_and_run(&command, listen, token_file, &settings);
+        status = check_and_run(&command, listen, token_file, &coordinator);
     array_fini(&flags->labels);
     return status;
 }

@@ -20,7 +20,7 @@ warn() {
 be_task() {
     local node=${SLURMD_NODENAME:-$HOSTNAME}
     [[ ${SLURM_GTIDS:-} != *,* ]] || node+=.$SLURM_LOCALID
-    local agent=("${programs}profagent" --coordinator "$1" --node "$node" --once --quiet --no-forwarding)
+    local agent=("${programs}profagent" --coordinator "$1" --node "$node" --once --quiet)
     shift
     # With --check it only tests its settings, and 1 is no more than Yama.
     "${agent[@]}" --check 2>/dev/null
@@ -29,32 +29,17 @@ be_task() {
     exec "$@"
 }
 
-# Sets `coordinator` and `address`.
-start_coordinator() {
-    PROFCOORD_TOKEN=$("${programs}profctl" token) || return
-    export PROFCOORD_TOKEN
-    local out=profcoord-${SLURM_JOB_ID:-$$}${SLURM_RESTART_COUNT:+.$SLURM_RESTART_COUNT} number=1
-    while [[ -e $out ]]; do out=${out%+*}+$((++number)); done
-    # Ctrl-C and these signals are meant for the job.
-    (
-        trap '' HUP USR1 USR2
-        export PROFCOORD_OUT=${PROFCOORD_OUT:-$out} PROFCOORD_LISTEN=${PROFCOORD_LISTEN:-*:0}
-        exec setsid "${programs}profcoord" "$@" >"$log" 2>&1 </dev/null
-    ) &
-    coordinator=$!
-    for _ in {1..200}; do
-        address=$(sed -n 's/.*profctl stop --coordinator //p' "$log")
-        [[ -z $address ]] || return 0
-        kill -0 "$coordinator" 2>/dev/null || break
-        sleep 0.05
-    done
-    kill "$coordinator" 2>/dev/null
-    return 1
+# be_srun COUNT SRUN_OPTION... COMMAND...: under the coordinator, or else in its place.
+be_srun() {
+    local address=${PROFCOORD_COORDINATOR:-}
+    unset PROFCOORD_COORDINATOR
+    exec srun "${@:2:$1}" ${address:+"$self" --task "$address"} "${@:$1+2}"
 }
 
 self=$(realpath "$0") programs=''
 [[ ! -x ${self%/*}/profagent ]] || programs=${self%/*}/
 [[ ${1:-} != --task ]] || be_task "${@:2}"
+[[ ${1:-} != --srun ]] || be_srun "${@:2}"
 [[ ${1:-} != --help && ${1:-} != -h ]] || { usage && exit; }
 
 ours=() theirs=()
@@ -66,21 +51,14 @@ if (($# == 0)) || [[ ${theirs[*]: -1} == -* && $1 =~ ^[0-9]+$ ]]; then
     exit 2
 fi
 
-log=$(mktemp) || exec srun "${theirs[@]}" "$@"
-if ! start_coordinator "${ours[@]}"; then
-    cat "$log" >&2
-    rm -f "$log"
+out=profcoord-${SLURM_JOB_ID:-$$}${SLURM_RESTART_COUNT:+.$SLURM_RESTART_COUNT} number=1
+while [[ -e $out ]]; do out=${out%+*}+$((++number)); done
+coordinator=("${programs}profcoord" --out "${PROFCOORD_OUT:-$out}" --listen "${PROFCOORD_LISTEN:-*:0}")
+coordinator+=("${ours[@]}")
+# With --version it only reads its options.
+if ! "${coordinator[@]}" --version >/dev/null || ! token=$("${programs}profctl" token); then
     warn "the job goes on without a profile"
     exec srun "${theirs[@]}" "$@"
 fi
-warn "recording; from here, 'profctl top --coordinator $address' shows the job"
-
-# Slurm sends SIGTERM to all at the time limit, and leaves them KillWait to finish.
-trap : INT TERM HUP USR1 USR2
-srun "${theirs[@]}" "$self" --task "$address" "$@"
-status=$?
-kill "$coordinator" 2>/dev/null
-while kill -0 "$coordinator" 2>/dev/null; do wait "$coordinator"; done
-sed '1,/profctl stop --coordinator/d; /^profcoord: node /d' "$log" >&2
-rm -f "$log"
-exit "$status"
+unset PROFCOORD_COORDINATOR
+PROFCOORD_TOKEN=$token exec "${coordinator[@]}" -- "$self" --srun "${#theirs[@]}" "${theirs[@]}" "$@"

@@ -1,5 +1,5 @@
 #include "common/log.h"
-#include "common/signals.h"
+#include "common/launch.h"
 #include "common/text.h"
 #include "ctl/commands.h"
 
@@ -41,7 +41,7 @@ static int print_help(void)
 
 int main(int argc, char **argv)
 {
-    signals_reset();
+    launch_init();
     const char *name = argc > 1 ? argv[1] : "";
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (text_equal(name, commands[i].name))

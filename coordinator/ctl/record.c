@@ -2,6 +2,8 @@
 #include "ctl/commands.h"
 
 #include "common/file.h"
+#include "common/job.h"
+#include "common/launch.h"
 #include "common/log.h"
 #include "ctl/ranking.h"
 #include "proto/loop.h"
@@ -9,6 +11,7 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define TOP_FUNCTIONS 10
@@ -16,21 +19,24 @@
 struct session {
     struct service_settings settings;
     integer_list pids;
-    char **command;
+    struct job job; // with no argv if there is none
 
     uv_loop_t loop;
-    uv_signal_t signals[2];
-    uv_process_t agent;
+    uv_signal_t signals[2], child_signal;
     struct service *service;
-    bool agent_is_running, is_concluded;
-    int agent_status;
+    pid_t agent; // while it runs
+    bool has_agent_failed, is_concluded;
 };
 
-static void on_agent_exit(uv_process_t *agent, int64_t status, int signal_number)
+static void on_child(uv_signal_t *handle, int number)
 {
-    struct session *session = agent->data;
-    session->agent_is_running = false;
-    session->agent_status = signal_number ? 128 + signal_number : (int)status;
+    (void)number;
+    struct session *session = handle->data;
+    int status;
+    if (!session->agent || waitpid(session->agent, &status, WNOHANG) <= 0)
+        return;
+    session->agent = 0;
+    session->has_agent_failed = !launch_check_end("profagent", status);
     if (session->is_concluded)
         uv_stop(&session->loop);
     else if (!service_is_stopping(session->service))
@@ -40,10 +46,9 @@ static void on_agent_exit(uv_process_t *agent, int64_t status, int signal_number
 // A command decides for itself what a signal means, and the recording ends when it does.
 static void on_signal(uv_signal_t *handle, int number)
 {
+    (void)number;
     struct session *session = handle->data;
-    if (session->command && session->agent_is_running)
-        uv_process_kill(&session->agent, number);
-    else if (!session->is_concluded)
+    if (!(session->job.argv && session->agent) && !session->is_concluded)
         service_stop(session->service);
 }
 
@@ -67,9 +72,11 @@ static void list_arguments(const struct session *session, const char *program, i
         snprintf(text, sizeof text, "--pid=%" PRId64, *pid);
         array_push(words, arena_text(arena, text));
     }
-    if (session->command)
+    if (session->job.argv) {
+        array_push(words, arena_format(arena, "--supervisor-fd=%d", session->job.supervisor_fd));
         array_push(words, "--");
-    for (char **word = session->command; word && *word; word++)
+    }
+    for (char **word = session->job.argv; word && *word; word++)
         array_push(words, *word);
     array_push(words, NULL);
 }
@@ -78,23 +85,21 @@ static bool start_agent(struct session *session, int token_fd, struct error *err
 {
     char program[PATH_MAX];
     path_beside_program("profagent", program);
+    if (access(program, X_OK) != 0)
+        return FAIL(error, "cannot run %s: %m; install it beside profctl", program);
     struct arena arena = {0};
     text_list words = {0};
     list_arguments(session, program, token_fd, &arena, &words);
-
-    uv_stdio_container_t streams[3];
-    for (int fd = 0; fd < 3; fd++)
-        streams[fd] = (uv_stdio_container_t){UV_INHERIT_FD, .data.fd = fd};
-    uv_process_options_t options = {
-        on_agent_exit, program, (char **)words.items, .stdio_count = 3, .stdio = streams,
-    };
-    session->agent.data = session;
-    int status = uv_spawn(&session->loop, &session->agent, &options);
+    loop_catch_children(&session->loop, &session->child_signal, on_child, session);
+    session->agent = launch_child((char **)words.items, session->job.supervisor_fd);
+    bool has_started = session->agent > 0 || FAIL(error, "cannot run %s: %m", program);
     array_fini(&words);
     arena_fini(&arena);
-    return (session->agent_is_running = status == 0) ||
-           FAIL(error, "cannot run %s: %s; install it beside profctl", program,
-                uv_strerror(status));
+    if (session->job.argv) {
+        close(session->job.supervisor_fd);
+        launch_detach(NO_DESCRIPTOR);
+    }
+    return has_started;
 }
 
 static void print_top_functions(struct recording *recording)
@@ -128,7 +133,7 @@ static int conclude(struct session *session)
     return json_number(summary, "samples") > 0 ? status : EXIT_FAILED;
 }
 
-static int supervise(struct session *session)
+static int serve(struct session *session)
 {
     loop_catch_interrupts(&session->loop, session->signals, on_signal, session);
     uv_run(&session->loop, UV_RUN_DEFAULT);
@@ -137,11 +142,11 @@ static int supervise(struct session *session)
     session->service = NULL;
 
     // After --duration, a command goes on to its own end.
-    if (session->agent_is_running && !session->command)
-        uv_process_kill(&session->agent, SIGTERM);
-    if (session->agent_is_running)
+    if (session->agent && !session->job.argv)
+        kill(session->agent, SIGTERM);
+    if (session->agent)
         uv_run(&session->loop, UV_RUN_DEFAULT);
-    return session->command ? session->agent_status : status;
+    return status == EXIT_DONE && session->has_agent_failed ? EXIT_INCOMPLETE : status;
 }
 
 static bool check_pids(const integer_list *pids, struct error *error)
@@ -155,6 +160,9 @@ static bool check_pids(const integer_list *pids, struct error *error)
 static int record(struct session *session)
 {
     struct service_settings *settings = &session->settings;
+    struct error error;
+    if (session->job.argv && !job_supervise(&session->job, &error))
+        return log_failure(&error, EXIT_FAILED);
     struct token name;
     token_generate(&name);
     token_generate(&settings->token);
@@ -163,12 +171,11 @@ static int record(struct session *session)
     snprintf(address->host, sizeof address->host, "profcoord-%.16s", name.text);
 
     // The Python package waits for this line's first word.
-    if (!session->command)
+    if (!session->job.argv)
         settings->greeting =
             settings->flags.duration_ns ? "recording" : "recording; press Ctrl-C to stop";
 
     // The agent reads the token through /proc, so the command inherits neither it nor a variable.
-    struct error error;
     int token_fd = memfd_create("token", MFD_CLOEXEC);
     uv_loop_init(&session->loop);
     bool started =
@@ -177,7 +184,7 @@ static int record(struct session *session)
         check_pids(&session->pids, &error) &&
         service_create(&session->loop, &system_clock, settings, &session->service, &error) &&
         start_agent(session, token_fd, &error);
-    int status = started ? supervise(session) : log_failure(&error, EXIT_FAILED);
+    int status = started ? serve(session) : log_failure(&error, EXIT_FAILED);
     service_destroy(session->service);
     loop_finish(&session->loop);
     close(token_fd);
@@ -186,7 +193,7 @@ static int record(struct session *session)
 
 int command_record(char **argv)
 {
-    struct session session = {.settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true}};
+    struct session session = {.settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true, .hides_nodes = true}, .job.supervisor_fd = NO_DESCRIPTOR};
     const struct option_spec options[] = {
         {"pid", .value_name = "PID", .integers = &session.pids, .min = 1, .max = INT32_MAX,
          .help = "profile this running process and its descendants; repeatable",
@@ -200,13 +207,13 @@ int command_record(char **argv)
         .about = "Profiles a command, or running processes, and their children on this machine.\n"
                  "Needs no coordinator, token or port. Exits as the command does.",
         .options = options,
-        .trailing = &session.command,
+        .trailing = &session.job.argv,
     };
     int status;
     struct error error = {"give either --pid or -- COMMAND"};
     struct run_settings checked = run_settings_default();
     if (options_parse(&command, argv, &status))
-        status = !session.pids.count != !session.command &&
+        status = !session.pids.count != !session.job.argv &&
                          run_flags_apply(&session.settings.flags, &checked, &error)
                      ? record(&session)
                      : options_complain(&command, error.text);

@@ -179,7 +179,7 @@ static void on_node_changed(void *context, const char *node, const char *change)
     struct service *service = context;
     if (!service->has_met_node)
         meet_first_node(service);
-    if (!service->settings->has_own_agent)
+    if (!service->settings->hides_nodes)
         log_line("node %s %s", node, change);
 }
 

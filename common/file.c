@@ -1,7 +1,9 @@
 #include "common/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -61,6 +63,26 @@ bool folder_create(const char *path, struct error *error)
            FAIL(error, "cannot write to the folder %s: %m", path);
 }
 
+bool folder_claim(const char *path, struct error *error)
+{
+    if (!folder_create(path, error))
+        return false;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return FAIL(error, "cannot read the folder %s: %m", path);
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) &&
+           (!entry->d_name[strspn(entry->d_name, ".")] || strcmp(entry->d_name, "lost+found") == 0)) {
+    }
+    bool is_empty = !entry || FAIL(error, "%s holds other files, such as %.100s; choose a new or empty folder for the run", path, entry->d_name);
+    struct stat status;
+    // /tmp may be empty too, and is everybody's.
+    if (is_empty && fstat(dirfd(folder), &status) == 0 && !(status.st_mode & S_ISVTX))
+        fchmod(dirfd(folder), status.st_mode & (S_ISGID | S_IRWXU));
+    closedir(folder);
+    return is_empty;
+}
+
 bool path_join(const char *folder, const char *name, char path[PATH_MAX], struct error *error)
 {
     return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
@@ -81,6 +103,26 @@ const char *path_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
+static const char *const *_Atomic unfinished_files; // a signal handler can have no other context
+
+static void remove_and_end(int number)
+{
+    for (const char *const *path = unfinished_files; path && *path; path++)
+        unlink(*path);
+    raise(number);
+}
+
+void files_remove_if_interrupted(const char *const *paths)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+    const struct sigaction removing = {.sa_handler = remove_and_end, .sa_flags = SA_RESETHAND};
+    unfinished_files = paths;
+    struct sigaction action;
+    for (size_t i = 0; paths && i < COUNT_OF(numbers); i++)
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &removing, NULL);
+}
+
 bool output_open(const char *path, struct output *output, struct error *error)
 {
     *output = (struct output){.path = path};
@@ -91,8 +133,11 @@ bool output_open(const char *path, struct output *output, struct error *error)
         output->stream = fopen(path, "we");
     } else {
         snprintf(output->temporary, sizeof output->temporary, "%s.XXXXXX", path);
+        output->unfinished[0] = output->temporary;
+        files_remove_if_interrupted(output->unfinished);
         int fd = mkostemp(output->temporary, O_CLOEXEC);
-        output->stream = fd < 0 ? NULL : fdopen(fd, "w");
+        if (!(output->stream = fd < 0 ? NULL : fdopen(fd, "w")))
+            files_remove_if_interrupted(NULL);
     }
     return output->stream || FAIL(error, "cannot write %s: %m", path);
 }
@@ -108,5 +153,6 @@ bool output_close(struct output *output, bool whole, struct error *error)
         error_format(error, "cannot write %s: %m", output->path);
     if (!(whole && written) && output->temporary[0])
         unlink(output->temporary);
+    files_remove_if_interrupted(NULL);
     return whole && written;
 }

@@ -15,18 +15,24 @@ int file_open_regular(int folder_fd, const char *path);
 
 // Like `mkdir -p`; what it creates is private to the user.
 MUST_CHECK bool folder_create(const char *path, struct error *error);
+// The same for a folder that is to be ours alone. One that exists must be empty, and becomes private.
+MUST_CHECK bool folder_claim(const char *path, struct error *error);
 
 MUST_CHECK bool path_join(const char *folder, const char *name, char path[PATH_MAX],
                           struct error *error);
 const char *path_basename(const char *path);
 void path_beside_program(const char *name, char path[PATH_MAX]); // this one
 
+// If a signal such as Ctrl-C ends the program before the next call. The list ends with null, or is.
+void files_remove_if_interrupted(const char *const *paths);
+
 // A file that appears under its name only once it is whole, and is private to the user. Pipes,
-// devices and links are written in place. A null path or "-" is stdout.
+// devices and links are written in place. A null path or "-" is stdout. It must not move.
 struct output {
     FILE *stream;
     const char *path; // the caller's
     char temporary[PATH_MAX];
+    const char *unfinished[2];
 };
 
 MUST_CHECK bool output_open(const char *path, struct output *output, struct error *error);

@@ -159,7 +159,7 @@ static bool take_option(const struct command_spec *command, char ***word, bool *
     return true;
 }
 
-static bool parse(const struct command_spec *command, char **argv, struct error *error)
+static bool parse(const struct command_spec *command, char **argv, bool *wants_version, struct error *error)
 {
     bool given[MAX_OPTIONS] = {0};
     for (char **word = argv + 1; *word; word++) {
@@ -169,7 +169,9 @@ static bool parse(const struct command_spec *command, char **argv, struct error 
             *command->trailing = word + 1;
             break;
         }
-        if ((*word)[0] == '-' && (*word)[1]) {
+        if (text_equal(*word, "--version")) {
+            *wants_version = true;
+        } else if ((*word)[0] == '-' && (*word)[1]) {
             if (!take_option(command, &word, given, error))
                 return false;
         } else if (command->argument && !*command->argument) {
@@ -181,7 +183,7 @@ static bool parse(const struct command_spec *command, char **argv, struct error 
                         command->trailing ? ": a command goes after --" : "");
         }
     }
-    if (command->argument && !*command->argument)
+    if (command->argument && !*command->argument && !*wants_version)
         return FAIL(error, "%s is missing", command->argument_name);
     for (const struct option_spec *option = command->options; option->name; option++)
         if (!given[option - command->options] && !option->never_from_environment &&
@@ -233,14 +235,12 @@ bool options_parse(const struct command_spec *command, char **argv, int *status)
             print_help(command);
             return false;
         }
-        if (text_equal(*word, "--version")) {
-            printf("%.*s %s\n", (int)strcspn(command->name, " "), command->name, PROFCOORD_VERSION);
-            return false;
-        }
     }
     struct error error;
-    if (parse(command, argv, &error))
-        return true;
-    *status = options_complain(command, error.text);
-    return false;
+    bool wants_version = false;
+    if (!parse(command, argv, &wants_version, &error))
+        *status = options_complain(command, error.text);
+    else if (wants_version)
+        printf("%.*s %s\n", (int)strcspn(command->name, " "), command->name, PROFCOORD_VERSION);
+    return *status == EXIT_DONE && !wants_version;
 }

@@ -11,7 +11,12 @@
 void compress_bytes(const void *plain, size_t size, struct buffer *compressed)
 {
     size_t start = compressed->size, room = ZSTD_compressBound(size);
-    size_t written = ZSTD_compress(buffer_extend(compressed, room), room, plain, size, 1);
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    assert(context);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1); // expanding it verifies that
+    size_t written = ZSTD_compress2(context, buffer_extend(compressed, room), room, plain, size);
+    ZSTD_freeCCtx(context);
     assert(!ZSTD_isError(written));
     buffer_truncate(compressed, start + written);
 }

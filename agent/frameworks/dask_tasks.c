@@ -2,21 +2,34 @@
 #include "frameworks/tasks.h"
 
 #include "common/text.h"
+#include "cpython/object.h"
 #include "cpython/repr.h"
 
-#define FINGERPRINT_SIZE 48
+#define FINGERPRINT_SIZE 64
+
+// Of the key's first bytes, those that are its own. What lies past it is another object's.
+static size_t own_size(const struct python *python, struct view start)
+{
+    const struct layout *layout = &python->layout;
+    uint64_t length = MIN(view_word(start, layout->object_length), FINGERPRINT_SIZE);
+    uint64_t kind = python_field(python, view_word(start, layout->object_type), layout->type_flags);
+    if (kind & OBJECT_TUPLE)
+        return layout->tuple_items + length * sizeof(remote_address);
+    return kind & OBJECT_TEXT ? layout->text_ascii_data + length
+                                               : layout->object_length + sizeof length;
+}
 
 // Printing a tuple takes many reads, so it is done once. A new key can have an old one's address,
 // but hardly its hash or its items too.
 static uint64_t fingerprint(const struct python *python, remote_address key)
 {
     uint8_t bytes[FINGERPRINT_SIZE];
-    if (!key)
+    struct view start = {bytes, MIN(sizeof bytes, PAGE_BYTES - key % PAGE_BYTES)};
+    if (!key || !memory_read(python->memory, key, start.size, bytes))
         return 0;
-    // What lies past a short key is another object's, and only makes us read it again.
-    return memory_read(python->memory, key + python->layout.object_type, sizeof bytes, bytes)
-               ? hash_bytes(key, bytes, sizeof bytes) | 1
-               : 0;
+    start.size = MIN(start.size, own_size(python, start));
+    start = view_from(start, python->layout.object_type); // past the count of references
+    return hash_bytes(key, start.bytes, start.size) | 1;
 }
 
 static void read_key(struct task_finder *finder, const raw_frames *frames,

@@ -21,6 +21,11 @@ struct spooled {
     off_t offset;
 };
 
+struct progress {
+    uint64_t sequence;
+    int64_t length_ns;
+};
+
 static void remove_oldest(struct spool *spool)
 {
     struct spooled *oldest = spool->oldest;
@@ -118,10 +123,26 @@ void spool_acknowledge(struct spool *spool, uint64_t sequence)
         remove_oldest(spool);
 }
 
-void spool_clear(struct spool *spool)
+void spool_change_run(struct spool *spool, uint64_t run)
 {
     spool_acknowledge(spool, UINT64_MAX);
-    *spool = (struct spool){.settings = spool->settings};
+    if (spool->sequence) {
+        free(map_get_pointer(&spool->earlier_runs, spool->run));
+        struct progress progress = {spool->sequence, spool->length_ns};
+        map_put_pointer(&spool->earlier_runs, spool->run, duplicate(&progress, sizeof progress));
+    }
+    *spool = (struct spool){spool->settings, .run = run, .earlier_runs = spool->earlier_runs};
+    const struct progress *earlier = map_get_pointer(&spool->earlier_runs, run);
+    if (earlier) {
+        spool->sequence = earlier->sequence;
+        spool->length_ns = earlier->length_ns;
+    }
+}
+
+void spool_fini(struct spool *spool)
+{
+    spool_acknowledge(spool, UINT64_MAX);
+    map_fini_freeing_values(&spool->earlier_runs);
 }
 
 static Wire__Delivery *load(const struct spooled *batch, struct arena *arena)

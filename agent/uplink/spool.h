@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/map.h"
 #include "proto/link.pb-c.h"
 
 #define DEFAULT_SPOOL_SIZE (256 * MIB)
@@ -18,9 +19,11 @@ struct spool {
     struct spooled *oldest, *newest, *unsent;
     size_t count, size, size_in_memory;
 
+    uint64_t run;
     uint64_t sequence, segment; // the last given out
     size_t segment_size;
     int64_t length_ns; // of all that were ever added
+    struct map earlier_runs; // by their ids
 
     uint64_t dropped; // batches
     int disk_errno;   // of the last use of a file
@@ -32,8 +35,9 @@ void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segmen
 bool spool_is_segment_large(const struct spool *spool);
 void spool_acknowledge(struct spool *spool, uint64_t sequence);
 bool spool_holds_up_to(const struct spool *spool, uint64_t sequence);
-// Drops everything, and numbers from 1 again.
-void spool_clear(struct spool *spool);
+// Drops everything. A run that comes back goes on with its numbers, so that it sees what it lacks.
+void spool_change_run(struct spool *spool, uint64_t run);
+void spool_fini(struct spool *spool);
 
 // The next to send, unless `window` are on their way already.
 Wire__Delivery *spool_next(struct spool *spool, uint64_t window, struct arena *arena);

@@ -101,6 +101,8 @@ static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *p
     poll.caught_up = uplink->told_caught_up = has_caught_up(uplink);
     poll.leaving = uplink->is_leaving;
     poll.probe = probe;
+    poll.batches = uplink->spool.sequence;
+    poll.length_ns = uplink->spool.length_ns;
     struct arena arena = {0};
     uplink->events.describe(uplink->events.context, &poll, with_inventory, &arena);
 
@@ -172,7 +174,7 @@ static void change_mode(struct uplink *uplink, Wire__Mode mode)
     uplink->events.planned(uplink->events.context, uplink->plan);
 }
 
-static void leave_run(struct uplink *uplink)
+static void change_run(struct uplink *uplink, uint64_t run)
 {
     uplink->state = LINK_CONNECTED;
     uplink->receipt_due_ns = 0;
@@ -181,7 +183,7 @@ static void leave_run(struct uplink *uplink)
     if (uplink->spool.count)
         notify(uplink, &uplink->link_notice, "dropped %zu undelivered batch%s of the previous run",
                uplink->spool.count, uplink->spool.count == 1 ? "" : "es");
-    spool_clear(&uplink->spool);
+    spool_change_run(&uplink->spool, run);
 }
 
 static void send_dump(struct uplink *uplink)
@@ -227,7 +229,7 @@ static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
         return;
     }
     if (plan->run != uplink->plan->run)
-        leave_run(uplink);
+        change_run(uplink, plan->run);
     uplink->planned_ns = uplink->heard_ns;
     if (uplink->state != LINK_PLANNED || plan->version != uplink->plan->version)
         adopt(uplink, plan);
@@ -356,7 +358,7 @@ void uplink_destroy(struct uplink *uplink)
 {
     if (!uplink)
         return;
-    spool_clear(&uplink->spool);
+    spool_fini(&uplink->spool);
     arena_fini(&uplink->plan_arena);
     free(uplink);
 }

@@ -6,7 +6,8 @@ bool stint_continues(const struct profile *profile, const struct execution *stin
     int64_t period_ns = profile->run.nominal_period_ns, gap_ns = seen->start_ns - stint->end_ns;
     if (stint->name != seen->sample.task || stint->bond != seen->sample.bond)
         return false;
-    // A Metaflow task is its whole process, and a Dask key hardly runs twice in a row.
+    // A Metaflow task is its whole process. A Dask key hardly runs twice in a row, and recordings
+    // of format 1 can have false starts within one run of it.
     return stint->bond == BOND_METAFLOW ||
            (stint->bond == BOND_DASK && gap_ns < 3 * period_ns / 2) ||
            (!seen->begins_task && gap_ns < period_ns / 2 + SEAM_NS);

@@ -73,6 +73,8 @@ static void hear_progress(struct cluster *cluster, struct node *node, const Wire
     cluster->is_awaited |= !knows_plan || poll->leaving || !poll->caught_up;
     if (knows_plan && poll->caught_up)
         node->obeyed_version = poll->plan_version;
+    if (is_ours && poll->drained && poll->batches > node->agent.sequence)
+        recording_count_lost(cluster->recording, &node->agent, poll->batches, poll->length_ns);
     // "Drained" answers the plan that the agent knows, and we may have sent it another.
     if (is_ours && !poll->drained) {
         node->is_flushed = false;

@@ -21,8 +21,8 @@ bool intake_check_poll(const Wire__Poll *poll, struct error *error)
     const Wire__Node *node = poll->node;
     if (!node || !*node->name || !node->instance)
         return FAIL(error, "a poll must name its node and instance");
-    if (!is_time(node->age_ns))
-        return FAIL(error, "a poll has an impossible age");
+    if (!is_time(node->age_ns) || !is_time(poll->length_ns) || poll->batches > MAX_COUNT)
+        return FAIL(error, "a poll has an impossible age or count");
     if (poll->inventory && poll->inventory->n_entries > MAX_INVENTORY_ENTRIES)
         return FAIL(error, "a node may list at most %d processes", MAX_INVENTORY_ENTRIES);
     return (strlen(node->name) <= MAX_NAME_SIZE && strlen(node->machine) <= MAX_NAME_SIZE &&

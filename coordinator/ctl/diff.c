@@ -98,7 +98,7 @@ static bool write_results(struct diff *diff, struct comparison *comparison, stru
 {
     struct output output;
     if (diff->output) {
-        if (!output_open(diff->output, &output, error))
+        if (!recording_protect(diff->output, error) || !output_open(diff->output, &output, error))
             return false;
         flamegraph_write_comparison(comparison, output.stream);
         if (!output_close(&output, true, error))

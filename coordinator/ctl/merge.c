@@ -75,8 +75,13 @@ static int write_run(struct merger *merger, const struct run_flags *flags)
         .exports = flags->exports, .splits = flags->split, .upload_url = flags->upload};
     randombytes_buf(&merger->run.id, sizeof merger->run.id);
     merger->run.settings.keep_ns = 0;
-    bool is_joined = recording_open_for_writing(folder, &recording, &merger->run, &error) &&
-                     join(merger, recording, &results, &error);
+    const char *const files[] = {path, arena_format(&merger->arena, "%s-journal", path),
+                                 arena_format(&merger->arena, "%s-wal", path),
+                                 arena_format(&merger->arena, "%s-shm", path), NULL};
+    bool is_open = recording_open_for_writing(folder, &recording, &merger->run, &error);
+    files_remove_if_interrupted(is_open ? files : NULL);
+    bool is_joined = is_open && join(merger, recording, &results, &error);
+    files_remove_if_interrupted(NULL);
     int status = is_joined && results_write(&results, recording, &error)
                      ? summary_conclude(results.summary)
                      : log_failure(&error, EXIT_FAILED);
@@ -84,8 +89,8 @@ static int write_run(struct merger *merger, const struct run_flags *flags)
         puts(json_text(results.summary, "timeline"));
     recording_close(recording);
     results_fini(&results);
-    if (!is_joined)
-        unlink(path);
+    for (size_t i = 0; is_open && !is_joined && files[i]; i++)
+        unlink(files[i]);
     return status;
 }
 

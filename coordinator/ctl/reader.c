@@ -6,6 +6,10 @@
 
 #include <signal.h>
 
+#define MISSING_LOG_NOTICE \
+    "this run is unfinished, and its newest samples may be missing: they are in " RECORDING_FILE \
+    "-wal, which must be copied with it"
+
 const char *const state_choices[] = {
     "all", "running", "gil-wait", "blocked", "python", "native", "sleep", "lock", "io", NULL,
 };
@@ -53,6 +57,8 @@ static int read_recording(struct recording *recording, const struct selection *s
     struct profile profile;
     struct error error;
     int status = EXIT_DONE;
+    if (recording_lacks_log(recording))
+        log_line(MISSING_LOG_NOTICE);
     if (!profile_init(&profile, recording, *selection, &error) ||
         !read(&profile, context, &error)) {
         status = log_failure(&error, EXIT_FAILED);

@@ -58,15 +58,6 @@ static bool fetch_run(struct remote *remote, const Wire__Answer *answer, const c
     return fetched;
 }
 
-// Before the stop, which cannot be repeated.
-static bool prepare_folder(const char *folder, struct error *error)
-{
-    char path[PATH_MAX];
-    return folder_create(folder, error) && path_join(folder, RECORDING_FILE, path, error) &&
-           (access(path, F_OK) != 0 ||
-            FAIL(error, "%s holds a run already; choose another --fetch", folder));
-}
-
 static int stop(struct remote *remote, const struct stop_flags *flags, cJSON **summary)
 {
     Wire__Command command = WIRE__COMMAND__INIT;
@@ -74,7 +65,8 @@ static int stop(struct remote *remote, const struct stop_flags *flags, cJSON **s
     command.timeout_ns = flags->timeout_ns;
     const Wire__Answer *answer;
     struct error error;
-    if ((flags->fetch && !prepare_folder(flags->fetch, &error)) ||
+    // The folder first, since a stop cannot be repeated.
+    if ((flags->fetch && !folder_claim(flags->fetch, &error)) ||
         !remote_ask(remote, &command, &answer, &error) || !answer_summary(answer, summary, &error))
         return log_failure(&error, EXIT_FAILED);
 

@@ -103,7 +103,7 @@ bool export_to_file(int format, struct profile *profile, struct export_options *
     const struct format *chosen = &formats[format];
     bool must_fit = chosen->viewer_limit && !options->is_full && !options->resolution_ns;
     struct output output;
-    return output_open(path, &output, error) &&
+    return recording_protect(path, error) && output_open(path, &output, error) &&
            output_close(&output,
                         (!must_fit || fit_to_viewer(chosen, profile, options, error)) &&
                             chosen->write(profile, options, output.stream, error),

@@ -1,5 +1,5 @@
 add_module(recording
-  SOURCES blobs.c deaths.c forget.c merge.c nodes.c processes.c ray_tasks.c read.c recording.c seal.c
+  SOURCES blobs.c commit.c deaths.c forget.c merge.c nodes.c processes.c ray_tasks.c read.c recording.c seal.c
           sources.c sql.c write.c
   USES proto PRIVATE PkgConfig::sqlite)
 read_watched(schema.sql schema)

@@ -17,7 +17,8 @@ INSERT INTO main.nodes SELECT * FROM copy;
 DROP TABLE copy;
 
 CREATE TEMP TABLE copy AS SELECT * FROM part.agents;
-UPDATE copy SET id = id + move.agent, node = copy.node + move.node FROM move;
+-- One agent may have served both runs, and only a live run looks for it by its instance.
+UPDATE copy SET id = id + move.agent, node = copy.node + move.node, instance = NULL FROM move;
 INSERT INTO main.agents SELECT * FROM copy;
 DROP TABLE copy;
 

@@ -1,6 +1,7 @@
 #include "recording/recording.h"
 
 #include "common/file.h"
+#include "common/text.h"
 #include "recording/sql.h"
 
 #include <errno.h>
@@ -14,8 +15,6 @@
 
 #define APPLICATION_ID 0x70726f66 // "prof"
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
-#define READER_PATIENCE_MS 10000
-#define WRITER_PATIENCE_MS 200
 
 static const char schema[] = {
 #include "schema.sql.inc"
@@ -37,6 +36,8 @@ static bool open_database(struct recording *recording, int flags, int patience_m
     if (sqlite3_open_v2(path, &recording->database, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         sql_fail(recording);
     sqlite3_busy_timeout(recording->database, patience_ms);
+    // The log then lasts as long as the run is unfinished, and its absence says something.
+    sqlite3_db_config(recording->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sql_script(recording, "PRAGMA trusted_schema = OFF");
     return recording_check(recording, error);
 }
@@ -71,6 +72,14 @@ static void prepare_to_read(struct recording *recording)
         sql_script(recording, "PRAGMA writable_schema = ON");
 }
 
+static bool is_log_missing(struct recording *recording)
+{
+    struct stat log;
+    const char *name = sqlite3_filename_wal(sqlite3_db_filename(recording->database, "main"));
+    return sql_integer(recording, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL) &&
+           (stat(name, &log) != 0 || !log.st_size);
+}
+
 bool recording_open(const char *path, struct recording **recording, struct run *run,
                     struct error *error)
 {
@@ -90,7 +99,23 @@ bool recording_open(const char *path, struct recording **recording, struct run *
     if (!open_database(*recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
         return false;
     prepare_to_read(*recording);
-    return read_header(*recording, run, error);
+    if (!read_header(*recording, run, error))
+        return false;
+    (*recording)->lacks_log = !run->is_finished && is_log_missing(*recording);
+    return true;
+}
+
+bool recording_lacks_log(const struct recording *recording)
+{
+    return recording->lacks_log;
+}
+
+bool recording_protect(const char *path, struct error *error)
+{
+    char real[PATH_MAX];
+    return !path || !realpath(path, real) ||
+           !text_starts_with(path_basename(real), RECORDING_FILE) ||
+           FAIL(error, "%s is part of a recording, which is never overwritten; choose another name", path);
 }
 
 // WAL needs memory shared among its users, which hosts that share a folder do not have.
@@ -117,6 +142,8 @@ static bool claim_folder(struct recording *recording, const char *folder, struct
         return FAIL(error, "cannot open the folder %s: %m", folder);
     if (flock(recording->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return FAIL(error, "another coordinator is writing to %s; choose another --out", folder);
+    if (access(path, F_OK) != 0 && !folder_claim(folder, error))
+        return false;
     // Stacks are the user's business, and SQLite would let everyone read them.
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     return fd >= 0 ? close(fd) == 0 : FAIL(error, "cannot write %s: %m", path);
@@ -156,6 +183,8 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
     // A slow reader makes the log grow, and it would never shrink.
     sql_script(recording, "PRAGMA journal_size_limit = 16777216");
     sqlite3_busy_timeout(recording->database, WRITER_PATIENCE_MS);
+    recording_put_settings(recording, &run->settings); // so that the log is never empty
+    sql_script(recording, "COMMIT");
     return recording_check(recording, error);
 }
 
@@ -185,38 +214,4 @@ bool recording_check(const struct recording *recording, struct error *error)
 bool recording_is_damaged(const struct recording *recording)
 {
     return recording->is_damaged;
-}
-
-enum commit_result recording_commit(struct recording *recording, int64_t length_ns,
-                                    struct error *error)
-{
-    if (!recording->has_failed && sqlite3_get_autocommit(recording->database))
-        return COMMIT_DONE;
-    sql_write(recording, "UPDATE run SET length_ns = ?", VALUES(INTEGER(length_ns)));
-    int status = recording->has_failed
-                     ? SQLITE_OK
-                     : sqlite3_exec(recording->database, "COMMIT", NULL, NULL, NULL);
-    if (status == SQLITE_BUSY)
-        return COMMIT_BUSY;
-    if (status != SQLITE_OK)
-        sql_fail(recording);
-    return recording_check(recording, error) ? COMMIT_DONE : COMMIT_FAILED;
-}
-
-bool recording_finish(struct recording *recording, int64_t length_ns, struct error *error)
-{
-    sqlite3_busy_timeout(recording->database, READER_PATIENCE_MS);
-    sql_write(recording, "UPDATE run SET length_ns = ?, finished = 1", VALUES(INTEGER(length_ns)));
-    sql_script(recording, "COMMIT");
-    if (!recording_check(recording, error))
-        return false;
-
-    // Leaving WAL mode needs every reader gone, and does not wait for them. If one stays, the
-    // checkpoint has still put everything into the one file.
-    sql_script(recording, "PRAGMA wal_checkpoint(TRUNCATE)");
-    for (int waited_ms = 0; waited_ms < READER_PATIENCE_MS; waited_ms += sqlite3_sleep(50))
-        if (sqlite3_exec(recording->database, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) !=
-            SQLITE_BUSY)
-            break;
-    return recording_check(recording, error);
 }

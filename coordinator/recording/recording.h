@@ -107,7 +107,7 @@ struct recording;
 // Close `*recording` even on failure. A `path` may also name a file in the run's folder.
 MUST_CHECK bool recording_open(const char *path, struct recording **recording, struct run *run,
                                struct error *error);
-// Starts `*run`, or else describes the folder's own run in `*run`, and resumes it unless finished.
+// Starts `*run` in a new or empty folder, or else describes the folder's own run in `*run`, and resumes it unless finished.
 MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording **recording,
                                            struct run *run, struct error *error);
 void recording_close(struct recording *recording);
@@ -115,6 +115,10 @@ const char *recording_folder(const struct recording *recording); // absolute
 MUST_CHECK bool recording_check(const struct recording *recording, struct error *error);
 // To a reader a cut or damaged file is no failure: each query gives the rows that it can reach.
 bool recording_is_damaged(const struct recording *recording);
+// The run is unfinished, and its file has been parted from the write-ahead log.
+bool recording_lacks_log(const struct recording *recording);
+// Fails if writing to `path`, which may be null, would destroy a recording.
+MUST_CHECK bool recording_protect(const char *path, struct error *error);
 
 // Writing. Nothing is kept until a commit.
 
@@ -134,6 +138,9 @@ void recording_move_agent(struct recording *recording, struct agent_row *agent, 
 // The delivery must come after `agent->sequence`. Those in between count as lost.
 void recording_add_batch(struct recording *recording, struct agent_row *agent,
                          const Wire__Delivery *delivery);
+// The agent has made this many batches, of this length in all, and holds none of them any more.
+void recording_count_lost(struct recording *recording, struct agent_row *agent, uint64_t batches,
+                          int64_t length_ns);
 void recording_add_probe(struct recording *recording, const struct agent_row *agent,
                          struct clock_probe probe);
 // It then takes no more batches, and waits for its seal.

@@ -1,7 +1,11 @@
 #include "recording/sql.h"
 
+#include "common/log.h"
 #include "common/text.h"
 #include "proto/sample.h"
+
+#define LOCK_NOTICE_NS SECOND
+#define LOCK_PATIENCE_NS (10 * MINUTE)
 
 void sql_fail(struct recording *recording)
 {
@@ -88,10 +92,27 @@ int64_t sql_integer(struct recording *recording, const char *text, const struct 
     return first;
 }
 
+// Nothing can be stored while somebody else holds the write lock, and agents spool meanwhile.
+static void begin(struct recording *recording)
+{
+    int64_t start_ns = clock_monotonic_ns(), waited_ns = 0;
+    int status;
+    while ((status = sqlite3_exec(recording->database, "BEGIN IMMEDIATE", NULL, NULL, NULL)) ==
+               SQLITE_BUSY &&
+           waited_ns < LOCK_PATIENCE_NS) {
+        bool has_told = waited_ns >= LOCK_NOTICE_NS;
+        waited_ns = clock_monotonic_ns() - start_ns;
+        if (!has_told && waited_ns >= LOCK_NOTICE_NS)
+            log_line("waiting for another program to end its transaction in %s", recording->folder);
+    }
+    if (status != SQLITE_OK)
+        sql_fail(recording);
+}
+
 int64_t sql_write(struct recording *recording, const char *text, const struct value *values)
 {
     if (!recording->has_failed && sqlite3_get_autocommit(recording->database))
-        sql_script(recording, "BEGIN IMMEDIATE");
+        begin(recording);
     return sql_integer(recording, text, values);
 }
 

@@ -10,6 +10,8 @@
 
 #define NOT_A_RECORDING "%s/recording.sqlite is not a profcoord recording"
 #define BEYOND_READING "the recording in %s is cut short or damaged, beyond what can be read"
+#define READER_PATIENCE_MS 10000
+#define WRITER_PATIENCE_MS 200
 
 struct recording {
     char folder[PATH_MAX];
@@ -17,7 +19,8 @@ struct recording {
     sqlite3 *database;
     struct map statements; // by the address of their text
     bool has_failed;
-    bool forgives_damage, is_damaged;
+    bool forgives_damage, is_damaged, lacks_log;
+    int64_t next_checkpoint_ns;
     struct error failure;
 };
 

@@ -82,6 +82,17 @@ static void append_batch(struct recording *recording, struct agent_row *agent,
         recording_close_segment(recording, agent);
 }
 
+// `length_ns` is of all the agent's batches up to `sequence`, stored or not.
+static void put_progress(struct recording *recording, struct agent_row *agent, uint64_t sequence,
+                         uint64_t lost, int64_t length_ns)
+{
+    agent->sequence = sequence;
+    sql_write(recording,
+              "UPDATE agents SET sequence = ?, lost_batches = lost_batches + ?,"
+              "  lost_ns = max(? - stored_ns, 0) WHERE id = ?",
+              VALUES(INTEGER(sequence), INTEGER(lost), INTEGER(length_ns), INTEGER(agent->id)));
+}
+
 void recording_add_batch(struct recording *recording, struct agent_row *agent,
                          const Wire__Delivery *delivery)
 {
@@ -104,13 +115,15 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
                   VALUES(INTEGER(agent->id), TEXT(delivery->notices[i]), INTEGER(MAX_NOTICES)));
     for (size_t i = 0; i < delivery->n_sources; i++)
         recording_add_source(recording, agent, delivery->sources[i]);
-    agent->sequence = delivery->sequence;
-    sql_write(recording,
-              "UPDATE agents SET sequence = ?, lost_batches = lost_batches + ?,"
-              "  lost_ns = max(? - stored_ns, 0) WHERE id = ?",
-              VALUES(INTEGER(agent->sequence), INTEGER(lost),
-                     INTEGER(delivery->earlier_ns + (delivery->end_ns - delivery->start_ns)),
-                     INTEGER(agent->id)));
+    put_progress(recording, agent, delivery->sequence, lost,
+                 delivery->earlier_ns + (delivery->end_ns - delivery->start_ns));
+}
+
+void recording_count_lost(struct recording *recording, struct agent_row *agent, uint64_t batches,
+                          int64_t length_ns)
+{
+    recording_close_segment(recording, agent);
+    put_progress(recording, agent, batches, batches - agent->sequence, length_ns);
 }
 
 void recording_add_probe(struct recording *recording, const struct agent_row *agent,

@@ -208,6 +208,8 @@ static bool open_run(struct service *service, struct error *error)
     if (run->is_finished && results_exist(service->recording))
         return FAIL(error, "%s holds a finished run; choose another --out", folder);
     service->has_resumed = run->id != id;
+    if (service->has_resumed && service->settings->has_own_agent)
+        return FAIL(error, "%s holds another job's unfinished run; choose another --out", folder);
     // Through a reboot or a move to another host, only real time goes on.
     bool has_same_clock = text_equal(run->boot_id, machine.boot_id) &&
                           now_ns - run->started_monotonic_ns >= run->length_ns;

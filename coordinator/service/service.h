@@ -10,7 +10,7 @@ struct service_settings {
     struct run_flags flags;
     struct endpoint endpoint;
     struct token token;
-    bool has_own_agent;   // which --duration waits for
+    bool has_own_agent;   // which --duration waits for, and which is new to any earlier run
     bool hides_nodes;     // does not log their comings and goings
     const char *greeting; // logged as the first node joins; or null
 };

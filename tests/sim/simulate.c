@@ -16,7 +16,7 @@
 #define START_NS (100 * SECOND)
 
 struct totals {
-    long stored, excused, dropped, of_other_runs, namesakes;
+    long stored, excused, dropped, of_other_runs, left_for_other_runs, namesakes;
     long on_quiet_links, within_a_millisecond;
 };
 
@@ -175,7 +175,9 @@ static void check_recording(struct world *world, struct totals *totals)
         bool is_ours = entry->run == world->run.id;
         bool is_missing = is_ours && !entry->stored && !entry->is_excused;
         REQUIRE(world, entry->stored <= is_ours);
-        REQUIRE(world, !is_missing || entry->host->settings.spool.limit == SMALL_SPOOL);
+        REQUIRE(world, !is_missing || entry->host->settings.spool.limit == SMALL_SPOOL ||
+                           entry->start_ns < world->interrupted_until_ns);
+        totals->left_for_other_runs += is_missing && entry->host->settings.spool.limit != SMALL_SPOOL;
         missing_ns += is_missing * BATCH_NS;
         totals->stored += entry->stored;
         totals->dropped += is_missing;
@@ -204,9 +206,26 @@ static void begin_run(struct world *world, const char *folder)
     coordinator_start(world);
 }
 
+// The coordinator is killed, its agents serve another run, and then it is resumed.
+static void serve_another_run(struct world *world, const char *folder)
+{
+    const char *own_folder = world->folder;
+    struct run own = world->run;
+    mend(world, 1);
+    coordinator_kill(world);
+    world_run_for(world, world_random_ns(world, 5 * SECOND));
+    begin_run(world, folder);
+    world_run_for(world, world_random_ns(world, 20 * SECOND));
+    coordinator_kill(world);
+    world->folder = own_folder;
+    world->run = own;
+    world->interrupted_until_ns = world->now_ns + SECOND;
+}
+
 static void simulate(long seed, const char *folder, struct totals *totals)
 {
-    char earlier[PATH_MAX], later[PATH_MAX];
+    char earlier[PATH_MAX], later[PATH_MAX], between[PATH_MAX];
+    snprintf(between, sizeof between, "%s/between", folder);
     snprintf(earlier, sizeof earlier, "%s/earlier", folder);
     snprintf(later, sizeof later, "%s/later", folder);
     struct world *world = NEW(struct world);
@@ -223,6 +242,8 @@ static void simulate(long seed, const char *folder, struct totals *totals)
         mend(world, 3);
         do_harm(world);
     }
+    if (one_in(world, 3))
+        serve_another_run(world, between);
     mend(world, 1);
     world_run_for(world, 70 * SECOND);
     check_calm(world);
@@ -272,7 +293,7 @@ int main(int argc, char **argv)
            count, totals.stored, totals.excused, totals.dropped, totals.of_other_runs,
            totals.namesakes, 100 * aligned);
     // Faults that never bite would test nothing.
-    return totals.stored && totals.excused && totals.dropped && totals.of_other_runs &&
+    return totals.stored && totals.excused && totals.dropped && totals.of_other_runs && totals.left_for_other_runs &&
                    totals.namesakes && aligned > 0.99
                ? EXIT_DONE
                : EXIT_FAILED;

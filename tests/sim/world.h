@@ -79,6 +79,7 @@ struct world {
     struct cluster *cluster;        // null while the coordinator is down
     connection_id first_connection; // that this one has had
     int64_t next_settle_ns;
+    int64_t interrupted_until_ns; // by another run, for which agents dropped what they held
 };
 
 int64_t world_random_ns(struct world *world, int64_t limit_ns);

@@ -53,7 +53,7 @@ TEST(past_the_limit_whole_segments_go_oldest_first)
     assert_int_equal(next->segment, 4);
     assert_int_equal(next->oldest, 4);
     assert_int_equal(next->earlier_ns, 3 * 5);
-    spool_clear(&spool);
+    spool_fini(&spool);
 }
 
 TEST(what_memory_cannot_hold_comes_back_from_disk_and_leaves_no_file_open)
@@ -81,7 +81,7 @@ TEST(with_no_disk_memory_holds_the_newest)
     assert_int_equal(spool.disk_errno, ENOENT);
     assert_in_range(spool.size, 20 * KIB, 25 * KIB);
     assert_int_equal(spool_next(&spool, 1, &arena)->sequence, spool.dropped + 1);
-    spool_clear(&spool);
+    spool_fini(&spool);
 }
 
 int main(void)

@@ -3,6 +3,7 @@ add_subdirectory(counters)
 add_subdirectory(cpython)
 add_subdirectory(frameworks)
 add_subdirectory(native)
+add_subdirectory(source)
 add_subdirectory(sampling)
 add_subdirectory(uplink)
 

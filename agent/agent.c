@@ -47,9 +47,12 @@ static void wake_now(struct agent *agent)
     wake_at(agent, 1);
 }
 
-static void admit(void *context, pid_t pid)
+static void admit(void *context, pid_t pid, const char *ray_job)
 {
     struct agent *agent = context;
+    uint32_t id;
+    if (ray_job_parse(ray_job, &id))
+        census_admit_ray_job(&agent->sampler.census, id);
     census_admit(&agent->sampler.census, pid);
     sampler_expect_processes(&agent->sampler);
     wake_now(agent);

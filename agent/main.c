@@ -1,10 +1,10 @@
 #include "agent.h"
 
 #include "common/clock.h"
+#include "common/launch.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/parse.h"
-#include "common/launch.h"
 #include "os/access.h"
 #include "proto/loop.h"
 #include "proto/message.h"
@@ -18,7 +18,7 @@
 struct flags {
     const char *coordinator, *user;
     integer_list pids;
-    text_list labels;
+    text_list labels, ray_jobs;
     double spool_mib;
     int64_t supervisor_fd;
     bool check, dump;
@@ -38,6 +38,12 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
 {
     array_each(pid, &flags->pids)
         array_push(&settings->scope.roots, (pid_t)*pid);
+    array_each(job, &flags->ray_jobs) {
+        uint32_t id;
+        if (!ray_job_parse(*job, &id))
+            return FAIL(error, "--ray-job must be a job's id of eight digits, such as 02000000");
+        ray_jobs_add(&settings->scope.ray_jobs, id);
+    }
     if (settings->door && !settings->scope.roots.count && !settings->job.argv)
         return FAIL(error, "--door adds to --pid, which is missing");
     settings->scope.ends_at_raylet = settings->door;
@@ -125,6 +131,8 @@ int main(int argc, char **argv)
          .help = "also sample the processes that this user names at this abstract socket"},
         {"user", .value_name = "USER", .help = "sample only this user's processes",
          .text = &flags.user, .never_from_environment = true},
+        {"ray-job", .value_name = "ID", .texts = &flags.ray_jobs, .never_from_environment = true,
+         .help = "of Ray's workers, sample only this job's; repeatable"},
         LABEL_OPTION(&flags.labels, "label this node's processes"),
         {"gpus", .value_name = "N", .help = "the node's GPUs (default: ask the devices and Ray)",
          .integer = &settings.gpus, .max = 1024},
@@ -166,6 +174,7 @@ int main(int argc, char **argv)
         status = run(&command, &flags, &settings);
     array_fini(&flags.pids);
     array_fini(&flags.labels);
+    array_fini(&flags.ray_jobs);
     array_fini(&settings.scope.roots);
     return status;
 }

@@ -15,7 +15,9 @@ install(TARGETS ${programs})
 if(PROFCOORD_BUNDLE)
   install(DIRECTORY ${PROFCOORD_BUNDLE}/ DESTINATION ${bundle_folder})
   # The older kind of run path, which also holds for the libraries' own, and before LD_LIBRARY_PATH.
-  set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/profcoord")
+  # For a program that has capabilities, the loader ignores $ORIGIN.
+  set_target_properties(${programs} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib/profcoord;/usr/local/lib/profcoord")
   set_property(TARGET ${programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endif()
 

@@ -71,10 +71,14 @@ bool folder_claim(const char *path, struct error *error)
     if (!folder)
         return FAIL(error, "cannot read the folder %s: %m", path);
     const struct dirent *entry;
-    while ((entry = readdir(folder)) &&
-           (!entry->d_name[strspn(entry->d_name, ".")] || strcmp(entry->d_name, "lost+found") == 0)) {
+    while ((entry = readdir(folder)) && (!entry->d_name[strspn(entry->d_name, ".")] ||
+                                         strcmp(entry->d_name, "lost+found") == 0)) {
     }
-    bool is_empty = !entry || FAIL(error, "%s holds other files, such as %.100s; choose a new or empty folder for the run", path, entry->d_name);
+    bool is_empty =
+        !entry ||
+        FAIL(error,
+             "%s holds other files, such as %.100s; choose a new or empty folder for the run", path,
+             entry->d_name);
     struct stat status;
     // /tmp may be empty too, and is everybody's.
     if (is_empty && fstat(dirfd(folder), &status) == 0 && !(status.st_mode & S_ISVTX))

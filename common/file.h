@@ -15,7 +15,8 @@ int file_open_regular(int folder_fd, const char *path);
 
 // Like `mkdir -p`; what it creates is private to the user.
 MUST_CHECK bool folder_create(const char *path, struct error *error);
-// The same for a folder that is to be ours alone. One that exists must be empty, and becomes private.
+// The same for a folder that is to be ours alone. One that exists must be empty, and becomes
+// private.
 MUST_CHECK bool folder_claim(const char *path, struct error *error);
 
 MUST_CHECK bool path_join(const char *folder, const char *name, char path[PATH_MAX],

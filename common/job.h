@@ -3,10 +3,10 @@
 //     supervisor ─┬─ witness
 //                 └─ profiler ─ (agent) ─ job
 //
-// The process that the user started stays as the supervisor, and stands in for the job: it passes on
-// signals, stops when the job does, and ends as the job does. It does nothing else, so no failure
-// of the profiler's reaches the job or loses its status. The agent is the job's parent, because Yama
-// lets a process read only its descendants.
+// The process that the user started stays as the supervisor, and stands in for the job: it passes
+// on signals, stops when the job does, and ends as the job does. It does nothing else, so no
+// failure of the profiler's reaches the job or loses its status. The agent is the job's parent,
+// because Yama lets a process read only its descendants.
 //
 // The job stays in the user's process group, so a signal to the group reaches it by itself. No
 // receiver can tell how a signal was addressed. The witness, which is in that group too and whose

@@ -159,7 +159,8 @@ static bool take_option(const struct command_spec *command, char ***word, bool *
     return true;
 }
 
-static bool parse(const struct command_spec *command, char **argv, bool *wants_version, struct error *error)
+static bool parse(const struct command_spec *command, char **argv, bool *wants_version,
+                  struct error *error)
 {
     bool given[MAX_OPTIONS] = {0};
     for (char **word = argv + 1; *word; word++) {

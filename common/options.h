@@ -9,8 +9,8 @@ typedef ARRAY(const char *) text_list;
 struct option_spec {
     const char *name;
     char letter;
-    const char *value_name; // for --help
-    const char *help; // null for one that only our own programs give
+    const char *value_name;      // for --help
+    const char *help;            // null for one that only our own programs give
     bool never_from_environment; // for what selects rather than sets
 
     // Exactly one of these receives the value. Text points into argv or the environment.

@@ -60,7 +60,8 @@ static _Noreturn void be_witness(int fd)
         sigset_t set = only(asked.number);
         siginfo_t seen;
         bool is_seen = false;
-        while (!is_seen && sigtimedwait(&set, &seen, &(struct timespec){0, WITNESS_PATIENCE_NS}) > 0)
+        while (!is_seen &&
+               sigtimedwait(&set, &seen, &(struct timespec){0, WITNESS_PATIENCE_NS}) > 0)
             is_seen = seen.si_pid == asked.sender;
         send(fd, &is_seen, sizeof is_seen, 0);
     }
@@ -186,7 +187,8 @@ static void wait_for_job_and_profiler(struct supervisor *supervisor)
 {
     take_signals(supervisor, true);
     while (supervisor->job_pid || supervisor->profiler) {
-        struct pollfd events[] = {{supervisor->job_fd, POLLIN, 0}, {supervisor->signal_fd, POLLIN, 0}};
+        struct pollfd events[] = {{supervisor->job_fd, POLLIN, 0},
+                                  {supervisor->signal_fd, POLLIN, 0}};
         poll(events, COUNT_OF(events), supervisor->stop_signal ? STOP_POLL_MS : -1);
         if (events[0].revents)
             read_status(supervisor);
@@ -242,8 +244,10 @@ bool job_supervise(struct job *job, struct error *error)
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int ends[2];
-    struct supervisor supervisor = {job, .signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)};
-    if (supervisor.signal_fd < 0 || pipe2(ends, O_CLOEXEC) != 0 || (supervisor.profiler = fork()) < 0)
+    struct supervisor supervisor = {job,
+                                    .signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK)};
+    if (supervisor.signal_fd < 0 || pipe2(ends, O_CLOEXEC) != 0 ||
+        (supervisor.profiler = fork()) < 0)
         return FAIL(error, "cannot start a process: %m");
     if (supervisor.profiler) {
         close(ends[1]);

@@ -54,6 +54,8 @@ spec:
     metadata: {labels: {app: profagent}}
     spec:
       hostPID: true
+      hostNetwork: true # or the traffic that it measures would be its own pod's
+      dnsPolicy: ClusterFirstWithHostNet
       automountServiceAccountToken: false
       enableServiceLinks: false
       tolerations: [{operator: Exists}] # GPU nodes are usually tainted

@@ -3,6 +3,13 @@ cluster_name: profiled
 provider: {type: aws, region: us-west-2}
 auth: {ssh_user: ubuntu}
 
+# Ray's default machine image is too old for the wheel. This one also has Ray, which the
+# setup_commands below would otherwise have to install, since they replace Ray's own.
+docker:
+  image: rayproject/ray:latest
+  container_name: ray
+  run_options: [--cap-add=SYS_PTRACE, --cap-add=DAC_READ_SEARCH]
+
 file_mounts:
   ~/profcoord: dist # what deploy/package.sh has built
   ~/.config/profcoord/token: ~/.config/profcoord/token # what `profctl token` has made
@@ -17,7 +24,7 @@ head_start_ray_commands:
   - setsid --fork profcoord --nodes 10 --sample-gpu 5 >>~/profcoord.log 2>&1 </dev/null
   - &agent >-
     sudo "$(dirname "$(command -v profagent)")/../share/profcoord/bootstrap.sh"
-    "${RAY_HEAD_IP:-localhost}" --token-file ~/.config/profcoord/token --user "$USER" || true
+    "${RAY_HEAD_IP:-localhost}" --token-file ~/.config/profcoord/token --user "$(id -u)" || true
 
 worker_start_ray_commands:
   - ray stop

@@ -1,5 +1,6 @@
 #include "proto/labels.h"
 
+#include "common/redact.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -73,8 +74,11 @@ bool labels_parse(const text_list *pairs, struct labels *labels, struct error *e
             return FAIL(error, "--label '%.100s' is not KEY=VALUE with a key of 1 to %zu bytes",
                         *pair, sizeof label.key - 1);
         snprintf(label.value, sizeof label.value, "%s", equals + 1);
-        if (!labels_set(labels, text_trim(label.key), text_trim(label.value)) ||
-            strlen(labels->text) > MAX_USER_LABELS_SIZE)
+        struct buffer value = {0};
+        redact_setting(text_trim(label.key), text_trim(label.value), &value);
+        bool fits = labels_set(labels, text_trim(label.key), buffer_text(&value));
+        buffer_fini(&value);
+        if (!fits || strlen(labels->text) > MAX_USER_LABELS_SIZE)
             return FAIL(error, "the labels may have at most %d bytes in all", MAX_USER_LABELS_SIZE);
     }
     return true;

@@ -23,7 +23,7 @@ bool labels_find(const char *labels, const char *key, struct label *label);
 bool labels_set(struct labels *labels, const char *key, const char *value);
 void labels_set_all(struct labels *labels, const char *others);
 
-// Sets each "KEY=VALUE" that a user gave.
+// Sets each "KEY=VALUE" that a user gave, with any credential masked.
 MUST_CHECK bool labels_parse(const text_list *pairs, struct labels *labels, struct error *error);
 
 // clang-format off

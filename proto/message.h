@@ -9,6 +9,15 @@
 #define MAX_MESSAGE_SIZE (16 * MIB)
 #define MAX_EXPANDED_SIZE (64 * MIB)
 #define MAX_SOURCE_SIZE (2 * MIB)
+#define MAX_EXCERPTS 512 // in one batch
+#define SOURCE_FINGERPRINT_SIZE 16
+
+// These numbers are stored.
+enum source_mode {
+    SOURCE_EXCERPTS,
+    SOURCE_NONE,
+    SOURCE_WHOLE
+};
 #define MAX_INVENTORY_ENTRIES 4096 // which fit in a message
 
 // Both append to `bytes`.

@@ -4,7 +4,10 @@
 #include "common/text.h"
 #include "os/procfs.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NO_LIMIT (INT64_C(1) << 62) // version 1 writes nearly 2^63
@@ -38,51 +41,7 @@ static bool find_path(const char *controller, const char *membership, char path[
         else
             is_found |= sscanf(line, "0::%4095[^\n]", path) == 1;
     }
-    return is_found && !strstr(path, "/.."); // outside our cgroup namespace
-}
-
-void cgroup_init_from(struct cgroup *cgroup, const char *controller, const char *membership,
-                      const char *mounts)
-{
-    *cgroup = (struct cgroup){0};
-    char path[PATH_MAX], root[PATH_MAX], point[PATH_MAX], type[32], options[128];
-    if (!find_path(controller, membership, path, &cgroup->is_v1))
-        return;
-    for (const char *line = mounts; *line; line = next_line(line)) {
-        const char *rest = strstr(line, " - ");
-        if (!rest || !text_starts_with(rest, " - cgroup") ||
-            sscanf(rest, " - %31s %*s %127s", type, options) != 2 ||
-            !(cgroup->is_v1 ? text_equal(type, "cgroup") && lists(options, controller)
-                            : text_equal(type, "cgroup2")) ||
-            sscanf(line, "%*s %*s %*s %4095s %4095s", root, point) != 2)
-            continue;
-        // A container may see only its own part of the tree.
-        size_t hidden = text_equal(root, "/") ? 0 : strlen(root);
-        if (strncmp(path, root, hidden) != 0 || (path[hidden] && path[hidden] != '/'))
-            continue;
-        struct buffer folder = {0};
-        buffer_format(&folder, "%s%s", point, path + hidden);
-        cgroup->folder = (char *)folder.bytes;
-        cgroup->root_length = strlen(point);
-        return;
-    }
-}
-
-void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller)
-{
-    struct buffer membership = {0}, mounts = {0};
-    *cgroup = (struct cgroup){0};
-    if (procfs_read(pid, "cgroup", 64 * KIB, &membership) &&
-        procfs_read(getpid(), "mountinfo", 4 * MIB, &mounts))
-        cgroup_init_from(cgroup, controller, buffer_text(&membership), buffer_text(&mounts));
-    buffer_fini(&membership);
-    buffer_fini(&mounts);
-}
-
-void cgroup_fini(struct cgroup *cgroup)
-{
-    free(cgroup->folder);
-    cgroup->folder = NULL;
+    return is_found;
 }
 
 // A file of the first `length` characters of `folder`; empty if there is none.
@@ -91,7 +50,106 @@ static const char *read_text(const char *folder, size_t length, const char *file
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, file);
-    return file_read(path, 64 * KIB, text) ? buffer_text(text) : "";
+    int fd = file_open_regular(AT_FDCWD, path);
+    bool is_read = fd >= 0 && file_read_all(fd, MIB, text);
+    if (fd >= 0)
+        close(fd);
+    return is_read ? buffer_text(text) : "";
+}
+
+static bool has_member(const char *folder, pid_t pid)
+{
+    struct buffer text = {0};
+    const char *line = read_text(folder, strlen(folder), "cgroup.procs", &text);
+    while (*line && strtol(line, NULL, 10) != pid)
+        line = next_line(line);
+    bool is_member = *line;
+    buffer_fini(&text);
+    return is_member;
+}
+
+// Paths are relative to the root of our cgroup namespace, and start with "/.." for each level that
+// they go above it. Returns how many, and moves past them.
+static size_t skip_ascent(const char **path)
+{
+    size_t levels = 0;
+    for (; text_starts_with(*path, "/..") && strchr("/", (*path)[3]); *path += 3)
+        levels++;
+    *path += text_equal(*path, "/");
+    return levels;
+}
+
+// In a mount at `point` of the cgroup `root`. If that is further up than the path goes, the levels
+// between have names that our namespace hides.
+static char *find_folder(const char *point, const char *root, const char *path, pid_t pid)
+{
+    size_t root_levels = skip_ascent(&root), levels = skip_ascent(&path), length = strlen(root);
+    if (levels > root_levels || (length && levels < root_levels) ||
+        strncmp(path, root, length) != 0 || !strchr("/", path[length]))
+        return NULL;
+    struct buffer pattern = {0};
+    buffer_append_text(&pattern, point);
+    for (size_t i = levels; i < root_levels; i++)
+        buffer_append_text(&pattern, "/*");
+    buffer_append_text(&pattern, path + length);
+    if (levels == root_levels)
+        return (char *)pattern.bytes;
+
+    char *folder = NULL;
+    glob_t found = {0};
+    glob(buffer_text(&pattern), GLOB_NOESCAPE | GLOB_NOSORT | GLOB_ONLYDIR, NULL, &found);
+    for (size_t i = 0; !folder && i < found.gl_pathc; i++)
+        folder = has_member(found.gl_pathv[i], pid) ? text_duplicate(found.gl_pathv[i]) : NULL;
+    globfree(&found);
+    buffer_fini(&pattern);
+    return folder;
+}
+
+void cgroup_init_from(struct cgroup *cgroup, pid_t pid, const char *controller,
+                      const char *membership, struct mount_view view)
+{
+    *cgroup = (struct cgroup){0};
+    char path[PATH_MAX], root[PATH_MAX], point[2 * PATH_MAX], type[32], options[128];
+    if (!find_path(controller, membership, path, &cgroup->is_v1))
+        return;
+    char *own_point = stpcpy(point, view.root);
+    for (const char *line = view.mounts; *line && !cgroup->folder; line = next_line(line)) {
+        const char *rest = strstr(line, " - ");
+        if (!rest || !text_starts_with(rest, " - cgroup") ||
+            sscanf(rest, " - %31s %*s %127s", type, options) != 2 ||
+            !(cgroup->is_v1 ? text_equal(type, "cgroup") && lists(options, controller)
+                            : text_equal(type, "cgroup2")) ||
+            sscanf(line, "%*s %*s %*s %4095s %4095s", root, own_point) != 2)
+            continue;
+        cgroup->folder = find_folder(point, root, path, pid);
+        cgroup->root_length = strlen(point);
+    }
+}
+
+// A container's mounts show only its own cgroup. So after ours come those of the first process,
+// which on a host show every cgroup, and then the target's.
+void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller)
+{
+    struct buffer membership = {0}, mounts = {0};
+    *cgroup = (struct cgroup){0};
+    const pid_t viewers[] = {getpid(), 1, pid};
+    bool is_read = procfs_read(pid, "cgroup", 64 * KIB, &membership);
+    for (size_t i = 0; is_read && !cgroup->folder && i < COUNT_OF(viewers); i++) {
+        char root[32];
+        snprintf(root, sizeof root, "/proc/%d/root", viewers[i]);
+        if (stat(root, &(struct stat){0}) == 0 &&
+            procfs_read(viewers[i], "mountinfo", 4 * MIB, &mounts))
+            cgroup_init_from(cgroup, pid, controller, buffer_text(&membership),
+                             (struct mount_view){root, buffer_text(&mounts)});
+    }
+    buffer_fini(&membership);
+    buffer_fini(&mounts);
+}
+
+void cgroup_fini(struct cgroup *cgroup)
+{
+    free(cgroup->folder);
+    cgroup->folder = NULL;
 }
 
 static int64_t read_number(const char *folder, size_t length, const char *file, const char *key)

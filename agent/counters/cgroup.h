@@ -11,10 +11,15 @@ struct cgroup {
     bool is_v1;
 };
 
+// A process's mountinfo, and the short path that leads to its root.
+struct mount_view {
+    const char *root, *mounts;
+};
+
 void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller);
-// From the text of /proc/PID/cgroup, and of our own mountinfo.
-void cgroup_init_from(struct cgroup *cgroup, const char *controller, const char *membership,
-                      const char *mounts);
+// `membership` is the text of /proc/PID/cgroup.
+void cgroup_init_from(struct cgroup *cgroup, pid_t pid, const char *controller,
+                      const char *membership, struct mount_view view);
 void cgroup_fini(struct cgroup *cgroup);
 
 struct cpu_quota {

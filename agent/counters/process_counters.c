@@ -1,6 +1,5 @@
 #include "counters/process_counters.h"
 
-#include "common/text.h"
 #include "os/procfs.h"
 
 #include <sched.h>
@@ -56,13 +55,12 @@ static void read_all(struct process_counters *counters, int64_t now_ns, uint32_t
              (struct reading){WIRE__GAUGE__CPU, .process = row, .limit = counters->millicores},
              encoder);
 
-    struct buffer text = {0};
-    const char *io = procfs_read(counters->pid, "io", KIB, &text) ? buffer_text(&text) : "";
-    add_rate(&counters->read, text_number_after(io, "\nread_bytes:"), now_ns, KIB,
+    bool is_known = disk_traffic_update(&counters->disk);
+    const int64_t *bytes = counters->disk.own_bytes;
+    add_rate(&counters->read, is_known ? bytes[DISK_READ] : UNCOUNTED, now_ns, KIB,
              (struct reading){WIRE__GAUGE__DISK_READ, .process = row}, encoder);
-    add_rate(&counters->written, text_number_after(io, "\nwrite_bytes:"), now_ns, KIB,
+    add_rate(&counters->written, is_known ? bytes[DISK_WRITTEN] : UNCOUNTED, now_ns, KIB,
              (struct reading){WIRE__GAUGE__DISK_WRITE, .process = row}, encoder);
-    buffer_fini(&text);
     counters->read_ns = now_ns;
 }
 
@@ -70,6 +68,7 @@ void process_counters_init(struct process_counters *counters, pid_t pid, int64_t
 {
     *counters = (struct process_counters){.pid = pid};
     cgroup_init(&counters->cgroup, pid, "cpu");
+    disk_traffic_init(&counters->disk, pid);
     read_all(counters, now_ns, 0, NULL);
 }
 

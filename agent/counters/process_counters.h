@@ -2,12 +2,14 @@
 #pragma once
 
 #include "counters/cgroup.h"
+#include "counters/disk_traffic.h"
 #include "counters/odometer.h"
 #include "proto/encoder.h"
 
 struct process_counters {
     pid_t pid;
     struct odometer cpu, read, written;
+    struct disk_traffic disk;
     struct cgroup cgroup;
     struct cpu_quota quota;
     int64_t millicores; // that the quota and its affinity leave it; 0 for the whole node

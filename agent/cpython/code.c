@@ -133,6 +133,8 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
         .name = text_duplicate(buffer_text(&cache->name)),
         .file = text_duplicate(buffer_text(&cache->file)),
         .is_coroutine = view_int(header, layout->code_flags) & layout->coroutine_flag,
+        .is_function = view_int(header, layout->code_flags) & layout->function_flag,
+        .first_line = view_int(header, layout->code_first_line),
         .unit_count = units,
         .first_traceable = view_int(header, layout->code_first_traceable),
         .lines = allocate(units, sizeof *code->lines),

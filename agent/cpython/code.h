@@ -13,7 +13,9 @@ struct code {
     remote_address address;
     uint64_t fingerprint; // of its content
     char *name, *file;
+    bool is_function; // and not the body of a module or class
     bool is_coroutine, has_iteration;
+    uint32_t first_line;
 
     uint32_t unit_count, first_traceable;
     uint32_t *lines; // for each code unit

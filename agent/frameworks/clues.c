@@ -65,6 +65,8 @@ const char *clues_entry_point(const struct clues *clues)
     if (!text_starts_with(path_basename(program), "python"))
         return program;
     for (const char *word = program; *(word = clues_next_argument(clues, word));) {
+        if (text_equal(word, "-")) // the script is on standard input
+            break;
         if (word[0] != '-')
             return word;
         // In a cluster such as -um, the first letter that takes a value ends it.

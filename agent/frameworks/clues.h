@@ -37,5 +37,6 @@ bool dask_recognize(struct clues *clues, struct purpose *purpose);
 void launchers_label(struct clues *clues, struct purpose *purpose);
 void metaflow_label(struct clues *clues, struct purpose *purpose);
 
+void purpose_entitle(struct purpose *purpose, const char *title);
 // Takes at most `length` bytes of the value, and none if it is empty.
 void purpose_label(struct purpose *purpose, const char *key, const char *value, size_t length);

@@ -16,7 +16,7 @@ static size_t own_size(const struct python *python, struct view start)
     if (kind & OBJECT_TUPLE)
         return layout->tuple_items + length * sizeof(remote_address);
     return kind & OBJECT_TEXT ? layout->text_ascii_data + length
-                                               : layout->object_length + sizeof length;
+                              : layout->object_length + sizeof length;
 }
 
 // Printing a tuple takes many reads, so it is done once. A new key can have an old one's address,

@@ -1,6 +1,7 @@
 #include "frameworks/clues.h"
 
 #include "common/file.h"
+#include "common/redact.h"
 #include "common/text.h"
 
 #define MAX_VALUE_SIZE 128
@@ -23,6 +24,14 @@ bool frameworks_know_program(const char *name)
     return false;
 }
 
+void purpose_entitle(struct purpose *purpose, const char *title)
+{
+    struct buffer kept = {0};
+    redact_name(title, &kept);
+    text_copy_printable(purpose->title, sizeof purpose->title, buffer_text(&kept));
+    buffer_fini(&kept);
+}
+
 static void set_title(const struct clues *clues, struct purpose *purpose)
 {
     char entry[PATH_MAX];
@@ -30,14 +39,20 @@ static void set_title(const struct clues *clues, struct purpose *purpose)
     // A process that rewrites its title can put all its arguments into the first.
     if (clues_entry_point(clues) == buffer_text(&clues->arguments))
         entry[strcspn(entry, " ")] = 0;
-    text_copy_printable(purpose->title, sizeof purpose->title, path_basename(entry));
+    purpose_entitle(purpose, path_basename(entry));
 }
 
 void purpose_label(struct purpose *purpose, const char *key, const char *value, size_t length)
 {
-    char kept[MAX_VALUE_SIZE];
-    if (snprintf(kept, sizeof kept, "%.*s", (int)MIN(length, sizeof kept - 1), value) > 0)
-        labels_set(&purpose->labels, key, kept);
+    // Masked before it is cut, which could part a password from its at sign.
+    char *whole = duplicate(value, strnlen(value, length));
+    struct buffer kept = {0};
+    redact_name(whole, &kept);
+    buffer_truncate(&kept, MIN(kept.size, MAX_VALUE_SIZE - 1));
+    if (kept.size)
+        labels_set(&purpose->labels, key, buffer_text(&kept));
+    buffer_fini(&kept);
+    free(whole);
 }
 
 // Ray's processes descend from whichever driver started the cluster, and are no part of it.
@@ -57,7 +72,7 @@ static void inherit(struct purpose *purpose, const struct purpose *parents)
 static void set_command(const struct clues *clues, struct purpose *purpose)
 {
     struct buffer command = {0};
-    redact_command(&clues->arguments, &command);
+    command_line_redact(&clues->arguments, clues_entry_point(clues), &command);
     text_copy_printable(purpose->command, sizeof purpose->command, buffer_text(&command));
     buffer_fini(&command);
 }

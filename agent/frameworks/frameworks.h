@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpython/dict.h"
-#include "frameworks/redact.h"
+#include "frameworks/command_line.h"
 #include "proto/labels.h"
 #include "proto/role.h"
 

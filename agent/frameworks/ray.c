@@ -136,8 +136,9 @@ static void describe_actor(const char *title, struct purpose *purpose)
     if (colon && !closing && text_ends_with(title, ".__init__"))
         class = colon + 1;
     const char *end = strchrnul(closing ? closing : class, '.');
-    snprintf(purpose->title, sizeof purpose->title, "ray::%.*s", (int)(end - class), class);
-    text_make_printable(purpose->title);
+    char name[MAX_TEXT_LENGTH];
+    snprintf(name, sizeof name, "ray::%.*s", (int)(end - class), class);
+    purpose_entitle(purpose, name);
     purpose_label(purpose, "ray.actor", class, end - class);
     const char *operator_name = class + strlen("MapWorker(");
     if (closing && text_starts_with(class, "MapWorker("))

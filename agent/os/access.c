@@ -4,12 +4,14 @@
 #include "os/memory.h"
 #include "os/procfs.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define GRANT "grant it CAP_SYS_PTRACE"
+#define GRANT_BOTH GRANT " and CAP_DAC_READ_SEARCH"
 
 static int yama_scope(void)
 {
@@ -57,19 +59,27 @@ void access_explain(pid_t pid, struct error *explanation)
     else if (owner != getuid())
         error_format(
             explanation,
-            "permission denied: it belongs to user %ld; run the agent as that user, or " GRANT,
+            "permission denied: it belongs to user %ld; run the agent as that user, or " GRANT_BOTH,
             (long)owner);
     else if (is_undumpable(pid, owner))
         error_format(explanation, "permission denied: it changed its user or made itself "
-                                  "undumpable; run the agent with sudo, or " GRANT);
+                                  "undumpable; run the agent with sudo, or " GRANT_BOTH);
     else if (scope > 0)
         error_format(explanation,
                      "permission denied: kernel.yama.ptrace_scope is %d; run the agent with sudo, "
-                     "or " GRANT " (sudo setcap cap_sys_ptrace+ep profagent)%s",
+                     "or " GRANT "%s",
                      scope, scope == 1 ? ", or start the job as 'profagent -- COMMAND'" : "");
     else
         error_format(explanation, "permission denied; run the agent with the job's group and "
                                   "privileges, or " GRANT " (in Docker, --cap-add SYS_PTRACE)");
+}
+
+bool access_lacks_files(pid_t pid)
+{
+    int fd = procfs_open(pid, "environ");
+    if (fd >= 0)
+        close(fd);
+    return fd < 0 && errno == EACCES;
 }
 
 bool access_check(struct error *error)

@@ -23,9 +23,10 @@ bool door_open(const char *name, int *door_fd, struct error *error)
            FAIL(error, "cannot open the door '%s': %m", name);
 }
 
-void door_answer(int door_fd, void (*admit)(void *context, pid_t pid), void *context)
+void door_answer(int door_fd, void (*admit)(void *context, pid_t pid, const char *ray_job),
+                 void *context)
 {
-    char text[16] = "";
+    char text[32] = "", *rest = text;
     struct sockaddr_un caller;
     struct ucred credentials;
     // With room for nothing else, the kernel drops any descriptor that comes with the knock.
@@ -38,9 +39,10 @@ void door_answer(int door_fd, void (*admit)(void *context, pid_t pid), void *con
         return;
     memcpy(&credentials, CMSG_DATA(CMSG_FIRSTHDR(&knock)), sizeof credentials);
     int64_t pid;
-    if (credentials.uid != geteuid() || !parse_integer(text, &pid) || pid < 1 || pid > INT32_MAX)
+    if (credentials.uid != geteuid() || !parse_integer(strsep(&rest, " "), &pid) || pid < 1 ||
+        pid > INT32_MAX)
         return;
-    admit(context, (pid_t)pid);
+    admit(context, (pid_t)pid, rest ? rest : "");
     int size = snprintf(text, sizeof text, "%d", getpid());
     sendto(door_fd, text, size, 0, (struct sockaddr *)&caller, knock.msg_namelen);
 }

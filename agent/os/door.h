@@ -1,5 +1,6 @@
 // Where a process asks to be sampled: an abstract socket, which leaves no file behind, and which
-// only one agent can hold. A knock is a process id in decimal, and so is the answer: the agent's.
+// only one agent can hold. A knock is a process id in decimal, perhaps with a space and a Ray job's
+// id. The answer is the agent's process id.
 #pragma once
 
 #include "common/base.h"
@@ -10,4 +11,5 @@
 
 MUST_CHECK bool door_open(const char *name, int *door_fd, struct error *error);
 // Answers one knock, after `admit` has returned. Other users' are ignored.
-void door_answer(int door_fd, void (*admit)(void *context, pid_t pid), void *context);
+void door_answer(int door_fd, void (*admit)(void *context, pid_t pid, const char *ray_job),
+                 void *context);

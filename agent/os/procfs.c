@@ -47,6 +47,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         PPID = 4,
         FLAGS = 9,
         MINOR_FAULTS,
+        CHILDREN_FAULTS,
         UTIME = 14,
         STIME,
         START = 22,
@@ -75,6 +76,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         .virtual_size = fields[VSIZE],
         .image = fields[CODE] ^ fields[STACK],
         .minor_faults = fields[MINOR_FAULTS],
+        .children_faults = fields[CHILDREN_FAULTS],
         .exit_status = (int)fields[EXIT_CODE],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);

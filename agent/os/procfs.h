@@ -16,8 +16,8 @@ struct process_stat {
     int64_t cpu_ns; // in steps of 10 ms
     uint64_t start_ticks;
     uint64_t virtual_size;
-    uint64_t image; // changes on exec
-    uint64_t minor_faults;
+    uint64_t image;                         // changes on exec
+    uint64_t minor_faults, children_faults; // the second of those that it has reaped
     int exit_status; // as waitpid() gives it, from the moment it begins to die
 };
 

@@ -13,20 +13,22 @@
 #define ELDERS_PER_UPDATE 64  // ...so the rest take turns
 #define MAX_LOOK_INTERVAL_NS (2 * SECOND)
 #define LOAD_MEMORY_NS (100 * MILLISECOND)
+#define WORKING_LOAD 0.04 // more than an idle Ray worker has
 
 static void end_program(struct census *census, struct process *process, bool has_died)
 {
     struct program *program = process->program;
     if (!program)
         return;
-    if (census->events.ending)
+    if (census->events.ending && process->is_listed)
         census->events.ending(census->events.context, program, has_died);
-    for (size_t i = census->programs.count; i-- > 0;) {
-        if (census->programs.items[i]->parent == program)
-            census->programs.items[i]->parent = NULL;
+    array_each(other, &census->processes)
+        if ((*other)->program && (*other)->program->parent == program)
+            (*other)->program->parent = NULL;
+    for (size_t i = census->programs.count; i-- > 0;)
         if (census->programs.items[i] == program)
             array_remove(&census->programs, i);
-    }
+    process->is_listed = false;
     program_destroy(program);
     process->program = NULL;
     census->version++;
@@ -55,6 +57,50 @@ static const struct program *find_parent(const struct census *census, const stru
     return NULL;
 }
 
+// What a raylet starts may be anyone's, unless it was admitted by its id.
+static bool is_under_raylet(const struct census *census, const struct process *process)
+{
+    for (int i = 0; i < MAX_ANCESTORS && !process->is_root &&
+                    (process = map_get_pointer(&census->by_pid, process->parent));
+         i++)
+        if (process->program && text_equal(process->program->purpose.title, "raylet"))
+            return true;
+    return false;
+}
+
+static bool find_ray_job(const struct program *program, uint32_t *id)
+{
+    struct label label;
+    return labels_find(program->purpose.labels.text, "ray.job", &label) &&
+           ray_job_parse(label.value, id);
+}
+
+// A Ray worker keeps its first job for life, so a program that is listed stays so.
+static void list_if_wanted(struct census *census, struct process *process)
+{
+    const struct ray_jobs *jobs = &census->scope.ray_jobs;
+    struct program *program = process->program;
+    uint32_t id;
+    if (!program || process->is_listed)
+        return;
+    if (jobs->count && program->purpose.role != WIRE__ROLE__RAY_INFRA &&
+        (find_ray_job(program, &id) ? !ray_jobs_has(jobs, id) && !process->is_root
+                                    : is_under_raylet(census, process)))
+        return;
+    process->is_listed = true;
+    array_push(&census->programs, program);
+    census->version++;
+}
+
+// An idle worker that begins to work has been given a job.
+static bool may_have_new_job(const struct process *process)
+{
+    uint32_t id;
+    return process->program && !process->is_listed && process->program->load > WORKING_LOAD &&
+           process->program->purpose.role == WIRE__ROLE__RAY_WORKER &&
+           !find_ray_job(process->program, &id);
+}
+
 // A look is dear, so they grow rarer as the program ages.
 static void look(struct census *census, struct process *process, const struct process_stat *stat)
 {
@@ -67,12 +113,10 @@ static void look(struct census *census, struct process *process, const struct pr
                has_wanted_user(census, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
         if ((process->program = program_create(process->pid, stat, find_parent(census, process),
-                                               census->admits_all))) {
+                                               census->admits_all)))
             process->program->started_ns = process->started_ns;
-            array_push(&census->programs, process->program);
-            census->version++;
-        }
     }
+    list_if_wanted(census, process);
     process->virtual_size = stat->virtual_size;
     process->has_run = false;
     process->next_look_ns =
@@ -119,6 +163,7 @@ static bool add(struct census *census, pid_t pid, bool is_root)
         .parent = stat.parent,
         .start_ticks = stat.start_ticks,
         .image = stat.image,
+        .is_root = is_root,
         .cpu_ns = cpu_ns,
         .checked_ns = census->now_ns,
         .started_ns = census->now_ns - MAX(age_ns, 0),
@@ -148,7 +193,8 @@ static void check(struct census *census, struct process *process, bool is_suspec
     process->has_run |= has_just_run;
     if (process->program)
         process->program->cpu_ns = cpu_ns;
-    bool is_look_due = process->has_run && census->now_ns >= process->next_look_ns;
+    bool is_look_due =
+        process->has_run && (census->now_ns >= process->next_look_ns || may_have_new_job(process));
     // A program that is being sampled shows its end or exec by becoming unreadable.
     bool is_watched = process->program && process->program->target && !has_restarted;
     if ((!has_just_run || is_watched) && !is_look_due && !is_suspect)
@@ -217,6 +263,14 @@ void census_admit(struct census *census, pid_t pid)
     }
 }
 
+void census_admit_ray_job(struct census *census, uint32_t id)
+{
+    ray_jobs_add(&census->scope.ray_jobs, id);
+    array_each(process, &census->processes)
+        list_if_wanted(census, *process);
+    census->version++;
+}
+
 static void find_new(struct census *census)
 {
     // An id is given out a moment before its process shows, so each is tried twice.
@@ -274,10 +328,10 @@ bool census_init(struct census *census, struct scope scope, struct census_events
 
 void census_fini(struct census *census)
 {
-    array_each(process, &census->processes) {
+    array_each(process, &census->processes)
         end_program(census, *process, false);
+    array_each(process, &census->processes)
         free(*process);
-    }
     array_fini(&census->processes);
     array_fini(&census->programs);
     map_fini(&census->by_pid);

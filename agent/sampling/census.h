@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/map.h"
+#include "proto/ray_jobs.h"
 #include "sampling/program.h"
 
 #define ANY_USER (-1)
@@ -10,14 +11,17 @@
 struct scope {
     pid_list roots; // with their descendants; empty for every process
     int64_t user;
-    bool ends_at_raylet; // one that is no root is another node, though it runs here
+    bool ends_at_raylet;      // one that is no root is another node, though it runs here
+    struct ray_jobs ray_jobs; // whose processes alone are listed, of those under a raylet
 };
 
 struct process {
     pid_t pid, parent;
     uint64_t start_ticks, image, virtual_size;
     int64_t cpu_ns, checked_ns, started_ns;
-    bool has_run; // since the last look
+    bool is_root;
+    bool is_listed; // its program is among the census's
+    bool has_run;   // since the last look
     int64_t next_look_ns;
     struct program *program;
 };
@@ -51,6 +55,7 @@ void census_fini(struct census *census);
 
 // Adds a root. One that is known is looked at again, since it may just have let us read it.
 void census_admit(struct census *census, pid_t pid);
+void census_admit_ray_job(struct census *census, uint32_t id);
 void census_admit_all(struct census *census, bool admits_all);
 void census_update(struct census *census, int64_t now_ns);
 // Checks one process at once, because reading it failed. Its program may end.

@@ -48,7 +48,7 @@ static void add_suspended(void *context, const char *name, const raw_frames *fra
         array_push(&recorder->steps, (struct step){frame->code, .line = frame_line(frame)});
     footprints trail = {0};
     struct sample sample = {recorder_add_stack(recorder, &trail, &owner->files),
-                            dictionary_add_string(dictionary, name), .state = STATE_BLOCKED};
+                            recorder_add_name(recorder, name), .state = STATE_BLOCKED};
     struct thread_row row = {owner->process_row, .tid = dumper->next_suspended_tid++};
     encoder_set(&recorder->encoder, dictionary_add_thread(dictionary, row), sample);
     array_fini(&trail);

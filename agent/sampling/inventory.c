@@ -38,6 +38,8 @@ Wire__Inventory *inventory_create(const struct census *census, const struct labe
 
 void inventory_describe_node(const struct census *census, Wire__Node *node)
 {
+    node->ray_jobs = (uint32_t *)census->scope.ray_jobs.ids;
+    node->n_ray_jobs = census->scope.ray_jobs.count;
     array_each(program, &census->programs) {
         node->head |= (*program)->purpose.is_head;
         node->gpus = MAX(node->gpus, (*program)->purpose.gpus);

@@ -81,7 +81,9 @@ struct obituary *obituary_create(const struct meter *meter, const thread_list *t
         Wire__Death__Thread *last = death->threads[i] =
             message_create(&wire__death__thread__descriptor, arena);
         last->tid = thread->task.tid;
-        last->name = arena_text(arena, thread->name);
+        last->name = arena_text(
+            arena,
+            dictionary_string(dictionary, recorder_add_name(context->recorder, thread->name)));
         if (thread->sample.bond != BOND_ASYNCIO)
             last->task = arena_text(arena, dictionary_string(dictionary, thread->sample.task));
         last->state = thread->sample.state;

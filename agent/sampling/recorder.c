@@ -1,6 +1,7 @@
 #include "sampling/recorder.h"
 
 #include "common/log.h"
+#include "common/redact.h"
 #include "proto/message.h"
 #include "sampling/inventory.h"
 
@@ -14,7 +15,8 @@
 
 void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink)
 {
-    *recorder = (struct recorder){clock, .sink = sink, .tally = WIRE__TALLY__INIT};
+    *recorder = (struct recorder){clock, .source_mode = SOURCE_NONE, .sink = sink,
+                                  .tally = WIRE__TALLY__INIT};
     encoder_init(&recorder->encoder, 0, 0);
 }
 
@@ -23,10 +25,11 @@ void recorder_fini(struct recorder *recorder)
     encoder_fini(&recorder->encoder);
     array_fini(&recorder->steps);
     buffer_fini(&recorder->bytes);
+    buffer_fini(&recorder->name);
     array_fini(&recorder->deaths);
     array_fini(&recorder->notices);
     array_fini(&recorder->sources);
-    map_fini(&recorder->captured.versions);
+    sources_fini(&recorder->captured);
     intern_fini(&recorder->noticed);
     arena_fini(&recorder->arena);
 }
@@ -60,6 +63,12 @@ bool recorder_is_batch_large(const struct recorder *recorder)
     return recorder->encoder.size + recorder->arena.size > LARGE_BATCH_SIZE;
 }
 
+bool recorder_has_room_for_sources(const struct recorder *recorder, size_t count)
+{
+    return recorder->sources.count + count <= MAX_EXCERPTS &&
+           recorder->arena.size < LARGE_BATCH_SIZE;
+}
+
 bool recorder_is_batch_full(const struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
@@ -69,6 +78,7 @@ bool recorder_is_batch_full(const struct recorder *recorder)
 void recorder_flush(struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
+    sources_send_news(&recorder->captured, recorder);
     if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
         !recorder->arena.size)
         return;
@@ -117,6 +127,13 @@ struct process_row recorder_describe(struct recorder *recorder, const struct pro
     return row;
 }
 
+uint32_t recorder_add_name(struct recorder *recorder, const char *name)
+{
+    buffer_truncate(&recorder->name, 0);
+    redact_name(name, &recorder->name);
+    return dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&recorder->name));
+}
+
 void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
 {
     Wire__Death *copy = message_copy(&death->base, &recorder->arena);
@@ -134,8 +151,7 @@ void recorder_add_source(struct recorder *recorder, const Wire__Source *source)
 void recorder_begin_run(struct recorder *recorder)
 {
     intern_fini(&recorder->noticed);
-    map_fini(&recorder->captured.versions);
-    recorder->captured.sent_bytes = 0;
+    sources_fini(&recorder->captured);
 }
 
 void recorder_notice(struct recorder *recorder, const char *format, ...)
@@ -160,9 +176,11 @@ static uint32_t add_frame(struct recorder *recorder, const struct step *step,
     if (!code)
         return dictionary_add_frame(dictionary, (struct frame){.function = dictionary_add_string(
                                                                    dictionary, step->marker)});
+    if (recorder->source_mode != SOURCE_NONE &&
+        (code->ids.generation != recorder->generation || !code->is_function))
+        source_queue_add(files, code, step->line);
     if (code->ids.generation != recorder->generation) {
         code->ids.generation = recorder->generation;
-        source_queue_add(files, code->file);
         code->ids.function = dictionary_add_string(dictionary, code->name);
         // An empty file would make it a marker.
         code->ids.file = dictionary_add_string(dictionary, *code->file ? code->file : "<unknown>");

@@ -5,6 +5,7 @@
 #include "cpython/code.h"
 #include "proto/encoder.h"
 #include "proto/link.pb-c.h"
+#include "proto/message.h"
 #include "sampling/sources.h"
 
 #define MAX_FRAMES_KEPT 1024
@@ -42,7 +43,8 @@ struct recorder {
     ARRAY(struct step) steps; // root first; the caller fills it
     struct labels user_labels;
     int64_t segment_ns;
-    bool is_slowed, wants_source;
+    bool is_slowed;
+    enum source_mode source_mode;
     struct sources captured;
 
     struct batch_sink sink;
@@ -50,7 +52,7 @@ struct recorder {
     int64_t segment_start_ns;
     int64_t real_offset_ns; // from the monotonic clock, when the segment began
     bool must_end_segment;
-    struct buffer bytes;
+    struct buffer bytes, name;
     ARRAY(Wire__Death *) deaths;
     ARRAY(char *) notices;
     ARRAY(Wire__Source *) sources;
@@ -69,11 +71,14 @@ void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t
 int64_t recorder_slot_start_ns(const struct recorder *recorder);
 bool recorder_is_batch_full(const struct recorder *recorder);
 bool recorder_is_batch_large(const struct recorder *recorder);
+bool recorder_has_room_for_sources(const struct recorder *recorder, size_t count);
 bool recorder_is_segment_full(const struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 
 // The row's strings are in the current dictionary.
 struct process_row recorder_describe(struct recorder *recorder, const struct program *program);
+// The id of a name that the job chose, with any credential masked.
+uint32_t recorder_add_name(struct recorder *recorder, const char *name);
 // These copy it into the next batch.
 void recorder_add_source(struct recorder *recorder, const Wire__Source *source);
 void recorder_add_death(struct recorder *recorder, const Wire__Death *death);

@@ -262,7 +262,10 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     if (plan->run != sampler->run)
         recorder_begin_run(&sampler->recorder);
     sampler->run = plan->run;
-    sampler->recorder.wants_source = plan->wants_source && !sampler->keeps_source;
+    sampler->recorder.source_mode = sampler->keeps_source      ? SOURCE_NONE
+                                    : plan->wants_whole_source ? SOURCE_WHOLE
+                                    : plan->wants_excerpts     ? SOURCE_EXCERPTS
+                                                               : SOURCE_NONE;
     bool is_starting = !sampler->plan;
     if (is_starting) {
         sampler->next_counters_ns = now_ns;

@@ -3,98 +3,322 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "proto/message.h"
-#include "sampling/git.h"
 #include "sampling/recorder.h"
+#include "source/git.h"
+#include "source/literals.h"
 
 #include <errno.h>
+#include <sodium.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SUFFIX ".py"
 #define FILES_PER_TICK 8
-#define MAX_FILES 10000                   // of a process
-#define MAX_SENT_BYTES (32 * MIB)         // by a node, compressed
+#define MAX_FILES 10000   // of a process
+#define MAX_RANGES 100000 // the same
+#define MAX_SIZE (32 * MIB)
+#define MAX_ENVIRONMENT MIB
 #define START_SLACK_NS (50 * MILLISECOND) // a process's start is known to a scheduler tick
 
-struct errand {
+enum line_state {
+    LINE_UNSEEN,
+    LINE_NEW,
+    LINE_SENT
+};
+
+struct source_file {
+    Wire__Source source;  // as its first process has it; the text is all of it, masked
+    ARRAY(uint8_t) lines; // a line_state for each, from the first
+    bool has_news;
+    struct arena arena;
+};
+
+struct capturer {
     struct sources *sources;
     const struct program *program;
     struct recorder *recorder;
     struct guest guest;
-    char folder[PATH_MAX]; // the process's current one
+    char folders[2][PATH_MAX]; // the process's current one, and the one that it started in
 };
 
-void source_queue_add(struct source_queue *queue, const char *path)
-{
-    if (text_ends_with(path, SUFFIX) && intern_count(&queue->paths) < MAX_FILES)
-        intern_add_text(&queue->paths, path);
-}
-
-static void send_text(struct errand *errand, int fd, const char *path, Wire__Source source)
-{
-    struct buffer text = {0}, compressed = {0};
-    if (file_read_all(fd, MAX_SOURCE_SIZE, &text) && text.size &&
-        !memchr(text.bytes, 0, text.size)) {
-        struct commit commit = git_find_commit(&errand->guest, path);
-        compress_bytes(text.bytes, text.size, &compressed);
-        source.text = (ProtobufCBinaryData){compressed.size, compressed.bytes};
-        source.commit = commit.text;
-        recorder_add_source(errand->recorder, &source);
-        errand->sources->sent_bytes += compressed.size;
-    }
-    buffer_fini(&text);
-    buffer_fini(&compressed);
-}
-
-static void capture(struct errand *errand, const char *name)
-{
+struct found_file {
     char path[2 * PATH_MAX];
+    int fd;
     struct stat status;
-    snprintf(path, sizeof path, "%s%s%s", *name == '/' ? "" : errand->folder,
-             *name == '/' ? "" : "/", name);
-    int fd = guest_open(&errand->guest, path, SUFFIX);
-    if (fd < 0 && errno == ENOSYS)
-        recorder_notice(errand->recorder, "captures no source, which needs openat2 of Linux 5.6");
-    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size <= (off_t)MAX_SOURCE_SIZE) {
-        Wire__Source source = WIRE__SOURCE__INIT;
-        int64_t changed_ns =
-            status.st_mtim.tv_sec % (MAX_TIME_NS / SECOND) * SECOND + status.st_mtim.tv_nsec;
-        int64_t started_ns = errand->program->started_ns + clock_real_ns() - clock_monotonic_ns();
-        source.path = (char *)name;
-        source.pid = errand->program->pid;
-        source.has_changed = changed_ns > started_ns + START_SLACK_NS;
+    struct buffer text;
+};
 
-        uint64_t facts[] = {status.st_ino, status.st_size, changed_ns, source.has_changed};
-        uint64_t key = hash_bytes(0, name, strlen(name)),
-                 version = hash_bytes(0, facts, sizeof facts) | 1;
-        uint64_t first = map_get(&errand->sources->versions, key);
-        source.is_exception = first;
-        if (!first)
-            map_put(&errand->sources->versions, key, version);
-        if (first != version)
-            send_text(errand, fd, path, source);
+void sources_fini(struct sources *sources)
+{
+    for (size_t i = 0; i < sources->files.capacity; i++) {
+        struct source_file *file = map_get_pointer(&sources->files, sources->files.entries[i].key);
+        if (sources->files.entries[i].value) {
+            array_fini(&file->lines);
+            arena_fini(&file->arena);
+        }
     }
-    if (fd >= 0)
-        close(fd);
+    map_fini_freeing_values(&sources->files);
+    map_fini(&sources->first_versions);
+    array_fini(&sources->with_news);
+    sources->size = 0;
+}
+
+void source_queue_fini(struct source_queue *queue)
+{
+    array_each(each, &queue->queued)
+        evidence_fini(&each->evidence);
+    array_fini(&queue->queued);
+    intern_fini(&queue->paths);
+    intern_fini(&queue->ranges);
+}
+
+void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line)
+{
+    if (!text_ends_with(code->file, SUFFIX) || intern_count(&queue->paths) == MAX_FILES ||
+        intern_count(&queue->ranges) == MAX_RANGES)
+        return;
+    struct line_range range = {intern_add_text(&queue->paths, code->file), line, line};
+    if (range.path == queue->queued.count) {
+        array_extend_to(&queue->queued, range.path);
+        if (*code->file != '/')
+            evidence_init(&array_last(&queue->queued)->evidence, queue->python, code);
+    }
+    if (code->is_function) {
+        range.first = range.last = code->first_line;
+        for (size_t i = 0; i < code->unit_count; i++)
+            range.last = MAX(range.last, code->lines[i]);
+    }
+    intern_add(&queue->ranges, &range, sizeof range);
+}
+
+static bool read_text(struct found_file *file)
+{
+    return file->text.size || (file_read_all(file->fd, MAX_SOURCE_SIZE, &file->text) &&
+                               file->text.size && !memchr(file->text.bytes, 0, file->text.size));
+}
+
+static void close_file(struct found_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+    buffer_fini(&file->text);
+}
+
+// Close it either way.
+static bool open_file(struct capturer *capturer, const char *folder, const char *name,
+                      struct found_file *file)
+{
+    snprintf(file->path, sizeof file->path, "%s%s%s", folder, *folder ? "/" : "", name);
+    file->fd = guest_open(&capturer->guest, file->path, SUFFIX);
+    if (file->fd < 0 && errno == ENOSYS)
+        recorder_notice(capturer->recorder, "captures no source, which needs openat2 of Linux 5.6");
+    return file->fd >= 0 && fstat(file->fd, &file->status) == 0 &&
+           file->status.st_size <= (off_t)MAX_SOURCE_SIZE;
+}
+
+// Of two different files that both fit, neither is known to be the one.
+static bool find_relative(struct capturer *capturer, const char *name,
+                          const struct evidence *evidence, struct found_file *file)
+{
+    bool is_found = false;
+    for (size_t i = 0; i < COUNT_OF(capturer->folders) && *capturer->folders[i]; i++) {
+        struct found_file candidate = {.fd = -1};
+        bool fits = open_file(capturer, capturer->folders[i], name, &candidate) &&
+                    read_text(&candidate) && evidence_fits(evidence, buffer_text(&candidate.text));
+        if (fits && !is_found) {
+            *file = candidate;
+            is_found = true;
+            continue;
+        }
+        is_found &= !fits || text_equal(buffer_text(&candidate.text), buffer_text(&file->text));
+        close_file(&candidate);
+    }
+    return is_found;
+}
+
+static ProtobufCBinaryData keep_compressed(const struct buffer *text, struct arena *arena)
+{
+    struct buffer compressed = {0};
+    compress_bytes(buffer_text(text), text->size, &compressed);
+    ProtobufCBinaryData kept = {compressed.size, arena_allocate(arena, compressed.size, 1)};
+    memcpy(kept.data, compressed.bytes, kept.len);
+    buffer_fini(&compressed);
+    return kept;
+}
+
+static void keep_masked(struct source_file *file, const struct buffer *text)
+{
+    struct buffer masked = {0};
+    literals_mask(buffer_text(text), &masked);
+    buffer_truncate(&masked, MIN(masked.size, MAX_SOURCE_SIZE));
+    file->source.text = keep_compressed(&masked, &file->arena);
+    file->source.fingerprint = (ProtobufCBinaryData){
+        SOURCE_FINGERPRINT_SIZE, arena_allocate(&file->arena, SOURCE_FINGERPRINT_SIZE, 1)};
+    crypto_generichash(file->source.fingerprint.data, SOURCE_FINGERPRINT_SIZE, masked.bytes,
+                       masked.size, NULL, 0);
+    for (const char *at = buffer_text(&masked); at; at = strchr(at + (*at != 0), '\n'))
+        array_push(&file->lines, LINE_UNSEEN);
+    array_push(&file->lines, LINE_UNSEEN); // for a first line that is empty
+    buffer_fini(&masked);
+}
+
+static struct source_file *create_file(struct capturer *capturer, const struct found_file *found,
+                                       Wire__Source source)
+{
+    struct source_file *file = NEW(struct source_file);
+    struct commit commit = git_find_commit(&capturer->guest, found->path);
+    file->source = source;
+    file->source.path = arena_text(&file->arena, source.path);
+    file->source.commit = arena_text(&file->arena, commit.text);
+    if (capturer->recorder->source_mode == SOURCE_WHOLE)
+        file->source.text = keep_compressed(&found->text, &file->arena);
+    else
+        keep_masked(file, &found->text);
+    capturer->sources->size += file->source.text.len;
+    return file;
+}
+
+// Says that the process has this version. Unless that goes whole, its lines follow.
+static void announce(const struct capturer *capturer, const struct source_file *file)
+{
+    struct arena arena = {0};
+    Wire__Source source = file->source;
+    source.pid = capturer->program->pid;
+    if (source.fingerprint.len)
+        source.text = keep_compressed(&(struct buffer){0}, &arena);
+    recorder_add_source(capturer->recorder, &source);
+    arena_fini(&arena);
+}
+
+static struct source_file *register_file(struct capturer *capturer, const char *name,
+                                         struct found_file *found)
+{
+    struct sources *sources = capturer->sources;
+    const struct stat *status = &found->status;
+    int64_t changed_ns =
+        status->st_mtim.tv_sec % (MAX_TIME_NS / SECOND) * SECOND + status->st_mtim.tv_nsec;
+    int64_t started_ns =
+        capturer->program->started_ns + clock_real_offset_ns(capturer->recorder->clock);
+    Wire__Source source = WIRE__SOURCE__INIT;
+    source.path = (char *)name;
+    source.pid = capturer->program->pid;
+    source.has_changed = changed_ns > started_ns + START_SLACK_NS;
+
+    uint64_t facts[] = {status->st_ino, status->st_size, changed_ns, source.has_changed};
+    uint64_t key = hash_bytes(0, name, strlen(name)),
+             version = hash_bytes(key, facts, sizeof facts) | 1;
+    if (!map_get(&sources->first_versions, key))
+        map_put(&sources->first_versions, key, version);
+    source.is_exception = map_get(&sources->first_versions, key) != version;
+
+    struct source_file *file = map_get_pointer(&sources->files, version);
+    if (file && source.is_exception)
+        announce(capturer, file);
+    if (file || !read_text(found))
+        return file;
+    map_put_pointer(&sources->files, version, file = create_file(capturer, found, source));
+    if (!file->source.fingerprint.len)
+        announce(capturer, file);
+    return file;
+}
+
+static void capture(struct capturer *capturer, const char *name, struct queued_path *queued)
+{
+    struct found_file found = {.fd = -1};
+    if (*name == '/' ? open_file(capturer, "", name, &found)
+                     : find_relative(capturer, name, &queued->evidence, &found))
+        queued->file = register_file(capturer, name, &found);
+    close_file(&found);
+}
+
+static void find_first_folder(pid_t pid, char folder[PATH_MAX])
+{
+    struct buffer all = {0};
+    const char *first =
+        procfs_read(pid, "environ", MAX_ENVIRONMENT, &all) ? buffer_text(&all) : NULL;
+    for (const char *entry = first; entry && entry < first + all.size; entry += strlen(entry) + 1)
+        if (text_starts_with(entry, "PWD=/"))
+            snprintf(folder, PATH_MAX, "%s", entry + strlen("PWD="));
+    buffer_fini(&all);
+}
+
+static void capture_some(struct capturer *capturer, struct source_queue *queue)
+{
+    pid_t pid = capturer->program->pid;
+    uint32_t first = queue->paths_done;
+    queue->paths_done = MIN(queue->queued.count, first + FILES_PER_TICK);
+    if (capturer->sources->size > MAX_SIZE) {
+        recorder_notice(capturer->recorder, "captures no more source, having captured 32 MiB");
+        return;
+    }
+    if (!procfs_link(pid, "cwd", capturer->folders[0], PATH_MAX))
+        return;
+    find_first_folder(pid, capturer->folders[1]);
+    bool has_entered = guest_enter(&capturer->guest, pid);
+    if (!has_entered && errno == EPERM)
+        recorder_notice(capturer->recorder, "captures no source of other users' processes; run the "
+                                            "agent as the job's user or as root");
+    for (uint32_t id = first; has_entered && id < queue->paths_done; id++)
+        capture(capturer, intern_key(&queue->paths, id), &queue->queued.items[id]);
+    guest_leave(&capturer->guest);
+}
+
+static void want_lines(struct sources *sources, struct source_file *file, struct line_range range)
+{
+    for (size_t line = MAX(range.first, 1); line <= MIN(range.last, file->lines.count); line++) {
+        if (file->lines.items[line - 1] != LINE_UNSEEN)
+            continue;
+        file->lines.items[line - 1] = LINE_NEW;
+        if (!file->has_news)
+            array_push(&sources->with_news, file);
+        file->has_news = true;
+    }
 }
 
 void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, struct recorder *recorder)
 {
-    uint32_t end = MIN(intern_count(&queue->paths), queue->done + FILES_PER_TICK);
-    if (queue->done == end || recorder_is_batch_large(recorder))
-        return;
-    struct errand errand = {sources, program, .recorder = recorder};
-    if (sources->sent_bytes > MAX_SENT_BYTES) {
-        recorder_notice(recorder, "captures no more source, having sent 32 MiB");
-    } else if (procfs_link(program->pid, "cwd", errand.folder, sizeof errand.folder)) {
-        bool has_entered = guest_enter(&errand.guest, program->pid);
-        if (!has_entered && errno == EPERM)
-            recorder_notice(recorder, "captures no source of other users' processes; run the agent "
-                                      "as the job's user or as root");
-        for (uint32_t id = queue->done; has_entered && id < end; id++)
-            capture(&errand, intern_key(&queue->paths, id));
-        guest_leave(&errand.guest);
+    if (queue->paths_done < queue->queued.count &&
+        recorder_has_room_for_sources(recorder, FILES_PER_TICK))
+        capture_some(&(struct capturer){sources, program, .recorder = recorder}, queue);
+    for (; queue->ranges_done < intern_count(&queue->ranges); queue->ranges_done++) {
+        struct line_range range;
+        memcpy(&range, intern_key(&queue->ranges, queue->ranges_done), sizeof range);
+        if (range.path >= queue->paths_done)
+            return;
+        if (queue->queued.items[range.path].file)
+            want_lines(sources, queue->queued.items[range.path].file, range);
     }
-    queue->done = end;
+}
+
+// The other lines are there, and empty.
+static void send_new_lines(struct source_file *file, struct recorder *recorder)
+{
+    struct buffer whole = {0}, excerpt = {0};
+    Wire__Source source = file->source;
+    const char *line =
+        expand_bytes(source.text.data, source.text.len, &whole) ? buffer_text(&whole) : "";
+    for (uint8_t *state = file->lines.items; *line; state++) {
+        size_t length = strcspn(line, "\n");
+        if (*state == LINE_NEW) {
+            buffer_append(&excerpt, line, length);
+            *state = LINE_SENT;
+        }
+        buffer_append_text(&excerpt, line[length] ? "\n" : "");
+        line += length + (line[length] != 0);
+    }
+    struct arena arena = {0};
+    source.text = keep_compressed(&excerpt, &arena);
+    recorder_add_source(recorder, &source);
+    file->has_news = false;
+    arena_fini(&arena);
+    buffer_fini(&whole);
+    buffer_fini(&excerpt);
+}
+
+void sources_send_news(struct sources *sources, struct recorder *recorder)
+{
+    while (sources->with_news.count && recorder_has_room_for_sources(recorder, 1))
+        send_new_lines(sources->with_news.items[--sources->with_news.count], recorder);
 }

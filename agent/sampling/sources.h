@@ -1,24 +1,42 @@
-// Captures the text of each sampled file once, while the process that runs it is there.
+// Captures each sampled file once, while the process that runs it is there, and sends the lines
+// that samples have shown: all of a function's, and of other code only the sampled one.
 #pragma once
 
 #include "common/intern.h"
 #include "sampling/program.h"
+#include "source/evidence.h"
 
 struct recorder;
 
 // Of the node, for one run. Zeroed has captured nothing.
 struct sources {
-    struct map versions; // from a hash of a path to one of the file that it first was
-    size_t sent_bytes;
+    struct map first_versions; // by a hash of the path
+    struct map files;          // by a hash of the path and the version
+    ARRAY(struct source_file *) with_news;
+    size_t size; // of all that was captured, compressed
 };
 
-// Of one process. Zeroed is empty.
+struct line_range {
+    uint32_t path, first, last;
+};
+
+// Of one process. Zero all but the first to start.
 struct source_queue {
-    struct intern paths;
-    uint32_t done;
+    const struct python *python;
+    struct intern paths, ranges;
+    ARRAY(struct queued_path {
+        struct evidence evidence; // if it is relative
+        struct source_file *file; // null if it could not be captured
+    }) queued;
+    uint32_t paths_done, ranges_done;
 };
 
-void source_queue_add(struct source_queue *queue, const char *path);
-// Takes a few from the queue.
+void sources_fini(struct sources *sources);
+void source_queue_fini(struct source_queue *queue);
+
+void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line);
+// Takes a few files from the queue. The queue must not outlast the run.
 void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, struct recorder *recorder);
+// Adds the lines that are new to the batch.
+void sources_send_news(struct sources *sources, struct recorder *recorder);

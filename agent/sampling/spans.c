@@ -1,5 +1,6 @@
 #include "sampling/spans.h"
 
+#include "common/redact.h"
 #include "sampling/target.h"
 
 #include <sys/stat.h>
@@ -78,6 +79,23 @@ static void find_writer(struct span_source *source, pid_t pid)
     source->writer.program = holder->program;
 }
 
+// The keys of Dask's details are ours, and some of them end in "key".
+static void redact_details(const struct written_span *span, struct buffer *kept)
+{
+    for (const char *pair = span->details; *pair; pair += *pair != 0) {
+        size_t size = strchrnul(pair, LABEL_SEPARATOR) - pair,
+               key_size = MIN(strcspn(pair, "=") + 1, size);
+        char *value = duplicate(pair + key_size, size - key_size);
+        bool is_secret =
+            span->kind == WIRE__EVENT_KIND__SPAN && redact_is_secret_name(pair, key_size);
+        buffer_append(kept, pair, key_size);
+        redact_name(is_secret ? REDACTED : value, kept);
+        free(value);
+        pair += size;
+        buffer_append(kept, pair, *pair != 0);
+    }
+}
+
 static void take(void *context, const struct written_span *span)
 {
     struct span_source *source = context;
@@ -88,9 +106,15 @@ static void take(void *context, const struct written_span *span)
         find_writer(source, span->pid);
     const struct target *target = source->writer.program->target;
     pid_t tid = target ? target_translate_tid(target, span->tid) : 0;
+    struct buffer name = {0}, details = {0};
+    redact_name(span->name, &name);
+    redact_details(span, &details);
     encoder_add_event(&recorder->encoder,
                       &(struct event){source->writer.row, tid ? tid : span->tid, span->kind,
-                                      span->name, span->details, span->start_ns, span->end_ns, 0});
+                                      buffer_text(&name), buffer_text(&details), span->start_ns,
+                                      span->end_ns, 0});
+    buffer_fini(&name);
+    buffer_fini(&details);
     recorder->tally.events++;
     source->next_drain_ns = 0;
 }

@@ -2,6 +2,7 @@
 
 #include "counters/process_counters.h"
 #include "counters/span_file.h"
+#include "os/access.h"
 #include "sampling/ledger.h"
 #include "sampling/obituary.h"
 #include "sampling/sharing.h"
@@ -39,10 +40,17 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     target->program = program;
     target->context =
         (struct thread_context){program->location == PYTHON_FOUND ? &program->python : NULL,
-                                &program->memory.memory, recorder, reader, .bench = bench};
+                                &program->memory.memory,
+                                recorder,
+                                reader,
+                                .bench = bench,
+                                .files.python = &program->python};
     if (bench->method)
         target->context.unwinder = unwinder_create(program->pid, &program->memory.memory,
                                                    program->python.runtime, &bench->symbols);
+    if (access_lacks_files(program->pid))
+        recorder_notice(recorder, "cannot see the roles, labels and waits of other users' "
+                                  "processes; grant the agent CAP_DAC_READ_SEARCH");
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
     roster_init(&target->roster, program, &target->context);
@@ -61,7 +69,7 @@ void target_destroy(struct target *target)
     unwinder_destroy(context->unwinder);
     threads_fini(&context->threads);
     code_cache_fini(&context->codes);
-    intern_fini(&context->files.paths);
+    source_queue_fini(&context->files);
     asyncio_fini(&context->asyncio);
     thread_names_fini(&context->names);
     task_finder_fini(&context->tasks);
@@ -197,7 +205,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
     int64_t overrun_ns = end_ns - now_ns - 2 * allowance_ns;
     target->rest_until_ns = end_ns + MIN(overrun_ns, target->overrun_ns) * REST_FACTOR;
     target->overrun_ns = overrun_ns;
-    if (context->recorder->wants_source)
+    if (context->recorder->source_mode != SOURCE_NONE)
         sources_capture(&context->recorder->captured, &context->files, target->program,
                         context->recorder);
     return outcome;

@@ -42,7 +42,7 @@ static void record(struct thread *thread, struct thread_context *context)
 {
     struct encoder *encoder = &context->recorder->encoder;
     if (thread->row == NO_ROW) {
-        uint32_t name = dictionary_add_string(&encoder->dictionary, thread->name);
+        uint32_t name = recorder_add_name(context->recorder, thread->name);
         thread->row = dictionary_add_thread(
             &encoder->dictionary,
             (struct thread_row){context->process_row, thread->task.tid, name});
@@ -102,8 +102,7 @@ static void join_shared_task(struct thread *thread, struct thread_context *conte
         (!thread->visit_count && !is_pool_thread(thread)))
         return;
     bool is_owner = thread->task.tid == thread->task.pid && context->tasks.purpose->has_own_task;
-    thread->sample.task =
-        dictionary_add_string(&context->recorder->encoder.dictionary, shared->name);
+    thread->sample.task = recorder_add_name(context->recorder, shared->name);
     thread->sample.bond = shared->bond & ~(is_owner ? BOND_HELPER : 0);
     thread->has_shared_task = true;
 }
@@ -120,8 +119,7 @@ static void update_task(struct thread *thread, struct thread_context *context)
         thread->execution = found.execution;
         thread->has_shared_task = false;
         thread->sample.bond = found.bond;
-        thread->sample.task =
-            dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->tasks.name));
+        thread->sample.task = recorder_add_name(recorder, buffer_text(&context->tasks.name));
         context->have_tasks_changed = true;
     }
     if (thread->execution || thread->has_shared_task)
@@ -130,8 +128,7 @@ static void update_task(struct thread *thread, struct thread_context *context)
     bool has_task = asyncio_task_name(&context->asyncio, context->python, context->reader,
                                       context->now_ns, &context->text);
     thread->sample.task =
-        has_task ? dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&context->text))
-                 : EMPTY_STRING;
+        has_task ? recorder_add_name(recorder, buffer_text(&context->text)) : EMPTY_STRING;
 }
 
 static bool read_name(const struct thread *thread, struct thread_context *context)

@@ -22,7 +22,7 @@ struct spool {
     uint64_t run;
     uint64_t sequence, segment; // the last given out
     size_t segment_size;
-    int64_t length_ns; // of all that were ever added
+    int64_t length_ns;       // of all that were ever added
     struct map earlier_runs; // by their ids
 
     uint64_t dropped; // batches

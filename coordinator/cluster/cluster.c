@@ -265,7 +265,8 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.period_ns = settings->period_ns;
     plan.max_targets = MAX(settings->max_targets, 0);
     plan.include = settings->include;
-    plan.wants_source = !settings->has_no_source;
+    plan.wants_excerpts = settings->source == SOURCE_EXCERPTS;
+    plan.wants_whole_source = settings->source == SOURCE_WHOLE;
     plan.wants_dump = node->owes_dump;
     plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;

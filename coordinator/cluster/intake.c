@@ -44,7 +44,8 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
     if (expanded_size(delivery->batch.data, delivery->batch.len) > MAX_BATCH_SIZE)
         return FAIL(error, "a batch must be a zstd frame that expands to at most 16 MiB");
     for (size_t i = 0; i < delivery->n_sources; i++)
-        if (i == MAX_SOURCES || strlen(delivery->sources[i]->path) > MAX_PATH_SIZE ||
+        if (i == MAX_SOURCES || (i >= MAX_EXCERPTS && delivery->sources[i]->fingerprint.len) ||
+            strlen(delivery->sources[i]->path) > MAX_PATH_SIZE ||
             strlen(delivery->sources[i]->commit) > MAX_NAME_SIZE)
             return FAIL(error, "a batch has too many source files, or one with too long a name");
     if (delivery->n_deaths > MAX_DEATHS)

@@ -1,5 +1,5 @@
-#include "common/log.h"
 #include "common/launch.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "ctl/commands.h"
 

@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-#define MISSING_LOG_NOTICE \
+#define MISSING_LOG_NOTICE                                                                       \
     "this run is unfinished, and its newest samples may be missing: they are in " RECORDING_FILE \
     "-wal, which must be copied with it"
 

@@ -193,7 +193,9 @@ static int record(struct session *session)
 
 int command_record(char **argv)
 {
-    struct session session = {.settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true, .hides_nodes = true}, .job.supervisor_fd = NO_DESCRIPTOR};
+    struct session session = {
+        .settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true, .hides_nodes = true},
+        .job.supervisor_fd = NO_DESCRIPTOR};
     const struct option_spec options[] = {
         {"pid", .value_name = "PID", .integers = &session.pids, .min = 1, .max = INT32_MAX,
          .help = "profile this running process and its descendants; repeatable",

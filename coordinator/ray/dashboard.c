@@ -1,5 +1,6 @@
 #include "ray/dashboard.h"
 
+#include "common/authorities.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "proto/address.h"
@@ -97,6 +98,8 @@ struct request {
     struct buffer body;
     int64_t since_real_ns;
     struct harvest *harvest;
+    char job_filter[80];
+    int64_t total; // of that job
 };
 
 static size_t keep_bytes(char *bytes, size_t one, size_t size, void *context)
@@ -118,6 +121,7 @@ static int check_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t
 static void configure(struct request *request, atomic_bool *is_cancelled)
 {
     CURL *curl = request->curl;
+    const char *authorities = authorities_find();
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
@@ -126,6 +130,8 @@ static void configure(struct request *request, atomic_bool *is_cancelled)
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancelled);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, is_cancelled);
+    if (authorities)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
     if (request->dashboard->is_learned || strstr(request->dashboard->name, "localhost:") ||
         text_starts_with(request->dashboard->name, "127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -145,8 +151,8 @@ static void configure(struct request *request, atomic_bool *is_cancelled)
 static bool download(struct request *request, const char *filters, struct error *error)
 {
     struct buffer url = {0};
-    buffer_format(&url, "%s/api/v0/tasks?detail=1&limit=%d&timeout=%ld%s", request->dashboard->url,
-                  PAGE_SIZE, TIMEOUT_S, filters);
+    buffer_format(&url, "%s/api/v0/tasks?detail=1&limit=%d&timeout=%ld%s%s",
+                  request->dashboard->url, PAGE_SIZE, TIMEOUT_S, request->job_filter, filters);
     curl_easy_setopt(request->curl, CURLOPT_URL, buffer_text(&url));
     buffer_fini(&url);
     buffer_truncate(&request->body, 0);
@@ -173,7 +179,7 @@ static bool read_page(struct request *request, const char *filters, bool *is_who
     if (!download(request, filters, error) ||
         !ray_reply_parse(&request->body, &harvest->texts, &harvest->tasks, &total, error))
         return false;
-    harvest->total = MAX(harvest->total, total);
+    request->total = MAX(request->total, total);
     size_t count = harvest->tasks.count - first;
     // With filters, the total also counts what workers dropped of other names.
     *is_whole = *filters ? count < PAGE_SIZE : total <= (int64_t)count;
@@ -232,11 +238,14 @@ static bool read_pages(struct request *request, struct error *error)
     }
     buffer_fini(&others);
     buffer_fini(&only);
+    harvest->total += request->total;
+    request->total = 0;
     return is_read;
 }
 
-bool dashboard_read(const struct dashboard *dashboard, int64_t since_real_ns,
-                    atomic_bool *is_cancelled, struct harvest *harvest, struct error *error)
+bool dashboard_read(const struct dashboard *dashboard, const struct ray_jobs *jobs,
+                    int64_t since_real_ns, atomic_bool *is_cancelled, struct harvest *harvest,
+                    struct error *error)
 {
     *harvest = (struct harvest){0};
     struct request request = {dashboard, curl_easy_init(), .since_real_ns = since_real_ns,
@@ -244,7 +253,12 @@ bool dashboard_read(const struct dashboard *dashboard, int64_t since_real_ns,
     if (!request.curl)
         return FAIL(error, "libcurl cannot start");
     configure(&request, is_cancelled);
-    bool is_read = read_pages(&request, error);
+    bool is_read = jobs->count || read_pages(&request, error);
+    for (size_t i = 0; is_read && i < jobs->count; i++) {
+        snprintf(request.job_filter, sizeof request.job_filter,
+                 "&filter_keys=job_id&filter_predicates=%%3D&filter_values=%08x", jobs->ids[i]);
+        is_read = jobs->ids[i] == NIL_RAY_JOB || read_pages(&request, error);
+    }
     curl_easy_cleanup(request.curl);
     buffer_fini(&request.body);
     return is_read;

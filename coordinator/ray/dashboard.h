@@ -1,6 +1,7 @@
 // Asks Ray's dashboard for its tasks. It blocks, so it is for a thread of its own.
 #pragma once
 
+#include "proto/ray_jobs.h"
 #include "ray/reply.h"
 
 #include <stdatomic.h>
@@ -27,7 +28,7 @@ struct harvest {
 };
 
 // Finish the harvest either way; it may hold a part.
-MUST_CHECK bool dashboard_read(const struct dashboard *dashboard, int64_t since_real_ns,
-                               atomic_bool *is_cancelled, struct harvest *harvest,
-                               struct error *error);
+MUST_CHECK bool dashboard_read(const struct dashboard *dashboard, const struct ray_jobs *jobs,
+                               int64_t since_real_ns, atomic_bool *is_cancelled,
+                               struct harvest *harvest, struct error *error);
 void harvest_fini(struct harvest *harvest);

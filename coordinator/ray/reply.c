@@ -1,5 +1,6 @@
 #include "ray/reply.h"
 
+#include "common/redact.h"
 #include "common/text.h"
 
 #include <cjson/cJSON.h>
@@ -25,6 +26,25 @@ static const char *keep(struct arena *arena, const char *text)
     snprintf(kept, sizeof kept, "%s", text);
     text_make_valid(kept);
     return arena_text(arena, kept);
+}
+
+static const char *keep_name(struct arena *arena, const char *name)
+{
+    struct buffer masked = {0};
+    redact_name(name, &masked);
+    const char *kept = keep(arena, buffer_text(&masked));
+    buffer_fini(&masked);
+    return kept;
+}
+
+// A traceback ends with its exception.
+static const char *keep_error(struct arena *arena, const char *type, const char *message)
+{
+    const char *last_line =
+        text_equal(type, "TASK_EXECUTION_EXCEPTION") ? strrchr(message, '\n') : NULL;
+    return *type ? arena_format(arena, "%s: %s", keep(arena, type),
+                                keep_name(arena, last_line ? last_line + 1 : message))
+                 : "";
 }
 
 static int64_t number_of(const cJSON *object, const char *name, int64_t unit)
@@ -56,20 +76,13 @@ static void read_times(const cJSON *json, struct ray_task *task)
 
 static struct ray_task read_task(const cJSON *json, struct arena *arena)
 {
-    // A traceback ends with its exception.
-    struct error error = {""};
-    const char *type = text_of(json, "error_type"), *message = text_of(json, "error_message");
-    const char *last_line =
-        text_equal(type, "TASK_EXECUTION_EXCEPTION") ? strrchr(message, '\n') : NULL;
-    if (*type)
-        error_format(&error, "%s: %s", type, last_line ? last_line + 1 : message);
     // The task that creates an actor has no worker but in its events.
     const char *worker = text_of(json, "worker_id");
     struct ray_task task = {
         .id = keep(arena, text_of(json, "task_id")),
-        .name = keep(arena, text_of(json, "name")),
+        .name = keep_name(arena, text_of(json, "name")),
         .state = keep(arena, text_of(json, "state")),
-        .error = keep(arena, error.text),
+        .error = keep_error(arena, text_of(json, "error_type"), text_of(json, "error_message")),
         .job = keep(arena, text_of(json, "job_id")),
         .worker =
             keep(arena, *worker ? worker : text_of(field(json, "profiling_data"), "component_id")),

@@ -22,6 +22,7 @@ struct ray_watch {
     char *announced;
     uint64_t announcer; // an agent's instance
     bool is_gone;
+    struct ray_jobs jobs; // that any agent keeps to
 
     int64_t expected_cost_ns, rested_since_ns;
     int64_t read_real_ns; // when the last good reading began
@@ -32,6 +33,7 @@ struct ray_watch {
     bool is_busy, has_failed;
     atomic_bool is_cancelled;
     struct dashboard asked;
+    struct ray_jobs asked_jobs;
     struct harvest harvest;
     struct error failure;
     int64_t began_real_ns, took_ns;
@@ -75,6 +77,8 @@ void ray_watch_destroy(struct ray_watch *watch)
 
 void ray_watch_hear_node(struct ray_watch *watch, const Wire__Node *node)
 {
+    for (size_t i = 0; i < node->n_ray_jobs; i++)
+        ray_jobs_add(&watch->jobs, node->ray_jobs[i]);
     if (node->instance == watch->announcer)
         watch->is_gone = !*node->ray_dashboard;
     bool has_one = watch->announced && !watch->is_gone;
@@ -105,8 +109,8 @@ static void read_tasks(uv_work_t *work)
     struct ray_watch *watch = work->data;
     int64_t began_ns = clock_monotonic_ns();
     watch->began_real_ns = clock_real_ns();
-    watch->has_failed = !dashboard_read(&watch->asked, watch->read_real_ns, &watch->is_cancelled,
-                                        &watch->harvest, &watch->failure);
+    watch->has_failed = !dashboard_read(&watch->asked, &watch->asked_jobs, watch->read_real_ns,
+                                        &watch->is_cancelled, &watch->harvest, &watch->failure);
     watch->took_ns = clock_monotonic_ns() - began_ns;
 }
 
@@ -154,6 +158,7 @@ void ray_watch_hear_tally(struct ray_watch *watch, const Wire__Tally *tally)
         return;
     watch->is_busy = true;
     watch->asked = watch->dashboard;
+    watch->asked_jobs = watch->jobs;
     uv_queue_work(watch->loop, &watch->work, read_tasks, store_tasks);
 }
 
@@ -170,6 +175,7 @@ void ray_watch_cancel(struct ray_watch *watch)
 void ray_watch_finish(struct ray_watch *watch)
 {
     watch->asked = watch->dashboard;
+    watch->asked_jobs = watch->jobs;
     if (!*watch->asked.url)
         return;
     if (watch->is_gone) {

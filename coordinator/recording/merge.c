@@ -50,7 +50,10 @@ bool recording_merge(struct recording *recording, const char *folder, int64_t sh
         return FAIL(error, "%s is given twice, or is within another of the runs", folder);
     int64_t pid = find_doubled_process(recording);
     if (pid)
-        return FAIL(error, "%s and another of the runs sampled pid %d at the same time, which would count twice; leave one out", folder, (int)pid);
+        return FAIL(error,
+                    "%s and another of the runs sampled pid %d at the same time, which would count "
+                    "twice; leave one out",
+                    folder, (int)pid);
     sql_write(recording, "INSERT INTO move (ns) VALUES (?)", VALUES(INTEGER(shift_ns)));
     sql_script(recording, script);
     sql_script(recording, "DROP TABLE move; COMMIT; DETACH part");

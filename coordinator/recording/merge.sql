@@ -27,7 +27,8 @@ INSERT OR IGNORE INTO main.notices
   SELECT a.id + move.agent, 'was recorded on another machine, and is placed by the two wall clocks'
   FROM part.agents a, move WHERE (SELECT boot_id FROM part.run) != (SELECT boot_id FROM main.run);
 
-INSERT OR IGNORE INTO main.texts (hash, data) SELECT hash, data FROM part.texts;
+INSERT INTO main.texts (hash, data) SELECT hash, data FROM part.texts WHERE true
+  ON CONFLICT (hash) DO UPDATE SET data = join_excerpts(data, excluded.data);
 INSERT INTO main.sources
   SELECT s.node + move.node, path, pid, ours.id, git_commit, changed
   FROM part.sources s, move LEFT JOIN part.texts theirs ON theirs.id = s.text

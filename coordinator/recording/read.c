@@ -39,7 +39,7 @@ void recording_read_run(struct recording *recording, struct run *run)
         run->settings.keep_ns = row_count(&row);
         run->forgotten_ns = row_count(&row);
         run->settings.native = row_count(&row) % (WIRE__NATIVE__BY_PTRACE + 1);
-        run->settings.has_no_source = row_integer(&row);
+        run->settings.source = row_count(&row) % (SOURCE_WHOLE + 1);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "recording/sources.h"
 #include "recording/sql.h"
 
 #include <errno.h>
@@ -115,7 +116,8 @@ bool recording_protect(const char *path, struct error *error)
     char real[PATH_MAX];
     return !path || !realpath(path, real) ||
            !text_starts_with(path_basename(real), RECORDING_FILE) ||
-           FAIL(error, "%s is part of a recording, which is never overwritten; choose another name", path);
+           FAIL(error, "%s is part of a recording, which is never overwritten; choose another name",
+                path);
 }
 
 // WAL needs memory shared among its users, which hosts that share a folder do not have.
@@ -156,6 +158,7 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
     if (!claim_folder(recording, folder, error) ||
         !open_database(recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
         return false;
+    sources_define_functions(recording);
     if (sql_integer(recording, "SELECT count(*) FROM sqlite_schema", NULL) == 0) {
         char header[128];
         snprintf(header, sizeof header,

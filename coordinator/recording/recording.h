@@ -9,6 +9,7 @@
 #include "proto/decoder.h"
 #include "proto/labels.h"
 #include "proto/link.pb-c.h"
+#include "proto/message.h"
 
 #define RECORDING_FILE "recording.sqlite"
 #define RECORDING_FORMAT 1
@@ -20,7 +21,7 @@ struct run_settings {
     int64_t nodes, gpu_nodes, max_targets; // or UNLIMITED
     unsigned include;
     Wire__Native native;
-    bool has_no_source;
+    enum source_mode source;
     double cpu_budget;
     bool is_paused; // as a node starts out
     struct labels labels;
@@ -107,7 +108,8 @@ struct recording;
 // Close `*recording` even on failure. A `path` may also name a file in the run's folder.
 MUST_CHECK bool recording_open(const char *path, struct recording **recording, struct run *run,
                                struct error *error);
-// Starts `*run` in a new or empty folder, or else describes the folder's own run in `*run`, and resumes it unless finished.
+// Starts `*run` in a new or empty folder, or else describes the folder's own run in `*run`, and
+// resumes it unless finished.
 MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording **recording,
                                            struct run *run, struct error *error);
 void recording_close(struct recording *recording);

@@ -11,6 +11,8 @@ struct source {
     bool has_changed;
 };
 
+// For a writer's SQL.
+void sources_define_functions(struct recording *recording);
 void recording_add_source(struct recording *recording, const struct agent_row *agent,
                           const Wire__Source *source);
 

@@ -19,8 +19,7 @@ void recording_put_settings(struct recording *recording, const struct run_settin
                INTEGER(settings->max_targets), INTEGER(settings->include),
                REAL(settings->cpu_budget), INTEGER(settings->is_paused),
                TEXT(settings->labels.text), INTEGER(settings->rotate_ns),
-               INTEGER(settings->keep_ns), INTEGER(settings->native),
-               INTEGER(settings->has_no_source)));
+               INTEGER(settings->keep_ns), INTEGER(settings->native), INTEGER(settings->source)));
 }
 
 void recording_close_segment(struct recording *recording, struct agent_row *agent)

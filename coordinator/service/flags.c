@@ -76,7 +76,8 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
         return FAIL(error, "--split needs --export, to say of which format");
     if (flags->upload && !upload_check_url(flags->upload, error))
         return false;
-    settings->has_no_source |= flags->has_no_source;
+    if (flags->has_no_source || flags->has_whole_source)
+        settings->source = flags->has_no_source ? SOURCE_NONE : SOURCE_WHOLE;
     settings->is_paused |= flags->is_paused;
     return labels_parse(&flags->labels, &settings->labels, error) &&
            ray_settings_check(&flags->ray, error) && run_settings_change(settings, &change, error);

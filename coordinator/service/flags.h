@@ -16,7 +16,7 @@ struct run_flags {
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;
     int native; // a Wire__Native
-    bool is_paused, has_no_source;
+    bool is_paused, has_no_source, has_whole_source;
     unsigned exports; // a bit for each format
     int split;        // 0 for none
     int64_t duration_ns, stop_timeout_ns, lend_after_ns, rotate_ns, keep_ns;
@@ -60,6 +60,8 @@ extern const char *const native_names[]; // ends with NULL
     {"include", .value_name = "ROLE", .choice_set = &(flags)->include, .choices = role_names,      \
      .help = "also sample infrastructure of this role; repeatable"},                               \
     {"no-source", .flag = &(flags)->has_no_source, .help = "leave source text on the nodes"},      \
+    {"whole-source", .flag = &(flags)->has_whole_source,                                           \
+     .help = "store whole files, with any secret in them, and not masked excerpts"},               \
     LABEL_OPTION(&(flags)->labels, "label every process"),                                         \
     {"ray-dashboard", .value_name = "URL", .text = &(flags)->ray.dashboard,                        \
      .help = "where to read Ray's task events, or none (default: ask the raylet)"},                \

@@ -1,13 +1,8 @@
-// AWS's credentials, from the places where its own tools look.
+// AWS's credentials, from the places where botocore looks, and in its order. A place that is set up
+// in a way that we cannot follow is an error: the next would sign as someone else.
 #pragma once
 
-#include "upload/exchange.h"
+#include "upload/aws_services.h"
 
-struct credentials {
-    const char *key, *secret;
-    const char *session; // or null
-};
-
-// The texts live in `arena`.
-MUST_CHECK bool credentials_find(struct exchange *exchange, struct arena *arena,
-                                 struct credentials *credentials, struct error *error);
+MUST_CHECK bool credentials_find(struct aws *aws, struct credentials *credentials,
+                                 struct error *error);

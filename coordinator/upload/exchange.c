@@ -1,5 +1,6 @@
 #include "upload/exchange.h"
 
+#include "common/authorities.h"
 #include "common/text.h"
 
 #include <stdlib.h>
@@ -22,7 +23,7 @@ const char *environment_text(const char *name, struct arena *arena)
 
 void exchange_init(struct exchange *exchange, struct upload_progress *progress)
 {
-    *exchange = (struct exchange){curl_easy_init(), .progress = progress};
+    *exchange = (struct exchange){curl_easy_init(), authorities_find(), .progress = progress};
     if (!exchange->curl)
         abort(); // out of memory
 }
@@ -55,24 +56,8 @@ static int note_progress(void *context, curl_off_t to_get, curl_off_t got, curl_
     return transfer->progress->is_cancelled;
 }
 
-// A portable build's libcurl knows only the certificates of the machine that built it.
-static const char *find_authorities(struct arena *arena)
+static void describe_request(CURL *curl, const struct request *request, const char *authorities)
 {
-    static const char *const variables[] = {"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"};
-    static const char *const files[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                        "/etc/pki/tls/certs/ca-bundle.crt",
-                                        "/etc/ssl/ca-bundle.pem"};
-    const char *path = NULL;
-    for (size_t i = 0; !path && i < COUNT_OF(variables); i++)
-        path = environment_text(variables[i], arena);
-    for (size_t i = 0; !path && i < COUNT_OF(files); i++)
-        path = access(files[i], R_OK) == 0 ? files[i] : NULL;
-    return path;
-}
-
-static void describe_request(CURL *curl, const struct request *request, struct arena *arena)
-{
-    const char *authorities = find_authorities(arena);
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "profcoord/" PROFCOORD_VERSION);
@@ -100,13 +85,12 @@ static CURLcode try_once(struct exchange *exchange, const struct request *reques
                          struct transfer *transfer, char problem[CURL_ERROR_SIZE])
 {
     CURL *curl = exchange->curl;
-    struct arena arena = {0};
     struct curl_slist *headers = NULL;
     for (const char *const *header = request->headers; *header; header++)
         headers = curl_slist_append(headers, *header);
     buffer_truncate(&exchange->headers, 0);
     buffer_truncate(&exchange->body, 0);
-    describe_request(curl, request, &arena);
+    describe_request(curl, request, exchange->authorities);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, problem);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, keep);
@@ -120,7 +104,6 @@ static CURLcode try_once(struct exchange *exchange, const struct request *reques
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &exchange->status);
     curl_easy_reset(curl);
     curl_slist_free_all(headers);
-    arena_fini(&arena);
     return result;
 }
 

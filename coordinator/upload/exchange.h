@@ -18,6 +18,7 @@ struct request {
 
 struct exchange {
     CURL *curl;
+    const char *authorities;          // a file, or null
     struct upload_progress *progress; // or null
 
     // Of the last reply.

@@ -7,47 +7,38 @@
 
 #define PART_SIZE (16 * MIB)
 #define MAX_PARTS 10000
-#define REGION_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-
-static const char *first_text(const char *name, const char *other, struct arena *arena)
-{
-    const char *text = environment_text(name, arena);
-    return text ? text : environment_text(other, arena);
-}
-
-static bool is_region(const char *text)
-{
-    return !text[strspn(text, REGION_LETTERS)];
-}
 
 bool bucket_open(struct bucket *bucket, struct error *error)
 {
-    const char *region = first_text("AWS_REGION", "AWS_DEFAULT_REGION", bucket->arena);
-    bucket->region = region ? region : "us-east-1";
-    bucket->endpoint = first_text("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", bucket->arena);
-    if (!is_region(bucket->region))
-        return FAIL(error, "'%.100s' is no region; check AWS_REGION", bucket->region);
-    if (bucket->endpoint && strncasecmp(bucket->endpoint, "http://", 7) != 0 &&
-        strncasecmp(bucket->endpoint, "https://", 8) != 0)
-        return FAIL(error, "AWS_ENDPOINT_URL must start with https:// or http://");
-    return credentials_find(bucket->exchange, bucket->arena, &bucket->credentials, error);
+    struct aws *aws = &bucket->aws;
+    aws->exchange = bucket->exchange;
+    if (!aws_config_init(&aws->config, bucket->arena, error))
+        return false;
+    const char *authorities = aws_config_choose(&aws->config, "AWS_CA_BUNDLE", "ca_bundle");
+    if (authorities)
+        bucket->exchange->authorities = authorities;
+    return aws_config_region(&aws->config, &bucket->region, error) &&
+           aws_config_endpoint(&aws->config, "s3", &bucket->endpoint, error) &&
+           credentials_find(aws, &bucket->credentials, error);
+}
+
+void bucket_close(struct bucket *bucket)
+{
+    aws_config_fini(&bucket->aws.config);
 }
 
 // No certificate covers a host whose bucket has a dot in its name.
 static const char *locate(const struct bucket *bucket, const char *path, const char *query,
                           struct arena *arena)
 {
-    const char *endpoint = bucket->endpoint,
-               *country = text_starts_with(bucket->region, "cn-") ? ".cn" : "";
-    if (endpoint)
-        return arena_format(arena, "%.*s/%s/%s%s",
-                            (int)strlen(endpoint) - text_ends_with(endpoint, "/"), endpoint,
-                            bucket->name, path, query);
+    const char *domain = aws_domain(bucket->region);
+    if (bucket->endpoint)
+        return arena_format(arena, "%s/%s/%s%s", bucket->endpoint, bucket->name, path, query);
     return strchr(bucket->name, '.')
-               ? arena_format(arena, "https://s3.%s.amazonaws.com%s/%s/%s%s", bucket->region,
-                              country, bucket->name, path, query)
-               : arena_format(arena, "https://%s.s3.%s.amazonaws.com%s/%s%s", bucket->name,
-                              bucket->region, country, path, query);
+               ? arena_format(arena, "https://s3.%s.%s/%s/%s%s", bucket->region, domain,
+                              bucket->name, path, query)
+               : arena_format(arena, "https://%s.s3.%s.%s/%s%s", bucket->name, bucket->region,
+                              domain, path, query);
 }
 
 // libcurl signs the query as it is given, so each name must be in order, and have its '='.
@@ -65,9 +56,7 @@ static bool send_signed(struct bucket *bucket, const char *method, const struct 
         {object->type,
          arena_format(&arena, "x-amz-content-sha256: %s",
                       sodium_bin2hex(digits, sizeof digits, hash, sizeof hash)),
-         credentials->session
-             ? arena_format(&arena, "x-amz-security-token: %s", credentials->session)
-             : NULL},
+         credentials_session_header(credentials, &arena)},
         object->bytes,
         object->size,
         arena_format(&arena, "aws:amz:%s:s3", bucket->region),
@@ -86,14 +75,14 @@ static bool learn(struct bucket *bucket)
     struct error ignored;
     bool has_moved = (exchange_header(bucket->exchange, "x-amz-bucket-region", &word) ||
                       exchange_element(bucket->exchange, "Region", &word)) &&
-                     is_region(buffer_text(&word)) &&
+                     aws_is_region(buffer_text(&word)) &&
                      !text_equal(buffer_text(&word), bucket->region);
     if (has_moved)
         bucket->region = arena_text(bucket->arena, buffer_text(&word));
     struct credentials fresh;
     bool is_renewed = exchange_element(bucket->exchange, "Code", &word) &&
                       text_equal(buffer_text(&word), "ExpiredToken") &&
-                      credentials_find(bucket->exchange, bucket->arena, &fresh, &ignored);
+                      credentials_find(&bucket->aws, &fresh, &ignored);
     if (is_renewed)
         bucket->credentials = fresh;
     buffer_fini(&word);

@@ -15,12 +15,14 @@ struct bucket {
     struct arena *arena;
     const char *name;
 
+    struct aws aws;
     const char *region, *endpoint; // the second is null for AWS's own
     struct credentials credentials;
 };
 
-// Set the first three fields before.
+// Set the first three fields before. Close it either way.
 MUST_CHECK bool bucket_open(struct bucket *bucket, struct error *error);
+void bucket_close(struct bucket *bucket);
 // A large object goes in parts, which are deleted if it fails.
 MUST_CHECK bool bucket_put(struct bucket *bucket, const struct object *object, struct error *error);
 

@@ -106,6 +106,7 @@ static bool uploader_init(struct uploader *uploader, const char *url,
 
 static void uploader_fini(struct uploader *uploader)
 {
+    bucket_close(&uploader->bucket);
     exchange_fini(&uploader->exchange);
     array_fini(&uploader->files);
     arena_fini(&uploader->arena);

@@ -63,17 +63,17 @@ def door_name(key: str, place: str) -> str:
     return f"profcoord-{key}-{place}"
 
 
-def make_knock() -> Callable[[str, int], int | None]:
+def make_knock() -> Callable[..., int | None]:
     """The function is pickled whole, so it works where this package is absent."""
 
-    def knock(door: str, pid: int) -> int | None:
+    def knock(door: str, pid: int, ray_job: str | None = None) -> int | None:
         """Asks an agent to sample a process. Returns the agent's id, or None if there is none."""
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as caller:
             caller.bind("")
             caller.settimeout(START_SECONDS)
             try:
                 caller.connect(f"\0{door}")
-                caller.send(b"%d" % pid)
+                caller.send(f"{pid} {ray_job or ''}".encode())
                 return int(caller.recv(16))
             except ConnectionError:
                 return None
@@ -84,7 +84,7 @@ def make_knock() -> Callable[[str, int], int | None]:
 def join(invitation: Invitation, door: str, pid: int, **options: Any) -> int:
     """Has the agent with that door sample the process, and starts it if need be. Returns its id."""
     knock = make_knock()
-    found = knock(door, pid)
+    found = knock(door, pid, options.get("ray_job"))
     if found:
         return found
     fixed = {"coordinator": invitation.address, "door": door, "pid": pid, "patience": "15m"}
@@ -96,7 +96,7 @@ def join(invitation: Invitation, door: str, pid: int, **options: Any) -> int:
         while True:
             # If it has ended, another may have opened the door first.
             has_failed = agent.has_ended(0.005) or time.monotonic() > deadline
-            found = knock(door, pid)
+            found = knock(door, pid, options.get("ray_job"))
             if found:
                 return found
             if has_failed:

@@ -36,7 +36,7 @@ def choose_folder(out: Place) -> Path:
     """A cell is run again, and so is a job."""
     wanted = Path(out or time.strftime("profcoord-%Y%m%d-%H%M%S")).expanduser().absolute()
     folder, number = wanted, 1
-    while (folder / "recording.sqlite").exists():
+    while folder.is_dir() and any(folder.iterdir()):
         number += 1
         folder = wanted.with_name(f"{wanted.name}-{number}")
     return folder

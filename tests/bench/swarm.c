@@ -2,8 +2,8 @@
 // Prints the monotonic time whenever the last of them has joined, been paused or been resumed.
 //
 // usage: swarm ADDRESS AGENTS
+#include "common/launch.h"
 #include "common/log.h"
-#include "common/signals.h"
 #include "job.h"
 #include "proto/loop.h"
 #include "proto/message.h"
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
     struct error error = {"usage: swarm ADDRESS AGENTS"};
     if (argc != 3 || !endpoint_parse(argv[1], false, &endpoint, &error))
         return log_failure(&error, EXIT_USAGE);
-    signals_reset();
+    launch_init();
     raise_file_limit();
     setlinebuf(stdout);
     job_init(&swarm.job);

@@ -4,13 +4,15 @@
 #include "random.h"
 
 #include "common/file.h"
+#include "common/redact.h"
 #include "counters/span_file.h"
 #include "cpython/lines.h"
-#include "frameworks/redact.h"
+#include "frameworks/command_line.h"
 #include "os/elf_file.h"
 #include "proto/decoder.h"
 #include "proto/encoder.h"
 #include "proto/message.h"
+#include "source/literals.h"
 
 #include <assert.h>
 #include <elf.h>
@@ -180,10 +182,33 @@ static void fuzz_command(struct random *random)
         const char *piece = pieces[random_below(random, COUNT_OF(pieces))];
         buffer_append(&arguments, piece, strlen(piece) + !*piece);
     }
-    redact_command(&arguments, &command);
+    command_line_redact(&arguments, buffer_text(&arguments), &command);
+    redact_name(buffer_text(&arguments), &command);
+    redact_prose(buffer_text(&arguments), strlen(buffer_text(&arguments)), &command);
     assert(strlen(buffer_text(&command)) == command.size);
     buffer_fini(&arguments);
     buffer_fini(&command);
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+static void fuzz_source(struct random *random)
+{
+    static const char *const pieces[] = {"f", "'", "\"", "'''", "{", "}", "[",   "]",
+                                         ":", ",", "\\", "\n",  "#", " ", "key", "long_word"};
+    struct buffer source = {0}, masked = {0};
+    for (size_t count = random_below(random, 30); count; count--)
+        buffer_append_text(&source, pieces[random_below(random, COUNT_OF(pieces))]);
+    literals_mask(buffer_text(&source), &masked);
+    assert(count_lines(buffer_text(&masked)) == count_lines(buffer_text(&source)));
+    buffer_fini(&source);
+    buffer_fini(&masked);
 }
 
 int main(int argc, char **argv)
@@ -200,6 +225,7 @@ int main(int argc, char **argv)
         found += fuzz_elf(&random, fd, &program);
         accepted += fuzz_batch(&random);
         fuzz_command(&random);
+        fuzz_source(&random);
         if (round % 16 == 0)
             fuzz_spans(&random, &spans);
     }

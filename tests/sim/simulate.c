@@ -177,7 +177,8 @@ static void check_recording(struct world *world, struct totals *totals)
         REQUIRE(world, entry->stored <= is_ours);
         REQUIRE(world, !is_missing || entry->host->settings.spool.limit == SMALL_SPOOL ||
                            entry->start_ns < world->interrupted_until_ns);
-        totals->left_for_other_runs += is_missing && entry->host->settings.spool.limit != SMALL_SPOOL;
+        totals->left_for_other_runs +=
+            is_missing && entry->host->settings.spool.limit != SMALL_SPOOL;
         missing_ns += is_missing * BATCH_NS;
         totals->stored += entry->stored;
         totals->dropped += is_missing;
@@ -293,8 +294,8 @@ int main(int argc, char **argv)
            count, totals.stored, totals.excused, totals.dropped, totals.of_other_runs,
            totals.namesakes, 100 * aligned);
     // Faults that never bite would test nothing.
-    return totals.stored && totals.excused && totals.dropped && totals.of_other_runs && totals.left_for_other_runs &&
-                   totals.namesakes && aligned > 0.99
+    return totals.stored && totals.excused && totals.dropped && totals.of_other_runs &&
+                   totals.left_for_other_runs && totals.namesakes && aligned > 0.99
                ? EXIT_DONE
                : EXIT_FAILED;
 }

@@ -104,7 +104,7 @@ static int set_up(void **state)
     fixture->plan.period_ns = PERIOD_NS;
     fixture->plan.segment_ns = MAX_SEGMENT_NS;
     dictionary_init(&fixture->dictionary);
-    struct scope scope = {{fixture->pids, .count = 2}, ANY_USER, false};
+    struct scope scope = {{fixture->pids, .count = 2}, .user = ANY_USER};
     struct error error;
     assert_true(sampler_init(&fixture->sampler, &fixture->clock.clock, scope,
                              (struct batch_sink){fixture, deliver}, &error));

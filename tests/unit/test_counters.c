@@ -38,7 +38,7 @@ TEST(only_a_thread_that_ran_frees_and_only_what_it_holds)
 static void assert_folder(const char *membership, const char *mounts, const char *expected)
 {
     struct cgroup cgroup;
-    cgroup_init_from(&cgroup, "memory", membership, mounts);
+    cgroup_init_from(&cgroup, 1, "memory", membership, (struct mount_view){"", mounts});
     assert_string_equal(cgroup.folder ? cgroup.folder : "none", expected);
     cgroup_fini(&cgroup);
 }
@@ -54,6 +54,9 @@ TEST(the_memory_cgroup_is_found_however_it_is_mounted)
     assert_folder("4:cpu,memory:/docker/ab/job\n", CONTAINED, "/cg/job");
     assert_folder("4:cpu,memory:/docker/abc\n", CONTAINED, "none");
     assert_folder("0::/../other\n", V2, "none");
+    assert_folder("0::/../other/job\n", "26 25 0:23 /../other /cg ro - cgroup2 none rw\n",
+                  "/cg/job");
+    assert_folder("0::/../../a\n", "26 25 0:23 /../.. /cg ro - cgroup2 none rw\n", "/cg/a");
 }
 
 int main(void)

@@ -159,7 +159,9 @@ static void print_code(void)
     FIELD(code_first_line, PyCodeObject, co_firstlineno);
     FIELD(code_flags, PyCodeObject, co_flags);
     FIELD(code_value_stack, PyCodeObject, co_stacksize);
+    FIELD(code_names, PyCodeObject, co_names);
     VALUE(coroutine_flag, CO_COROUTINE);
+    VALUE(function_flag, CO_OPTIMIZED);
 #if SINCE(11)
     FIELD(code_size, PyCodeObject, co_code_adaptive);
     FIELD(code_name, PyCodeObject, co_qualname);

@@ -88,6 +88,8 @@ function makeListing({ source, lines }) {
   const numbers = [
     ...new Set([...texts.keys()].map((index) => index + 1).concat([...lines.keys()])),
   ]
+    // Lines that were not sampled are empty, and one stands for each gap.
+    .filter((number) => lines.has(number) || texts[number - 1] || texts[number - 2])
     .filter((number) => Math.abs(number - chosen) <= LINES_AROUND || lines.has(number))
     .sort((a, b) => a - b);
   const most = SOURCE_COLUMNS.map((_, column) =>
@@ -115,7 +117,7 @@ function makeListing({ source, lines }) {
       make(
         "td",
         { class: "code" },
-        texts[number - 1] ?? `in ${[...(line?.functions ?? [])].join(", ")}`,
+        texts[number - 1] || (line ? `in ${[...line.functions].join(", ")}` : ""),
       ),
     );
   });

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import threading
 import time
 from pathlib import Path
+from typing import Collection
 
 from profcoord import _programs
 from profcoord._cluster import Coordinator
@@ -14,6 +16,14 @@ from profcoord._profile import warning_that
 
 COLUMNS = ["task_key", "min_memory_mb", "max_memory_mb"]
 KEY_LENGTH = 200  # a longer one may have been cut
+
+
+def _is_among(recorded: str, keys: Collection[str]) -> bool:
+    """The agent masks the credentials in a key."""
+    if "***" not in recorded:
+        return recorded in keys
+    pattern = re.compile(".*".join(map(re.escape, recorded.split("***"))), re.DOTALL)
+    return any(pattern.fullmatch(key) for key in keys)
 
 
 class Memusage(threading.Thread):
@@ -63,7 +73,7 @@ class Memusage(threading.Thread):
             row["task_key"]: [row[column] for column in COLUMNS]
             for row in csv.DictReader(io.StringIO(table))
             if row["source"] != "child"
-            and row["task_key"][row["task_key"].startswith("'") :][:KEY_LENGTH] in finished
+            and _is_among(row["task_key"][row["task_key"].startswith("'") :][:KEY_LENGTH], finished)
         }
         self._write(list(latest.values()))
 

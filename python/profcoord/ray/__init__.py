@@ -15,9 +15,9 @@ from profcoord._result import Result
 __all__ = ["profile"]
 
 
-def profile(out: Place = None, **options: Any) -> Profile:
-    """Records the driver and every node, those that join later too. Ray need not be running yet.
-    The options are those of `profcoord`.
+def profile(out: Place = None, *, all_jobs: bool = False, **options: Any) -> Profile:
+    """Records the driver and its workers on every node, those that join later too. With `all_jobs`,
+    also other drivers' workers. Ray need not be running yet. The options are those of `profcoord`.
 
     >>> with profcoord.ray.profile("run/", nodes=10, sample_gpu=5):
     ...     dataset.map_batches(Model).materialize()
@@ -33,7 +33,7 @@ def profile(out: Place = None, **options: Any) -> Profile:
             raise Error("a Ray Client is outside its cluster; use 'ray job submit'")
         coordinator = Coordinator(choose_folder(out), options)
         stack.callback(coordinator.close)
-        launcher = Launcher(coordinator)
+        launcher = Launcher(coordinator, all_jobs)
         stack.enter_context(consenting(launcher.join_here(os.getpid())))
         stack.enter_context(workers_consenting(coordinator.key))
         launcher.look()  # ahead of the job's own tasks

@@ -7,7 +7,16 @@ from typing import Any, Callable
 
 from metaflow.decorators import StepDecorator
 
-OPTIONS = ["rate", "native", "cpu_budget", "keep", "max_targets", "no_source", "upload"]
+OPTIONS = [
+    "rate",
+    "native",
+    "cpu_budget",
+    "keep",
+    "max_targets",
+    "no_source",
+    "whole_source",
+    "upload",
+]
 
 
 def attempt(action: Callable[[Any], Any]) -> Any:

@@ -1,4 +1,4 @@
-#include "sampling/git.h"
+#include "source/git.h"
 
 #include "common/file.h"
 #include "common/text.h"

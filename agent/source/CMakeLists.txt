@@ -1,0 +1,1 @@
+add_module(source SOURCES evidence.c git.c literals.c USES cpython)

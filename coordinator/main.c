@@ -113,7 +113,7 @@ static int check_and_run(const struct command_spec *command, const char *listen,
     struct error error;
     if (coordinator->job.argv && !job_supervise(&coordinator->job, &error))
         return log_failure(&error, EXIT_FAILED);
-    settings->hides_nodes = coordinator->job.argv;
+    settings->has_one_job = coordinator->job.argv;
     struct run_settings checked = run_settings_default();
     if (!endpoint_parse(listen, true, &settings->endpoint, &error) ||
         !run_flags_apply(&settings->flags, &checked, &error))

@@ -194,7 +194,7 @@ static int record(struct session *session)
 int command_record(char **argv)
 {
     struct session session = {
-        .settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true, .hides_nodes = true},
+        .settings = {.flags = RUN_FLAGS_INIT, .has_own_agent = true, .has_one_job = true},
         .job.supervisor_fd = NO_DESCRIPTOR};
     const struct option_spec options[] = {
         {"pid", .value_name = "PID", .integers = &session.pids, .min = 1, .max = INT32_MAX,

@@ -179,7 +179,7 @@ static void on_node_changed(void *context, const char *node, const char *change)
     struct service *service = context;
     if (!service->has_met_node)
         meet_first_node(service);
-    if (!service->settings->hides_nodes)
+    if (!service->settings->has_one_job)
         log_line("node %s %s", node, change);
 }
 
@@ -208,7 +208,7 @@ static bool open_run(struct service *service, struct error *error)
     if (run->is_finished && results_exist(service->recording))
         return FAIL(error, "%s holds a finished run; choose another --out", folder);
     service->has_resumed = run->id != id;
-    if (service->has_resumed && service->settings->has_own_agent)
+    if (service->has_resumed && service->settings->has_one_job)
         return FAIL(error, "%s holds another job's unfinished run; choose another --out", folder);
     // Through a reboot or a move to another host, only real time goes on.
     bool has_same_clock = text_equal(run->boot_id, machine.boot_id) &&

@@ -10,8 +10,8 @@ struct service_settings {
     struct run_flags flags;
     struct endpoint endpoint;
     struct token token;
-    bool has_own_agent;   // which --duration waits for, and which is new to any earlier run
-    bool hides_nodes;     // does not log their comings and goings
+    bool has_own_agent;   // which --duration waits for
+    bool has_one_job;     // so it resumes no run, and logs no comings and goings of nodes
     const char *greeting; // logged as the first node joins; or null
 };
 

@@ -20,6 +20,7 @@ from metaflow.plugins.cards.card_datastore import CardDatastore
 
 from profcoord import _programs
 from profcoord._companion import Companion
+from profcoord._profile import START_SECONDS
 
 FIRST_COPY_SECONDS = 60
 # A shell waits, since a second Python would take memory from a step that may be short of it.
@@ -78,7 +79,7 @@ class Store(NamedTuple):
         saver = [sys.executable, "-m", __name__, *self]
         command = ["/bin/sh", "-c", KEEPER, "sh", str(FIRST_COPY_SECONDS), str(folder), *saver]
         keeper = Companion(command, {"PYTHONPATH": os.pathsep.join(sys.path)})
-        keeper.wait_for("ready", FIRST_COPY_SECONDS)
+        keeper.wait_for("ready", START_SECONDS)
         return keeper
 
 

@@ -168,15 +168,15 @@ def test_record_exits_as_its_command_does_and_leaves_it_its_streams(lab):
     assert not (lab.folder / ".config").exists()
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_record_passes_a_signal_to_its_command(lab, number, status):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_record_passes_a_signal_to_its_command(lab, number):
     code = "print(flush=True)\nwhile True: pass"
     recorder = lab.start(
         BIN / "profctl", "record", "--out", "run", "--", sys.executable, "-c", code
     )
     assert recorder.stdout.readline()
     recorder.send_signal(number)
-    assert recorder.wait(20) == status
+    assert recorder.wait(20) == -number
     assert Run(lab.folder / "run").summary["complete"]
 
 

@@ -13,7 +13,7 @@ MIB = 1 << 20
 def test_an_ordinary_user_under_yama(tmp_path):
     parts = boot(tmp_path, "guest_yama.sh")
     for text in [parts["bootstrap"], parts["stranger"]]:
-        assert "kernel.yama.ptrace_scope is 1" in text and "setcap" in text, text
+        assert "kernel.yama.ptrace_scope is 1" in text and "CAP_SYS_PTRACE" in text, text
     for text in [parts["child"], parts["orphan"]]:
         assert "spin (/acts.py)" in text and "cannot read" not in text, text
     assert all(f"{name} (" in parts["within"] for name in ["here", "forked", "spawned"]), parts
@@ -37,3 +37,5 @@ def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgro
     assert "its limit of 128 MiB" in findings["memory"]["message"]
     starved = {f["kind"]: f for f in json.loads(parts["throttled"])["findings"]}["cpu-starved"]
     assert "a quota of 0.5 cores throttles them" in starved["message"]
+    contained = {c["name"]: c for c in json.loads(parts["contained"])["counters"] if "pid" in c}
+    assert contained["cpu"]["limit"] == 0.5

@@ -1,6 +1,7 @@
 """The files of deploy/ that need a machine of their own, each judged by its own tool."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -27,11 +28,12 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(lab):
     subprocess.run([analyze, "security", "--offline=yes", "--threshold=35", unit], check=True)
 
 
-def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
-    names = re.search("AmbientCapabilities=(.*)", UNIT)[1].lower().replace("cap_", "+").split()
+def watch_with(capabilities, lab, public):
+    """A job of root's, from an agent that is not."""
+    names = capabilities.lower().replace("cap_", "+").replace(" ", ",")
     user = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"]
-    user += [f"--inh-caps={','.join(names)}", f"--ambient-caps={','.join(names)}"]
-    job = lab.target(sys.executable, TARGETS / "acts.py", "idle")
+    user += [f"--inh-caps={names}", f"--ambient-caps={names}"]
+    job = lab.target(sys.executable, TARGETS / "acts.py", "idle", env={"RANK": 3, "WORLD_SIZE": 4})
     coordinator = lab.coordinator()
     flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", job.pid]
     jail = forbidding("capset", public)  # the one call of the agent's that the unit refuses
@@ -39,7 +41,36 @@ def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
     coordinator.wait_for_ticks("node", 50)
     coordinator.stop()
     assert coordinator.run.samples("idle") > 25
-    assert "captures no source" in str(coordinator.run.summary["findings"])
+    return coordinator.run.processes()[job.pid]["labels"], str(coordinator.run.summary["findings"])
+
+
+def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
+    labels, findings = watch_with(re.search("AmbientCapabilities=(.*)", UNIT)[1], lab, public)
+    assert labels and "captures no source" in findings and "CAP_DAC" not in findings
+
+
+def test_an_agent_that_can_read_only_memory_says_what_it_lacks(lab, public):
+    labels, findings = watch_with("CAP_SYS_PTRACE", lab, public)
+    assert not labels and "grant the agent CAP_DAC_READ_SEARCH" in findings
+
+
+def test_the_unit_has_only_the_specifiers_of_systemd_249():
+    assert set(re.findall("%(.)", UNIT)) <= set("aAbBCEfgGhHiIjJlLmMnNopPsStTuUvVwW%")
+
+
+def test_the_images_command_starts_as_its_user(lab, public, isolated):
+    """There is no container engine here, so the folders and the user are made as it says."""
+    text = (DEPLOY / "Dockerfile").read_text()
+    last = dict(re.findall(r"(?m)^(USER|ENV|WORKDIR|CMD) (.*)", text))
+    for folder in re.search(rf"--owner {last['USER']} (.*)", text)[1].split():
+        (public / folder[1:]).mkdir(parents=True)
+        os.chown(public / folder[1:], int(last["USER"]), -1)
+    (program,) = json.loads(last["CMD"])
+    user = ["setpriv", f"--reuid={last['USER']}", "env", last["ENV"].replace("=", f"={public}")]
+    options = {"cwd": f"{public}{last['WORKDIR']}", "env": {"PROFCOORD_TOKEN": None}}
+    coordinator = lab.start(*user, shutil.copy(BIN / program, public), **options)
+    wait_for(lambda: "To finish" in coordinator.log() or coordinator.poll(), "its start")
+    assert coordinator.poll() is None, coordinator.log()
 
 
 @pytest.mark.full
@@ -48,6 +79,7 @@ def test_ray_accepts_the_cluster_file():
 
     config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
     validate_config(prepare_config(config))
+    assert config["docker"]["image"].startswith("rayproject/ray")  # our set-up does not install it
     for command in config["head_start_ray_commands"] + config["worker_start_ray_commands"]:
         subprocess.run(["bash", "-n", "-c", command], check=True)
 
@@ -102,5 +134,6 @@ def test_kubernetes_accepts_the_manifests_and_the_programs_their_flags(lab, isol
     ask("apply", "--validate=strict", "--warnings-as-errors", *files)
     stored = re.findall(r'"command": (\[[^]]*\])', ask("get", "--output=json", *files))
     assert len(stored) == 4
+    assert ask("get", "daemonset/profagent", "-o=jsonpath={..hostNetwork}") == "true"
     for program, *flags in map(json.loads, stored):
         assert lab.start(BIN / program, *flags, "--version").wait() == 0

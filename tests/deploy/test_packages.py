@@ -9,9 +9,9 @@ import tarfile
 
 import pytest
 
-from support.needs import need, need_built, need_python
+from support.needs import need, need_built, need_python, need_root
 from support.runs import Run
-from support.tools import BIN, CACHE, ROOT, TARGETS
+from support.tools import BIN, CACHE, NOBODY, ROOT, TARGETS
 
 GLIBC = CACHE / f"portable/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
 PROGRAMS = ["profagent", "profcoord", "profctl"]
@@ -123,3 +123,17 @@ def test_completion(words, expected):
     command = ["bash", "-c", script, ROOT / "deploy/completion.sh", *words]
     found = subprocess.check_output(command, env={"PATH": f"{BIN}:/usr/bin"}, text=True)
     assert found.split() == expected
+
+
+@pytest.mark.full
+def test_the_agent_in_usr_local_starts_with_file_capabilities(lab, act, isolated):
+    need_root()
+    script = """mount -t tmpfs none /usr/local && tar -C /usr/local --strip-components=1 -xf "$0" &&
+        setcap cap_sys_ptrace,cap_dac_read_search+ep /usr/local/bin/profagent && exec "$@" """
+    inside = ["unshare", "--mount", "sh", "-c", script, need_built("profagent-*.tar.gz"), *NOBODY]
+    coordinator = lab.coordinator()
+    flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", act("idle").pid]
+    lab.start(*inside, "/usr/local/bin/profagent", *flags)
+    coordinator.wait_for_ticks("node", 1)
+    coordinator.stop()
+    assert coordinator.run.samples("idle")

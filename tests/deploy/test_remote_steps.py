@@ -43,6 +43,7 @@ def test_a_remote_step_gets_everything_in_its_code_package(lab, cluster_lab, whe
             "AWS_ENDPOINT_URL_BATCH": batch.url,
             "METAFLOW_DEFAULT_DATASTORE": "s3",
             "METAFLOW_DATASTORE_SYSROOT_S3": "s3://bucket/metaflow",
+            "METAFLOW_CARD_S3ROOT": "s3://bucket/cards",
             "METAFLOW_DEFAULT_DECOSPECS": "profcoord",
             "PYTHONPATH": next(lab.folder.glob("laptop/lib/*/site-packages")),
             "PATH": "/usr/bin",
@@ -53,3 +54,4 @@ def test_a_remote_step_gets_everything_in_its_code_package(lab, cluster_lab, whe
     cards = json.loads(run_python(lab, "-c", MERGE, "RemoteFlow", **variables))
     assert cards == {"start/1": ["profile"], "end/2": ["profile", "whole_run"]}
     assert Run(lab.folder / "merged").samples("in_container", "--node", "start/1") > 20
+    assert len([name for name in s3.files("s3://bucket/cards/") if name.endswith(".html")]) == 3

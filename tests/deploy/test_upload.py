@@ -1,15 +1,10 @@
 """Against SeaweedFS. What it lacks of AWS, such as a container's credentials, is a local mock."""
 
-import contextlib
 import http.client
 import http.server
 import json
 import os
-import ssl
-import subprocess
 import sys
-import threading
-from collections import namedtuple
 
 import pytest
 from botocore.auth import S3SigV4Auth
@@ -21,9 +16,9 @@ from support.needs import need_isolation
 from support.processes import Lab
 from support.runs import Run, profctl, record
 from support.s3 import KEY, S3, SECRET
+from support.servers import certify, serving
 from support.tools import FIXTURES, TARGETS
 
-Request = namedtuple("Request", "method path headers body")
 FIXTURE = FIXTURES / "format-1"
 JOB = ["--", sys.executable, TARGETS / "mix.py", 1, "parse=.2"]
 
@@ -47,34 +42,6 @@ def clean(tmp_path, isolated):
     return {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}
 
 
-@contextlib.contextmanager
-def serving(answer, host="127.0.0.1", port=0, context=None):
-    """`answer` takes a Request, and gives a status, headers and a body, or None to hang up."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def serve(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = answer(Request(self.command, self.path, self.headers, body))
-            self.close_connection = not reply
-            if reply:
-                self.send_response_only(reply[0])
-                for name, value in {**reply[1], "Content-Length": len(reply[2])}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(reply[2])
-
-        do_GET = do_PUT = do_POST = do_DELETE = serve
-
-    with http.server.ThreadingHTTPServer((host, port), Handler) as server:
-        if context:
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http{'s' * bool(context)}://{host}:{server.server_port}"
-        server.shutdown()
-
-
 def pass_on(s3, request):
     connection = http.client.HTTPConnection(s3.address)
     connection.request(request.method, request.path, request.body, dict(request.headers))
@@ -88,11 +55,11 @@ def files_of(run):
 
 
 def test_a_stop_uploads_the_run_and_nothing_else_in_its_folder(s3, clean, tmp_path):
-    (folder := tmp_path / "run").mkdir()
-    (folder / "secrets.txt").write_text("mine")
+    folder = tmp_path / "run"
+    job = ["--", "sh", "-c", 'echo mine >"$0/secrets.txt"; exec "$@"', folder, *JOB[1:]]
     options = ["--upload", " S3://bucket/a b/ü&=/ ", "--export", "raw", "--split", "process"]
     said = profctl(
-        "record", "--out", folder, *options, *JOB, env={**clean, **s3.environment}
+        "record", "--out", folder, *options, *job, env={**clean, **s3.environment}
     ).stderr
     url = f"s3://bucket/a b/ü&=/run-{Run(folder).summary['run'][:8]}/"
     expected = files_of(Run(folder))
@@ -218,11 +185,7 @@ def test_session_credentials_come_from_where_aws_keeps_them(clean, run, tmp_path
 
 
 def test_https_checks_the_certificate_and_shows_no_secret_of_the_url(clean, run, tmp_path):
-    certificate = ["-subj", "/CN=a", "-addext", "subjectAltName=IP:127.0.0.1", "-out", "a.pem"]
-    key = ["-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "a.key"]
-    subprocess.run(["openssl", "req", *key, *certificate], cwd=tmp_path, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "a.pem", tmp_path / "a.key")
+    context = certify(tmp_path)
     requests = []
     with serving(lambda r: requests.append(r) or (201, {}, b""), context=context) as server:
         url = server.replace("//", "//me:hidden@") + "/runs/?sig=hidden"

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support import leaks
 from support.needs import need
 from support.tools import CACHE
 
@@ -36,7 +37,11 @@ def test_each_thread_has_its_key(lab, job, release, mode):
     assert run.export("tasks-csv").startswith(
         "task_key,min_memory_mb,max_memory_mb,added_memory_mb,"
     )
-    rows = [row for row in run.tasks() if not row["task_key"].startswith(("coroutine", "counter"))]
+    slices = [e["name"] for e in run.events("task") if e["name"] in groups]
+    assert sorted(slices) == sorted(groups)  # one for each run of a task
+    assert leaks.find(run, "read-pg://") and not leaks.find(run, "hunter2")
+    others = "coroutine", "counter", "read-pg"
+    rows = [row for row in run.tasks() if not row["task_key"].startswith(others)]
     assert sorted((row["task_key"], row["task_group"]) for row in rows) == sorted(
         tuple("'" + text if text[0] in "=2" else text for text in pair) for pair in groups.items()
     )

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from support.flows import MERGE, run_python
-from support.runs import Run, record
-from support.tools import TARGETS
+from support.runs import Run, profctl, record
+from support.tools import TARGETS, wait_for
 
 
 def test_each_attempt_has_a_card_and_all_merge_into_one_timeline(lab, cluster_lab):
@@ -55,3 +55,31 @@ def test_a_flow_with_no_glue_has_its_steps_and_tasks(lab, cluster_lab):
     small, large = sorted(row["max_memory_mb"] for row in rows if row["task_group"] == "train")
     assert large - small == pytest.approx(40, abs=5)
     assert sum(row["task_group"] == "join" for row in rows) == 2
+
+
+def test_a_step_that_is_killed_keeps_its_recording_and_its_card(lab, cluster_lab):
+    flow = [TARGETS / "killed_flow.py", "--no-pylint", "run", "--with", "profcoord"]
+    run_python(lab, *flow, TMPDIR=lab.folder)
+    wait_for(lambda: not list(lab.folder.glob("profcoord-*")), "the run to be stored")
+    assert json.loads(run_python(lab, "-c", MERGE, "KilledFlow"))["start/1"] == ["profile"] * 2
+    run = Run(lab.folder / "merged")
+    assert run.samples("before_the_kill", "--node", "start/1") and len(run.summary["deaths"]) == 1
+
+
+KEEP = """if True:
+    import sys, time, pathlib, profcoord, profcoord._metaflow_store as module
+    module.FIRST_COPY_SECONDS = 1
+    store, folder = module.Store("local", "store", "Flow/1/step/2", "0"), pathlib.Path("run")
+    profcoord.profile(folder)
+    store.start_keeper(folder)
+    while not store.load_copy():
+        time.sleep(0.1)
+    pathlib.Path("copy.sqlite").write_bytes(store.load_copy())
+"""
+
+
+@pytest.mark.full
+def test_a_step_stores_copies_while_it_runs_in_case_its_container_is_killed(lab, cluster_lab):
+    run_python(lab, "-c", KEEP)
+    assert "<module>" in profctl("report", lab.folder / "copy.sqlite").stdout
+    wait_for(lambda: not (lab.folder / "run").exists(), "the keeper's end")

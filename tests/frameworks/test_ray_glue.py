@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support import leaks
 from support.clusters import BARE, EQUIPPED
 from support.processes import running
 from support.runs import Run
@@ -65,3 +66,17 @@ def test_a_local_cluster_may_be_shut_down_within_the_block(lab, cluster_lab, way
     for name in ["hot_on_head", "in_nested", "hot_in_actor", "Model.anew"]:
         assert run.samples(name) > 20
     check_everything_is_gone()
+
+
+@pytest.mark.full
+def test_on_a_shared_cluster_only_the_callers_job_is_recorded(lab, cluster_lab):
+    head = lab.start(sys.executable, TARGETS / "ray_cluster.py", "head", env=BARE)
+    address = head.stdout.readline().strip()
+    assert drive(lab, "stranger", address).stdout.readline()
+    driver = drive(lab, "sharing", address)
+    assert driver.wait() == 0 and "profcoord" not in driver.log(), driver.log()
+    own, everything = Run(lab.folder / "own"), Run(lab.folder / "all")
+    assert own.samples("hot_on_head") > 100 and not leaks.find(own, "of_a_stranger")
+    assert own.query("SELECT name FROM ray_tasks") == [("hot_on_head",)]
+    assert {"ray_tasks", "batches"} & leaks.find(everything, "of_a_stranger").keys()
+    assert everything.query("SELECT 1 FROM ray_tasks WHERE name = 'of_a_stranger'")

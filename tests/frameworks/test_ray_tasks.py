@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from support.servers import certify, serving
 from support.tools import TARGETS
 
 
@@ -111,3 +112,14 @@ def test_of_20000_tasks_each_is_read_or_counted(lab, cluster_lab):
         "--ray-dashboard", address, out="stranger", env={"RAY_AUTH_TOKEN": "not-the-token"}
     )
     assert "wants the cluster's token" in stranger.stop().stderr
+
+
+def test_a_dashboard_may_have_https_and_its_tasks_lose_their_secrets(lab):
+    task = {"task_id": "1", "name": "get pg://bob:planted@db", "state": "FAILED"}
+    task.update(error_type="WORKER_DIED", error_message="token=planted")
+    reply = json.dumps({"data": {"result": {"total": 1, "result": [task]}}}).encode()
+    with serving(lambda _: (200, {}, reply), context=certify(lab.folder)) as url:
+        coordinator = lab.coordinator("--ray-dashboard", url, env={"SSL_CERT_FILE": "a.pem"})
+        coordinator.stop()
+    found = coordinator.run.query("SELECT name, error FROM ray_tasks")
+    assert found == [("get pg://***@db", "WORKER_DIED: token=***")]

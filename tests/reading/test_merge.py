@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from support.network import free_address
 from support.runs import Run, profctl, record
 from support.tools import FIXTURES, TARGETS
 
@@ -70,3 +71,22 @@ def test_what_cannot_be_merged_is_named_and_leaves_nothing(parts, tmp_path):
     before = (second / "recording.sqlite").read_bytes()
     assert "holds a run" in profctl("merge", first, "--out", second, status=1).stderr
     assert (second / "recording.sqlite").read_bytes() == before
+
+
+def test_two_runs_of_one_agent_merge_unless_they_sampled_at_once(lab, act):
+    job, address, runs = act("idle"), free_address(), []
+    beside = lab.coordinator(out="beside")
+    beside.agent("node", job.pid)
+    beside.wait_for_ticks("node", 1)
+    for name in "first", "second":
+        coordinator = lab.coordinator(out=name, listen=address)
+        if not runs:
+            coordinator.agent("node", job.pid)
+        coordinator.wait_for_ticks("node", 1)
+        coordinator.stop()
+        runs.append(coordinator.run)
+    beside.stop()
+    profctl("merge", "first", "second", "--out", "merged", cwd=lab.folder)
+    assert Run(lab.folder / "merged").samples("idle") == sum(run.samples("idle") for run in runs)
+    refused = profctl("merge", "first", "beside", "--out", "doubled", cwd=lab.folder, status=1)
+    assert f"sampled pid {job.pid} at the same time" in refused.stderr

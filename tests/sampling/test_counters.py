@@ -72,3 +72,34 @@ def test_pressure_shows_processes_that_wait_for_a_cpu(lab, act):
     need(Path("/proc/pressure/cpu").exists(), "a kernel that counts pressure")
     jobs = [act("busy", prefix=pinned(0)) for _ in range(3)]
     assert counters(lab.watch(jobs[0], 1.2))["cpu_pressure", None]["mean"] > 0.3
+
+
+WRITERS = """import os, sys, threading
+def write(mib):
+    with open(f"{mib}", "wb") as file:
+        file.write(bytes(mib << 20))
+input(os.linesep)
+if not (child := os.fork()):
+    write(32)
+    os._exit(0)
+write(8)
+os.waitpid(child, 0)
+input(os.linesep)
+thread = threading.Thread(target=write, args=[4])
+thread.start(), thread.join()
+input(os.linesep)"""
+
+
+def test_a_childs_disk_traffic_is_not_its_parents(lab):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as disk:
+        job = lab.start(sys.executable, "-uc", WRITERS, cwd=disk)
+        coordinator = lab.coordinator()
+        assert job.stdout.readline()
+        coordinator.agent("node", job.pid)
+        coordinator.wait_for_ticks("node", 1)
+        for _ in range(2):
+            print(file=job.stdin, flush=True)
+            assert job.stdout.readline(), job.log()
+            coordinator.wait_for_ticks("node", 100)
+        coordinator.stop()
+    assert total(counters(coordinator.run)["disk_write", job.pid]) == approx(12 * MIB, rel=0.05)

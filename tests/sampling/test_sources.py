@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support import leaks
 from support.tools import NOBODY, SYSTEM_PYTHON
 
 # Runs code that claims to be from each file that it is given.
@@ -30,7 +31,7 @@ def captured(run):
 
 def write(folder, *names):
     for name in names:
-        (folder / name).write_text(f"# {name}\n")
+        (folder / name).write_text(f"time.sleep(3600)  # {name}\n")
 
 
 def test_only_python_source_is_read(lab):
@@ -67,7 +68,7 @@ def test_only_within_the_targets_root(lab, isolated):
     (lab.folder / "hidden").mkdir()
     write(lab.folder, "hidden/outside.py")
     outside = lab.folder / "hidden/outside.py"
-    script = f"""mount -t tmpfs none hidden && cd hidden && echo 1 >inside.py &&
+    script = f"""mount -t tmpfs none hidden && cd hidden && echo time.sleep >inside.py &&
         ln -s {outside} link.py && ln -s /proc/{os.getpid()}/root{outside} magic.py && exec "$@" """
     names = ["inside.py", "link.py", "magic.py", outside, f"/../../..{outside}"]
     job = claim(lab, *names, prefix=["unshare", "-m", "sh", "-c", script, "-"])
@@ -85,7 +86,7 @@ def test_two_versions_on_one_node_are_both_kept(lab):
     jobs = []
     for name in ["first", "second"]:
         (lab.folder / name).mkdir()
-        (lab.folder / name / "work.py").write_text(name)
+        (lab.folder / name / "work.py").write_text(f"{name} = time.sleep")
         jobs.append(claim(lab, "work.py", cwd=lab.folder / name))
     run = lab.watch(jobs[0], 0.4, others=[jobs[1].pid])
     (pid, text), (other_pid, other_text) = run.query(
@@ -108,3 +109,17 @@ def test_the_commit_is_found(lab, after):
         git(words)
     job = claim(lab, lab.folder / ("tree" if "tree" in after else "repo") / "src/work.py")
     assert captured(lab.watch(job, 0.4))["work.py"][0] == git("rev-parse HEAD")
+
+
+@pytest.mark.parametrize("first_folder", ["known", "unknown"])
+def test_a_script_that_changes_its_folder_gets_no_other_files_text(lab, first_folder):
+    (lab.folder / "other").mkdir()
+    (lab.folder / "other/job.py").write_text("unrelated = 1\n" * 9)
+    lines = ["import os, time", "os.chdir('other')", "print(flush=True)", "time.sleep(3600)"]
+    (lab.folder / "job.py").write_text("\n".join(lines))
+    variables = {"PWD": lab.folder if first_folder == "known" else None}
+    job = lab.start(SYSTEM_PYTHON, "-c", "import runpy; runpy.run_path('job.py')", env=variables)
+    assert job.stdout.readline(), job.log()
+    run = lab.watch(job, 0.3)
+    assert not leaks.find(run, "unrelated")
+    assert bool(leaks.find(run, "time.sleep(3600)")) == (first_folder == "known")

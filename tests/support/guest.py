@@ -34,7 +34,7 @@ def make_initrd(folder, script):
     copy_program(root, need(shutil.which("busybox"), "busybox"), "bin/busybox")
     for applet in ["sh", "su", "mount", "chmod", "cat", "kill", "mkdir", "poweroff"]:
         (root / "bin" / applet).symlink_to("busybox")
-    for program in [BIN / "profagent", BIN / "profctl", Path(PYTHON)]:
+    for program in [BIN / "profagent", BIN / "profctl", Path(PYTHON), Path("/usr/bin/unshare")]:
         copy_program(root, program, f"usr/bin/{program.name}")
     library = config(PYTHON, "get_path('stdlib')")
     shutil.copytree(

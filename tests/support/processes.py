@@ -10,13 +10,13 @@ import time
 from pathlib import Path
 
 from support.link import FLUSH, STATUS, TOKEN, Client
-from support.runs import Run, profctl
+from support.runs import CHILD_CRASH, Run, profctl
 from support.tools import BIN, TARGETS, wait_for
 
 PROGRAMS = {"profagent", "profcoord", "profctl"}
 CRASHES = [signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV]
-# The last two are of a program that had no handler yet, and of a command under one.
-STATUSES_AFTER_SIGTERM = [0, 3, -signal.SIGTERM, 128 + signal.SIGTERM]
+# The last is of a program that had no handler yet, or of a command under one.
+STATUSES_AFTER_SIGTERM = [0, 3, -signal.SIGTERM]
 
 
 def cpu_seconds(pid):
@@ -42,7 +42,7 @@ def running(program, *words):
 class Process(subprocess.Popen):
     """The leader of a session. It knows whether the test expected it to end."""
 
-    is_end_expected = False
+    is_end_expected = is_crash_expected = False
 
     def wait(self, timeout=None):
         self.is_end_expected = True
@@ -66,6 +66,11 @@ class Process(subprocess.Popen):
 
     def end_politely(self):
         """Returns what is wrong with the way it ended, if anything."""
+        fault = self._end()
+        has_lost_child = CHILD_CRASH in self.log() and not self.is_crash_expected
+        return fault or ("lost a child" if has_lost_child else None)
+
+    def _end(self):
         if self.poll() is not None:
             is_fine = self.is_end_expected or self.returncode == 0
             is_fine &= -self.returncode not in CRASHES

@@ -14,6 +14,7 @@ from pathlib import Path
 from support.tools import BIN, SANITIZER_VARIABLES
 
 Frame = namedtuple("Frame", "name file line")
+CHILD_CRASH = "ended unexpectedly"
 
 
 def profctl(*arguments, status=0, prefix=(), env=None, **options):
@@ -23,6 +24,7 @@ def profctl(*arguments, status=0, prefix=(), env=None, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     expected = [status] if isinstance(status, int) else status
     assert result.returncode in expected, f"{command}: {result.returncode}\n{result.stderr}"
+    assert CHILD_CRASH not in result.stderr, result.stderr
     return result
 
 

@@ -117,7 +117,7 @@ SCENARIOS = {
     "brief": lambda lab: mix(lab, "1 parse=.5"),
     "sparse": lambda lab: mix(lab, "1 parse=1.5", "--rate=20"),
     "waiting rank": lambda lab: watched(lab, 2.5, "ranks.py", 4, 2, "slow"),
-    "awkward": lambda lab: watched(lab, 1, "awkward.py"),
+    "awkward": lambda lab: watched(lab, 1, "awkward.py", flags=["--whole-source"]),
     "restless": lambda lab: watched(lab, 1, "restless.py", "stacks", flags=["--rate=1000"]),
     "slow task": slow_task,
 }

@@ -56,6 +56,7 @@ def keys(client):
     # Some at once, and each thread has its own.
     wait([client.submit(rest if i % 2 else work, 0.4, key=key) for i, key in enumerate(KEYS)])
     client.submit(serve, key="coroutine-1").result()
+    client.submit(hungry.spin, 0.2, key="read-pg://bob:hunter2@db").result()
     client.submit(Counter, actor=True, key="counter-1").result().bump().result()
     return {str(key): key_split(key) for key in KEYS}
 

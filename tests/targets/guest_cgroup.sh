@@ -31,5 +31,14 @@ profctl record --rate 50 --duration 6 --out spin -- \
     sh -c 'echo 0 >/cgroup/pod/job/cgroup.procs; exec timeout 6 python3 -Sc "while True: pass"'
 echo "## throttled"
 profctl report spin --json --top 1
+echo "## contain"
+# The agent is in a pod of its own, whose mounts show no cgroup of the job's.
+mkdir -p /cgroup/agents/one
+sh -c 'echo 0 >/cgroup/pod/job/cgroup.procs; exec python3 -Sc "while True: pass"' &
+echo 0 >/cgroup/agents/one/cgroup.procs
+/usr/bin/unshare --cgroup --mount --propagation unchanged sh -c "umount /cgroup; profctl record --rate 10 --duration 4 --out pod --pid $!"
+kill $!
+echo "## contained"
+profctl report pod --json --top 1
 echo "## end"
 poweroff -f

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The first process of the virtual machine in which test_yama.py runs.
+# The first process of the virtual machine in which test_kernels.py runs.
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 echo 1 >/proc/sys/kernel/yama/ptrace_scope

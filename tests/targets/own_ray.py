@@ -1,6 +1,6 @@
 """A Ray driver that profiles its cluster into run/.
 
-usage: own_ray.py whole ADDRESS | killed ADDRESS | local [SECONDS] | as_under_yama
+usage: own_ray.py {whole | killed | stranger | sharing} ADDRESS | local [SECONDS] | as_under_yama
 """
 
 import json
@@ -63,6 +63,25 @@ def killed(address):
     print("connected", flush=True)
     input()
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def of_a_stranger():
+    planted.hot_on_worker(3600)
+
+
+def stranger(address):
+    connect(address)
+    ray.get(ray.remote(in_nested).remote(0))
+    work = ray.remote(of_a_stranger).remote()
+    print(flush=True)
+    ray.get(work)
+
+
+def sharing(address):
+    connect(address)
+    for name in "own", "all":
+        with profcoord.ray.profile(name, all_jobs=name == "all"):
+            ray.get(ray.remote(planted.hot_on_head).remote(2))
 
 
 def in_nested(seconds):

@@ -45,7 +45,7 @@ static bool append_word(const char *word, size_t length, bool is_secret, struct 
         is_secret = strchr("pPkKuU", word[1]) || redact_is_secret_name(word, length);
         buffer_append(command, word, 2);
         append_value(word + 2, length - 2, is_secret && length > 2, command);
-        return is_secret;
+        return is_secret && (length == 2 || redact_is_secret_name(word, length));
     }
     append_value(word, length, is_secret, command);
     return false;

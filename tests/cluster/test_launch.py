@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.network import free_address
+from support.processes import parent_of
 from support.runs import Run
 from support.tools import BIN, TARGETS, wait_for
 
@@ -132,9 +133,8 @@ def test_a_signal_that_kills_it_ends_the_wrapper_likewise(lab, wrapper):
 
 def test_it_keeps_its_signals_and_its_status_when_its_profiler_is_killed(lab, wrapper):
     job = Job(lab, wrapper, "catch")
-    parent = int(Path(f"/proc/{job.pid}/stat").read_text().rsplit(")")[1].split()[1])
     job.wrapper.is_crash_expected = True
-    os.kill(parent, signal.SIGKILL)
+    os.kill(parent_of(job.pid), signal.SIGKILL)
     wait_for(lambda: "ended unexpectedly: Killed" in job.wrapper.log(), "the notice")
     job.wrapper.send_signal(signal.SIGUSR1)
     wait_for(lambda: job.lines()[1:] == [signal.SIGUSR1], "the signal")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import pytest
 
 from support.needs import need, need_root
 from support.network import ip
-from support.processes import Lab
+from support.processes import Lab, parent_of, running
 from support.runs import Run
 from support.tools import BIN, ROOT, TARGETS, wait_for
 
@@ -113,3 +114,15 @@ def test_the_job_keeps_its_status_whatever_the_profiler_does(slurm, options):
         assert Run(slurm.folder / "own").samples("<module>") > 20
     else:
         assert "--rate" in output(slurm, name) and "without a profile" in output(slurm, name)
+
+
+def test_a_signal_to_each_tasks_first_process_alone_reaches_the_job(slurm):
+    """As with proctrack/cgroup, which signals only slurmstepd's children."""
+    job = submit(slurm, "first", wrapped("", sys.executable, TARGETS / "signalled.py"))
+    wait_for(lambda: "ready" in output(slurm, "first"), "the task")
+    agents = running("profagent")
+    (first,) = [pid for pid in agents if parent_of(pid) not in agents]
+    os.kill(first, signal.SIGUSR1)
+    wait_for(lambda: "SIGUSR1" in output(slurm, "first"), "the signal")
+    slurm.start("scancel", job).wait()
+    wait_for_end(slurm, job)

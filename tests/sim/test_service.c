@@ -33,7 +33,7 @@ static int set_up(void **state)
     struct fixture *fixture = *state = NEW(struct fixture);
     fixture->clock = simulated_clock_start();
     fixture->folder = scratch_create();
-    fixture->settings = (struct service_settings){RUN_FLAGS_INIT, .hides_nodes = true};
+    fixture->settings = (struct service_settings){RUN_FLAGS_INIT, .has_one_job = true};
     fixture->settings.flags.out = fixture->folder.path;
     fixture->segment_seconds = 5;
     struct error error;

@@ -35,5 +35,6 @@ def find(run, word):
         for name, blobs in places.items()
         for blob in blobs
         for layer in layers(blob)
-        if word.encode() in layer and (match := re.search(b".{0,40}" + word.encode(), layer))
+        if word.encode() in layer
+        and (match := re.search(b".{0,40}" + re.escape(word.encode()), layer))
     }

@@ -28,6 +28,10 @@ def memory_mib(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
+def parent_of(pid):
+    return int(re.search(r"PPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
 def running(program, *words):
     """The ids of this namespace's processes of that name, and with those arguments."""
     found = []

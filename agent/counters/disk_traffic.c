@@ -8,6 +8,9 @@
 
 #include <string.h>
 
+#define MAX_READS 3
+#define UNSETTLED UINT64_MAX // for the faults of a process that reaps all the time
+
 static bool read_bytes(pid_t pid, const char *file, int64_t bytes[DISK_DIRECTIONS])
 {
     struct buffer text = {0};
@@ -34,22 +37,32 @@ static void measure_ended(struct disk_traffic *traffic)
     array_fini(&tids);
 }
 
-// Every child has page faults. One that is reaped between our two reads has its bytes in the next.
-static bool may_have_reaped(struct disk_traffic *traffic)
+static uint64_t count_childrens_faults(pid_t pid)
 {
     struct process_stat stat;
-    bool had_reaped = traffic->has_just_reaped;
-    if (!procfs_stat(traffic->pid, &stat))
-        return true;
-    traffic->has_just_reaped = stat.children_faults != traffic->children_faults;
-    traffic->children_faults = stat.children_faults;
-    return had_reaped || traffic->has_just_reaped;
+    return procfs_stat(pid, &stat) ? stat.children_faults : 0;
+}
+
+// Every child has page faults. One may be reaped between two reads, so the bytes count only once
+// the faults after them are those from before.
+static bool read_totals(struct disk_traffic *traffic)
+{
+    for (int i = 0; i < MAX_READS; i++) {
+        uint64_t faults = traffic->children_faults;
+        if (!read_bytes(traffic->pid, "io", traffic->total_bytes))
+            return false;
+        traffic->children_faults = count_childrens_faults(traffic->pid);
+        if (traffic->children_faults == faults)
+            return true;
+    }
+    traffic->children_faults = UNSETTLED;
+    return true;
 }
 
 void disk_traffic_init(struct disk_traffic *traffic, pid_t pid)
 {
     *traffic = (struct disk_traffic){.pid = pid};
-    if (read_bytes(pid, "io", traffic->total_bytes) &&
+    if (read_totals(traffic) &&
         (traffic->total_bytes[DISK_READ] || traffic->total_bytes[DISK_WRITTEN]))
         measure_ended(traffic);
 }
@@ -57,12 +70,14 @@ void disk_traffic_init(struct disk_traffic *traffic, pid_t pid)
 bool disk_traffic_update(struct disk_traffic *traffic)
 {
     const struct disk_traffic before = *traffic;
-    if (!read_bytes(traffic->pid, "io", traffic->total_bytes)) {
+    if (!read_totals(traffic)) {
         *traffic = before;
         return false;
     }
-    if (memcmp(before.total_bytes, traffic->total_bytes, sizeof before.total_bytes) != 0 &&
-        may_have_reaped(traffic))
+    bool has_reaped =
+        traffic->children_faults != before.children_faults || traffic->children_faults == UNSETTLED;
+    if (has_reaped &&
+        memcmp(before.total_bytes, traffic->total_bytes, sizeof before.total_bytes) != 0)
         measure_ended(traffic);
     for (int way = 0; way < DISK_DIRECTIONS; way++) {
         int64_t growth = before.total_bytes[way] < 0

@@ -17,7 +17,6 @@ struct disk_traffic {
     pid_t pid;
     int64_t total_bytes[DISK_DIRECTIONS], ended_bytes[DISK_DIRECTIONS];
     uint64_t children_faults;
-    bool has_just_reaped;
 };
 
 void disk_traffic_init(struct disk_traffic *traffic, pid_t pid);

@@ -146,7 +146,7 @@ static void scan_name(struct scanner *scanner) // NOLINT(misc-no-recursion)
     copy(scanner, length);
     if ((*scanner->at == '"' || *scanner->at == '\'') && strspn(name, "rRbBuUfFtT") == length)
         scan_string(scanner, strcspn(name, "fFtT") < length);
-    else
+    else if (length != strlen("pass") || strncmp(name, "pass", length) != 0) // the keyword
         scanner->follows_secret |= redact_is_secret_name(name, length);
 }
 

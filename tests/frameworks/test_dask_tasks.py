@@ -45,8 +45,10 @@ def test_each_thread_has_its_key(lab, job, release, mode):
     assert sorted((row["task_key"], row["task_group"]) for row in rows) == sorted(
         tuple("'" + text if text[0] in "=2" else text for text in pair) for pair in groups.items()
     )
+    # A task's ends are known only as well as the ticks around them were on time.
+    late = run.summary["nodes"][0]["late_ticks"] / run.summary["rate"]
     for row in rows:
-        assert 0.3 < row["duration_seconds"] < 1.5 and row["overlapping_tasks"] >= 1
+        assert 0.38 - late < row["duration_seconds"] < 1.5 + late and row["overlapping_tasks"] >= 1
         assert 20 < row["min_memory_mb"] <= row["max_memory_mb"] < 500
 
 

@@ -119,7 +119,7 @@ def test_a_dashboard_may_have_https_and_its_tasks_lose_their_secrets(lab):
     task.update(error_type="WORKER_DIED", error_message="token=planted")
     reply = json.dumps({"data": {"result": {"total": 1, "result": [task]}}}).encode()
     with serving(lambda _: (200, {}, reply), context=certify(lab.folder)) as url:
-        coordinator = lab.coordinator("--ray-dashboard", url, env={"SSL_CERT_FILE": "a.pem"})
+        coordinator = lab.coordinator("--ray-dashboard", url, env={"REQUESTS_CA_BUNDLE": "a.pem"})
         coordinator.stop()
     found = coordinator.run.query("SELECT name, error FROM ray_tasks")
     assert found == [("get pg://***@db", "WORKER_DIED: token=***")]

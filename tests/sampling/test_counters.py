@@ -78,6 +78,8 @@ WRITERS = """import os, sys, threading
 def write(mib):
     with open(f"{mib}", "wb") as file:
         file.write(bytes(mib << 20))
+    counts.append(int(open("/proc/thread-self/io").read().split("write_bytes:")[1].split()[0]))
+counts = []
 input(os.linesep)
 if not (child := os.fork()):
     write(32)
@@ -87,19 +89,20 @@ os.waitpid(child, 0)
 input(os.linesep)
 thread = threading.Thread(target=write, args=[4])
 thread.start(), thread.join()
-input(os.linesep)"""
+input(f"{sum(counts)}{os.linesep}")"""
 
 
 def test_a_childs_disk_traffic_is_not_its_parents(lab):
+    """By each thread's own count, which includes the file system's records."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as disk:
-        job = lab.start(sys.executable, "-uc", WRITERS, cwd=disk)
+        job = lab.start(sys.executable, "-Buc", WRITERS, cwd=disk)
         coordinator = lab.coordinator()
         assert job.stdout.readline()
         coordinator.agent("node", job.pid)
         coordinator.wait_for_ticks("node", 1)
         for _ in range(2):
             print(file=job.stdin, flush=True)
-            assert job.stdout.readline(), job.log()
+            said = job.stdout.readline()
             coordinator.wait_for_ticks("node", 100)
         coordinator.stop()
-    assert total(counters(coordinator.run)["disk_write", job.pid]) == approx(12 * MIB, rel=0.05)
+    assert total(counters(coordinator.run)["disk_write", job.pid]) == approx(int(said), rel=0.05)

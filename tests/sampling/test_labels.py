@@ -62,7 +62,7 @@ def test_an_agents_labels_join_the_runs(lab, act):
 
 
 @pytest.mark.parametrize(
-    "label", ["bare", "=value", "key=" + "x" * 2000], ids=lambda label: label[:6]
+    "label", ["bare", "=value", "note=" + "x" * 2000], ids=lambda label: label[:6]
 )
 def test_a_label_that_is_none_is_refused(label):
     assert "label" in profctl("record", "--label", label, "--", "true", status=2).stderr

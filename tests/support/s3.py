@@ -12,6 +12,8 @@ from support.network import free_address
 from support.tools import CACHE, wait_for
 
 KEY, SECRET = "a-key-for-the-tests", "a/secret+for=the:tests"
+# The program may itself be under /tmp.
+WITH_OWN_TMP = 'exec 3<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/3 "$@"'
 
 
 class S3:
@@ -23,7 +25,7 @@ class S3:
         self.address = free_address()
         lab.start(
             # It has sockets at fixed paths in /tmp, which two servers would share.
-            *["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "-"],
+            *["unshare", "--mount", "sh", "-c", WITH_OWN_TMP],
             *[weed, "server", "-dir", "/tmp", "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1"],
             *["-master.telemetry=false", "-master.raftHashicorp", "-master.volumeSizeLimitMB", 128],
             *["-s3", "-s3.config", "s3.json", "-s3.port", self.address.split(":")[1]],

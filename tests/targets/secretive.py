@@ -18,10 +18,10 @@ def wait_for_login(*_):
     headers = {"Authorization": "Bearer planted3"}  # it was planted4 once
     token = "planted"
     print(flush=True)
-    time.sleep(3600 + len(headers) + len(token) + len(f"https://bob:planted5@{sys.platform}/"))
+    while len(headers) + len(token) + len(f"https://bob:planted5@{sys.platform}/"):
+        with profcoord.span(f"load {DATABASE}", password=PASSWORD, source=DATABASE):
+            time.sleep(0.02)
 
 
 threading.Thread(target=time.sleep, args=[3600], name=f"reads {DATABASE}", daemon=True).start()
-with profcoord.span(f"load {DATABASE}", password=PASSWORD, source=DATABASE):
-    time.sleep(0.01)
 wait_for_login("bob", "planted6")

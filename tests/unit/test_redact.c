@@ -84,6 +84,7 @@ TEST(a_name_that_only_resembles_a_secret_stays)
 
 TEST(source_keeps_its_code_and_its_harmless_literals)
 {
+    assert_source("pass  # for now", NULL);
     assert_source(
         "if __name__ == '__main__':\n    x = {'price': row[\"price\"]}  # the usual case\n", NULL);
     assert_source(

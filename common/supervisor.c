@@ -49,8 +49,7 @@ static sigset_t only(int number)
 static void rename_witness(const struct job *job)
 {
     size_t room = job->argv[0] - program_invocation_name - 1;
-    memset(program_invocation_name, ' ', room);
-    memcpy(program_invocation_name, WITNESS_NAME, MIN(room, strlen(WITNESS_NAME)));
+    snprintf(program_invocation_name, room + 1, "%-*s", (int)room, WITNESS_NAME);
     prctl(PR_SET_NAME, WITNESS_NAME);
 }
 

@@ -53,7 +53,8 @@ bool evidence_fits(const struct evidence *evidence, const char *source)
         if (!strstr(source, name))
             return false;
 
-    ARRAY(bool) has_statement = {0};
+    ARRAY(bool) has_statement = {0}; // by the line's number
+    array_push(&has_statement, false);
     for (const char *line = source; *line; line += *line != 0) {
         array_push(&has_statement, !strchr("#\r\n", line[strspn(line, " \t\f")]));
         line += strcspn(line, "\r\n");
@@ -61,7 +62,7 @@ bool evidence_fits(const struct evidence *evidence, const char *source)
     }
     bool fits = true;
     array_each(line, &evidence->lines)
-        fits = fits && *line <= has_statement.count && has_statement.items[*line - 1];
+        fits = fits && *line < has_statement.count && has_statement.items[*line];
     array_fini(&has_statement);
     return fits;
 }

@@ -76,7 +76,7 @@ static bool read_file(struct aws_config *config, bool is_credentials, struct err
     buffer_fini(&text);
     rest += text_starts_with(rest, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
-    struct parser parser = {config, .last = {is_credentials}};
+    struct parser parser = {config, .last.is_in_credentials = is_credentials};
     for (size_t number = 1; is_sound && rest; number++) {
         size_t length = strcspn(rest, "\r\n");
         if (text_starts_with(rest + length, "\r\n"))

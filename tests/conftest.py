@@ -22,6 +22,13 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every interpreter, and the slow tests")
 
 
+def pytest_configure():
+    """A job would inherit what `nohup` or `&` has made the tests ignore."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def pytest_generate_tests(metafunc):
     if "version" in metafunc.fixturenames:
         is_wide = metafunc.definition.get_closest_marker("every_layout")

@@ -10,6 +10,7 @@
 #define DIGITS "0123456789"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define CASE_BIT 0x20
 #define MIN_TOKEN_LENGTH 16
 #define MIN_RANDOM_LENGTH 20
 #define MAX_NUMBER_LENGTH 8
@@ -49,9 +50,13 @@ bool redact_is_secret_name(const char *name, size_t length)
         if (end < length && isalpha((unsigned char)name[end]) &&
             !(isupper((unsigned char)name[end]) && islower((unsigned char)name[end - 1])))
             continue;
+#pragma GCC \
+    unroll 32 // so that the lengths are constants: this runs for every name of a source file
         for (size_t i = 0; i < COUNT_OF(secret_endings); i++) {
-            size_t size = strlen(secret_endings[i]);
-            if (size <= end && strncasecmp(name + end - size, secret_endings[i], size) == 0)
+            const char *ending = secret_endings[i];
+            size_t size = strlen(ending);
+            if (size <= end && (name[end - size] | CASE_BIT) == *ending &&
+                strncasecmp(name + end - size, ending, size) == 0)
                 return true;
         }
     }

@@ -14,8 +14,9 @@
 
 #define SUFFIX ".py"
 #define FILES_PER_TICK 8
-#define MAX_FILES 10000   // of a process
-#define MAX_RANGES 100000 // the same
+#define BYTES_PER_TICK (64 * KIB) // about a millisecond of masking
+#define MAX_FILES 10000           // of a process
+#define MAX_RANGES 100000         // the same
 #define MAX_SIZE (32 * MIB)
 #define MAX_ENVIRONMENT MIB
 #define START_SLACK_NS (50 * MILLISECOND) // a process's start is known to a scheduler tick
@@ -38,6 +39,7 @@ struct capturer {
     const struct program *program;
     struct recorder *recorder;
     struct guest guest;
+    size_t bytes_read;
     char folders[2][PATH_MAX]; // the process's current one, and the one that it started in
 };
 
@@ -168,6 +170,7 @@ static struct source_file *create_file(struct capturer *capturer, const struct f
 {
     struct source_file *file = NEW(struct source_file);
     struct commit commit = git_find_commit(&capturer->guest, found->path);
+    capturer->bytes_read += found->text.size;
     file->source = source;
     file->source.path = arena_text(&file->arena, source.path);
     file->source.commit = arena_text(&file->arena, commit.text);
@@ -259,8 +262,11 @@ static void capture_some(struct capturer *capturer, struct source_queue *queue)
     if (!has_entered && errno == EPERM)
         recorder_notice(capturer->recorder, "captures no source of other users' processes; run the "
                                             "agent as the job's user or as root");
-    for (uint32_t id = first; has_entered && id < queue->paths_done; id++)
+    for (uint32_t id = first; has_entered && id < queue->paths_done; id++) {
         capture(capturer, intern_key(&queue->paths, id), &queue->queued.items[id]);
+        if (capturer->bytes_read >= BYTES_PER_TICK)
+            queue->paths_done = id + 1;
+    }
     guest_leave(&capturer->guest);
 }
 

@@ -105,6 +105,7 @@ def aws(tmp_path, isolated):
         (tmp_path / ".aws/credentials").write_text(credentials)
         (tmp_path / "token").write_text("a+b=")
         usual = {"AWS_ENDPOINT_URL": "MOCK/all", "AWS_EC2_METADATA_DISABLED": "true"}
+        usual["AWS_DEFAULT_REGION"] = "" if "region" in config else "us-east-1"
         variables = {**usual, "HOME": str(tmp_path), **variables}
         env = {name: value.replace("MOCK", mock) for name, value in variables.items() if value}
         return stored, {"env": env, "cwd": tmp_path}

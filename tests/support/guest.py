@@ -63,6 +63,7 @@ def boot(folder, script, settings=""):
     kernel = need(kernels, "Debian's kernel, which tests/run.sh fetches")[-1]
     qemu = need(shutil.which(f"qemu-system-{os.uname().machine}"), "qemu")
     machine = ["-accel", "tcg", "-m", "768", "-nic", "none", "-nographic", "-no-reboot"]
+    machine += ["-icount", "shift=2,sleep=off"]  # Its time is its instructions, not the host's.
     start = ["-kernel", kernel, "-initrd", make_initrd(folder, script)]
     command = [qemu, *machine, *start, "-append", f"console=ttyS0 quiet panic=-1 {settings}"]
     console = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=400)

@@ -74,12 +74,12 @@ KEEP = """if True:
     store.start_keeper(folder)
     while not store.load_copy():
         time.sleep(0.1)
-    pathlib.Path("copy.sqlite").write_bytes(store.load_copy())
+    pathlib.Path("recording.sqlite").write_bytes(store.load_copy())
 """
 
 
 @pytest.mark.full
 def test_a_step_stores_copies_while_it_runs_in_case_its_container_is_killed(lab, cluster_lab):
     run_python(lab, "-c", KEEP)
-    assert "<module>" in profctl("report", lab.folder / "copy.sqlite").stdout
+    assert "<module>" in profctl("report", lab.folder).stdout
     wait_for(lambda: not (lab.folder / "run").exists(), "the keeper's end")

@@ -46,11 +46,12 @@ def test_samples_come_in_batches_and_agree_with_the_export(run):
         theirs[line.count(" (")] += int(line.rsplit(" ", 1)[1])
     assert ours == approx(theirs, abs=1)
 
-    frame = profcoord.load(run.folder, task="train", start=0.2).samples().read_pandas()
+    start = round(max(node["covered"][0][0] for node in run.summary["nodes"]) + 0.2, 3)
+    frame = profcoord.load(run.folder, task="train", start=start).samples().read_pandas()
     assert frame.groupby("function").seconds.sum()["parse"] == approx(
-        run.rows("--task", "train", "--from", 0.2)["parse"]["self_seconds"], abs=0.001
+        run.rows("--task", "train", "--from", start)["parse"]["self_seconds"], abs=0.001
     )
-    assert set(frame.task) == {"1/train/2"} and frame.start.min() == approx(0.2, abs=0.3)
+    assert set(frame.task) == {"1/train/2"} and frame.start.min() == approx(start, abs=0.02)
 
 
 def test_tasks_and_counters(run):

@@ -142,9 +142,8 @@ def alone():
 def sudden():
     """Workers that exist become actors, and are asleep in a method within a tick or two."""
     ray.get([renamed.remote(), renamed.remote()])
-    for actor in [Threaded.remote(), Threaded.remote()]:
-        actor.left.remote()
-    time.sleep(2)
+    actors = [Threaded.remote(), Threaded.remote()]
+    ray.get([actor.left.remote() for actor in actors])
 
 
 if __name__ == "__main__":

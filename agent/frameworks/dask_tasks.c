@@ -7,29 +7,41 @@
 
 #define FINGERPRINT_SIZE 64
 
-// Of the key's first bytes, those that are its own. What lies past it is another object's.
-static size_t own_size(const struct python *python, struct view start)
+// Printing a tuple takes many reads, so it is done once. A new key can have an old one's address,
+// but hardly its hash or its items too. What lies past the items is another object's.
+static uint64_t hash_tuple(const struct python *python, remote_address key, struct view start)
 {
     const struct layout *layout = &python->layout;
     uint64_t length = MIN(view_word(start, layout->object_length), FINGERPRINT_SIZE);
-    uint64_t kind = python_field(python, view_word(start, layout->object_type), layout->type_flags);
-    if (kind & OBJECT_TUPLE)
-        return layout->tuple_items + length * sizeof(remote_address);
-    return kind & OBJECT_TEXT ? layout->text_ascii_data + length
-                              : layout->object_length + sizeof length;
+    start.size = MIN(start.size, layout->tuple_items + length * sizeof(remote_address));
+    start = view_from(start, layout->object_type); // past the count of references
+    return hash_bytes(key, start.bytes, start.size) | 1;
 }
 
-// Printing a tuple takes many reads, so it is done once. A new key can have an old one's address,
-// but hardly its hash or its items too.
-static uint64_t fingerprint(const struct python *python, remote_address key)
+// A string's header will not do: it changes when Python caches the string's hash or its UTF-8.
+static uint64_t hash_printed(struct task_finder *finder, remote_address key)
 {
+    struct buffer *name = &finder->name;
+    size_t start = name->size;
+    uint64_t hash = repr_append(finder->python, key, name)
+                        ? hash_bytes(key, buffer_text(name) + start, name->size - start) | 1
+                        : 0;
+    buffer_truncate(name, start);
+    return hash;
+}
+
+// The same for as long as the task runs; 0 if the key cannot be read.
+static uint64_t fingerprint(struct task_finder *finder, remote_address key)
+{
+    const struct python *python = finder->python;
     uint8_t bytes[FINGERPRINT_SIZE];
     struct view start = {bytes, MIN(sizeof bytes, PAGE_BYTES - key % PAGE_BYTES)};
     if (!key || !memory_read(python->memory, key, start.size, bytes))
         return 0;
-    start.size = MIN(start.size, own_size(python, start));
-    start = view_from(start, python->layout.object_type); // past the count of references
-    return hash_bytes(key, start.bytes, start.size) | 1;
+    remote_address type = view_word(start, python->layout.object_type);
+    return python_field(python, type, python->layout.type_flags) & OBJECT_TUPLE
+               ? hash_tuple(python, key, start)
+               : hash_printed(finder, key);
 }
 
 static void read_key(struct task_finder *finder, const raw_frames *frames,
@@ -40,12 +52,12 @@ static void read_key(struct task_finder *finder, const raw_frames *frames,
         return;
     const struct python *python = finder->python;
     remote_address key = frame_read_local(python, frame, frame->code->survey.local);
-    uint64_t execution = fingerprint(python, key);
+    uint64_t execution = fingerprint(finder, key);
     // The task may end, and its key be freed, while we print it.
     if (execution &&
         (execution == found->execution ||
          (repr_append(python, key, &finder->name) &&
-          fingerprint(python, frame_read_local(python, frame, frame->code->survey.local)) ==
+          fingerprint(finder, frame_read_local(python, frame, frame->code->survey.local)) ==
               execution))) {
         found->bond = BOND_DASK;
         found->execution = execution;

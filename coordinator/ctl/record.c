@@ -36,7 +36,9 @@ static void on_child(uv_signal_t *handle, int number)
     if (!session->agent || waitpid(session->agent, &status, WNOHANG) <= 0)
         return;
     session->agent = 0;
-    session->has_agent_failed = !launch_check_end("profagent", status);
+    // Our own signal can find it just exiting, with its handlers gone.
+    bool has_obeyed = session->is_concluded && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM;
+    session->has_agent_failed = !has_obeyed && !launch_check_end("profagent", status);
     if (session->is_concluded)
         uv_stop(&session->loop);
     else if (!service_is_stopping(session->service))

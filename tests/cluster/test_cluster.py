@@ -214,3 +214,11 @@ def test_record_ends_with_the_process_that_it_watches(lab, act):
     job.stdin.close()
     assert recorder.wait(20) == 0
     assert run.samples("spin") > 20
+
+
+def test_record_succeeds_though_its_own_signal_ends_its_agent(lab, act):
+    profctl, agent = shutil.copy(BIN / "profctl", lab.folder), lab.folder / "profagent"
+    agent.write_text(f'#!/bin/sh\n{BIN}/profagent "$@"; exec sleep 600\n')
+    agent.chmod(0o755)
+    flags = ["--out", "run", "--duration", 0.5, "--pid", act("idle").pid]
+    assert lab.start(profctl, "record", *flags).wait(20) == 0

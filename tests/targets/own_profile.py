@@ -13,8 +13,9 @@ import profcoord
 
 
 def spin(seconds):
-    end = time.monotonic() + float(seconds)
-    while time.monotonic() < end:
+    """Of CPU time, so that it lasts longer on a machine that also holds up the agent."""
+    end = time.process_time() + float(seconds)
+    while time.process_time() < end:
         pass
 
 

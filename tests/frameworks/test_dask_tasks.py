@@ -28,10 +28,16 @@ def test_each_thread_has_its_key(lab, job, release, mode):
     process = job(release, "keys", mode)
     run = lab.profile(process)
     groups = json.loads(process.answer)
-    assert set(run.tasks_of("work")) == set(list(groups)[0::2])
-    assert set(run.tasks_of("rest")) == set(list(groups)[1::2])
-    assert set(run.tasks_of("serve")) == {"coroutine-1"}
-    assert set(run.tasks_of("bump")) == {"counter.bump"}
+    late_ticks = run.summary["nodes"][0]["late_ticks"]
+    for function, keys in [
+        ("work", list(groups)[0::2]),
+        ("rest", list(groups)[1::2]),
+        ("serve", ["coroutine-1"]),
+        ("bump", ["counter.bump"]),
+    ]:
+        # The key is read just after the stack, so a task's last sample may lack it.
+        counts = run.tasks_of(function)
+        assert counts.pop(None, 0) <= len(keys) + late_ticks and set(counts) == set(keys)
     assert set(run.rows("--by", "task", "--state", "all")) >= set(groups.values())
 
     assert run.export("tasks-csv").startswith(
@@ -46,7 +52,7 @@ def test_each_thread_has_its_key(lab, job, release, mode):
         tuple("'" + text if text[0] in "=2" else text for text in pair) for pair in groups.items()
     )
     # A task's ends are known only as well as the ticks around them were on time.
-    late = run.summary["nodes"][0]["late_ticks"] / run.summary["rate"]
+    late = late_ticks / run.summary["rate"]
     for row in rows:
         assert 0.38 - late < row["duration_seconds"] < 1.5 + late and row["overlapping_tasks"] >= 1
         assert 20 < row["min_memory_mb"] <= row["max_memory_mb"] < 500

@@ -10,16 +10,17 @@ import os
 import sys
 import time
 
+import msgpack
 from dask.utils import key_split
-from distributed import Client, wait
+from distributed import Client, get_worker, wait
 
 import hungry
 
 KEYS = [
     "plain",
     "read-csv-0123456789abcdef0123456789abcdef",
-    "getitem-abcdef12",
     "größe-5",
+    "getitem-abcdef12",
     "=HYPERLINK(1)",
     'comma, "quote"',
     "2026-12-25",
@@ -30,7 +31,10 @@ KEYS = [
 
 
 def work(seconds):
-    hungry.spin(seconds)
+    """Halfway, its key's object changes, as it does when a heartbeat first sends it."""
+    hungry.spin(seconds / 2)
+    msgpack.packb(get_worker().get_current_task())
+    hungry.spin(seconds / 2)
 
 
 def rest(seconds):

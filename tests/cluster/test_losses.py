@@ -39,7 +39,7 @@ def test_a_run_resumes_after_its_agent_has_served_another(lab, act):
     resumed = lab.coordinator(listen=address)
     wait_for(lambda: resumed.nodes()["node"]["connected"], "the node")
     resumed.wait_for_seconds(0.5)
-    resumed.control("stop", status=(0, 3))
+    assert resumed.control("stop", status=(0, 3)).returncode == resumed.process.wait(20)
     (node,) = resumed.run.summary["nodes"]
     assert resumed.run.samples("idle") > before and len(node["covered"]) == 2
     assert resumed.run.summary["complete"] == (not node["lost_batches"])

@@ -7,6 +7,7 @@ from support.network import Host
 from support.tools import compile_c
 
 HOUR = 3600
+ROUNDING = 2e-6
 
 
 def wrong_clock(lab, ppm):
@@ -24,11 +25,15 @@ def errors(run, name, *to_true):
     lives = run.query(query, name)
     events = json.loads(run.export("chrome", "--node", name))["traceEvents"]
     shown = [event["ts"] / 1e6 for event in events if event["ph"] in "BE"]
+    # A late first tick has no slice, so the ends are those of the node's coverage.
+    (node,) = [node for node in run.summary["nodes"] if node["name"] == name]
+    edges = [time for stretch in node["covered"] for time in stretch]
+    assert edges[0] - ROUNDING < min(shown) < max(shown) < edges[-1] + ROUNDING
     assert len(lives) == len(to_true)
     truths = [
         clock(time) - origin for clock, (*ends, origin) in zip(to_true, lives) for time in ends
     ]
-    return [min(abs(time - truth) for time in shown) for truth in truths]
+    return [min(abs(time - truth) for time in edges) for truth in truths]
 
 
 def bound(run, name):

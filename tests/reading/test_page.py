@@ -110,6 +110,20 @@ def test_each_selection_filters_the_rest_as_profctl_does(dask_run, page):
     assert total(page) * 1024 == sum(row["self_growth_bytes"] for row in rows) > 0
 
 
+def test_each_box_is_as_wide_as_its_functions_share(dask_run, page):
+    page.goto((dask_run.folder / "report.html").as_uri())
+    press(page, "Wall time")
+    press(page, "Framework callers")
+    boxes = page.locator(".flame button").evaluate_all(
+        "(all) => all.map((box) => [box.ariaLabel.split('\\n')[0], parseFloat(box.style.width)])"
+    )
+    report = dask_run.report("--state", "all", "--plumbing")
+    for name in "crunch", "Thread._bootstrap":
+        seconds = sum(row["total_seconds"] for row in report["rows"] if row["name"] == name)
+        width = sum(width for each, width in boxes if each == name)
+        assert width == approx(100 * seconds / report["seconds"], rel=0.05) and seconds
+
+
 def test_the_flame_graph_inverts_zooms_and_searches(dask_run, page):
     page.goto((dask_run.folder / "report.html").as_uri() + "#task=crunch")
     box = page.locator(".flame button", has_text=re.compile("^crunch$"))

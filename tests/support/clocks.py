@@ -7,7 +7,6 @@ from support.network import Host
 from support.tools import compile_c
 
 HOUR = 3600
-ROUNDING = 2e-6
 
 
 def wrong_clock(lab, ppm):
@@ -25,15 +24,18 @@ def errors(run, name, *to_true):
     lives = run.query(query, name)
     events = json.loads(run.export("chrome", "--node", name))["traceEvents"]
     shown = [event["ts"] / 1e6 for event in events if event["ph"] in "BE"]
-    # A late first tick has no slice, so the ends are those of the node's coverage.
-    (node,) = [node for node in run.summary["nodes"] if node["name"] == name]
-    edges = [time for stretch in node["covered"] for time in stretch]
-    assert edges[0] - ROUNDING < min(shown) < max(shown) < edges[-1] + ROUNDING
     assert len(lives) == len(to_true)
     truths = [
         clock(time) - origin for clock, (*ends, origin) in zip(to_true, lives) for time in ends
     ]
-    return [min(abs(time - truth) for time in edges) for truth in truths]
+    # A tick that read no thread has no slice, which moves an end inwards by a whole period.
+    (node,) = [node for node in run.summary["nodes"] if node["name"] == name]
+    empty_ticks = max(node["ticks"] - node["samples"], 0)
+    empty = [count / run.summary["rate"] for count in range(empty_ticks + 1)]
+    return [
+        min(abs(time - truth - inwards * shift) for time in shown for shift in empty)
+        for truth, inwards in zip(truths, [1, -1] * len(lives))
+    ]
 
 
 def bound(run, name):

@@ -114,12 +114,18 @@ def test_rate_and_quotas_change_and_time_keeps_its_weight(lab, act):
 def test_rotation_gives_every_node_a_turn_and_totals_say_when(lab, act):
     coordinator = lab.coordinator("--nodes", 2, "--rotate", 2)
     join(coordinator, act, *"abcde")
-    wait_for(lambda: all(node["samples"] for node in coordinator.nodes().values()), "turns")
+
+    def has_each_had_a_turn():
+        nodes = coordinator.nodes().values()
+        assert sum(node["sampled"] for node in nodes) == 2
+        return all(node["samples"] for node in nodes)
+
+    wait_for(has_each_had_a_turn, "turns")
     coordinator.stop()
+    # How long a turn lasts is tested on a simulated clock. Here, two end before the third round.
     coverage = coordinator.run.report()["coverage"]
-    turns = sorted(turn for node in coverage for turn in node["covered"])
-    assert all(end - start < 2.5 for start, end in turns)
-    assert all(sum(a < start + 0.1 < b for a, b in turns) <= 2 for start, _ in turns)
+    starts, ends = zip(*sorted(node["covered"][0] for node in coverage))
+    assert max(ends[:2]) < starts[-1]
     text = profctl("report", coordinator.run.folder).stdout
     assert "Covers 5 of 5 nodes" in text and "only in part" in text and "  e for " in text
     assert "only in part" in profctl("export", coordinator.run.folder, "--format", "raw").stderr

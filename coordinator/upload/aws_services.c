@@ -11,11 +11,6 @@
 #define INSTANCE_SERVICE "http://169.254.169.254"
 #define MAX_TOKEN_SIZE MIB
 
-static bool is_one_line(const char *text)
-{
-    return !text || !strpbrk(text, "\r\n");
-}
-
 static bool read_token(const char *path, struct arena *arena, const char **token,
                        struct error *error)
 {
@@ -142,7 +137,7 @@ bool aws_ask_container(struct aws *aws, struct credentials *credentials, struct 
     const char *path = environment_text("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", arena);
     return ((url || FAIL(error, "the environment names no service")) &&
             (!path || read_token(path, arena, &token, error)) &&
-            (is_one_line(token) || FAIL(error, "its token has a line break")) &&
+            (fits_in_header(token) || FAIL(error, "its token has a line break")) &&
             fetch(aws, url, token ? arena_format(arena, "Authorization: %s", token) : NULL,
                   credentials, error)) ||
            FAIL(error, "cannot get the container's AWS credentials: %s", error->text);
@@ -166,7 +161,7 @@ bool aws_ask_instance(struct aws *aws, struct credentials *credentials, struct e
                               .is_nearby = true};
     if (!exchange_perform(aws->exchange, &request, error))
         return false;
-    if (!is_one_line(buffer_text(reply)))
+    if (!fits_in_header(buffer_text(reply)))
         return FAIL(error, "the instance's token has a line break");
     request =
         (struct request){"GET",

@@ -19,8 +19,7 @@ static bool check(const struct credentials *credentials, const char *place, stru
         return true;
     if (!credentials->secret)
         return FAIL(error, "%s has an AWS access key id, and no secret access key", place);
-    return !(strpbrk(credentials->key, "\r\n") ||
-             (credentials->session && strpbrk(credentials->session, "\r\n"))) ||
+    return (fits_in_header(credentials->key) && fits_in_header(credentials->session)) ||
            FAIL(error, "the AWS credentials of %s have a line break in them", place);
 }
 

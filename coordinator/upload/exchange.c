@@ -21,6 +21,11 @@ const char *environment_text(const char *name, struct arena *arena)
     return *text ? text : NULL;
 }
 
+bool fits_in_header(const char *text)
+{
+    return !text || !strpbrk(text, "\r\n");
+}
+
 void exchange_init(struct exchange *exchange, struct upload_progress *progress)
 {
     *exchange = (struct exchange){curl_easy_init(), authorities_find(), .progress = progress};

@@ -38,3 +38,5 @@ bool exchange_element(const struct exchange *exchange, const char *name, struct 
 
 // Without white space at either end, in `arena`. Null if it is unset or blank.
 const char *environment_text(const char *name, struct arena *arena);
+// It is null, or has no line break.
+bool fits_in_header(const char *text);

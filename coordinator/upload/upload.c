@@ -163,7 +163,7 @@ static bool put_on_server(struct uploader *uploader, const struct object *object
 {
     struct arena *arena = &uploader->arena;
     const char *token = environment_text("PROFCOORD_UPLOAD_TOKEN", arena);
-    if (token && strpbrk(token, "\r\n"))
+    if (!fits_in_header(token))
         return FAIL(error, "PROFCOORD_UPLOAD_TOKEN has a line break in it");
     struct request request = {
         "PUT",

@@ -198,12 +198,17 @@ def test_record_lets_its_command_outlive_the_duration(lab):
     assert recorder.returncode == 0
 
 
-def test_record_samples_for_the_whole_duration_however_slowly_it_starts(lab, act):
+def record_with_agent(lab, script, seconds, job):
+    """The agent is that line of shell. Returns profctl's status."""
     profctl, agent = shutil.copy(BIN / "profctl", lab.folder), lab.folder / "profagent"
-    agent.write_text(f'#!/bin/sh\nsleep 1.5; exec {BIN}/profagent "$@"\n')
+    agent.write_text(f"#!/bin/sh\n{script}\n")
     agent.chmod(0o755)
-    flags = ["--out", "run", "--duration", 1.2, "--pid", act("idle").pid]
-    assert lab.start(profctl, "record", *flags).wait(20) == 0
+    flags = ["--out", "run", "--duration", seconds, "--pid", job.pid]
+    return lab.start(profctl, "record", *flags).wait(20)
+
+
+def test_record_samples_for_the_whole_duration_however_slowly_it_starts(lab, act):
+    assert record_with_agent(lab, f'sleep 1.5; exec {BIN}/profagent "$@"', 1.2, act("idle")) == 0
     assert Run(lab.folder / "run").samples("idle") > 30
 
 
@@ -217,8 +222,4 @@ def test_record_ends_with_the_process_that_it_watches(lab, act):
 
 
 def test_record_succeeds_though_its_own_signal_ends_its_agent(lab, act):
-    profctl, agent = shutil.copy(BIN / "profctl", lab.folder), lab.folder / "profagent"
-    agent.write_text(f'#!/bin/sh\n{BIN}/profagent "$@"; exec sleep 600\n')
-    agent.chmod(0o755)
-    flags = ["--out", "run", "--duration", 0.5, "--pid", act("idle").pid]
-    assert lab.start(profctl, "record", *flags).wait(20) == 0
+    assert record_with_agent(lab, f'{BIN}/profagent "$@"; exec sleep 600', 0.5, act("idle")) == 0

@@ -26,6 +26,7 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
     struct program *program = NEW(struct program);
     program->pid = pid;
     program->start_ticks = stat->start_ticks;
+    program->image = stat->image;
     program->parent = parent;
     program->exit_watch_fd = -1;
     locate(program);
@@ -48,6 +49,14 @@ void program_destroy(struct program *program)
     if (program->exit_watch_fd >= 0)
         close(program->exit_watch_fd);
     free(program);
+}
+
+bool program_has_ended(const struct program *program)
+{
+    struct process_stat stat;
+    return !procfs_stat(program->pid, &stat) || stat.start_ticks != program->start_ticks ||
+           stat.image != program->image ||
+           (stat.exit_status && stat.state != 'T' && stat.state != 't');
 }
 
 bool program_has_loaded_python(const struct program *program)

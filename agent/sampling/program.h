@@ -8,7 +8,7 @@
 
 struct program {
     pid_t pid;
-    uint64_t start_ticks;
+    uint64_t start_ticks, image;
     int64_t started_ns;
     const struct program *parent; // its nearest ancestor that is a program, while that lives
     struct purpose purpose;
@@ -34,6 +34,9 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
                                const struct program *parent, bool is_any_of_interest);
 void program_destroy(struct program *program);
 
+// Its memory may still be readable, and look the same: after an exec, or when another process has
+// taken its id.
+bool program_has_ended(const struct program *program);
 bool program_has_loaded_python(const struct program *program);
 // Looks again at what can change without an exec. True if the coordinator should hear of it.
 bool program_refresh(struct program *program);

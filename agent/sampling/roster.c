@@ -84,13 +84,6 @@ static void drop_threads(struct roster *roster, bool unlisted_too)
     }
 }
 
-// The threads of a killed process go one by one, and their last samples must outlast them.
-static bool is_dying(pid_t pid)
-{
-    struct process_stat stat;
-    return !procfs_stat(pid, &stat) || (stat.exit_status && stat.state != 'T' && stat.state != 't');
-}
-
 static void add_native_threads(struct roster *roster)
 {
     pid_list tids = {0};
@@ -104,14 +97,15 @@ static void add_native_threads(struct roster *roster)
             thread_leave_python(*thread, roster->context);
 }
 
-// False if the process is gone. Another may have its id by now, and even its addresses.
+// False if the program has ended. The threads of a killed process go one by one, and their last
+// samples must outlast them.
 static bool list_threads(struct roster *roster)
 {
     struct thread_context *context = roster->context;
     const struct thread *main_thread = map_get_pointer(&roster->by_tid, roster->program->pid);
     if ((main_thread && main_thread->is_gone) ||
         (context->python && !threads_list(&context->threads, context->python, &roster->tids)) ||
-        is_dying(roster->program->pid))
+        program_has_ended(roster->program))
         return false;
     context->names_read_ns = 0;
     drop_threads(roster, false);

@@ -12,6 +12,11 @@
 #include <unistd.h>
 
 #define PERIOD_NS (10 * MILLISECOND)
+#define SCRIPT                                                                           \
+    "import os, signal, sys\n"                                                           \
+    "signal.signal(signal.SIGHUP, lambda *_: os.execv(sys.executable, sys.orig_argv))\n" \
+    "os.write(1, b'.')\n"                                                                \
+    "while True: signal.pause()"
 
 // Stands between the sampler and a target's memory.
 struct metered_memory {
@@ -24,6 +29,7 @@ struct metered_memory {
 struct fixture {
     struct simulated_clock clock;
     pid_t pids[2];
+    int ready[2]; // a pipe, to which each start of an interpreter writes a byte
     struct metered_memory memories[2];
     struct sampler sampler;
     Wire__Plan plan;
@@ -78,29 +84,32 @@ static size_t gather(struct memory *memory, const struct region *regions, size_t
     return metered->real->gather(metered->real, regions, count);
 }
 
-static pid_t start_python(void)
+static void wait_until_ready(const struct fixture *fixture)
 {
-    int ready[2];
-    assert_int_equal(pipe(ready), 0);
+    char byte;
+    assert_int_equal(read(fixture->ready[0], &byte, 1), 1);
+}
+
+static pid_t start_python(const struct fixture *fixture)
+{
     pid_t pid = fork();
     if (!pid) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(ready[1], STDOUT_FILENO);
-        execl(PYTHON, PYTHON, "-Suc", "import time; print(); time.sleep(3600)", NULL);
+        dup2(fixture->ready[1], STDOUT_FILENO);
+        execl(PYTHON, PYTHON, "-Sc", SCRIPT, NULL);
         _exit(EXIT_FAILED);
     }
-    char line;
-    close(ready[1]);
-    assert_int_equal(read(ready[0], &line, 1), 1);
-    close(ready[0]);
+    wait_until_ready(fixture);
     return pid;
 }
 
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
-    *fixture = (struct fixture){
-        simulated_clock_start(), {start_python(), start_python()}, .plan = WIRE__PLAN__INIT};
+    *fixture = (struct fixture){simulated_clock_start(), .plan = WIRE__PLAN__INIT};
+    assert_int_equal(pipe(fixture->ready), 0);
+    for (size_t i = 0; i < 2; i++)
+        fixture->pids[i] = start_python(fixture);
     fixture->plan.period_ns = PERIOD_NS;
     fixture->plan.segment_ns = MAX_SEGMENT_NS;
     dictionary_init(&fixture->dictionary);
@@ -129,6 +138,7 @@ static int tear_down(void **state)
     for (size_t i = 0; i < 2; i++) {
         kill(fixture->pids[i], SIGKILL);
         waitpid(fixture->pids[i], NULL, 0);
+        close(fixture->ready[i]);
     }
     free(fixture);
     return 0;
@@ -245,6 +255,19 @@ TEST(a_target_that_is_slow_to_read_leaves_another_most_of_its_ticks)
     assert_in_range(fixture->memories[1].ticks, 20, 200);
 }
 
+// An interpreter that is not position-independent has its runtime at the same address again.
+TEST(a_new_program_under_the_same_pid_is_not_sampled_as_the_old)
+{
+    struct fixture *fixture = *state;
+    run_for(fixture, SECOND);
+    kill(fixture->pids[0], SIGHUP);
+    wait_until_ready(fixture);
+    int64_t ticks = fixture->memories[0].ticks;
+    run_for(fixture, SECOND);
+    assert_in_range(fixture->memories[0].ticks - ticks, 0, 1);
+    assert_int_equal(fixture->sampler.census.programs.count, 2);
+}
+
 TEST(segments_are_as_long_as_the_plan_says)
 {
     struct fixture *fixture = *state;
@@ -274,6 +297,7 @@ int main(void)
         WITH_FIXTURE(the_budget_lowers_the_rate_and_gives_it_back),
         WITH_FIXTURE(one_costly_moment_does_not_lower_the_rate),
         WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_most_of_its_ticks),
+        WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),
         WITH_FIXTURE(segments_are_as_long_as_the_plan_says),
         WITH_FIXTURE(a_step_of_real_time_ends_the_segment),
     };

@@ -24,6 +24,12 @@ install_dask_of_2023() {
     make_environment "$cache/dask-2023" dask==2023.5.0 distributed==2023.5.0
 }
 
+# The newest Python that py-spy reads, with the libraries of real jobs.
+install_real_jobs() {
+    install_conda jobs python=3.13 pytorch-cpu aiohttp dask ray-core coverage
+    make_environment "$cache/pyperformance" pyperformance
+}
+
 # What a container has, before Metaflow's code package arrives.
 install_bare_environment() {
     make_environment "$cache/bare" boto3 requests

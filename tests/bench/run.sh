@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/../setup.sh"
 
-benchmarks=(cost native truth shares findings footprint tasks scale size)
+benchmarks=(cost native truth programs shares findings footprint tasks scale size)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
     echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2
@@ -19,6 +19,9 @@ if [[ $benchmark == cost || $benchmark == native ]]; then
     install_conda peers/conda austin=3.7 py-spy
     install_conda peers/libc sysroot_linux-64=2.39
     make_environment "$cache/peers/pypi" austin-dist
+fi
+if [[ $benchmark == cost || $benchmark == programs ]]; then
+    install_real_jobs
 fi
 build test
 

@@ -32,8 +32,8 @@
 #define CALLER f_back
 #endif
 
-#define MAX_CODES 256
-#define MAX_DEPTH 64
+#define MAX_CODES 65521 // a prime, far above what is watched
+#define MAX_DEPTH 256
 // It looks at the same seconds as the agent. A thread that is being interrupted stands still and so
 // is easy to read: that must be too small a share of the time to flatter the agent.
 #define MEAN_INTERVAL_NS 400000
@@ -42,18 +42,19 @@ static struct watched {
     uintptr_t code;
     int self, total, last_sample;
 } watched[MAX_CODES];
-static int watched_count, samples;
+static int samples;
 static PyThreadState *thread;
 static timer_t timer;
 static sigjmp_buf escape;
 static unsigned seed;
 
+// Its entry, or else a free one.
 static struct watched *find(uintptr_t code)
 {
-    for (int i = 0; i < watched_count; i++)
-        if (watched[i].code == code)
-            return &watched[i];
-    return NULL;
+    size_t at = code % MAX_CODES;
+    while (watched[at].code && watched[at].code != code)
+        at = (at + 1) % MAX_CODES;
+    return &watched[at];
 }
 
 static void arm(void)
@@ -70,7 +71,7 @@ static void count(void)
         struct watched *entry = find(CODE_OF(frame));
         if (++depth == MAX_DEPTH)
             break;
-        if (!entry)
+        if (!entry->code)
             continue;
         entry->self += is_leaf;
         entry->total += entry->last_sample != samples;
@@ -95,7 +96,7 @@ static void on_timer(int number)
 
 void oracle_watch(PyObject *code)
 {
-    watched[watched_count++].code = (uintptr_t)code;
+    find((uintptr_t)code)->code = (uintptr_t)code;
 }
 
 void oracle_start(void)

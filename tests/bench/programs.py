@@ -1,0 +1,101 @@
+"""How true the stacks are on programs that we did not write.
+
+usage: tests/bench/run.sh programs [VERSION | PROGRAM | 3s | --examples]...
+
+Shares are compared with a stopped read in the same seconds (tests/targets/oracle.c). A stack is
+impossible if it has a caller and callee that a full trace of the program never has.
+"""
+
+import json
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from support.accuracy import HEAP_VERSIONS, TORN
+from support.processes import Lab
+from support.tools import CACHE, VERSIONS, compile_c, find_python, pinned
+
+RATE = 1000
+ON_EVERY_PYTHON = ["richards", "raytrace", "nqueens", "hexiom", "comprehensions", "async_tree"]
+ON_EVERY_PYTHON += ["tokenizer", "streams"]
+WITH_LIBRARIES = ["aiohttp", "pandas"]
+LIBRARY_PYTHONS = {"3.11": sys.executable, "3.13": CACHE / "jobs/bin/python"}
+LIMITS = {"impossible": 0.001, "torn": 0.02, "self": 0.03, "total": 0.03}
+
+
+def measure(lab, python, program, seconds):
+    oracle = compile_c(python, "oracle.c", lab.folder / "oracle.so", "-shared", "-fPIC")
+    (folder,) = CACHE.glob("pyperformance/lib/*/site-packages/pyperformance")
+    target = lab.target(python, "programs.py", program, oracle, folder, prefix=pinned(0))
+    run = lab.watch(target, seconds, "--rate", RATE, prefix=pinned(1))
+    target.terminate()
+    return run.stacks(), json.load(target.stdout)
+
+
+def name_of(frame):
+    return f"{frame.file}:{frame.name}" if frame.file else frame.name
+
+
+def describe(name):
+    return name.rsplit("/", 1)[-1]
+
+
+def assess(stacks, truth):
+    """The figures, and examples of what is behind each."""
+    pairs = set(map(tuple, truth["pairs"]))
+    samples = sum(count for _, count in stacks)
+    found = {name: Counter() for name in LIMITS}
+    for frames, count in stacks:
+        frames = [frame for frame in frames if frame.file or frame.name == TORN]
+        names, share = list(map(name_of, frames)), count / samples
+        is_rooted = names[:1] == [TORN] or frames[0].name == "<module>"
+        calls = list(zip(names, names[1:]))[2:]  # the trace starts in repeat()
+        strays = [c for c in calls if TORN not in c and c not in pairs] + [names[:1]] * (not is_rooted)
+        if strays:
+            found["impossible"][" > ".join(map(describe, strays[0]))] += share
+        if gaps := [i for i, frame in enumerate(frames) if not frame.line and is_gap(frame)]:
+            found["torn"][" > ".join(map(describe, names[max(gaps[0] - 1, 0) :][:3]))] += share
+        found["self"][names[-1]] += share
+        found["total"].update(dict.fromkeys(names, share))
+    figures = {name: sum(found[name].values()) for name in ["impossible", "torn"]}
+    for kind in "self", "total":
+        # Several lambdas can have one name, and one of them can call another.
+        known = {n: sum(s) for n, s in truth[kind].items() if kind == "self" or len(s) == 1}
+        found[kind] = Counter({describe(n): found[kind][n] - share for n, share in known.items()})
+        figures[kind] = max(map(abs, found[kind].values()))
+    return figures, found
+
+
+def is_gap(frame):
+    return frame.name == TORN or frame.line == 0
+
+
+def main(words):
+    seconds = next((float(w[:-1]) for w in words if w[0].isdigit() and w[-1] == "s"), 8)
+    programs = [p for p in ON_EVERY_PYTHON + WITH_LIBRARIES if p in words]
+    misses = 0
+    print("Each figure is in percent, with its limit in brackets.")
+    for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
+        for program in programs or ON_EVERY_PYTHON + WITH_LIBRARIES:
+            python = (LIBRARY_PYTHONS.get if program in WITH_LIBRARIES else find_python)(version)
+            if not python:
+                continue
+            with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+                figures, examples = assess(*measure(lab, python, program, seconds))
+            limits = {**LIMITS, "torn": 1} if version in HEAP_VERSIONS else LIMITS
+            missed = [name for name, value in figures.items() if value >= limits[name]]
+            misses += len(missed)
+            cells = [
+                f"{name} {100 * value:.2f} ({100 * limits[name]:.3g}){' MISSED' * (name in missed)}"
+                for name, value in figures.items()
+            ]
+            print(f"{version:6}{program:15}", ", ".join(cells), flush=True)
+            for name in missed * ("--examples" in words):
+                for what, share in sorted(examples[name].items(), key=lambda e: -abs(e[1]))[:4]:
+                    print(f"    {name} {100 * share:6.2f} {what}")
+    return misses > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -3,7 +3,7 @@
 
 #include "common/buffer.h"
 #include "cpython/dict.h"
-#include "cpython/stack.h"
+#include "cpython/stack/stack.h"
 
 struct asyncio {
     struct global_search current_tasks;

@@ -52,6 +52,7 @@ void code_cache_fini(struct code_cache *cache)
     drop_unused_since(cache, INT64_MAX);
     array_fini(&cache->all);
     map_fini(&cache->by_address);
+    map_fini(&cache->calls);
     buffer_fini(&cache->name);
     buffer_fini(&cache->file);
     buffer_fini(&cache->table);
@@ -111,9 +112,22 @@ static void classify(const struct layout *layout, const uint8_t *bytecode, struc
         if (kind == INSTRUCTION_OPAQUE)
             return;
         code->has_iteration |= kind == INSTRUCTION_ITERATE;
+        code->makes_functions |= kind == INSTRUCTION_DEFINE;
+        kind = kind == INSTRUCTION_DEFINE ? INSTRUCTION_PLAIN : kind;
         length = 1 + (size_t)(layout->instruction_caches[opcode] - '0');
         memset(code->kinds + unit, kind, MIN(length, code->unit_count - unit));
     }
+}
+
+static uint32_t find_only_line(const struct code *code)
+{
+    uint32_t only = 0;
+    for (size_t unit = 0; unit < code->unit_count; unit++) {
+        if (only && code->lines[unit] && code->lines[unit] != only)
+            return 0;
+        only = MAX(only, code->lines[unit]);
+    }
+    return only;
 }
 
 static struct code *load(struct code_cache *cache, remote_address address, struct view header)
@@ -146,6 +160,7 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
     };
     lines_expand(layout->line_format, (struct view){cache->table.bytes, cache->table.size},
                  view_int(header, layout->code_first_line), code->lines, units);
+    code->only_line = find_only_line(code);
     classify(layout, cache->bytecode.bytes, code);
     array_push(&cache->all, code);
     cache->size += size_of(code);

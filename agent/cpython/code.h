@@ -14,18 +14,22 @@ struct code {
     uint64_t fingerprint; // of its content
     char *name, *file;
     bool is_function; // and not the body of a module or class
-    bool is_coroutine, has_iteration;
-    uint32_t first_line;
+    bool is_coroutine, has_iteration, makes_functions;
+    uint32_t first_line, only_line; // the second is 0 if it has several
 
     uint32_t unit_count, first_traceable;
     uint32_t *lines; // for each code unit
     uint8_t *kinds;  // the same; see frame_instruction()
     uint32_t local_count, value_count;
     size_t frame_size;
-    size_t generator_slot; // where in its frame a `for` last held one; 0 for never
-    bool drives_pipeline;  // that one held another
     remote_address instructions;
     ARRAY(remote_address) bytecode_copies; // free-threaded: one for each thread
+
+    // Where frames are in a chunk.
+    bool runs_generators, has_run_as_generator;
+    bool is_called_plainly; // with its function left on the caller's value stack
+    uint8_t moves;          // how often, of UINT8_MAX, it has just stopped being the leaf
+    uint8_t patience;       // how many rounds of looks its callers are worth; 0 before the first
 
     // Where frames are on the heap. Each is 0 for none yet, or MANY.
     uint64_t only_caller; // a fingerprint
@@ -57,6 +61,7 @@ struct code_cache {
     struct map by_address;
     ARRAY(struct code *) all; // with those that were replaced, to which a stack may still point
     size_t size;
+    struct map calls; // see stack/known_calls.h
     struct buffer name, file, table, bytecode;
 };
 

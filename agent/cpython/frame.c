@@ -3,7 +3,7 @@
 #include "cpython/object.h"
 
 #define RESUMES_GENERATORS 0x80
-#define MAX_TRAMPOLINE_SIZE 256
+#define SLOT_SIZE sizeof(remote_address)
 #define MAX_LOCALS_SEARCHED 256
 
 void raw_frames_swap(raw_frames *a, raw_frames *b)
@@ -11,6 +11,15 @@ void raw_frames_swap(raw_frames *a, raw_frames *b)
     raw_frames held = *a;
     *a = *b;
     *b = held;
+}
+
+void raw_frames_reverse(raw_frames *frames)
+{
+    for (size_t i = 0; i < frames->count / 2; i++) {
+        struct raw_frame *a = &frames->items[i], *b = array_last(frames) - i, held = *a;
+        *a = *b;
+        *b = held;
+    }
 }
 
 bool raw_frames_include(const raw_frames *frames, remote_address address)
@@ -32,6 +41,47 @@ remote_address frame_code_address(const struct layout *layout, struct view bytes
     return frame_untag(layout, view_word(bytes, layout->frame_code));
 }
 
+// Where the values in use end, from the frame's start; SIZE_MAX if the frame does not say.
+static size_t end_of_values(const struct layout *layout, const struct raw_frame *frame,
+                            struct view bytes)
+{
+    if (layout->frame_stack_pointer != ABSENT)
+        return view_word(bytes, layout->frame_stack_pointer) - frame->address;
+    return frame->is_executing ? SIZE_MAX
+                               : layout->frame_size + (size_t)frame->stack_depth * SLOT_SIZE;
+}
+
+struct view frame_values(const struct layout *layout, const struct raw_frame *frame,
+                         struct view bytes)
+{
+    size_t end = MIN(end_of_values(layout, frame, bytes), frame->code->frame_size);
+    bytes.size = MIN(bytes.size, end);
+    return view_from(bytes, layout->frame_size + frame->code->local_count * SLOT_SIZE);
+}
+
+// A call leaves its function in one of the two slots past the top of the caller's value stack.
+bool frame_is_calling(const struct layout *layout, const struct raw_frame *frame, struct view bytes,
+                      const struct raw_frame *callee)
+{
+    struct view slots = view_from(bytes, end_of_values(layout, frame, bytes));
+    slots.size = MIN(slots.size, 2 * SLOT_SIZE);
+    return frame_values_include(layout, slots, callee->function);
+}
+
+// It is at the top of the value stack, or from 3.15 under an empty slot.
+remote_address frame_awaited(const struct layout *layout, const struct raw_frame *frame,
+                             struct view bytes)
+{
+    struct view values = frame_values(layout, frame, bytes);
+    for (size_t i = 1; i <= 2; i++) {
+        remote_address object =
+            frame_untag(layout, view_word(values, (int64_t)(values.size - i * sizeof object)));
+        if (object > PAGE_BYTES)
+            return object + layout->generator_frame;
+    }
+    return 0;
+}
+
 bool frame_values_include(const struct layout *layout, struct view values, remote_address object)
 {
     for (int64_t at = 0; object && (size_t)at < values.size; at += sizeof object)
@@ -48,13 +98,14 @@ static bool decode_inline(const struct python *python, struct view bytes, struct
         code_instructions(python, frame->code, view_int(bytes, layout->frame_bytecode_copy));
     *unit = (int64_t)(view_word(bytes, layout->frame_instruction) - frame->instructions) / 2;
     frame->stack_depth = view_int(bytes, layout->frame_stack_depth);
+    frame->function = frame_untag(layout, view_word(bytes, layout->frame_function));
     frame->is_executing = frame->stack_depth == -1;
     frame->is_entry = view_byte(bytes, layout->frame_is_entry);
 
     int owner = view_byte(bytes, layout->frame_owner);
     if (owner == layout->owner_generator)
         frame->generator = frame->address - layout->generator_frame;
-    return owner == layout->owner_generator || owner == layout->owner_thread;
+    return owner <= layout->owner_frame_object;
 }
 
 static void decode_heap(const struct layout *layout, struct view bytes, struct raw_frame *frame,
@@ -89,8 +140,30 @@ bool frame_decode(struct code_cache *codes, remote_address address, struct view 
     else if (!decode_inline(codes->python, bytes, frame, &unit))
         return false;
     frame->owner = frame->generator ? OWNER_GENERATOR : OWNER_THREAD;
+    frame->code->has_run_as_generator |= frame->generator != 0;
     frame->unit = (int32_t)unit;
     return unit >= -1 && unit < frame->code->unit_count;
+}
+
+bool frame_decode_ended(const struct code_cache *codes, remote_address address, struct view bytes,
+                        struct raw_frame *frame)
+{
+    const struct layout *layout = &codes->python->layout;
+    if (frame_code_address(layout, bytes) ||
+        view_byte(bytes, layout->frame_owner) != layout->owner_generator)
+        return false;
+    *frame = (struct raw_frame){.address = address};
+    array_each(code, &codes->all) {
+        int64_t unit = -1;
+        if ((frame->code = *code)->has_run_as_generator &&
+            decode_inline(codes->python, bytes, frame, &unit) && unit >= 0 &&
+            unit < frame->code->unit_count) {
+            frame->owner = OWNER_GENERATOR;
+            frame->unit = (int32_t)unit;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
@@ -98,9 +171,7 @@ bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
 {
     if (layout->owner_first_shim == ABSENT)
         return layout->frame_is_entry == ABSENT || frame->is_entry;
-    // The loop also puts a small frame of its own just before an __init__.
-    return !caller || (frame->previous != caller->address &&
-                       frame->address - frame->previous > MAX_TRAMPOLINE_SIZE);
+    return !caller || frame->previous != caller->address;
 }
 
 bool frame_has_started(const struct raw_frame *frame)
@@ -148,7 +219,8 @@ void frame_note_resumption(const struct raw_frame *frame)
 
 uint32_t frame_line(const struct raw_frame *frame)
 {
-    return frame->unit == UNKNOWN_UNIT ? 0 : frame->code->lines[MAX(frame->unit, 0)];
+    return frame->unit == UNKNOWN_UNIT ? frame->code->only_line
+                                       : frame->code->lines[MAX(frame->unit, 0)];
 }
 
 int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,

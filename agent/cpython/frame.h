@@ -14,6 +14,7 @@ enum frame_owner {
 struct raw_frame {
     remote_address address, previous;
     remote_address generator; // the object that owns it
+    remote_address function;  // from 3.11
     struct code *code;
     remote_address instructions; // where those that it runs start
     int32_t unit;                // the instruction it is at; -1 before the first
@@ -24,16 +25,30 @@ struct raw_frame {
 typedef ARRAY(struct raw_frame) raw_frames;
 
 void raw_frames_swap(raw_frames *a, raw_frames *b);
+void raw_frames_reverse(raw_frames *frames);
 bool raw_frames_include(const raw_frames *frames, remote_address address);
 
 // The object that a word of a frame refers to.
 remote_address frame_untag(const struct layout *layout, uint64_t reference);
 remote_address frame_code_address(const struct layout *layout, struct view bytes);
+// From 3.11: the part of a frame's copy that has the values that may be in use.
+struct view frame_values(const struct layout *layout, const struct raw_frame *frame,
+                         struct view bytes);
+// Whether a frame's copy shows it in the middle of a call to `callee`, with no C between them.
+bool frame_is_calling(const struct layout *layout, const struct raw_frame *frame, struct view bytes,
+                      const struct raw_frame *callee);
+// What a generator's copy says that it is waiting for, taken for another: that one's frame, or 0.
+remote_address frame_awaited(const struct layout *layout, const struct raw_frame *frame,
+                             struct view bytes);
 // Whether a copy of a value stack refers to `object`, which may be 0.
 bool frame_values_include(const struct layout *layout, struct view values, remote_address object);
 // False if the bytes are no frame.
 MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, struct view bytes,
                              struct raw_frame *frame);
+// From 3.14 a generator that has ended names no code. It still points into it, which will do for
+// code that has been seen to run.
+MUST_CHECK bool frame_decode_ended(const struct code_cache *codes, remote_address address,
+                                   struct view bytes, struct raw_frame *frame);
 
 // Whether C code called it, and not the interpreter's loop. `caller` may be null.
 bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,

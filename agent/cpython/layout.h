@@ -22,6 +22,7 @@ enum instruction_kind {
     INSTRUCTION_PLAIN = '.',   // runs no other code, finalizers and signal handlers aside
     INSTRUCTION_CALL = 'c',    // may run any code
     INSTRUCTION_ITERATE = 'i', // the same, usually by resuming a generator
+    INSTRUCTION_DEFINE = 'f',  // a plain one that makes a function or a generator expression
     INSTRUCTION_RETURN = 'r',
     INSTRUCTION_RAISE = 'x',
     INSTRUCTION_OPAQUE = '!', // stands in for another, whose length we cannot know
@@ -45,6 +46,7 @@ struct layout {
     int32_t thread_size, thread_previous, thread_next, thread_pthread, thread_tid;
     int32_t thread_frame; // of an interpreter whose frames are all heap objects
     int32_t thread_chunk, thread_chunk_top, thread_exception_stack;
+    int32_t thread_current_frame, cframe_current_frame; // the first points to the second, if any
     int32_t thread_attachment; // 1 while a free-threaded thread may run Python
     int32_t thread_asyncio_task,
         thread_asyncio_tasks; // past `thread_size`; the second a list's head
@@ -58,7 +60,7 @@ struct layout {
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit
     int32_t frame_generator, frame_state, frame_state_executing; // on the heap; the last is a value
-    int32_t owner_thread, owner_generator, owner_first_shim;     // values
+    int32_t owner_generator, owner_frame_object, owner_first_shim; // values
     int32_t reference_tag_mask;
     int32_t generator_frame, generator_exception_item, exception_item_previous;
 

@@ -36,9 +36,8 @@ void snapshot_begin(struct snapshot *snapshot, struct memory *memory)
 {
     snapshot->memory = memory;
     snapshot->regions.count = snapshot->used.count = 0;
-    snapshot->copied = snapshot->pool_used = 0;
+    snapshot->taken = snapshot->pool_used = snapshot->late_reads = 0;
     snapshot->searchable = snapshot->searchable_end = snapshot->cursor = 0;
-    snapshot->fetched_late = false;
 }
 
 // A copy starts at the same place in a cache line as its original. Zen 3 moves one that lies a few
@@ -71,14 +70,16 @@ void snapshot_add_likely(struct snapshot *snapshot, const extents *likely)
 
 void snapshot_take(struct snapshot *snapshot)
 {
-    snapshot->copied = snapshot->memory->gather(snapshot->memory, snapshot->regions.items,
-                                                snapshot->regions.count);
-    snapshot->searchable_end = MIN(snapshot->searchable_end, snapshot->copied);
+    struct region *regions = snapshot->regions.items;
+    size_t first = snapshot->taken, end = snapshot->taken = snapshot->regions.count;
+    first += snapshot->memory->gather(snapshot->memory, regions + first, end - first);
+    while (first < end)
+        regions[first++].size = 0;
 }
 
 struct view snapshot_view(const struct snapshot *snapshot, size_t index)
 {
-    if (index >= snapshot->copied)
+    if (index >= snapshot->taken)
         return (struct view){0};
     return (struct view){snapshot->regions.items[index].copy, snapshot->regions.items[index].size};
 }
@@ -99,8 +100,8 @@ static bool holds(const struct region *region, remote_address address, size_t si
 static const struct region *search(struct snapshot *snapshot, remote_address address, size_t size)
 {
     const struct region *regions = snapshot->regions.items;
-    if (snapshot->fetched_late && holds(array_last(&snapshot->regions), address, size))
-        return array_last(&snapshot->regions);
+    if (snapshot->late_reads && holds(&regions[snapshot->last_late], address, size))
+        return &regions[snapshot->last_late];
     size_t first =
         MAX(snapshot->searchable + SEARCH_WINDOW / 4, snapshot->cursor) - SEARCH_WINDOW / 4;
     for (size_t i = first; i < MIN(first + SEARCH_WINDOW, snapshot->searchable_end); i++)
@@ -110,18 +111,16 @@ static const struct region *search(struct snapshot *snapshot, remote_address add
 }
 
 struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
-                           size_t before, bool *was_foreseen)
+                           size_t before)
 {
     const struct region *region = search(snapshot, address, size);
-    *was_foreseen = region && region < snapshot->regions.items + snapshot->searchable_end;
     if (!region) {
-        struct view copy = snapshot_read_now(snapshot, address - before, before + size);
-        if (!copy.size)
-            return copy;
-        array_push(&snapshot->regions,
-                   (struct region){address - before, copy.size, (void *)copy.bytes});
-        snapshot->fetched_late = true;
+        snapshot->late_reads++;
+        snapshot->last_late = snapshot_add(snapshot, address - before, before + size);
+        snapshot_take(snapshot);
         region = array_last(&snapshot->regions);
+        if (!region->size)
+            return (struct view){0};
     }
     extents_add(&snapshot->used, (struct extent){address, size});
     return view_from((struct view){region->copy, region->size}, address - region->address);

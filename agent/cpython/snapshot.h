@@ -16,12 +16,12 @@ void extents_add(extents *list, struct extent extent);
 struct snapshot {
     struct memory *memory;
     ARRAY(struct region) regions;
-    size_t copied; // how many of them
+    size_t taken; // how many of them; one that could not be read is empty
     uint8_t *pool;
     size_t pool_used;
 
     size_t searchable, searchable_end, cursor;
-    bool fetched_late;
+    size_t late_reads, last_late; // the second is a region
     extents used; // what fetches asked for, and so what the next snapshot should hold
 };
 
@@ -33,6 +33,7 @@ void snapshot_begin(struct snapshot *snapshot, struct memory *memory);
 size_t snapshot_add(struct snapshot *snapshot, remote_address address, size_t size);
 // Adds what snapshot_fetch() is likely to be asked for, in that order. Once for each snapshot.
 void snapshot_add_likely(struct snapshot *snapshot, const extents *likely);
+// Copies the regions that have been added since the last time.
 void snapshot_take(struct snapshot *snapshot);
 
 // These are empty if the memory could not be read.
@@ -41,6 +42,6 @@ struct view snapshot_read_now(struct snapshot *snapshot, remote_address address,
 // At least `size` bytes at `address`: from the likely ones, or else read now, together with the
 // `before` bytes that precede them.
 struct view snapshot_fetch(struct snapshot *snapshot, remote_address address, size_t size,
-                           size_t before, bool *was_foreseen);
+                           size_t before);
 // Replaces `likely` with what has been fetched.
 void snapshot_remember(const struct snapshot *snapshot, extents *likely);

@@ -128,17 +128,11 @@ static remote_address collecting_flag(const struct python *python,
     return gc + layout->gc_collecting;
 }
 
-static struct view fetch(struct snapshot *snapshot, remote_address address, size_t size)
-{
-    bool was_foreseen;
-    return snapshot_fetch(snapshot, address, size, 0, &was_foreseen);
-}
-
 static bool glance_at(struct threads *threads, const struct python *python,
                       struct snapshot *snapshot, struct interpreter *interpreter)
 {
     const struct layout *layout = &python->layout;
-    struct view copy = fetch(snapshot, interpreter->gil.address, layout->gil_size);
+    struct view copy = snapshot_fetch(snapshot, interpreter->gil.address, layout->gil_size, 0);
     if (!copy.size)
         return !interpreter->gil.address;
     struct gil gil = {
@@ -157,11 +151,12 @@ static bool glance_at(struct threads *threads, const struct python *python,
     // A new thread matters only once it wants the GIL.
     if (is_stirred || layout->is_free_threaded)
         threads->are_outdated |=
-            view_word(fetch(snapshot, interpreter->address + layout->interpreter_threads, 8), 0) !=
-            interpreter->first_thread;
+            view_word(
+                snapshot_fetch(snapshot, interpreter->address + layout->interpreter_threads, 8, 0),
+                0) != interpreter->first_thread;
     interpreter->is_collecting =
         (gil.is_locked || layout->is_free_threaded) &&
-        view_int(fetch(snapshot, collecting_flag(python, interpreter), 4), 0);
+        view_int(snapshot_fetch(snapshot, collecting_flag(python, interpreter), 4, 0), 0);
     return true;
 }
 

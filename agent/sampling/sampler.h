@@ -3,7 +3,7 @@
 #pragma once
 
 #include "counters/node_counters.h"
-#include "cpython/stack.h"
+#include "cpython/stack/stack.h"
 #include "sampling/below.h"
 #include "sampling/census.h"
 #include "sampling/gpus.h"

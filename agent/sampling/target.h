@@ -1,7 +1,7 @@
 // A process being sampled: its threads, tasks, memory and counters.
 #pragma once
 
-#include "cpython/stack.h"
+#include "cpython/stack/stack.h"
 #include "sampling/below.h"
 #include "sampling/program.h"
 #include "sampling/recorder.h"

@@ -29,7 +29,7 @@ void thread_destroy(struct thread *thread, struct thread_context *context)
     leave_row(thread, context);
     context->have_tasks_changed = true;
     array_each(visit, &thread->visits)
-        stack_habits_fini(&visit->habits);
+        stack_cache_fini(&visit->cache);
     array_fini(&thread->visits);
     array_fini(&thread->trail);
     below_fini(&thread->below);
@@ -232,7 +232,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
-        if (!stack_read(reader, &context->codes, &visit->state, &visit->habits))
+        if (!stack_read(reader, &context->codes, &visit->state, &visit->cache))
             return false;
         visit->gil_switches = interpreter_of(visit, context)->gil.switches;
         recorder->tally.stack_reads++;

@@ -44,14 +44,14 @@ struct thread_context {
 // The thread in one interpreter.
 struct visit {
     struct thread_state state;
-    struct stack_habits habits;
+    struct stack_cache cache;
     uint64_t gil_switches; // when its stack was read
 };
 
 struct thread {
     struct task task;
     ARRAY(struct visit) visits; // oldest interpreter first
-    size_t visit_count;         // those past it keep only their habits
+    size_t visit_count;         // those past it keep only their cache
 
     struct task_usage usage;
     struct task_wait wait;

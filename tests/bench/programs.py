@@ -17,11 +17,12 @@ from support.processes import Lab
 from support.tools import CACHE, VERSIONS, compile_c, find_python, pinned
 
 RATE = 1000
+UNTRACED = ("programs.py:main", "programs.py:repeat")
 ON_EVERY_PYTHON = ["richards", "raytrace", "nqueens", "hexiom", "comprehensions", "async_tree"]
 ON_EVERY_PYTHON += ["tokenizer", "streams"]
 WITH_LIBRARIES = ["aiohttp", "pandas"]
 LIBRARY_PYTHONS = {"3.11": sys.executable, "3.13": CACHE / "jobs/bin/python"}
-LIMITS = {"impossible": 0.001, "torn": 0.02, "self": 0.03, "total": 0.03}
+LIMITS = {"impossible": 0.001, "torn": 0.02, "no line": 0.02, "self": 0.03, "total": 0.03}
 
 
 def measure(lab, python, program, seconds):
@@ -50,25 +51,24 @@ def assess(stacks, truth):
         frames = [frame for frame in frames if frame.file or frame.name == TORN]
         names, share = list(map(name_of, frames)), count / samples
         is_rooted = names[:1] == [TORN] or frames[0].name == "<module>"
-        calls = list(zip(names, names[1:]))[2:]  # the trace starts in repeat()
-        strays = [c for c in calls if TORN not in c and c not in pairs] + [names[:1]] * (not is_rooted)
-        if strays:
+        calls = [call for call in zip(names, names[1:]) if not call[1].endswith(UNTRACED)]
+        strays = [call for call in calls if TORN not in call and call not in pairs]
+        if strays := strays if is_rooted else [names[:1]]:
             found["impossible"][" > ".join(map(describe, strays[0]))] += share
-        if gaps := [i for i, frame in enumerate(frames) if not frame.line and is_gap(frame)]:
-            found["torn"][" > ".join(map(describe, names[max(gaps[0] - 1, 0) :][:3]))] += share
+        if TORN in names:
+            around = names[max(names.index(TORN) - 1, 0) :][:3]
+            found["torn"][" > ".join(map(describe, around))] += share
+        elif lineless := [frame for frame in frames if not frame.line]:
+            found["no line"][describe(name_of(lineless[0]))] += share
         found["self"][names[-1]] += share
         found["total"].update(dict.fromkeys(names, share))
-    figures = {name: sum(found[name].values()) for name in ["impossible", "torn"]}
+    figures = {name: sum(found[name].values()) for name in ["impossible", "torn", "no line"]}
     for kind in "self", "total":
         # Several lambdas can have one name, and one of them can call another.
         known = {n: sum(s) for n, s in truth[kind].items() if kind == "self" or len(s) == 1}
         found[kind] = Counter({describe(n): found[kind][n] - share for n, share in known.items()})
         figures[kind] = max(map(abs, found[kind].values()))
     return figures, found
-
-
-def is_gap(frame):
-    return frame.name == TORN or frame.line == 0
 
 
 def main(words):
@@ -83,7 +83,7 @@ def main(words):
                 continue
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
                 figures, examples = assess(*measure(lab, python, program, seconds))
-            limits = {**LIMITS, "torn": 1} if version in HEAP_VERSIONS else LIMITS
+            limits = {**LIMITS, "torn": 1, "no line": 1} if version in HEAP_VERSIONS else LIMITS
             missed = [name for name, value in figures.items() if value >= limits[name]]
             misses += len(missed)
             cells = [

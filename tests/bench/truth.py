@@ -52,6 +52,7 @@ def main(words):
                     f"{name} {100 * value:.2f} ({100 * limit:.3g}){' MISSED' * (value >= limit)}"
                     for name, value, limit in figures
                 ]
+                cells.append("worst {1} {0:+.3f}".format(*found.worst_self))
                 cells.append(f"wrong line {100 * found.wrong_line:.2f}")
                 print(f"{version:6}{shape:11}{microseconds:3g}us ", ", ".join(cells), flush=True)
                 for example in found.examples * ("--examples" in words):

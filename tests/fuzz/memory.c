@@ -107,17 +107,17 @@ static size_t read_threads(const struct python *python, struct tids *tids,
     if (threads_list(&threads, python, tids) && threads_glance(&threads, python, &reader->snapshot))
         thread_names_refresh(&names, python);
     array_each(state, &threads.states) {
-        struct stack_habits habits = {0};
+        struct stack_cache cache = {0};
         frames += thread_names_read(&names, python, state->pthread, &text);
         for (int tick = 1; tick <= 2; tick++) {
             code_cache_advance(&codes, codes.now_ns + MILLISECOND);
-            if (!stack_read(reader, &codes, state, &habits))
+            if (!stack_read(reader, &codes, state, &cache))
                 break;
             array_each(frame, &reader->frames)
                 frames += frame->code && frame_line(frame);
             frames += asyncio_task_name(&asyncio, python, reader, codes.now_ns, &text);
         }
-        stack_habits_fini(&habits);
+        stack_cache_fini(&cache);
     }
     buffer_fini(&text);
     asyncio_fini(&asyncio);

@@ -27,7 +27,7 @@ struct replay {
 
     struct stack_reader reader;
     struct code_cache codes;
-    struct stack_habits habits;
+    struct stack_cache cache;
     struct purpose purpose;
     struct task_finder finder;
     struct found_task task;
@@ -45,7 +45,7 @@ struct replay {
 static void read_stack(struct replay *replay)
 {
     code_cache_advance(&replay->codes, replay->codes.now_ns + MILLISECOND);
-    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->habits))
+    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->cache))
         abort(); // the main thread never ends
 }
 
@@ -53,8 +53,8 @@ static void forget(struct replay *replay)
 {
     code_cache_fini(&replay->codes);
     code_cache_init(&replay->codes, &replay->python);
-    stack_habits_fini(&replay->habits);
-    replay->habits = (struct stack_habits){0};
+    stack_cache_fini(&replay->cache);
+    replay->cache = (struct stack_cache){0};
 }
 
 static void print_task(struct replay *replay)

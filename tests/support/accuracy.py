@@ -87,6 +87,13 @@ def count_shares(stacks):
     return {"self": own, "total": total}
 
 
+def worst_examples(examples):
+    """The commonest of each fault."""
+    ranked = sorted(examples, reverse=True)
+    faults = ["impossible", "wrong_line"]
+    return [e for fault in faults for e in [e for e in ranked if e[1] == fault][:3]]
+
+
 def assess(stacks, truth, torn):
     """`truth` is what count_shares() should give."""
     samples, faults, examples = sum(count for _, count in stacks), Counter(), []
@@ -105,7 +112,7 @@ def assess(stacks, truth, torn):
         torn,
         worst_error(shares["self"], truth["self"]),
         worst_error(shares["total"], truth["total"]),
-        sorted(examples, key=lambda e: (e[1], -e[0]))[:4],
+        worst_examples(examples),
     )
 
 

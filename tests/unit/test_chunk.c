@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "cpython/chunk.h"
+#include "cpython/stack/chunk.h"
 
 // A copy takes time, so each frame in it is from another moment. Which moments meet depends on the
 // CPU, so these copies are made up, in the manner of 3.12.
@@ -46,6 +46,7 @@ static const struct python python = {
         .frame_bytecode_copy = ABSENT,
         .frame_is_entry = ABSENT,
         .owner_generator = 1,
+        .owner_frame_object = 2,
         .owner_first_shim = 3,
     }};
 

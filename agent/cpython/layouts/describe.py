@@ -14,6 +14,7 @@ KINDS = [
     ("!", r"<|INSTRUMENTED_(LINE|INSTRUCTION)|ENTER_EXECUTOR"),
     ("r", r"RETURN_(VALUE|CONST)"),
     ("x", r"RAISE_VARARGS|RERAISE"),
+    ("f", r"MAKE_FUNCTION"),
     ("i", r"FOR_ITER|SEND|YIELD_FROM"),
     (
         ".",

@@ -98,15 +98,23 @@ static void print_frames(void)
     FIELD(frame_size, _PyInterpreterFrame, localsplus);
     FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
-    VALUE(owner_thread, FRAME_OWNED_BY_THREAD);
+    VALUE(owner_frame_object, FRAME_OWNED_BY_FRAME_OBJECT);
     VALUE(owner_generator, FRAME_OWNED_BY_GENERATOR);
     FIELD(generator_frame, PyGenObject, gi_iframe);
     FIELD(generator_exception_item, PyGenObject, gi_exc_state);
     FIELD(exception_item_previous, _PyErr_StackItem, previous_item);
+#if SINCE(12)
+    FIELD(frame_function, _PyInterpreterFrame, f_funcobj);
+#else
+    FIELD(frame_function, _PyInterpreterFrame, f_func);
+#endif
 #if SINCE(13)
+    FIELD(thread_current_frame, PyThreadState, current_frame);
     FIELD(frame_code, _PyInterpreterFrame, f_executable);
     FIELD(frame_instruction, _PyInterpreterFrame, instr_ptr);
 #else
+    FIELD(thread_current_frame, PyThreadState, cframe);
+    FIELD(cframe_current_frame, _PyCFrame, current_frame);
     FIELD(frame_code, _PyInterpreterFrame, f_code);
     FIELD(frame_instruction, _PyInterpreterFrame, prev_instr);
 #endif
@@ -119,9 +127,7 @@ static void print_frames(void)
     VALUE(reference_tag_mask, 0);
 #if SINCE(12)
     VALUE(owner_first_shim, FRAME_OWNED_BY_CSTACK);
-    FIELD(frame_function, _PyInterpreterFrame, f_funcobj);
 #else
-    FIELD(frame_function, _PyInterpreterFrame, f_func);
     FIELD(frame_is_entry, _PyInterpreterFrame, is_entry);
 #endif
 #endif
@@ -282,6 +288,7 @@ static void print_published(void)
     PUBLISHED(thread_pthread, thread_state.thread_id);
     PUBLISHED(thread_tid, thread_state.native_thread_id);
     PUBLISHED(thread_chunk, thread_state.datastack_chunk);
+    PUBLISHED(thread_current_frame, thread_state.current_frame);
     PUBLISHED(frame_size, interpreter_frame.localsplus);
     PUBLISHED(frame_code, interpreter_frame.executable);
     PUBLISHED(frame_previous, interpreter_frame.previous);

@@ -1,4 +1,4 @@
-#include "cpython/chain.h"
+#include "cpython/stack/heap_chain.h"
 
 #define FRAMES_TO_RECUR 16
 #define MAX_REGIONS_COPIED 192
@@ -15,9 +15,9 @@ remote_address chain_leaf(const struct walk *walk)
 
 bool chain_is_false_root(struct walk *walk, const struct raw_frame *frame)
 {
-    const struct stack_habits *habits = walk->habits;
+    const struct stack_cache *cache = walk->cache;
     if (frame->previous || !frame->is_executing ||
-        (habits->places.count && habits->places.items->address == frame->address))
+        (cache->positions.count && cache->positions.items->address == frame->address))
         return false;
     struct view copy = snapshot_read_now(walk->snapshot, frame->address, walk->layout->frame_size);
     struct raw_frame again;
@@ -27,8 +27,7 @@ bool chain_is_false_root(struct walk *walk, const struct raw_frame *frame)
 
 bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *frame)
 {
-    bool was_foreseen;
-    if (!walk_fetch_frame(walk, address, 0, &was_foreseen, frame))
+    if (!walk_fetch_frame(walk, address, 0, frame))
         return false;
     frame->is_executing &= !chain_is_false_root(walk, frame);
     return true;
@@ -106,15 +105,15 @@ static bool can_stand_for(const raw_frames *chain, const raw_frames *sample)
 // A new snapshot of the thread state, and of these frames.
 static bool copy_again(struct walk *walk, const struct raw_frame *frames, size_t count)
 {
-    extents *likely = &walk->reader->likely;
+    extents *likely = &walk->reader->wanted;
     likely->count = 0;
     for (size_t i = 0; i < count; i++)
         extents_add(likely, (struct extent){frames[i].address, walk->layout->frame_size});
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
-    walk_add_thread(walk);
+    size_t thread = walk_add_thread(walk);
     snapshot_add_likely(walk->snapshot, likely);
     walk->regions_copied += REGIONS_PER_CALL;
-    return walk_take_snapshot(walk);
+    return walk_take_snapshot(walk, thread);
 }
 
 static bool read_again(struct walk *walk, const raw_frames *likely, remote_address end,
@@ -123,14 +122,13 @@ static bool read_again(struct walk *walk, const raw_frames *likely, remote_addre
     if (!copy_again(walk, likely->items, likely->count))
         return false;
     bool is_whole = chain_follow(walk, chain_leaf(walk), end, chain);
-    walk->regions_copied +=
-        REGIONS_PER_CALL * (walk->snapshot->regions.count - walk->snapshot->copied);
+    walk->regions_copied += REGIONS_PER_CALL * walk->snapshot->late_reads;
     return is_whole;
 }
 
 bool chain_confirm_at_once(struct walk *walk, const raw_frames *sample, size_t calm)
 {
-    raw_frames *chain = &walk->reader->frames, *earlier = &walk->reader->seen;
+    raw_frames *chain = &walk->reader->frames, *earlier = &walk->reader->scratch;
     remote_address end = calm < sample->count ? sample->items[calm].address : 0;
     earlier->count = 0;
     chain_append_from(earlier, sample, 0);

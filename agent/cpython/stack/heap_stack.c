@@ -5,16 +5,18 @@
 // instead would favour slow functions.
 //
 // Where that fails, the stack keeps its two ends, and the gap between them is marked.
-#include "cpython/chain.h"
-#include "cpython/vigil.h"
+#include "cpython/stack/heap_stack.h"
+
+#include "cpython/stack/frame_confirm.h"
+#include "cpython/stack/heap_chain.h"
 
 #define PROBES_TO_TRUST 3
-#define MAX_STEPS_BY_HABIT 8
+#define MAX_ONLY_CALLERS 8
 #define READS_PER_CALMING 32
 
-static struct place place_of(const struct raw_frame *frame)
+static struct position position_of(const struct raw_frame *frame)
 {
-    return (struct place){frame->address, frame->code->fingerprint + frame->unit};
+    return (struct position){frame->address, frame->code->fingerprint + frame->unit};
 }
 
 static void note_only(uint64_t *only, uint64_t value)
@@ -26,12 +28,12 @@ static void note_call(struct code *callee, const struct raw_frame *caller)
 {
     note_only(&callee->only_caller, caller->code->fingerprint);
     callee->last_caller = caller->address;
-    callee->proven_site = place_of(caller).instruction;
+    callee->proven_site = position_of(caller).instruction;
 }
 
 // Notes who calls whom, and how many frames from the root have not moved in recent reads.
 // Returns how many have not since the last.
-static size_t study(struct stack_habits *habits, const raw_frames *chain)
+static size_t study(struct stack_cache *cache, const raw_frames *chain)
 {
     size_t same = 0;
     chain_note_recursion(chain);
@@ -40,20 +42,19 @@ static size_t study(struct stack_habits *habits, const raw_frames *chain)
         note_only(&frame->code->only_frame, frame->address);
         note_only(&frame->code->only_caller, depth ? frame[1].code->fingerprint : 1);
 
-        array_extend_to(&habits->places, depth);
-        struct place *was = &habits->places.items[depth];
-        struct place place = place_of(frame);
-        same +=
-            same == depth && was->address == place.address && was->instruction == place.instruction;
-        *was = place;
+        array_extend_to(&cache->positions, depth);
+        struct position *was = &cache->positions.items[depth];
+        struct position now = position_of(frame);
+        same += same == depth && was->address == now.address && was->instruction == now.instruction;
+        *was = now;
     }
-    // The places past the chain's end go slowly, since the stack may soon be as deep again.
-    habits->places.count -= (habits->places.count - chain->count) / 16;
-    habits->calm_depth = MIN(habits->calm_depth, same);
-    habits->next_calm_depth = MIN(habits->next_calm_depth, same);
-    if (habits->reads++ % READS_PER_CALMING == 0) {
-        habits->calm_depth = habits->next_calm_depth;
-        habits->next_calm_depth = SIZE_MAX;
+    // The positions past the chain's end go slowly, since the stack may soon be as deep again.
+    cache->positions.count -= (cache->positions.count - chain->count) / 16;
+    cache->calm_depth = MIN(cache->calm_depth, same);
+    cache->next_calm_depth = MIN(cache->next_calm_depth, same);
+    if (cache->reads++ % READS_PER_CALMING == 0) {
+        cache->calm_depth = cache->next_calm_depth;
+        cache->next_calm_depth = SIZE_MAX;
     }
     return same;
 }
@@ -83,8 +84,8 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
             first->items->is_executing)
             frame = *first->items;
         else if (raw_frames_include(frames, address) ||
-                 !(frames->count ? vigil_for_caller(walk, array_last(frames), &frame)
-                                 : vigil_for_leaf(walk, address, &frame)))
+                 !(frames->count ? frame_confirm_caller(walk, array_last(frames), &frame)
+                                 : frame_confirm_leaf(walk, address, &frame)))
             return false;
         if (frames->count)
             note_call(array_last(frames)->code, &frame);
@@ -107,15 +108,13 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
 // frame that had moved on keeps its place in it, and loses its line.
 static void keep_first(struct walk *walk, size_t calm)
 {
-    const raw_frames *first = &walk->reader->goal;
+    const raw_frames *first = &walk->reader->sample;
     raw_frames *frames = &walk->reader->frames;
     frames->count = 0;
     for (size_t i = 0; i < calm; i++) {
         struct raw_frame frame = first->items[i];
-        if (!frame.is_executing || (i && !frame_can_have_callee(&frame))) {
+        if (!frame.is_executing || (i && !frame_can_have_callee(&frame)))
             frame.unit = UNKNOWN_UNIT;
-            walk->reader->is_torn = true;
-        }
         array_push(frames, frame);
     }
     chain_append_from(frames, first, calm);
@@ -138,13 +137,13 @@ static bool starts_with(const raw_frames *chain, const raw_frames *start)
 // Returns how many of the chain's first `count` frames the result has.
 static size_t extend_by_proven(struct walk *walk, size_t count)
 {
-    const struct raw_frame *first = walk->reader->goal.items;
+    const struct raw_frame *first = walk->reader->sample.items;
     raw_frames *frames = &walk->reader->frames;
-    if (!starts_with(&walk->reader->goal, frames))
+    if (!starts_with(&walk->reader->sample, frames))
         return 0;
     for (size_t kept = frames->count; kept < count; kept++) {
         bool is_at_site = kept == 1 && first[1].is_executing &&
-                          first->code->proven_site == place_of(&first[1]).instruction;
+                          first->code->proven_site == position_of(&first[1]).instruction;
         if (kept && !is_at_site &&
             first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
             (kept > 1 || first[1].code->only_frame == MANY || first[0].code->only_frame == MANY))
@@ -158,11 +157,11 @@ static size_t extend_by_proven(struct walk *walk, size_t count)
 
 // A generator that has yielded has lost its caller, so the first chain often ends at one. This goes
 // on through functions that have only ever had one caller, up to a frame of the root's end.
-static void extend_by_habit(struct walk *walk, size_t root_end)
+static void extend_by_only_callers(struct walk *walk, size_t root_end)
 {
-    const raw_frames *first = &walk->reader->goal;
+    const raw_frames *first = &walk->reader->sample;
     raw_frames *frames = &walk->reader->frames;
-    for (int steps = 0; frames->count && steps < MAX_STEPS_BY_HABIT; steps++) {
+    for (int steps = 0; frames->count && steps < MAX_ONLY_CALLERS; steps++) {
         const struct raw_frame *callee = array_last(frames);
         remote_address address = callee->previous ? callee->previous : callee->code->last_caller;
         struct raw_frame caller;
@@ -196,7 +195,7 @@ static void append_root_end(struct walk *walk, const raw_frames *chain, size_t s
 static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size_t calm,
                            size_t unmoved)
 {
-    raw_frames *first = &walk->reader->goal;
+    raw_frames *first = &walk->reader->sample;
     size_t kept = extend_by_proven(walk, MIN(linked, calm));
     bool has_leaf_moved;
     size_t start = is_whole ? kept : linked;
@@ -204,14 +203,13 @@ static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size
     // If the leaf stands still too, we have come upon a slow call that began after the sample.
     if (!is_whole && !has_leaf_moved)
         steady = MAX(steady, first->count - unmoved);
-    walk->reader->is_torn = true;
     if (is_whole && steady == kept && kept == walk->reader->frames.count) {
         chain_append_from(&walk->reader->frames, first, kept);
         return;
     }
     if (steady > start) // What a steady frame calls has lasted as long.
         first->items[--steady].unit = UNKNOWN_UNIT;
-    extend_by_habit(walk, steady);
+    extend_by_only_callers(walk, steady);
     append_root_end(walk, first, steady);
 }
 
@@ -220,38 +218,39 @@ static void keep_both_ends(struct walk *walk, bool is_whole, size_t linked, size
 // study() does.
 static size_t recover_root_end(struct walk *walk, raw_frames *chain)
 {
-    struct stack_habits *habits = walk->habits;
-    raw_frames *found = &walk->reader->seen;
-    for (size_t depth = habits->places.count; depth-- > 0; depth -= depth / 16) {
+    struct stack_cache *cache = walk->cache;
+    raw_frames *found = &walk->reader->scratch;
+    for (size_t depth = cache->positions.count; depth-- > 0; depth -= depth / 16) {
         struct raw_frame frame;
-        if (!chain_fetch(walk, habits->places.items[depth].address, &frame) || !frame.is_executing)
+        if (!chain_fetch(walk, cache->positions.items[depth].address, &frame) ||
+            !frame.is_executing)
             continue;
         if (chain_follow(walk, frame.address, 0, found)) {
             chain_append_from(chain, found, 0);
-            return study(habits, found);
+            return study(cache, found);
         }
-        depth = MAX(depth / 2, MIN(depth, habits->calm_depth + 1));
+        depth = MAX(depth / 2, MIN(depth, cache->calm_depth + 1));
     }
     return 0;
 }
 
-bool walk_heap_stack(struct walk *walk)
+bool heap_stack_read(struct walk *walk)
 {
-    raw_frames *first = &walk->reader->goal;
+    raw_frames *first = &walk->reader->sample;
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
-    walk_add_thread(walk);
-    snapshot_add_likely(walk->snapshot, &walk->habits->elsewhere);
-    if (!walk_take_snapshot(walk))
+    size_t thread = walk_add_thread(walk);
+    snapshot_add_likely(walk->snapshot, &walk->cache->likely);
+    if (!walk_take_snapshot(walk, thread))
         return false;
     remote_address leaf = chain_leaf(walk);
     bool is_whole = chain_follow(walk, leaf, 0, first);
-    snapshot_remember(walk->snapshot, &walk->habits->elsewhere);
+    snapshot_remember(walk->snapshot, &walk->cache->likely);
     if (first->count && first->items->code->only_frame == MANY &&
         chain_finds_other_leaf(walk, first->items))
         is_whole = chain_follow(walk, leaf, 0, first);
     size_t linked = first->count,
-           unmoved = is_whole ? study(walk->habits, first) : recover_root_end(walk, first);
-    size_t calm = first->count - MIN(walk->habits->calm_depth, unmoved);
+           unmoved = is_whole ? study(walk->cache, first) : recover_root_end(walk, first);
+    size_t calm = first->count - MIN(walk->cache->calm_depth, unmoved);
 
     walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));
     if ((walk->is_recursive && chain_confirm_at_once(walk, first, calm)) ||

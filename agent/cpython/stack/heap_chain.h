@@ -2,7 +2,7 @@
 // have: 0 for the root's.
 #pragma once
 
-#include "cpython/walk.h"
+#include "cpython/stack/walk.h"
 
 remote_address chain_leaf(const struct walk *walk); // by the latest copy of the thread state
 

@@ -1,20 +1,8 @@
-#include "cpython/chunk.h"
+#include "cpython/stack/chunk.h"
 
-bool chunk_is_root(const struct layout *layout, const struct chunk *chunk)
+bool chunk_is_root(const struct layout *layout, struct view copy)
 {
-    return !view_word(chunk->copy, layout->chunk_previous);
-}
-
-struct view chunk_frame(const struct chunk *chunk, const struct raw_frame *frame)
-{
-    return view_from(chunk->copy, frame->address - chunk->address);
-}
-
-size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address)
-{
-    while (count && frames->items[count - 1].address > address)
-        count--;
-    return count && frames->items[count - 1].address == address ? count : 0;
+    return !view_word(copy, layout->chunk_previous);
 }
 
 static bool is_called_inline(const struct raw_frame *frame, const struct raw_frame *caller)
@@ -28,17 +16,6 @@ static bool is_in_inline_call(const struct raw_frame *frame)
     return frame_has_started(frame)
                ? !frame->is_executing && frame_instruction(frame) == INSTRUCTION_CALL
                : frame->code->first_traceable >= frame->code->unit_count;
-}
-
-// A call leaves its function in one of the two slots past the top of the caller's value stack.
-static bool is_awaited(const struct layout *layout, const struct chunk *chunk,
-                       const struct raw_frame *frame, const struct raw_frame *caller)
-{
-    size_t top = layout->frame_size + (size_t)caller->stack_depth * sizeof(remote_address);
-    struct view slots = view_from(chunk_frame(chunk, caller), top);
-    slots.size = MIN(slots.size, 2 * sizeof(remote_address));
-    return frame_values_include(layout, slots,
-                                view_word(chunk_frame(chunk, frame), layout->frame_function));
 }
 
 // `caller` is the frame before it in the chunk, if that is live.
@@ -62,7 +39,8 @@ static bool is_live(const struct layout *layout, const struct chunk *chunk,
         return frame_has_started(frame) && (is_below_hint || is_called_inline(frame, caller));
     // One that has returned since its caller was copied counts, or short calls would lose time.
     return frame_instruction(frame) == INSTRUCTION_RETURN && is_called_inline(frame, caller) &&
-           is_awaited(layout, chunk, frame, caller);
+           frame_is_calling(layout, caller,
+                            view_from(chunk->copy, caller->address - chunk->address), frame);
 }
 
 // Past the top lie the locals of old frames. Asking the target about each would cost every tick.
@@ -79,7 +57,7 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
     const struct layout *layout = &codes->python->layout;
     uint64_t whole_size = view_word(chunk->copy, layout->chunk_size);
     // The root chunk leaves its first word unused.
-    size_t offset = layout->chunk_frames + (chunk_is_root(layout, chunk) ? 8 : 0);
+    size_t offset = layout->chunk_frames + (chunk_is_root(layout, chunk->copy) ? 8 : 0);
     size_t live = 0;
     bool complete = true;
     frames->count = 0;
@@ -94,7 +72,7 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
             break;
         // The copy takes time too. If a caller is not calling, what follows it has either returned
         // or begun since, and the stack as it was when the caller was copied ends there.
-        if (is_called_inline(&frame, last) && !is_in_inline_call(last))
+        if (frame_has_started(&frame) && is_called_inline(&frame, last) && !is_in_inline_call(last))
             break;
 
         bool frame_is_live = is_live(layout, chunk, &frame, live == frames->count ? last : NULL);

@@ -11,13 +11,7 @@ struct chunk {
     remote_address top_hint; // the top of the stack at about the time of the copy
 };
 
-bool chunk_is_root(const struct layout *layout, const struct chunk *chunk);
-
-// The copy from a frame's start on.
-struct view chunk_frame(const struct chunk *chunk, const struct raw_frame *frame);
-
-// How many of a scan's first `count` frames reach up to the one at `address`; 0 if none is there.
-size_t chunk_count_up_to(const raw_frames *frames, size_t count, remote_address address);
+bool chunk_is_root(const struct layout *layout, struct view copy);
 
 // Replaces `frames` with the chunk's frames up to the last live one, root first. False if the copy
 // ends too early to tell.

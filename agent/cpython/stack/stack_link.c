@@ -1,0 +1,346 @@
+// Three kinds of frames lie outside the chunk:
+//
+// - Generators. One can yield, end, or give its address to another at any moment.
+// - Shims, which stand on the C stack for a call from C, and are overwritten when it returns.
+// - Ordinary frames in an older chunk, or where a frame evaluator (PEP 523) has put them. These
+//   mostly stand still.
+//
+// A link is followed from callee to caller, through the sightings so far. While a call in it is not
+// proven, we look again at that call's frames, and follow it anew.
+#include "cpython/stack/stack_link.h"
+
+#include "cpython/stack/await_chain.h"
+#include "cpython/stack/call_confirm.h"
+#include "cpython/stack/call_find.h"
+#include "cpython/stack/chunk.h"
+#include "cpython/stack/known_calls.h"
+
+#define FRAMES_COMPARED 8 // under the link, by each further look
+#define MAX_GAPS 3
+#define FIRST_PATIENCE 6
+#define MAX_PATIENCE 16
+#define ROUNDS_PER_DECISION 3
+#define OFTEN_MOVED (UINT8_MAX / 8)
+
+static void weaken(struct link *link, enum confidence confidence)
+{
+    if (confidence != PROVEN && link->confidence == PROVEN)
+        link->doubted_end = link->visited_count;
+    link->confidence = MIN(link->confidence, confidence);
+}
+
+static void add_gap(struct link *link)
+{
+    if (!link->found->count || array_last(link->found)->code)
+        array_push(link->found, (struct raw_frame){0});
+    weaken(link, UNKNOWN);
+}
+
+// How many of the result's frames reach up to `address`; or SIZE_MAX. One that has not started is
+// not among them, and passes for the one under it.
+static size_t count_up_to(const struct link *link, remote_address address)
+{
+    const raw_frames *frames = &link->walk->reader->frames;
+    remote_address lower = link_lower_address(link);
+    if (address == lower || (link->upper && address > lower && address < link->upper->address &&
+                             walk_is_in_chunk(link->walk, address)))
+        return frames->count;
+    for (size_t count = frames->count; address && count; count--)
+        if (frames->items[count - 1].address == address)
+            return count;
+    return SIZE_MAX;
+}
+
+// Joins the last callee to the frames under the link.
+static enum confidence land(struct link *link, const struct raw_frame *callee,
+                            remote_address address, bool is_named)
+{
+    struct walk *walk = link->walk;
+    const struct raw_frame *lower = link->lower;
+    size_t kept = count_up_to(link, address);
+    bool is_on_lower = kept == link->kept;
+    if (!lower && !chunk_is_root(walk->layout, walk->chunk_copy))
+        return UNKNOWN;
+    if (callee->generator)
+        return call_confirm_resumption(link, callee, is_named && is_on_lower);
+    if (is_named && kept != SIZE_MAX) {
+        link->kept = kept; // a finalizer's caller is under the frame that is being cleared
+        if (is_on_lower)
+            known_calls_add(walk->codes, lower, callee);
+        return PROVEN;
+    }
+    // Its shim is gone, and with it any sign of a generator between the two.
+    bool may_resume = lower && (frame_resumes_generators(lower) || lower->code->makes_functions ||
+                                frame_instruction(lower) == INSTRUCTION_ITERATE);
+    return !may_resume || link_knows_call(link, lower, callee) ? LIKELY : UNKNOWN;
+}
+
+// Leaves `caller` alone if the link ends here.
+static enum confidence take_step(struct link *link, const struct raw_frame *callee,
+                                 struct raw_frame *caller)
+{
+    bool is_named;
+    if (link->confidence == PROVEN) {
+        size_t at = link_find_visit(link, callee->address);
+        link->doubted_start = at < link->visited_count ? at : 0;
+    }
+    remote_address address = call_find_caller(link, callee, &is_named);
+    if (link_ends_at(link, address))
+        return land(link, callee, address, is_named);
+    const struct raw_frame *seen =
+        sighting_frame(link->walk, link_visit(link, address, link->depth));
+    if (!seen || !seen->code || !link_can_add(link, address))
+        return UNKNOWN;
+    *caller = *seen;
+    return call_confirm(link, caller, callee, is_named);
+}
+
+static bool has_reached_settled(const struct link *link)
+{
+    const struct raw_frame *last = link->found->count ? array_last(link->found) : NULL;
+    return last && last->code && (!last->generator || link->found->count > MAX_GENERATORS_FOLLOWED);
+}
+
+// Adds the callers of `callee`, down to the frames under the link or the first settled one.
+static void follow(struct link *link, const struct raw_frame *callee)
+{
+    for (int gaps = 0; !has_reached_settled(link); callee = array_last(link->found)) {
+        struct raw_frame caller = {0};
+        enum confidence confidence = take_step(link, callee, &caller);
+        weaken(link, confidence);
+        if (confidence == UNKNOWN) {
+            const struct raw_frame *ancestor = ++gaps < MAX_GAPS && !walk_is_predictable(link->walk)
+                                                   ? call_find_ancestor(link)
+                                                   : NULL;
+            // Frames that lead nowhere may belong to what took the sample's place.
+            if (!ancestor || look_is_outside(link->walk, link->since, link->depth))
+                link->found->count = 0;
+            add_gap(link);
+            caller = ancestor ? *ancestor : (struct raw_frame){0};
+            caller.unit = UNKNOWN_UNIT;
+        }
+        if (!caller.code)
+            return;
+        array_push(link->found, caller);
+    }
+}
+
+// Adds the callers of a frame that stands still. There may be thousands.
+static void follow_settled(struct link *link)
+{
+    struct walk *walk = link->walk;
+    struct raw_frame frame = *array_last(link->found);
+    for (size_t steps = 0; frame.previous && !walk_is_in_chunk(walk, frame.previous); steps++) {
+        // In an older chunk, the callers are just before.
+        size_t before = frame.owner == OWNER_THREAD ? frame.previous % PAGE_BYTES : 0;
+        if (steps == MAX_FRAMES_WALKED || !walk_fetch_frame(walk, frame.previous, before, &frame)) {
+            add_gap(link);
+            return;
+        }
+        if (frame.owner != OWNER_SHIM && frame_has_started(&frame))
+            array_push(link->found, frame);
+    }
+    // A generator that has yielded has no caller, which would look like the root.
+    size_t kept = frame.generator && !frame.previous ? SIZE_MAX : count_up_to(link, frame.previous);
+    if (kept == SIZE_MAX) {
+        add_gap(link);
+        return;
+    }
+    link->kept = kept;
+    if (link->lower)
+        frame_note_resumption(link->lower); // so that its shim is never skipped
+}
+
+static bool has_leaf_on_top(const struct link *link, size_t look)
+{
+    const struct raw_frame *leaf = link->lower;
+    return !leaf ||
+           link->walk->reader->looks.items[look].top == leaf->address + leaf->code->frame_size;
+}
+
+// The chunk cannot say whether a generator runs above its leaf, and the thread state is from
+// another moment. The first copy of that with the leaf on top decides. A leaf that is too quick to
+// be seen on both sides of that copy is likely to be there if its callers are.
+static enum confidence find_deciding_look(struct link *link)
+{
+    struct walk *walk = link->walk;
+    enum confidence best = UNKNOWN;
+    for (size_t look = link->first_deciding; best != PROVEN && look < walk->reader->looks.count;
+         look++) {
+        if (!has_leaf_on_top(link, look))
+            continue;
+        bool is_sure = look == walk->sample_look || look_is_within(walk, look, link->depth);
+        if (is_sure || (best == UNKNOWN && look_is_within(walk, look, link->depth - 1))) {
+            best = is_sure ? PROVEN : LIKELY;
+            link->at = link->since = look;
+        }
+    }
+    return best;
+}
+
+// The stages of a quick pipeline keep calling functions. The sample's own copy of the thread state
+// then favours the stage that calls least, which a later one does not.
+static bool should_decide_later(const struct link *link)
+{
+    if (!link->lower || frame_instruction(link->lower) != INSTRUCTION_ITERATE ||
+        !walk_is_predictable(link->walk))
+        return false;
+    uint8_t *moves = &link->lower->code->moves, earlier = *moves;
+    *moves += (has_leaf_on_top(link, link->walk->sample_look) ? 0 : UINT8_MAX / 16) - earlier / 16;
+    return earlier > OFTEN_MOVED;
+}
+
+static void follow_generator_above_leaf(struct link *link)
+{
+    struct walk *walk = link->walk;
+    const struct raw_frame *leaf = link->lower;
+    bool is_expected = !leaf || frame_resumes_generators(leaf);
+    enum confidence confidence = find_deciding_look(link);
+    if ((link->is_undecided = leaf && leaf->code->runs_generators && confidence != PROVEN))
+        weaken(link, LIKELY);
+    if (confidence == UNKNOWN && !is_expected)
+        return;
+    remote_address address =
+        call_find_generator(link, walk->reader->looks.items[link->since].generator);
+    if (!address)
+        return;
+
+    const struct raw_frame *seen = sighting_frame(walk, link_visit(link, address, link->depth));
+    if (seen && seen->generator) {
+        const struct sighting *running = link_find_running(link, seen);
+        array_push(link->found, *seen);
+        link->found->items->unit = running ? running->frame.unit : UNKNOWN_UNIT;
+        weaken(link, frame_line(link->found->items) ? PROVEN : LIKELY);
+        follow(link, link->found->items);
+    } else {
+        add_gap(link);
+    }
+    // Unless the leaf could have resumed it and stayed, it is of whatever took the leaf's place.
+    if (link->confidence == UNKNOWN && !is_expected &&
+        !(frame_can_have_callee(leaf) && look_is_within(walk, link->since, link->depth)))
+        link->found->count = 0;
+}
+
+// A frame evaluator can run a frame from anywhere. Only the thread state's own pointer shows it.
+static bool follow_evaluated_leaf(struct link *link)
+{
+    struct walk *walk = link->walk;
+    if (link->lower && !frame_can_have_callee(link->lower))
+        return false;
+    remote_address address = view_word(walk->thread, walk->layout->thread_current_frame);
+    if (walk->layout->cframe_current_frame != ABSENT)
+        address = python_field(walk->codes->python, address, walk->layout->cframe_current_frame);
+    struct raw_frame frame;
+    if (link_ends_at(link, address) || sighting_next(walk, address, NULL) ||
+        !walk_fetch_frame(walk, address, 0, &frame) || frame.owner != OWNER_THREAD ||
+        !frame_has_started(&frame))
+        return false;
+    array_push(link->found, frame);
+    follow_settled(link);
+    return link->confidence == PROVEN && link->kept == walk->reader->frames.count;
+}
+
+// Most calls from C need no look at their shim.
+static bool is_known_direct_call(const struct link *link)
+{
+    const struct walk *walk = link->walk;
+    const struct raw_frame *lower = link->lower;
+    int32_t site;
+    if (!known_calls_find(walk->codes, lower, link->upper, &site) ||
+        (lower ? site != lower->unit : !chunk_is_root(walk->layout, walk->chunk_copy)))
+        return false;
+    return (lower && !frame_resumes_generators(lower)) ||
+           link_ends_at(link, walk->reader->looks.items[walk->sample_look].generator);
+}
+
+static void start_over(struct link *link)
+{
+    link->found->count = link->visited_count = link->doubted_start = link->doubted_end = 0;
+    link->confidence = PROVEN;
+    link->is_undecided = false;
+    link->at = link->since = link->walk->sample_look;
+    link->kept = link->walk->reader->frames.count;
+    link->lower_unit = link->lower ? link->lower->unit : UNKNOWN_UNIT;
+}
+
+static void solve(struct link *link)
+{
+    start_over(link);
+    if (!link->upper)
+        follow_generator_above_leaf(link);
+    else if (!is_known_direct_call(link))
+        follow(link, link->upper);
+}
+
+static void look_again(const struct link *link, const struct raw_frame *last)
+{
+    struct walk *walk = link->walk;
+    const struct raw_frame *first = last - MIN(last - walk->reader->sample.items, FRAMES_COMPARED);
+    while (last->address - first->address > PAGE_BYTES)
+        first++;
+    for (size_t i = link->doubted_start; i < link->doubted_end; i++)
+        sightings_want(walk, link->visited[i]);
+    if (link->is_undecided && walk->cache->recent[0])
+        sightings_want(walk, walk->cache->recent[0]);
+    sightings_look(
+        walk,
+        (struct extent){first->address, last->address + walk->layout->frame_size - first->address},
+        link->is_undecided);
+}
+
+// Looks again for as long as that has lately paid off at this function.
+static void solve_patiently(struct link *link)
+{
+    struct walk *walk = link->walk;
+    const struct raw_frame *last = link->upper ? link->upper : link->lower;
+    solve(link);
+    if (!last)
+        return;
+    int rounds = 0, limit = last->code->patience ? last->code->patience : FIRST_PATIENCE;
+    while (link->confidence != PROVEN && rounds < limit && !sightings_are_full(walk)) {
+        // In a loop, a generator that does not come back to the leaf ran above another.
+        if (++rounds % ROUNDS_PER_DECISION == 0 && link->confidence == UNKNOWN &&
+            walk_is_predictable(walk) && look_is_outside(walk, link->since, link->depth))
+            link->first_deciding = link->since + 1;
+        look_again(link, last);
+        solve(link);
+    }
+    last->code->patience = link->confidence == PROVEN ? CLAMP(3 * rounds, limit, MAX_PATIENCE)
+                                                      : MAX(limit - 1 - limit / 8, 1);
+}
+
+static void remember_for_next_read(const struct link *link)
+{
+    struct walk *walk = link->walk;
+    if (link->found->count || (link->lower && frame_resumes_generators(link->lower)))
+        for (size_t i = link->visited_count; i-- > 0;)
+            sightings_remember(walk, link->visited[i]);
+    const struct raw_frame *root = link->found->count ? array_last(link->found) : NULL;
+    const struct sighting *running = root && root->generator && !walk_is_predictable(walk)
+                                         ? link_find_running(link, root)
+                                         : NULL;
+    if (running && !running->outer)
+        await_chain_note_root(walk, running);
+}
+
+void stack_link(struct walk *walk, size_t depth)
+{
+    struct stack_reader *reader = walk->reader;
+    const raw_frames *sample = &reader->sample;
+    struct link link = {walk, depth, depth < sample->count ? &sample->items[depth] : NULL,
+                        depth ? &sample->items[depth - 1] : NULL, .found = &reader->scratch};
+    start_over(&link);
+    if (link.upper || !follow_evaluated_leaf(&link)) {
+        link.first_deciding = walk->sample_look + (!link.upper && should_decide_later(&link));
+        solve_patiently(&link);
+        if (has_reached_settled(&link))
+            follow_settled(&link);
+    }
+    remember_for_next_read(&link);
+
+    reader->frames.count = link.kept;
+    if (link.lower && !link.upper && link.found->count)
+        array_last(&reader->frames)->unit = link.lower_unit;
+    for (size_t i = link.found->count; i-- > 0;)
+        array_push(&reader->frames, link.found->items[i]);
+}

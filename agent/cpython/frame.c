@@ -186,6 +186,11 @@ enum instruction_kind frame_instruction(const struct raw_frame *frame)
                            : frame->code->kinds[frame->unit] & ~RESUMES_GENERATORS;
 }
 
+bool frame_is_at_start(const struct raw_frame *frame)
+{
+    return frame->unit <= (int64_t)frame->code->first_traceable;
+}
+
 bool frame_is_at_exit(const struct raw_frame *frame)
 {
     enum instruction_kind kind = frame_instruction(frame);

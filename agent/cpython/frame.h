@@ -55,6 +55,7 @@ bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
                     const struct raw_frame *caller);
 bool frame_has_started(const struct raw_frame *frame);
 enum instruction_kind frame_instruction(const struct raw_frame *frame);
+bool frame_is_at_start(const struct raw_frame *frame); // or before it
 bool frame_is_at_exit(const struct raw_frame *frame);
 bool frame_can_have_callee(const struct raw_frame *frame);
 // Finalizers, signal handlers and __next__ methods make the unlikely true, but a frame that has

@@ -16,7 +16,6 @@ SHAPES = [
     *GENERATOR_SHAPES,
     "coroutines",
 ]
-SLOW_TO_CLEAR = ["sizes", "recursion", "callbacks", "exceptions"]
 HEAP_VERSIONS = ["3.8", "3.9", "3.10"]
 TORN = "[torn read]"
 
@@ -133,8 +132,7 @@ def share_limit(version, shape, is_quick, torn):
         return 0.02
     if has_fleeting_addresses(version, shape, is_quick):
         return 0.04 + torn
-    # The oracle gives the time of clearing a frame to its caller, and the agent to the frame.
-    return 0.05 if shape in SLOW_TO_CLEAR and version not in HEAP_VERSIONS else 0.03
+    return 0.03
 
 
 def against_limits(found, version, shape, is_quick, extra=0):

@@ -65,11 +65,11 @@ def streams():
         writer.close()
         await writer.wait_closed()
 
-    async def main():
+    async def serve():
         async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
             await asyncio.gather(*[ask(server.sockets[0].getsockname()[1]) for _ in range(8)])
 
-    return lambda: asyncio.run(main())
+    return lambda: asyncio.run(serve())
 
 
 def aiohttp_server():
@@ -84,13 +84,13 @@ def aiohttp_server():
             async with client.post(f"/orders/{number}", json={"items": [1, 2, 3]}) as response:
                 await response.json()
 
-    async def main():
+    async def serve():
         application = web.Application()
         application.router.add_post("/orders/{number}", answer)
         async with TestClient(TestServer(application, host="127.0.0.1")) as client:
             await asyncio.gather(*[ask(client) for _ in range(8)])
 
-    return lambda: asyncio.run(main())
+    return lambda: asyncio.run(serve())
 
 
 def pandas_job():

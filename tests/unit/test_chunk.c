@@ -14,8 +14,7 @@ enum {
 };
 enum {
     EXECUTING = -1,
-    FUNCTION = 0x5000,
-    OTHER_FUNCTION = 0x6000,
+    SHIM = 0x6000,
     CODE = 0x7000,
     CHUNK = 0x8000
 };
@@ -52,7 +51,7 @@ static const struct python python = {
 
 struct moment {
     int unit, stack_depth;
-    uint64_t called; // what lies just past its value stack
+    bool is_called_from_c;
 };
 
 static size_t count_live(const struct moment *moments, size_t count)
@@ -66,12 +65,11 @@ static size_t count_live(const struct moment *moments, size_t count)
     struct fake_chunk copy = {.previous = 1, .size = sizeof copy};
     remote_address address = CHUNK + offsetof(struct fake_chunk, frames), previous = 0;
     for (size_t i = 0; i < count; i++, previous = address, address += code.frame_size)
-        copy.frames[i] = (struct fake_frame){.code = CODE,
-                                             .previous = previous,
-                                             .function = FUNCTION,
-                                             .instruction = (uint64_t)(2 * moments[i].unit),
-                                             .stack_depth = moments[i].stack_depth,
-                                             .values[1] = moments[i].called};
+        copy.frames[i] =
+            (struct fake_frame){.code = CODE,
+                                .previous = moments[i].is_called_from_c ? SHIM : previous,
+                                .instruction = (uint64_t)(2 * moments[i].unit),
+                                .stack_depth = moments[i].stack_depth};
     raw_frames frames = {0};
     struct chunk chunk = {CHUNK, {(const uint8_t *)&copy, sizeof copy}, address};
     assert_true(chunk_scan(&codes, &chunk, &frames));
@@ -83,33 +81,33 @@ static size_t count_live(const struct moment *moments, size_t count)
 #define LIVE(...) \
     count_live((struct moment[]){__VA_ARGS__}, COUNT_OF(((struct moment[]){__VA_ARGS__})))
 
-static const struct moment calling = {AT_CALL, 0, FUNCTION}, running = {AT_PLAIN, EXECUTING, 0},
-                           returned = {AT_RETURN, 0, 0};
+static const struct moment calling = {AT_CALL, 0, false}, running = {AT_PLAIN, EXECUTING, false},
+                           returned = {AT_RETURN, 0, false};
 
-TEST(a_call_that_returned_during_the_copy_counts)
+TEST(a_call_that_has_ended_does_not_count)
 {
-    assert_int_equal(LIVE(calling, calling, returned), 3);
+    assert_int_equal(LIVE(calling, calling, returned), 2);
+    assert_int_equal(LIVE(calling, running, returned), 2);
+    assert_int_equal(LIVE(calling, calling, {AT_RAISE, 0, false}), 2);
 }
 
-TEST(a_call_that_was_over_before_the_copy_does_not)
+TEST(a_frame_that_an_evaluator_has_replaced_does_not_end_the_stack)
 {
-    assert_int_equal(LIVE(calling, running, returned), 2);
-    assert_int_equal(LIVE(calling, {AT_CALL, EXECUTING, FUNCTION}, returned), 2);
-    assert_int_equal(LIVE(calling, {AT_CALL, 0, OTHER_FUNCTION}, returned), 2);
-    assert_int_equal(LIVE(calling, calling, {AT_RAISE, 0, 0}), 2);
+    assert_int_equal(
+        LIVE({AT_CALL, EXECUTING, false}, {UNSTARTED, 0, false}, {AT_PLAIN, EXECUTING, true}), 3);
 }
 
 TEST(a_call_that_began_during_the_copy_does_not_skip_its_caller)
 {
     assert_int_equal(LIVE(calling, calling, running), 3);
-    assert_int_equal(LIVE(calling, {UNSTARTED, 0, 0}, running), 1);
+    assert_int_equal(LIVE(calling, {UNSTARTED, 0, false}, running), 1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_call_that_returned_during_the_copy_counts),
-        cmocka_unit_test(a_call_that_was_over_before_the_copy_does_not),
+        cmocka_unit_test(a_call_that_has_ended_does_not_count),
+        cmocka_unit_test(a_frame_that_an_evaluator_has_replaced_does_not_end_the_stack),
         cmocka_unit_test(a_call_that_began_during_the_copy_does_not_skip_its_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

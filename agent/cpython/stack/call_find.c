@@ -5,16 +5,22 @@
 #define MAX_FRAMELESS_COROUTINES 4
 #define LOOKS_NEAR_THE_SAMPLE 3
 
-// The list also has Cython's coroutines, which have no frames.
-remote_address call_find_generator(struct link *link, remote_address address)
+// The list also has Cython's coroutines, which have no frames. Nor has a generator that has ended
+// and been overwritten, but that leads nowhere.
+remote_address call_find_generator(struct link *link, remote_address first)
 {
-    for (int i = 0; i < MAX_FRAMELESS_COROUTINES && !link_ends_at(link, address); i++) {
+    remote_address address = first;
+    for (int i = 0; i < MAX_FRAMELESS_COROUTINES; i++) {
+        if (link_ends_at(link, address))
+            return 0;
         struct sighting *seen = link_visit(link, address, link->depth);
-        if (sighting_frame(link->walk, seen) || !seen->is_running)
+        if (sighting_frame(link->walk, seen))
             return address;
+        if (!seen->is_running)
+            break;
         address = seen->outer;
     }
-    return 0;
+    return first;
 }
 
 static const struct raw_frame *as_candidate(const struct link *link, struct sighting *sighting)

@@ -27,20 +27,16 @@ static bool is_live(const struct layout *layout, const struct chunk *chunk,
     if (caller && !frame_can_have_callee(caller) && !is_below_hint)
         return false;
 
-    // From 3.14 a frame loses its code when it is popped.
+    // From 3.14 a frame loses its code when it is popped. The time of clearing it is its caller's.
     if (layout->frame_stack_depth == ABSENT)
-        return frame_has_started(frame);
+        return frame_has_started(frame) && frame_instruction(frame) != INSTRUCTION_RETURN;
 
     // Before that, it is left with nothing on its value stack...
     if (frame->is_executing || frame->stack_depth > (int64_t)frame->code->local_count)
         return true;
     // ...like a live frame whose callee is just being pushed or popped.
-    if (!frame_is_at_exit(frame))
-        return frame_has_started(frame) && (is_below_hint || is_called_inline(frame, caller));
-    // One that has returned since its caller was copied counts, or short calls would lose time.
-    return frame_instruction(frame) == INSTRUCTION_RETURN && is_called_inline(frame, caller) &&
-           frame_is_calling(layout, caller,
-                            view_from(chunk->copy, caller->address - chunk->address), frame);
+    return !frame_is_at_exit(frame) && frame_has_started(frame) &&
+           (is_below_hint || is_called_inline(frame, caller));
 }
 
 // Past the top lie the locals of old frames. Asking the target about each would cost every tick.
@@ -72,7 +68,9 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
             break;
         // The copy takes time too. If a caller is not calling, what follows it has either returned
         // or begun since, and the stack as it was when the caller was copied ends there.
-        if (frame_has_started(&frame) && is_called_inline(&frame, last) && !is_in_inline_call(last))
+        // A frame that waits at its start may be one that an evaluator has replaced.
+        bool may_be_replaced = frame_is_at_start(&frame) && address < chunk->top_hint;
+        if (!may_be_replaced && is_called_inline(&frame, last) && !is_in_inline_call(last))
             break;
 
         bool frame_is_live = is_live(layout, chunk, &frame, live == frames->count ? last : NULL);

@@ -43,14 +43,31 @@ static bool scan(struct walk *walk, int tries)
     return sample->count || chunk_is_root(layout, chunk.copy);
 }
 
-// Such as the one that the interpreter puts before an __init__, and one that a frame evaluator has
-// replaced with its own.
-static void drop_unstarted(raw_frames *frames)
+// A frame evaluator (PEP 523) can leave a frame at its first instruction, and run another in its
+// place. Then nothing names it as its caller.
+static bool is_replaced(struct walk *walk, const struct raw_frame *frame)
 {
+    if (!frame_is_at_start(frame) || frame->is_executing ||
+        walk->layout->cframe_current_frame != ABSENT)
+        return false;
+    if (frame == array_last(&walk->reader->sample))
+        return walk->reader->looks.items[walk->sample_look].top ==
+                   frame->address + frame->code->frame_size &&
+               view_word(walk->thread, walk->layout->thread_current_frame) != frame->address;
+    struct raw_frame shim;
+    return frame[1].previous != frame->address &&
+           !(walk_fetch_frame(walk, frame[1].previous, 0, &shim) &&
+             shim.previous == frame->address);
+}
+
+// The interpreter puts a frame that never starts before an __init__.
+static void drop_unstarted(struct walk *walk)
+{
+    raw_frames *frames = &walk->reader->sample;
     size_t kept = 0;
     for (size_t i = 0; i < frames->count; i++) {
         const struct raw_frame *frame = &frames->items[i];
-        if (frame_has_started(frame))
+        if (frame_has_started(frame) && !is_replaced(walk, frame))
             frames->items[kept++] = *frame;
         else if (i + 1 < frames->count && frame[1].previous == frame->address)
             frames->items[i + 1].previous = frame->previous;
@@ -61,7 +78,7 @@ static void drop_unstarted(raw_frames *frames)
 static void link_sample(struct walk *walk)
 {
     raw_frames *sample = &walk->reader->sample, *frames = &walk->reader->frames;
-    drop_unstarted(sample);
+    drop_unstarted(walk);
     for (size_t i = 0; i < sample->count; i++) {
         const struct raw_frame *frame = &sample->items[i];
         if (frame->previous != (i ? frame[-1].address : 0))

@@ -76,6 +76,8 @@ void sightings_want(struct walk *walk, remote_address address)
         if (wanted->address == address)
             return;
     const struct sighting *first = sighting_next(walk, address, NULL);
+    if (first && !first->bytes.size) // It would fail all that follows it.
+        return;
     bool is_size_known = first && first->is_frame && first->frame.code;
     size_t size = is_size_known ? MIN(first->frame.code->frame_size, PAGE_BYTES) : USUAL_COPY_SIZE;
     array_push(&walk->reader->wanted, (struct extent){address, size});
@@ -120,7 +122,8 @@ static void keep_wanted(struct walk *walk, size_t region)
         remote_address item = view_word(copy, layout->exception_item_previous);
         array_push(&walk->reader->sightings,
                    (struct sighting){wanted->address, view_from(copy, distance),
-                                     walk->reader->looks.count - 1, .is_running = item != 0,
+                                     walk->reader->looks.count - 1,
+                                     .is_running = item > PAGE_BYTES && item % sizeof item == 0,
                                      .outer = frame_of_item(walk, item)});
     }
 }

@@ -18,6 +18,7 @@ const struct gauge gauges[] = {
     [WIRE__GAUGE__GPU_USE] = {"gpu_use", "use", UNIT_SHARE},
     [WIRE__GAUGE__GPU_MEMORY] = {"gpu_memory", "memory", UNIT_BYTES},
     [WIRE__GAUGE__GPU_POWER] = {"gpu_power", "power", UNIT_WATTS},
+    [WIRE__GAUGE__MISSED_CPU] = {"missed_cpu", "CPU of ended children, not sampled", UNIT_CORES},
 };
 
 const struct unit_style *gauge_style(Wire__Gauge gauge)

@@ -26,16 +26,38 @@ bool asyncio_read_name(const struct python *python, remote_address object, struc
     return true;
 }
 
-// No header describes a task, but in every version its name follows its coroutine.
-static bool read_name(const struct python *python, remote_address task, remote_address coroutine,
-                      struct buffer *name)
+static bool has_ended(const struct python *python, remote_address coroutine)
+{
+    uint64_t state = python_field(python, coroutine, python->layout.generator_state);
+    return python->layout.generator_state_ended == ABSENT
+               ? !state
+               : (uint8_t)state == python->layout.generator_state_ended;
+}
+
+bool asyncio_name_task(const struct asyncio *asyncio, const struct python *python,
+                       remote_address task, struct buffer *name)
+{
+    struct asyncio_task_tail tail;
+    return memory_read(python->memory,
+                       task + asyncio->name_offset - offsetof(struct asyncio_task_tail, name),
+                       offsetof(struct asyncio_task_tail, context), &tail) &&
+           tail.coroutine && !has_ended(python, tail.coroutine) &&
+           asyncio_read_name(python, tail.name, name);
+}
+
+// In every version a task's name follows its coroutine.
+static bool read_name(struct asyncio *asyncio, const struct python *python, remote_address task,
+                      remote_address coroutine, struct buffer *name)
 {
     remote_address words[TASK_WORDS];
     if (!task || !memory_read(python->memory, task, sizeof words, words))
         return false;
-    for (size_t i = 0; i + 1 < TASK_WORDS; i++)
-        if (words[i] == coroutine)
-            return asyncio_read_name(python, words[i + 1], name);
+    for (size_t i = 1; i < TASK_WORDS; i++) {
+        if (words[i - 1] == coroutine && asyncio_read_name(python, words[i], name)) {
+            asyncio->name_offset = (int32_t)(i * sizeof *words);
+            return true;
+        }
+    }
     return false;
 }
 
@@ -50,7 +72,7 @@ static remote_address outermost_coroutine(const raw_frames *frames)
 static bool try_task(struct asyncio *asyncio, const struct python *python, remote_address task,
                      remote_address coroutine, struct buffer *name)
 {
-    if (!read_name(python, task, coroutine, name))
+    if (!read_name(asyncio, python, task, coroutine, name))
         return false;
     if (asyncio->tasks.count == MAX_REMEMBERED_TASKS)
         map_clear(&asyncio->tasks);
@@ -58,25 +80,26 @@ static bool try_task(struct asyncio *asyncio, const struct python *python, remot
     return true;
 }
 
-bool asyncio_task_name(struct asyncio *asyncio, const struct python *python,
-                       const struct stack_reader *stack, int64_t now_ns, struct buffer *name)
+remote_address asyncio_task_name(struct asyncio *asyncio, const struct python *python,
+                                 const struct stack_reader *stack, int64_t now_ns,
+                                 struct buffer *name)
 {
     // The loop may be running another task by now, so each candidate must hold this coroutine.
     remote_address coroutine = outermost_coroutine(&stack->frames);
-    if (!coroutine)
-        return false;
-    if (read_name(python, map_get(&asyncio->tasks, coroutine), coroutine, name))
-        return true;
+    remote_address task = map_get(&asyncio->tasks, coroutine);
+    if (!coroutine || read_name(asyncio, python, task, coroutine, name))
+        return task;
     if (python->layout.thread_asyncio_task != ABSENT)
-        return try_task(asyncio, python, stack->asyncio_task, coroutine, name);
+        return try_task(asyncio, python, stack->asyncio_task, coroutine, name) ? stack->asyncio_task
+                                                                               : 0;
 
     if (now_ns >= asyncio->next_search_ns &&
         !global_find(python, &asyncio->current_tasks, "asyncio.tasks", "_current_tasks"))
         asyncio->next_search_ns = now_ns + SECOND;
     if (!dict_read(python, asyncio->current_tasks.found, &asyncio->items))
-        return false;
+        return 0;
     for (size_t i = 0; i < MIN(asyncio->items.count, MAX_EVENT_LOOPS); i++)
         if (try_task(asyncio, python, asyncio->items.items[i].value, coroutine, name))
-            return true;
-    return false;
+            return asyncio->items.items[i].value;
+    return 0;
 }

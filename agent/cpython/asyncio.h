@@ -5,8 +5,16 @@
 #include "cpython/dict.h"
 #include "cpython/stack/stack.h"
 
+// How a task ends. No header describes one, so its coroutine is our proof.
+struct asyncio_task_tail {
+    remote_address coroutine, name, context;
+    remote_address next, previous; // from 3.14; each the address of a `next`
+};
+
 struct asyncio {
-    struct global_search current_tasks;
+    struct global_search current_tasks, all_tasks;
+    remote_address task_set;
+    int32_t name_offset; // in a task; 0 until one has been found
     int64_t next_search_ns;
     struct map tasks; // by coroutine
     dict_items items;
@@ -18,8 +26,11 @@ void asyncio_fini(struct asyncio *asyncio);
 MUST_CHECK bool asyncio_read_name(const struct python *python, remote_address object,
                                   struct buffer *name);
 
-// Appends the name of the task that owns the outermost coroutine of the stack just read. False if
+// The task that owns the outermost coroutine of the stack just read, whose name it appends. 0 if
 // there is none, or if it ended before it could be read.
-MUST_CHECK bool asyncio_task_name(struct asyncio *asyncio, const struct python *python,
-                                  const struct stack_reader *stack, int64_t now_ns,
-                                  struct buffer *name);
+remote_address asyncio_task_name(struct asyncio *asyncio, const struct python *python,
+                                 const struct stack_reader *stack, int64_t now_ns,
+                                 struct buffer *name);
+// Appends any task's name, once that has found one. False if it is done.
+MUST_CHECK bool asyncio_name_task(const struct asyncio *asyncio, const struct python *python,
+                                  remote_address task, struct buffer *name);

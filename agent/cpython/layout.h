@@ -47,6 +47,7 @@ struct layout {
     int32_t thread_frame; // of an interpreter whose frames are all heap objects
     int32_t thread_chunk, thread_chunk_top, thread_exception_stack;
     int32_t thread_current_frame, cframe_current_frame; // the first points to the second, if any
+    int32_t thread_c_stack;                             // points into it while the state is in use
     int32_t thread_attachment; // 1 while a free-threaded thread may run Python
     int32_t thread_asyncio_task,
         thread_asyncio_tasks; // past `thread_size`; the second a list's head
@@ -62,6 +63,8 @@ struct layout {
     int32_t frame_generator, frame_state, frame_state_executing; // on the heap; the last is a value
     int32_t owner_generator, owner_frame_object, owner_first_shim; // values
     int32_t reference_tag_mask;
+    int32_t generator_state,
+        generator_state_ended; // the second is a value, or else it has a frame object
     int32_t generator_frame, generator_exception_item, exception_item_previous;
 
     int32_t code_size, code_name, code_file, code_first_line, code_flags, code_line_table;
@@ -78,6 +81,7 @@ struct layout {
     int32_t managed_dict, managed_values;          // bytes before the object
     int32_t managed_values_tag;                    // marks values in the place of the dict
     int32_t module_dict, bytes_data, tuple_items, float_value, cell_value, function_code;
+    int32_t set_mask, set_table, weak_reference_object;
     int32_t integer_length, integer_length_shift, integer_digits;
     int32_t text_length, text_state, text_kind_shift, text_compact_mask, text_ascii_mask;
     int32_t text_ascii_data, text_compact_data, text_data_pointer;

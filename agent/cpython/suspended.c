@@ -7,12 +7,6 @@
 #define MAX_FRAME_SIZE 256
 #define SLOTS_SEARCHED 2
 
-// How a task ends. No header describes one, so its coroutine's type is our proof.
-struct task_tail {
-    remote_address coroutine, name, context;
-    remote_address next, previous; // each the address of a `next`
-};
-
 static bool has_frame(const struct python *python, remote_address object)
 {
     return object_type_is_named(python, object, "coroutine") ||
@@ -65,10 +59,10 @@ void suspended_visit(struct code_cache *codes, remote_address thread_state,
     raw_frames frames = {0};
     struct buffer name = {0};
     for (size_t i = 0; link != head && i < MAX_SUSPENDED_TASKS; i++) {
-        struct task_tail task;
+        struct asyncio_task_tail task;
         // The list has changed under us if it does not lead back.
-        if (!memory_read(python->memory, link - offsetof(struct task_tail, next), sizeof task,
-                         &task) ||
+        if (!memory_read(python->memory, link - offsetof(struct asyncio_task_tail, next),
+                         sizeof task, &task) ||
             task.previous != previous)
             break;
         buffer_truncate(&name, 0);

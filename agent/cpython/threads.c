@@ -3,7 +3,8 @@
 #include "common/map.h"
 
 #define PTHREAD_SEARCH_SIZE 1024
-#define USUAL_TID_IN_PTHREAD 720 // glibc on x86-64; only a tie-break
+#define USUAL_TID_IN_PTHREAD 720  // glibc on x86-64; only a tie-break
+#define C_STACK_REACH (256 * KIB) // less than a thread's stack, and more than most use
 #define CALIBRATION_THREADS 4
 
 void threads_fini(struct threads *threads)
@@ -71,6 +72,38 @@ static void calibrate(struct threads *threads, const struct python *python, cons
     threads->calibrated_on = best;
 }
 
+static bool is_same_c_stack(remote_address a, remote_address b)
+{
+    return MAX(a, b) - MIN(a, b) < C_STACK_REACH;
+}
+
+// Until 3.12, any thread can run a subinterpreter with the thread state of the one that made it.
+// The state then points into the C stack of the thread that has borrowed it, as that one's own
+// does.
+static void find_borrowers(struct threads *threads, const struct python *python)
+{
+    const struct layout *layout = &python->layout;
+    size_t main = threads->interpreters.count - 1;
+    array_each(state, &threads->states) {
+        struct interpreter *interpreter = &threads->interpreters.items[state->interpreter];
+        if (layout->thread_c_stack == ABSENT || state->interpreter == main || state->next)
+            continue;
+        interpreter->c_stack_slot = state->address + layout->thread_c_stack;
+        interpreter->c_stack = memory_word(python->memory, interpreter->c_stack_slot);
+        uint64_t nearest = C_STACK_REACH;
+        for (const struct thread_state *own = array_last(&threads->states);
+             own->interpreter == main; own--) {
+            uint64_t distance =
+                python_field(python, own->address, layout->thread_c_stack) - interpreter->c_stack;
+            if (distance < nearest &&
+                interpreter->c_stack - state->address >= (size_t)layout->thread_size) {
+                nearest = distance;
+                state->tid = own->tid;
+            }
+        }
+    }
+}
+
 static void identify_threads(struct threads *threads, const struct python *python,
                              struct tids *tids)
 {
@@ -82,11 +115,14 @@ static void identify_threads(struct threads *threads, const struct python *pytho
         if (!states_hold_ids)
             state->tid = (pid_t)python_field(python, state->pthread, threads->tid_in_pthread);
         state->tid = tids_translate(tids, state->tid);
-        // Early 3.11 leaves the parent's id in the thread that survives a fork, which is the
-        // oldest.
-        if (!state->tid && states_hold_ids && state == array_last(&threads->states))
-            state->tid = tids->pid;
     }
+    // A fork can leave the parent's id in the states of the thread that survives it, which is the
+    // oldest.
+    array_each(state, &threads->states)
+        if (!state->tid && states_hold_ids &&
+            state->pthread == array_last(&threads->states)->pthread)
+            state->tid = tids->pid;
+    find_borrowers(threads, python);
 }
 
 bool threads_list(struct threads *threads, const struct python *python, struct tids *tids)
@@ -128,6 +164,11 @@ static remote_address collecting_flag(const struct python *python,
     return gc + layout->gc_collecting;
 }
 
+static uint64_t fetch_word(struct snapshot *snapshot, remote_address address)
+{
+    return view_word(snapshot_fetch(snapshot, address, sizeof(uint64_t), 0), 0);
+}
+
 static bool glance_at(struct threads *threads, const struct python *python,
                       struct snapshot *snapshot, struct interpreter *interpreter)
 {
@@ -148,12 +189,15 @@ static bool glance_at(struct threads *threads, const struct python *python,
     threads->gil_stirred |= is_stirred;
     threads->gil_locked |= gil.is_locked;
 
-    // A new thread matters only once it wants the GIL.
-    if (is_stirred || layout->is_free_threaded)
+    // A new thread matters only once it wants the GIL. One that enters another interpreter may have
+    // it already.
+    if (is_stirred || layout->is_free_threaded || threads->interpreters.count > 1)
         threads->are_outdated |=
-            view_word(
-                snapshot_fetch(snapshot, interpreter->address + layout->interpreter_threads, 8, 0),
-                0) != interpreter->first_thread;
+            fetch_word(snapshot, interpreter->address + layout->interpreter_threads) !=
+            interpreter->first_thread;
+    if (interpreter->c_stack_slot)
+        threads->are_outdated |=
+            !is_same_c_stack(fetch_word(snapshot, interpreter->c_stack_slot), interpreter->c_stack);
     interpreter->is_collecting =
         (gil.is_locked || layout->is_free_threaded) &&
         view_int(snapshot_fetch(snapshot, collecting_flag(python, interpreter), 4, 0), 0);
@@ -169,14 +213,10 @@ bool threads_glance(struct threads *threads, const struct python *python, struct
     array_each(interpreter, &threads->interpreters)
         if (!glance_at(threads, python, snapshot, interpreter))
             return false;
+    threads->are_outdated |=
+        threads->interpreters.count &&
+        fetch_word(snapshot, python->runtime + python->layout.runtime_interpreters) !=
+            threads->interpreters.items->address;
     snapshot_remember(snapshot, &threads->glanced_at);
     return threads->interpreters.count;
-}
-
-void threads_check_interpreters(struct threads *threads, const struct python *python)
-{
-    threads->are_outdated |=
-        !threads->interpreters.count ||
-        python_field(python, python->runtime, python->layout.runtime_interpreters) !=
-            threads->interpreters.items->address;
 }

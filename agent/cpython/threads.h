@@ -20,6 +20,7 @@ struct interpreter {
     remote_address address, first_thread;
     struct gil gil; // perhaps shared with others
     bool is_collecting;
+    remote_address c_stack_slot, c_stack; // see find_borrowers()
 };
 
 // An OS thread has one of these for each interpreter that it has entered.
@@ -51,8 +52,6 @@ MUST_CHECK bool threads_list(struct threads *threads, const struct python *pytho
 // Reads the GILs, nearly always in one system call. False if there is none that can be read.
 MUST_CHECK bool threads_glance(struct threads *threads, const struct python *python,
                                struct snapshot *snapshot);
-// A new interpreter with a GIL of its own stirs no other.
-void threads_check_interpreters(struct threads *threads, const struct python *python);
 
 // Whether a fresh copy is still of the listed thread state, in the same place in the list.
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 struct path {
@@ -45,11 +46,15 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     // Numbered as in proc(5).
     enum {
         PPID = 4,
+        GROUP,
+        SESSION,
         FLAGS = 9,
         MINOR_FAULTS,
         CHILDREN_FAULTS,
         UTIME = 14,
         STIME,
+        CHILDREN_UTIME,
+        CHILDREN_STIME,
         START = 22,
         VSIZE,
         CODE = 26,
@@ -67,11 +72,17 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     for (int i = PPID; i < END; i++)
         fields[i] = strtoull(next, &next, 10);
 
+    int64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
     *stat = (struct process_stat){
         .state = close[2],
         .parent = (pid_t)fields[PPID],
+        .group = (pid_t)fields[GROUP],
+        .session = (pid_t)fields[SESSION],
         .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
-        .cpu_ns = (int64_t)(fields[UTIME] + fields[STIME]) * (SECOND / sysconf(_SC_CLK_TCK)),
+        .is_fork = fields[FLAGS] & PF_FORKNOEXEC,
+        .is_image_shown = fields[STACK] != 0,
+        .cpu_ns = (int64_t)(fields[UTIME] + fields[STIME]) * tick_ns,
+        .children_cpu_ns = (int64_t)(fields[CHILDREN_UTIME] + fields[CHILDREN_STIME]) * tick_ns,
         .start_ticks = fields[START],
         .virtual_size = fields[VSIZE],
         .image = fields[CODE] ^ fields[STACK],

@@ -11,9 +11,11 @@ typedef ARRAY(pid_t) pid_list;
 struct process_stat {
     char name[32];
     char state;
-    pid_t parent;
+    pid_t parent, group, session;
     bool is_kernel_thread;
-    int64_t cpu_ns; // in steps of 10 ms
+    bool is_fork;                    // it has not called exec since
+    bool is_image_shown;             // it is not, for a process that we may not read
+    int64_t cpu_ns, children_cpu_ns; // in steps of 10 ms; the second of those that it has reaped
     uint64_t start_ticks;
     uint64_t virtual_size;
     uint64_t image;                         // changes on exec

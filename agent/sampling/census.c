@@ -2,11 +2,13 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/role.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define MAX_NEW_PIDS 1024 // past this, listing /proc is cheaper than trying each
+#define MAX_QUICK_PIDS 32
 #define LISTING_INTERVAL_NS (2 * MINUTE)
 #define MAX_ANCESTORS 256
 #define YOUTH_NS (5 * SECOND) // launchers exec early...
@@ -34,10 +36,38 @@ static void end_program(struct census *census, struct process *process, bool has
     census->version++;
 }
 
+// Across a whole node, most children are no part of the job.
+static bool counts_children(const struct census *census, const struct process *process)
+{
+    return census->sampled_since_ns &&
+           (census->scope.roots.count || (process->program && process->program->is_chosen));
+}
+
+static bool is_unsampled(const struct process *process)
+{
+    const struct program *program = process->program;
+    return !program || !(program->is_chosen || role_is_infrastructure(program->purpose.role));
+}
+
+static void hand_account_to_parent(struct census *census, struct process *process)
+{
+    struct process *parent = map_get_pointer(&census->by_pid, process->parent);
+    int64_t missed_ns = child_cpu_take_missed(&process->children, true);
+    census->missed_ns += counts_children(census, process) ? missed_ns : 0;
+    // What it used since its clock was last read is not known.
+    double load = is_unsampled(process) ? 0 : MAX(process->program->load, 1);
+    int64_t last_ns = (int64_t)(load * (double)(census->now_ns - process->checked_ns));
+    if (parent)
+        child_cpu_explain(&parent->children, &process->children,
+                          process->cpu_ns - process->unsampled_ns + last_ns);
+}
+
 // Its entry in `processes` goes at the next sweep.
 static void forget(struct census *census, struct process *process)
 {
+    hand_account_to_parent(census, process);
     end_program(census, process, true);
+    family_leave(&census->family, process->membership);
     map_remove(&census->by_pid, process->pid);
     process->pid = 0;
 }
@@ -131,47 +161,47 @@ static bool is_alive(pid_t pid, struct process_stat *stat)
 
 static bool is_in_scope(const struct census *census, const struct process_stat *stat)
 {
-    if (!census->scope.roots.count)
-        return !stat->is_kernel_thread;
-    struct process_stat ancestor = *stat;
-    for (int i = 0; i < MAX_ANCESTORS && ancestor.parent > 0 &&
-                    ancestor.start_ticks >= census->first_root_ticks;
-         i++) {
-        const struct process *known = map_get_pointer(&census->by_pid, ancestor.parent);
-        if ((census->scope.ends_at_raylet && text_equal(ancestor.name, "raylet")) ||
-            !procfs_stat(ancestor.parent, &ancestor))
-            return false;
-        if (known && known->start_ticks == ancestor.start_ticks)
-            return true;
-    }
-    return false;
+    return census->scope.roots.count ? family_has(&census->family, &census->scope, stat)
+                                     : !stat->is_kernel_thread;
+}
+
+// Null if it is gone or out of scope. It has yet to be looked at.
+static struct process *enlist(struct census *census, pid_t pid, bool is_root,
+                              struct process_stat *stat)
+{
+    int64_t cpu_ns = procfs_cpu_ns(pid);
+    if (cpu_ns < 0 || !is_alive(pid, stat) || !(is_root || is_in_scope(census, stat)))
+        return NULL;
+    int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) -
+                     (int64_t)stat->start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .pid = pid,
+        .parent = stat->parent,
+        .start_ticks = stat->start_ticks,
+        .image = stat->image,
+        .is_root = is_root,
+        .has_run = true,
+        .cpu_ns = cpu_ns,
+        .checked_ns = census->now_ns,
+        .started_ns = census->now_ns - MAX(age_ns, 0),
+        .membership = family_join(&census->family, pid, stat, is_root),
+    };
+    bool is_new = census->sampled_since_ns && process->started_ns > census->sampled_since_ns;
+    process->unsampled_ns = is_new ? cpu_ns : 0;
+    child_cpu_restart(&process->children, is_new ? 0 : stat->children_cpu_ns);
+    array_push(&census->processes, process);
+    map_put_pointer(&census->by_pid, pid, process);
+    return process;
 }
 
 static bool add(struct census *census, pid_t pid, bool is_root)
 {
     struct process_stat stat;
-    int64_t cpu_ns = procfs_cpu_ns(pid);
-    if (cpu_ns < 0 || !is_alive(pid, &stat) || !(is_root || is_in_scope(census, &stat)))
-        return false;
-    if (is_root)
-        census->first_root_ticks = MIN(census->first_root_ticks, stat.start_ticks);
-    int64_t age_ns =
-        clock_read_ns(CLOCK_BOOTTIME) - (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
-    struct process *process = NEW(struct process);
-    *process = (struct process){
-        .pid = pid,
-        .parent = stat.parent,
-        .start_ticks = stat.start_ticks,
-        .image = stat.image,
-        .is_root = is_root,
-        .cpu_ns = cpu_ns,
-        .checked_ns = census->now_ns,
-        .started_ns = census->now_ns - MAX(age_ns, 0),
-    };
-    array_push(&census->processes, process);
-    map_put_pointer(&census->by_pid, pid, process);
-    look(census, process, &stat);
-    return true;
+    struct process *process = enlist(census, pid, is_root, &stat);
+    if (process)
+        look(census, process, &stat);
+    return process;
 }
 
 static void update_load(struct program *program, int64_t used_ns, int64_t elapsed_ns)
@@ -181,18 +211,26 @@ static void update_load(struct program *program, int64_t used_ns, int64_t elapse
                         (double)(LOAD_MEMORY_NS + elapsed_ns);
 }
 
+static void note_cpu(const struct census *census, struct process *process, int64_t cpu_ns)
+{
+    int64_t used_ns = cpu_ns - process->cpu_ns;
+    update_load(process->program, used_ns, census->now_ns - process->checked_ns);
+    process->unsampled_ns += census->sampled_since_ns && is_unsampled(process) ? used_ns : 0;
+    process->cpu_ns = cpu_ns;
+    process->checked_ns = census->now_ns;
+    if (process->program)
+        process->program->cpu_ns = cpu_ns;
+}
+
 // A process whose CPU clock stands still has done nothing, and that is one system call to learn.
 static void check(struct census *census, struct process *process, bool is_suspect)
 {
     pid_t pid = process->pid;
     int64_t cpu_ns = procfs_cpu_ns(pid);
     bool has_just_run = cpu_ns != process->cpu_ns, has_restarted = cpu_ns < process->cpu_ns;
-    update_load(process->program, cpu_ns - process->cpu_ns, census->now_ns - process->checked_ns);
-    process->cpu_ns = cpu_ns;
-    process->checked_ns = census->now_ns;
+    if (cpu_ns >= process->cpu_ns)
+        note_cpu(census, process, cpu_ns);
     process->has_run |= has_just_run;
-    if (process->program)
-        process->program->cpu_ns = cpu_ns;
     bool is_look_due =
         process->has_run && (census->now_ns >= process->next_look_ns || may_have_new_job(process));
     // A program that is being sampled shows its end or exec by becoming unreadable.
@@ -200,12 +238,18 @@ static void check(struct census *census, struct process *process, bool is_suspec
     if ((!has_just_run || is_watched) && !is_look_due && !is_suspect)
         return;
 
-    struct process_stat stat;
-    if (!is_alive(pid, &stat) || stat.start_ticks != process->start_ticks) {
+    struct process_stat stat = {0};
+    bool is_there = is_alive(pid, &stat);
+    if (stat.start_ticks == process->start_ticks) {
+        process->parent = stat.parent;
+        process->children.reaped_ns = stat.children_cpu_ns;
+    }
+    if (!is_there || stat.start_ticks != process->start_ticks) {
         forget(census, process);
         add(census, pid, false);
         return;
     }
+    family_update(&census->family, &process->membership, &stat);
     if (stat.image != process->image) {
         end_program(census, process, false);
         process->image = stat.image;
@@ -217,11 +261,47 @@ static void check(struct census *census, struct process *process, bool is_suspec
         look(census, process, &stat);
 }
 
-void census_check(struct census *census, pid_t pid)
+void census_check(struct census *census, pid_t pid, int64_t now_ns)
 {
+    census->now_ns = now_ns;
     struct process *process = map_get_pointer(&census->by_pid, pid);
     if (process)
         check(census, process, true);
+}
+
+void census_check_all(struct census *census, int64_t now_ns)
+{
+    census->now_ns = now_ns;
+    // Children first, and by index, since a check may add a process.
+    for (size_t i = census->processes.count; i-- > 0;) {
+        struct process *process = census->processes.items[i];
+        if (process->pid && (process->program || census->scope.roots.count))
+            check(census, process, true);
+    }
+}
+
+void census_count_missed(struct census *census, bool counts)
+{
+    census->sampled_since_ns = counts ? census->now_ns : 0;
+    census->missed_ns = 0;
+    array_each(each, &census->processes) {
+        struct process *process = *each;
+        struct process_stat stat;
+        if (counts && (process->program || census->scope.roots.count) &&
+            procfs_stat(process->pid, &stat))
+            child_cpu_restart(&process->children, stat.children_cpu_ns);
+    }
+}
+
+int64_t census_take_missed_ns(struct census *census, bool is_last)
+{
+    int64_t sum_ns = census->missed_ns;
+    census->missed_ns = 0;
+    array_each(process, &census->processes) {
+        int64_t missed_ns = child_cpu_take_missed(&(*process)->children, is_last);
+        sum_ns += counts_children(census, *process) ? missed_ns : 0;
+    }
+    return sum_ns;
 }
 
 void census_admit_all(struct census *census, bool admits_all)
@@ -285,10 +365,30 @@ static void find_new(struct census *census)
     }
     for (pid_t pid = first; pid <= last; pid++) {
         if (map_get(&census->by_pid, pid))
-            census_check(census, pid);
+            census_check(census, pid, census->now_ns);
         else
             add(census, pid, false);
     }
+}
+
+bool census_find_forks(struct census *census, int64_t now_ns)
+{
+    pid_t last = procfs_last_pid(census->loadavg_fd);
+    pid_t first = MAX(MAX(census->last_quick_pid, census->last_pid), last - MAX_QUICK_PIDS) + 1;
+    uint64_t version = census->version;
+    census->now_ns = now_ns;
+    census->last_quick_pid = last;
+    for (pid_t pid = first; pid <= last; pid++) {
+        struct process_stat stat;
+        struct process *process =
+            map_get(&census->by_pid, pid) ? NULL : enlist(census, pid, false, &stat);
+        const struct program *parent = process ? find_parent(census, process) : NULL;
+        // Any other is costly to look at, and may be gone by the next census.
+        if (process && stat.is_fork &&
+            (parent ? parent->image == stat.image : census->scope.roots.count))
+            look(census, process, &stat);
+    }
+    return census->version != version;
 }
 
 void census_update(struct census *census, int64_t now_ns)
@@ -313,8 +413,7 @@ void census_update(struct census *census, int64_t now_ns)
 bool census_init(struct census *census, struct scope scope, struct census_events events,
                  int64_t now_ns, struct error *error)
 {
-    *census = (struct census){
-        .scope = scope, .events = events, .now_ns = now_ns, .first_root_ticks = UINT64_MAX};
+    *census = (struct census){.scope = scope, .events = events, .now_ns = now_ns};
     census->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     if (!procfs_is_ours())
         return FAIL(error, "/proc is missing or of another PID namespace; mount this namespace's");
@@ -335,6 +434,7 @@ void census_fini(struct census *census)
     array_fini(&census->processes);
     array_fini(&census->programs);
     map_fini(&census->by_pid);
+    family_fini(&census->family);
     if (census->loadavg_fd >= 0)
         close(census->loadavg_fd);
 }

@@ -2,18 +2,9 @@
 // follows what changed, not how many processes there are.
 #pragma once
 
-#include "common/map.h"
-#include "proto/ray_jobs.h"
+#include "sampling/child_cpu.h"
 #include "sampling/program.h"
-
-#define ANY_USER (-1)
-
-struct scope {
-    pid_list roots; // with their descendants; empty for every process
-    int64_t user;
-    bool ends_at_raylet;      // one that is no root is another node, though it runs here
-    struct ray_jobs ray_jobs; // whose processes alone are listed, of those under a raylet
-};
+#include "sampling/scope.h"
 
 struct process {
     pid_t pid, parent;
@@ -24,6 +15,9 @@ struct process {
     bool has_run;   // since the last look
     int64_t next_look_ns;
     struct program *program;
+    struct membership membership;
+    struct child_cpu children;
+    int64_t unsampled_ns; // of its own CPU time, while the node was being sampled
 };
 
 struct census_events {
@@ -41,10 +35,12 @@ struct census {
     uint64_t version; // grows whenever the inventory would differ
 
     struct map by_pid;
-    uint64_t first_root_ticks; // nothing older can descend from a root
+    struct family family;
     size_t cursor;
     int loadavg_fd;
-    pid_t last_pid, earlier_last_pid;
+    pid_t last_pid, earlier_last_pid, last_quick_pid;
+    int64_t sampled_since_ns; // 0 unless the node is being sampled
+    int64_t missed_ns;        // by the children of processes that have ended
     int64_t now_ns, next_listing_ns;
 };
 
@@ -58,5 +54,15 @@ void census_admit(struct census *census, pid_t pid);
 void census_admit_ray_job(struct census *census, uint32_t id);
 void census_admit_all(struct census *census, bool admits_all);
 void census_update(struct census *census, int64_t now_ns);
+// Looks only for new processes, and cheaply enough for every tick. True if it has found a fork of a
+// program.
+bool census_find_forks(struct census *census, int64_t now_ns);
 // Checks one process at once, because reading it failed. Its program may end.
-void census_check(struct census *census, pid_t pid);
+void census_check(struct census *census, pid_t pid, int64_t now_ns);
+// The same for all of them.
+void census_check_all(struct census *census, int64_t now_ns);
+
+// Starts or stops counting the CPU time that ended children used and no sample has.
+void census_count_missed(struct census *census, bool counts);
+// What that has come to since the last time.
+int64_t census_take_missed_ns(struct census *census, bool is_last);

@@ -60,7 +60,8 @@ static struct target *look_at(struct dumper *dumper, struct census *census, stru
     for (int i = 1; i <= TRIES; i++) {
         struct target *target =
             target_create(program, &dumper->recorder, &dumper->reader, &dumper->bench);
-        enum target_outcome outcome = target_sample(target, clock_monotonic_ns(), ALLOWANCE_NS);
+        enum target_outcome outcome = target_sample(
+            target, clock_monotonic_ns(), (struct allowance){ALLOWANCE_NS, .cpu_share = 1});
         bool has_changed = target_has_new_purpose(target) && program_refresh(program);
         census->version += has_changed;
         if (outcome != TARGET_UNREADABLE &&

@@ -13,6 +13,20 @@ static void locate(struct program *program)
         program->problem.text[0] = 0;
 }
 
+// A fork has its parent's runtime in the same place.
+static bool inherit_python(struct program *program, const struct process_stat *stat)
+{
+    const struct program *parent = program->parent;
+    if (!parent || parent->location != PYTHON_FOUND || parent->image != stat->image ||
+        !stat->is_fork ||
+        !process_memory_open(&program->memory, program->pid, parent->python.runtime))
+        return false;
+    program->location = PYTHON_FOUND;
+    program->python = parent->python;
+    program->python.memory = &program->memory.memory;
+    return true;
+}
+
 static void update_purpose(struct program *program)
 {
     purpose_update(&program->purpose, program->pid,
@@ -29,7 +43,8 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
     program->image = stat->image;
     program->parent = parent;
     program->exit_watch_fd = -1;
-    locate(program);
+    if (!inherit_python(program, stat))
+        locate(program);
     if (program->location == PYTHON_ABSENT && !frameworks_know_program(stat->name)) {
         program->purpose.role = WIRE__ROLE__NON_PYTHON;
         if (!is_any_of_interest || !program->memory.pid) {

@@ -203,8 +203,6 @@ static void patrol(struct roster *roster)
     }
     if (has_surplus || unexplained_ns < roster->unexplained_cpu_ns)
         roster->unexplained_cpu_ns = unexplained_ns;
-    if (is_active && context->python && !context->threads.gil_locked)
-        threads_check_interpreters(&context->threads, context->python);
     if (context->unwinder)
         patrol_below(roster, has_surplus);
 }

@@ -15,6 +15,9 @@
 #define MIN_ALLOWANCE_NS MILLISECOND
 #define BUDGET_WINDOW_NS SECOND
 #define BUDGET_MARGIN 0.8
+#define BUDGET_PER_TARGET 0.6
+#define MAX_TARGET_SHARE 0.5 // of a core
+#define FORK_SEARCH_INTERVAL_NS (2 * MILLISECOND)
 #define COUNTERS_INTERVAL_NS (500 * MILLISECOND)
 #define OOM_COUNT_INTERVAL_NS (2 * SECOND)
 
@@ -110,13 +113,36 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
     plan_tick(sampler);
 }
 
-static void read_counters(struct sampler *sampler, int64_t now_ns)
+static void read_counters(struct sampler *sampler, int64_t now_ns, bool is_last)
 {
+    struct encoder *encoder = &sampler->recorder.encoder;
+    int64_t since_ns = MIN(sampler->counters.read_ns, now_ns - MILLISECOND);
+    int64_t missed_ns = census_take_missed_ns(&sampler->census, is_last);
+    if (missed_ns && since_ns)
+        encoder_add_reading(
+            encoder,
+            &(struct reading){WIRE__GAUGE__MISSED_CPU, 0, WHOLE_NODE, EMPTY_STRING, since_ns,
+                              now_ns, .value = missed_ns * PER_MILLE / (now_ns - since_ns)});
+    if (is_last && now_ns - since_ns <= CENSUS_INTERVAL_NS)
+        return;
     sampler->next_counters_ns = now_ns + COUNTERS_INTERVAL_NS;
-    node_counters_read(&sampler->counters, now_ns, &sampler->recorder.encoder);
+    node_counters_read(&sampler->counters, now_ns, encoder);
     array_each(program, &sampler->census.programs)
         if ((*program)->target)
             target_read_counters((*program)->target, now_ns);
+}
+
+static void choose_targets(struct sampler *sampler)
+{
+    struct census *census = &sampler->census;
+    census->version +=
+        selection_update(census->programs.items, census->programs.count, sampler->plan);
+    array_each(program, &census->programs) {
+        if (!(*program)->is_chosen)
+            drop_target(sampler, *program);
+        else if (!(*program)->target)
+            add_target(sampler, *program);
+    }
 }
 
 static void take_census(struct sampler *sampler, int64_t now_ns)
@@ -134,23 +160,15 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         sampler->oom_kills[1] = machine_oom_kills();
         sampler->next_oom_count_ns = now_ns + OOM_COUNT_INTERVAL_NS;
     }
-    bool has_changed = census->version != sampler->stated_version;
-    census->version +=
-        selection_update(census->programs.items, census->programs.count, sampler->plan);
-    array_each(each, &census->programs) {
-        struct program *program = *each;
-        if (!program->is_chosen) {
-            drop_target(sampler, program);
-        } else if (!program->target) {
-            add_target(sampler, program);
-        } else if (has_changed) {
-            target_restate(program->target, &sampler->recorder.encoder.dictionary);
-        }
-    }
+    if (census->version != sampler->stated_version)
+        array_each(program, &census->programs)
+            if ((*program)->target)
+                target_restate((*program)->target, &sampler->recorder.encoder.dictionary);
+    choose_targets(sampler);
     sampler->stated_version = census->version;
     gpus_collect(&sampler->gpus, census, &sampler->recorder, now_ns);
     if (now_ns >= sampler->next_counters_ns)
-        read_counters(sampler, now_ns);
+        read_counters(sampler, now_ns, false);
 }
 
 // The period that the budget allows: a multiple of the one asked for. It takes two windows over the
@@ -178,22 +196,45 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
     return slowdown * plan->period_ns;
 }
 
+static struct allowance find_allowance(const struct sampler *sampler)
+{
+    size_t targets = 0;
+    array_each(program, &sampler->census.programs)
+        targets += (*program)->target != NULL;
+    double budget = targets > 1 ? sampler->plan->cpu_budget : 0;
+    return (struct allowance){MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS),
+                              budget > 0 ? budget * BUDGET_PER_TARGET : MAX_TARGET_SHARE,
+                              targets > 1};
+}
+
+// A fork that lives for a few ticks would be over by the next census.
+static void find_forks(struct sampler *sampler, int64_t now_ns)
+{
+    if (!sampler->has_activity || now_ns < sampler->next_fork_search_ns)
+        return;
+    sampler->next_fork_search_ns = now_ns + FORK_SEARCH_INTERVAL_NS;
+    if (census_find_forks(&sampler->census, now_ns))
+        choose_targets(sampler);
+}
+
 // True if every target was sampled in full.
 static bool sample_targets(struct sampler *sampler, int64_t now_ns)
 {
     struct census *census = &sampler->census;
-    int64_t allowance_ns = MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS);
+    struct allowance allowance = find_allowance(sampler);
+    sampler->has_activity = false;
     bool is_whole = true;
     // Backwards, since a check may remove the program.
     for (size_t i = census->programs.count; i-- > 0; now_ns = clock_now_ns(sampler->clock)) {
         struct program *program = census->programs.items[i];
         enum target_outcome outcome =
-            program->target ? target_sample(program->target, now_ns, allowance_ns) : TARGET_SAMPLED;
+            program->target ? target_sample(program->target, now_ns, allowance) : TARGET_SAMPLED;
         is_whole &= outcome != TARGET_LATE;
+        sampler->has_activity |= program->target && target_is_active(program->target);
         if (outcome == TARGET_UNREADABLE) {
             lose_target(sampler, program);
             program->location = PYTHON_STARTING; // so that the census finds out why
-            census_check(census, program->pid);
+            census_check(census, program->pid, now_ns);
         } else if (program->target && target_may_have_spans(program->target)) {
             spans_search(&sampler->spans, program);
         } else if (program->target && target_has_new_purpose(program->target)) {
@@ -229,7 +270,8 @@ static void tick(struct sampler *sampler, int64_t now_ns)
     // Native stacks come a tick late, and their batch waits for them.
     if (sampler->bench.method)
         end_what_is_full(sampler, now_ns);
-    recorder->tally.late_ticks += !sample_targets(sampler, now_ns);
+    find_forks(sampler, now_ns);
+    recorder->tally.late_ticks += !sample_targets(sampler, clock_now_ns(sampler->clock));
     spans_collect(&sampler->spans, now_ns);
     encoder_advance(&recorder->encoder, 1);
     if (!sampler->bench.method)
@@ -285,6 +327,8 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     if (is_starting && !sampler->ignores_gpus)
         gpus_start(&sampler->gpus, &sampler->recorder);
     take_census(sampler, now_ns);
+    if (is_starting)
+        census_count_missed(&sampler->census, true);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -296,8 +340,8 @@ void sampler_stop(struct sampler *sampler)
     sampler_take_census(sampler);
     int64_t now_ns = clock_now_ns(sampler->clock);
     gpus_collect(&sampler->gpus, &sampler->census, &sampler->recorder, now_ns);
-    if (now_ns - sampler->counters.read_ns > CENSUS_INTERVAL_NS)
-        read_counters(sampler, now_ns);
+    read_counters(sampler, now_ns, true);
+    census_count_missed(&sampler->census, false);
     array_each(program, &sampler->census.programs)
         spans_release(&sampler->spans, *program);
     recorder_flush(&sampler->recorder);
@@ -318,9 +362,7 @@ void sampler_set_labels(struct sampler *sampler, const char *user_labels)
 
 void sampler_take_census(struct sampler *sampler)
 {
-    // Backwards, since a check may remove the program.
-    for (size_t i = sampler->census.programs.count; i-- > 0;)
-        census_check(&sampler->census, sampler->census.programs.items[i]->pid);
+    census_check_all(&sampler->census, clock_now_ns(sampler->clock));
 }
 
 void sampler_expect_processes(struct sampler *sampler)

@@ -26,7 +26,8 @@ struct sampler {
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;
     uint64_t stated_version; // of the census, as the targets' rows have it
-    int64_t next_tick_ns, next_census_ns, eager_until_ns;
+    int64_t next_tick_ns, next_census_ns, eager_until_ns, next_fork_search_ns;
+    bool has_activity;                      // in some target, lately
     int64_t budget_since_ns, budget_cpu_ns; // the window being measured
     int64_t wanted_slowdown;                // what the previous one asked for
 };

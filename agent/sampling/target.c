@@ -7,7 +7,7 @@
 #include "sampling/obituary.h"
 #include "sampling/sharing.h"
 
-#define REST_FACTOR 3
+#define ACTIVITY_NS (3 * SECOND)
 #define IDLE_POLL_INTERVAL_NS SECOND
 #define SPAN_SEARCH_INTERVAL_NS (100 * MILLISECOND)
 
@@ -16,7 +16,8 @@ struct target {
     struct thread_context context;
     struct roster roster;
     Wire__Role role; // under which its threads' tasks were found
-    int64_t overrun_ns, rest_until_ns;
+    struct pacing pacing;
+    bool has_told_of_pacing;
 
     struct sharing sharing;
     struct meter meter;
@@ -70,6 +71,8 @@ void target_destroy(struct target *target)
     threads_fini(&context->threads);
     code_cache_fini(&context->codes);
     source_queue_fini(&context->files);
+    struct asyncio_source source = thread_context_asyncio(context);
+    asyncio_runs_fini(&context->asyncio_runs, &source);
     asyncio_fini(&context->asyncio);
     thread_names_fini(&context->names);
     task_finder_fini(&context->tasks);
@@ -178,11 +181,31 @@ void target_settle(struct target *target)
         below_settle(*thread, &target->context);
 }
 
-enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t allowance_ns)
+bool target_is_active(const struct target *target)
+{
+    return target->context.now_ns - target->roster.ran_ns < ACTIVITY_NS;
+}
+
+// Alone, it rests only to keep up, and those ticks count as late.
+static enum target_outcome rest(struct target *target, int64_t now_ns, struct allowance allowance)
+{
+    double rate = pacing_take_lowered_rate(&target->pacing, now_ns);
+    if (rate > 0 && allowance.has_neighbours && !target->has_told_of_pacing) {
+        target->has_told_of_pacing = true;
+        recorder_notice(target->context.recorder,
+                        "samples pid %d only about %.2g times a second, so that the others keep "
+                        "their rate: a read of it takes %.2g ms",
+                        target->program->pid, rate,
+                        (double)target->pacing.last_cost_ns / MILLISECOND);
+    }
+    return allowance.has_neighbours ? TARGET_SAMPLED : TARGET_LATE;
+}
+
+enum target_outcome target_sample(struct target *target, int64_t now_ns, struct allowance allowance)
 {
     struct thread_context *context = &target->context;
-    if (now_ns < target->rest_until_ns)
-        return TARGET_LATE;
+    if (pacing_must_rest(&target->pacing, now_ns))
+        return rest(target, now_ns, allowance);
     context->now_ns = now_ns;
     context->is_cpu_pending = false;
     code_cache_advance(&context->codes, now_ns);
@@ -192,19 +215,19 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, int64_t
     target->role = target->program->purpose.role;
     share_tasks(target);
 
-    enum target_outcome outcome = roster_sample(&target->roster, now_ns + allowance_ns);
+    enum target_outcome outcome = roster_sample(&target->roster, now_ns + allowance.tick_ns);
     if (outcome == TARGET_UNREADABLE)
         return outcome;
     share_tasks(target);
     poll_memory(target);
+    if (roster_has_run_since(&target->roster, now_ns)) {
+        struct asyncio_source source = thread_context_asyncio(context);
+        asyncio_runs_update(&context->asyncio_runs, &source);
+    }
     if (target->ledger)
         ledger_note(target->ledger, &target->roster.threads, now_ns);
 
-    // One slow tick may be the agent's own wait for a CPU.
-    int64_t end_ns = clock_now_ns(context->recorder->clock);
-    int64_t overrun_ns = end_ns - now_ns - 2 * allowance_ns;
-    target->rest_until_ns = end_ns + MIN(overrun_ns, target->overrun_ns) * REST_FACTOR;
-    target->overrun_ns = overrun_ns;
+    pacing_pay(&target->pacing, allowance, now_ns, clock_now_ns(context->recorder->clock));
     if (context->recorder->source_mode != SOURCE_NONE)
         sources_capture(&context->recorder->captured, &context->files, target->program,
                         context->recorder);

@@ -3,6 +3,7 @@
 
 #include "cpython/stack/stack.h"
 #include "sampling/below.h"
+#include "sampling/pacing.h"
 #include "sampling/program.h"
 #include "sampling/recorder.h"
 #include "sampling/roster.h"
@@ -13,9 +14,10 @@ struct target *target_create(struct program *program, struct recorder *recorder,
 // Records that its threads are absent from now on.
 void target_destroy(struct target *target);
 
-// A target that takes much longer than `allowance_ns` sits out the next ticks.
+// A target that takes more than its allowance sits out the next ticks.
 MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_ns,
-                                             int64_t allowance_ns);
+                                             struct allowance allowance);
+bool target_is_active(const struct target *target); // lately
 
 // Completes the last tick's samples with the native stacks that have come since.
 void target_settle(struct target *target);

@@ -5,6 +5,12 @@
 #define STEADY_NS (40 * MILLISECOND)
 #define MAX_NAMING_INTERVAL_NS (2 * SECOND)
 
+struct asyncio_source thread_context_asyncio(struct thread_context *context)
+{
+    return (struct asyncio_source){&context->asyncio, context->python,      &context->threads,
+                                   context->recorder, context->process_row, context->now_ns};
+}
+
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
 {
     struct thread *thread = NEW(struct thread);
@@ -107,6 +113,20 @@ static void join_shared_task(struct thread *thread, struct thread_context *conte
     thread->has_shared_task = true;
 }
 
+static uint32_t find_asyncio_task(struct thread_context *context)
+{
+    buffer_truncate(&context->text, 0);
+    remote_address task = asyncio_task_name(&context->asyncio, context->python, context->reader,
+                                            context->now_ns, &context->text);
+    const char *name = buffer_text(&context->text);
+    // A framework's own tasks are its plumbing.
+    if (task && context->tasks.purpose->role == WIRE__ROLE__PYTHON) {
+        struct asyncio_source source = thread_context_asyncio(context);
+        name = asyncio_runs_sample(&context->asyncio_runs, &source, task, name);
+    }
+    return task ? recorder_add_name(context->recorder, name) : EMPTY_STRING;
+}
+
 // A framework's task comes first, then one that the process shares, then asyncio's.
 static void update_task(struct thread *thread, struct thread_context *context)
 {
@@ -124,11 +144,7 @@ static void update_task(struct thread *thread, struct thread_context *context)
     }
     if (thread->execution || thread->has_shared_task)
         return;
-    buffer_truncate(&context->text, 0);
-    bool has_task = asyncio_task_name(&context->asyncio, context->python, context->reader,
-                                      context->now_ns, &context->text);
-    thread->sample.task =
-        has_task ? recorder_add_name(recorder, buffer_text(&context->text)) : EMPTY_STRING;
+    thread->sample.task = find_asyncio_task(context);
 }
 
 static bool read_name(const struct thread *thread, struct thread_context *context)

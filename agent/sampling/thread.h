@@ -5,6 +5,7 @@
 #include "cpython/thread_names.h"
 #include "frameworks/tasks.h"
 #include "os/task.h"
+#include "sampling/asyncio_runs.h"
 #include "sampling/below.h"
 #include "sampling/recorder.h"
 
@@ -31,6 +32,7 @@ struct thread_context {
     struct code_cache codes;
     struct source_queue files;
     struct asyncio asyncio;
+    struct asyncio_runs asyncio_runs;
     struct task_finder tasks;
     struct shared_task shared_task; // for the threads that have none
     bool have_tasks_changed;
@@ -82,6 +84,8 @@ struct thread {
     int64_t held_bytes; // what it has added within its task
 };
 typedef ARRAY(struct thread *) thread_list;
+
+struct asyncio_source thread_context_asyncio(struct thread_context *context);
 
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns);
 // Records that the thread is absent from now on.

@@ -15,6 +15,13 @@ const char *execution_source(const struct execution *execution)
     return execution->is_exact ? "exact" : execution->bond & BOND_HELPER ? "child" : "sampled";
 }
 
+int64_t execution_suspended_ns(const struct execution *execution)
+{
+    return execution->bond == BOND_ASYNCIO
+               ? MAX(execution->end_ns - execution->start_ns - execution->on_stack_ns, 0)
+               : UNMEASURED;
+}
+
 static void add_observation(void *context, const struct observation *seen)
 {
     stints_observe(&((struct collector *)context)->sampled, seen);
@@ -23,6 +30,8 @@ static void add_observation(void *context, const struct observation *seen)
 static void add_event(void *context, const struct event *event)
 {
     struct collector *collector = context;
+    if (event->kind == WIRE__EVENT_KIND__ASYNCIO_TASK)
+        stints_extend(&collector->sampled, event);
     if (event->kind != WIRE__EVENT_KIND__DASK_TASK && event->kind != WIRE__EVENT_KIND__RAY_TASK)
         return;
     array_push(
@@ -230,7 +239,7 @@ bool executions_collect(struct profile *profile, execution_list *executions, str
     struct collector collector = {profile, {.profile = profile}, executions};
     bool scanned = profile_scan(
         profile, &(struct observers){&collector, true, add_observation, .event = add_event}, error);
-    stints_conclude(&collector.sampled);
+    stints_conclude(&collector.sampled, executions->count);
     merge(executions, &collector.sampled.list, period_ns);
     array_fini(&collector.sampled.list);
     if (!scanned || !executions->count)

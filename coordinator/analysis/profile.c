@@ -72,12 +72,13 @@ bool profile_selects_task(const struct profile *profile, const char *name, uint3
 
 bool profile_selects_event(const struct profile *profile, const struct event *event)
 {
-    bool is_task =
-        event->kind == WIRE__EVENT_KIND__DASK_TASK || event->kind == WIRE__EVENT_KIND__RAY_TASK;
+    uint32_t bond = event->kind == WIRE__EVENT_KIND__DASK_TASK  ? BOND_DASK
+                    : event->kind == WIRE__EVENT_KIND__RAY_TASK ? BOND_RAY
+                                                                : BOND_ASYNCIO;
+    bool is_task = bond != BOND_ASYNCIO || event->kind == WIRE__EVENT_KIND__ASYNCIO_TASK;
     return event->end_ns > profile->selection.from_ns &&
            event->start_ns < profile->selection.to_ns &&
-           profile_selects_task(profile, is_task ? event->name : "",
-                                event->kind == WIRE__EVENT_KIND__DASK_TASK ? BOND_DASK : BOND_RAY);
+           profile_selects_task(profile, is_task ? event->name : "", bond);
 }
 
 void profile_clip_event(const struct profile *profile, struct event *event)

@@ -182,8 +182,9 @@ static void on_event(void *context, const struct event *stored)
     struct event event = *stored;
     event.start_ns = alignment_apply(&scan->alignment, stored->start_ns);
     event.end_ns = MAX(alignment_apply(&scan->alignment, stored->end_ns), event.start_ns);
-    if (event.kind > WIRE__EVENT_KIND__DASK_TRANSFER ||
-        !profile_selects_event(scan->profile, &event) ||
+    bool is_from_agent = event.kind <= WIRE__EVENT_KIND__DASK_TRANSFER ||
+                         event.kind == WIRE__EVENT_KIND__ASYNCIO_TASK;
+    if (!is_from_agent || !profile_selects_event(scan->profile, &event) ||
         !find_process(scan, stored->process, &event.process))
         return;
     profile_clip_event(scan->profile, &event);

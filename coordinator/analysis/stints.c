@@ -13,10 +13,47 @@ bool stint_continues(const struct profile *profile, const struct execution *stin
            (!seen->begins_task && gap_ns < period_ns / 2 + SEAM_NS);
 }
 
+// An asyncio task is one run, however often it is suspended.
+static struct execution *extend_asyncio_task(struct stints *stints, uint32_t process, uint32_t name,
+                                             int64_t start_ns, int64_t end_ns)
+{
+    uint64_t key = (uint64_t)process << 32 | name;
+    if (!map_get(&stints->asyncio_numbers, key)) {
+        array_push(&stints->of_asyncio,
+                   (struct execution){process, name, BOND_ASYNCIO, .start_ns = start_ns});
+        map_put(&stints->asyncio_numbers, key, stints->of_asyncio.count);
+    }
+    struct execution *task = &stints->of_asyncio.items[map_get(&stints->asyncio_numbers, key) - 1];
+    task->start_ns = MIN(task->start_ns, start_ns);
+    task->end_ns = MAX(task->end_ns, end_ns);
+    return task;
+}
+
+void stints_extend(struct stints *stints, const struct event *asyncio_task)
+{
+    extend_asyncio_task(stints, asyncio_task->process,
+                        dictionary_add_string(&stints->profile->dictionary, asyncio_task->name),
+                        asyncio_task->start_ns, asyncio_task->end_ns);
+}
+
+static void observe_asyncio(struct stints *stints, const struct observation *seen)
+{
+    if (seen->sample.task == EMPTY_STRING || !seen->weight_ns || stints->list.count)
+        return;
+    struct execution *task =
+        extend_asyncio_task(stints, stints->profile->threads.items[seen->thread].process,
+                            seen->sample.task, seen->start_ns, seen->end_ns);
+    task->on_stack_ns += seen->weight_ns;
+    task->added_kib += MAX(seen->growth_kib, 0);
+    task->cpu_ns = UNMEASURED;
+}
+
 void stints_observe(struct stints *stints, const struct observation *seen)
 {
-    if (seen->sample.bond == BOND_ASYNCIO)
+    if (seen->sample.bond == BOND_ASYNCIO) {
+        observe_asyncio(stints, seen);
         return;
+    }
     array_extend_to(&stints->latest, seen->thread);
     struct latest_stint *latest = &stints->latest.items[seen->thread];
     if (!latest->number ||
@@ -49,9 +86,15 @@ int by_task_and_time(const void *a, const void *b)
     return order ? order : COMPARE(first->bond, second->bond); // a helper after its owner
 }
 
-void stints_conclude(struct stints *stints)
+void stints_conclude(struct stints *stints, bool has_timed_tasks)
 {
     execution_list *list = &stints->list;
+    if (!list->count && !has_timed_tasks)
+        array_each(task, &stints->of_asyncio)
+            if (task->on_stack_ns)
+                array_push(list, *task);
+    array_fini(&stints->of_asyncio);
+    map_fini(&stints->asyncio_numbers);
     size_t kept = 0;
     array_sort(list, by_task_and_time);
     array_each(stint, list) {

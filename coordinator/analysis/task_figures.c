@@ -40,6 +40,7 @@ static struct task_figures sum_up(const struct execution *sorted, size_t count)
         .longest_ns = length_of(&sorted[count - 1]),
     };
     for (size_t i = 0; i < count; i++) {
+        figures.suspended_ns += MAX(execution_suspended_ns(&sorted[i]), 0);
         figures.peak_kib = MAX(figures.peak_kib, sorted[i].max_kib);
         figures.added_kib = MAX(figures.added_kib, sorted[i].added_kib);
     }

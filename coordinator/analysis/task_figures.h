@@ -6,6 +6,7 @@
 struct task_figures {
     size_t count;
     int64_t median_ns, p99_ns, longest_ns;
+    int64_t suspended_ns;        // of asyncio tasks, in all
     int64_t peak_kib, added_kib; // the most that a task's process held, and that a task added
 };
 

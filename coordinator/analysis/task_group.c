@@ -66,6 +66,15 @@ static void append_dask_prefix(const char *start, struct buffer *group)
     }
 }
 
+// The agent adds " #2" and so on to asyncio tasks that share a name.
+static size_t length_without_number(const char *name)
+{
+    const char *mark = strrchr(name, '#');
+    bool is_numbered = mark && mark > name && mark[-1] == ' ' && mark[1] &&
+                       !mark[1 + strspn(mark + 1, "0123456789")];
+    return is_numbered ? (size_t)(mark - 1 - name) : strlen(name);
+}
+
 const char *task_group(const char *name, uint32_t bond, struct buffer *group)
 {
     const char *slash = strchr(name, '/');
@@ -75,6 +84,7 @@ const char *task_group(const char *name, uint32_t bond, struct buffer *group)
     else if ((bond & ~BOND_HELPER) == BOND_METAFLOW && slash) // run/step/task
         buffer_append(group, slash + 1, strcspn(slash + 1, "/"));
     else
-        buffer_append_text(group, name);
+        buffer_append(group, name,
+                      bond == BOND_ASYNCIO ? length_without_number(name) : strlen(name));
     return buffer_text(group);
 }

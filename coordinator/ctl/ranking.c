@@ -97,6 +97,14 @@ static void add_name(struct table *table, const struct ranked *row)
         table_add_cell(table, "%s (%s:%u)", row->name, path_shorten(row->file), row->line);
 }
 
+static bool has_suspensions(const struct ranking *ranking)
+{
+    array_each(row, &ranking->rows)
+        if (row->tasks.suspended_ns)
+            return true;
+    return false;
+}
+
 static void add_columns(struct table *table, const struct ranking *ranking, enum rank_by by)
 {
     static const char *const headings[] = {"FUNCTION", "LINE", "TASK",  "KEY",
@@ -126,6 +134,8 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
     static const char *const task_headings[] = {"COUNT", "MEDIAN", "P99", "MAX", "PEAK-MiB"};
     for (size_t i = 0; by == RANK_TASK && i < COUNT_OF(task_headings); i++)
         table_add_column(table, task_headings[i], true);
+    if (has_suspensions(ranking))
+        table_add_column(table, "SUSPENDED", true);
     table_add_column(table, headings[by], false);
 }
 
@@ -134,6 +144,7 @@ void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
     enum rank_by by = ranking->by;
     struct table table = {0};
     add_columns(&table, ranking, by);
+    bool shows_suspensions = has_suspensions(ranking);
     size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
     for (const struct ranked *row = ranking->rows.items; shown--; row++) {
         if (ranking->metric == METRIC_TIME)
@@ -144,6 +155,8 @@ void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
             add_memory(&table, ranking, row, by);
         if (by == RANK_TASK)
             add_task_figures(&table, &row->tasks);
+        if (shows_suspensions)
+            add_seconds(&table, row->tasks.suspended_ns);
         add_name(&table, row);
     }
     if (ranking->metric == METRIC_TIME)
@@ -210,6 +223,8 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         cJSON_AddNumberToObject(object, "median_seconds", seconds_from_ns(row->tasks.median_ns));
         cJSON_AddNumberToObject(object, "p99_seconds", seconds_from_ns(row->tasks.p99_ns));
         cJSON_AddNumberToObject(object, "max_seconds", seconds_from_ns(row->tasks.longest_ns));
+        cJSON_AddNumberToObject(object, "suspended_seconds",
+                                seconds_from_ns(row->tasks.suspended_ns));
         json_add_memory(object, "peak_memory_bytes", row->tasks.peak_kib);
         json_add_memory(object, "peak_added_bytes", row->tasks.added_kib);
     }

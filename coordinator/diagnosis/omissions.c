@@ -12,6 +12,8 @@
 
 #define NOTABLE_SHARE 0.1
 #define NOTABLE_CLOCK_ERROR_NS (10 * MILLISECOND)
+#define NOTABLE_MISSED_SHARE 0.2
+#define MIN_MISSED_SECONDS 0.25
 #define MIN_COUNT 100
 #define PROBLEMS_SHOWN 3
 #define ALIKE_SHOWN 3
@@ -161,10 +163,29 @@ static void check_unreadable(struct omissions *omissions, const struct profile *
     arena_fini(&texts);
 }
 
+static void check_children(struct omissions *omissions, const struct profile *profile,
+                           const struct node_row *node)
+{
+    uint32_t index = node - profile->nodes.items;
+    double missed = 0, sampled = 0;
+    array_each(sum, &profile->readings.list)
+        if (sum->gauge == WIRE__GAUGE__MISSED_CPU && sum->node == index)
+            missed += (double)sum->value / PER_MILLE * seconds_from_ns(sum->end_ns);
+    array_each(thread, &profile->threads)
+        if (profile->processes.items[thread->process].node == index)
+            sampled += seconds_from_ns(thread->cpu_ns);
+    if (missed >= MIN_MISSED_SECONDS && missed >= NOTABLE_MISSED_SHARE * (missed + sampled))
+        add(omissions, node, HOLE,
+            "has no samples of %.1f s of CPU, %.0f%% of the job's, that went to child processes "
+            "which have ended: they were not Python, or spent it in starting",
+            missed, 100 * missed / (missed + sampled));
+}
+
 static void check_processes(struct omissions *omissions, const struct profile *profile,
                             const struct node_row *node)
 {
     check_unreadable(omissions, profile, node);
+    check_children(omissions, profile, node);
     int64_t passed_over = profile->run.settings.max_targets > 0 && node->counts.ticks
                               ? recording_count_passed_over(profile->recording, node->id)
                               : 0;

@@ -169,6 +169,7 @@ static bool write_tasks(struct writer *writer, struct error *error)
         add_integer(writer, "overlapping_tasks", (int64_t)execution->overlaps);
         add_seconds(writer, "gpu_seconds", execution->gpu_ns);
         add_memory(writer, "max_gpu_memory_bytes", execution->gpu_kib);
+        add_seconds(writer, "suspended_seconds", execution_suspended_ns(execution));
         fputs("}\n", writer->stream);
     }
     array_fini(&executions);

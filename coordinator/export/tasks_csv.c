@@ -56,6 +56,7 @@ static void write_row(const struct profile *profile, const struct execution *exe
     fprintf(stream, ",%s", execution_source(execution));
     write_measure(stream, execution->gpu_ns, SECOND, 3);
     write_measure(stream, execution->gpu_kib, KIB, 2);
+    write_measure(stream, execution_suspended_ns(execution), SECOND, 3);
     putc_unlocked('\n', stream);
 }
 
@@ -68,7 +69,7 @@ bool export_tasks_csv(struct profile *profile, const struct export_options *opti
     bool collected = executions_collect(profile, &executions, error);
     fputs("task_key,min_memory_mb,max_memory_mb,added_memory_mb,node,pid,start_seconds,"
           "duration_seconds,cpu_seconds,overlapping_tasks,task_group,source,"
-          "estimated_gpu_seconds,max_gpu_memory_mb\n",
+          "estimated_gpu_seconds,max_gpu_memory_mb,suspended_seconds\n",
           stream);
     array_each(execution, &executions)
         write_row(profile, execution, &group, stream);

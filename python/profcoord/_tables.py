@@ -37,6 +37,7 @@ COLUMNS = {
         "overlapping_tasks": INTEGER,
         "gpu_seconds": NUMBER,
         "max_gpu_memory_bytes": INTEGER,
+        "suspended_seconds": NUMBER,
     },
     "counters": {**dict.fromkeys(["name", "gpu", "unit"], TEXT), "value": NUMBER, "limit": NUMBER},
 }

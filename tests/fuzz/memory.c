@@ -115,7 +115,7 @@ static size_t read_threads(const struct python *python, struct tids *tids,
                 break;
             array_each(frame, &reader->frames)
                 frames += frame->code && frame_line(frame);
-            frames += asyncio_task_name(&asyncio, python, reader, codes.now_ns, &text);
+            frames += asyncio_task_name(&asyncio, python, reader, codes.now_ns, &text) != 0;
         }
         stack_cache_fini(&cache);
     }

@@ -75,6 +75,9 @@ static void print_thread(void)
 #else
     FIELD(thread_frame, PyThreadState, frame);
 #endif
+#if SINCE(10) && !SINCE(13)
+    FIELD(thread_c_stack, PyThreadState, cframe);
+#endif
 #ifdef Py_GIL_DISABLED
     VALUE(is_free_threaded, 1);
     FIELD(thread_attachment, PyThreadState, state);
@@ -100,6 +103,8 @@ static void print_frames(void)
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     VALUE(owner_frame_object, FRAME_OWNED_BY_FRAME_OBJECT);
     VALUE(owner_generator, FRAME_OWNED_BY_GENERATOR);
+    FIELD(generator_state, PyGenObject, gi_frame_state);
+    VALUE(generator_state_ended, FRAME_CLEARED);
     FIELD(generator_frame, PyGenObject, gi_iframe);
     FIELD(generator_exception_item, PyGenObject, gi_exc_state);
     FIELD(exception_item_previous, _PyErr_StackItem, previous_item);
@@ -146,6 +151,7 @@ static void print_frames(void)
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_previous, PyFrameObject, f_back);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
+    FIELD(generator_state, PyGenObject, gi_frame);
     FIELD(frame_generator, PyFrameObject, f_gen);
 #if SINCE(10)
     VALUE(frame_index_step, 1);
@@ -223,6 +229,9 @@ static void print_objects(void)
     FIELD(tuple_items, PyTupleObject, ob_item);
     FIELD(float_value, PyFloatObject, ob_fval);
     FIELD(cell_value, PyCellObject, ob_ref);
+    FIELD(set_mask, PySetObject, mask);
+    FIELD(set_table, PySetObject, table);
+    FIELD(weak_reference_object, PyWeakReference, wr_object);
     FIELD(function_code, PyFunctionObject, func_code);
 #if SINCE(10)
     FIELD(module_dict, PyModuleObject, md_dict);

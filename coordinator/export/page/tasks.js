@@ -5,7 +5,7 @@ import { NATIVE, STATES, firstAfter } from "./model.js";
 import { asRange, change, flip, view } from "./view.js";
 
 /** @typedef {{task: import("./model.js").Task, process: import("./model.js").Process, start: number, end: number, total: number, states: number[], growth: number, gpu: number}} Stint */
-/** @typedef {{name: string, count: number, total: number, median: number, longest: Stint, states: number[], running: number, growth: number, gpu: number}} TaskRow */
+/** @typedef {{name: string, count: number, total: number, median: number, longest: Stint, states: number[], running: number, suspended: number, growth: number, gpu: number}} TaskRow */
 
 const MAX_TASK_ROWS = 300;
 
@@ -14,10 +14,13 @@ export function findStints(model) {
   const hasFramework = model.threads.some((thread) => thread.hasTasks);
   /** @type {Map<import("./model.js").Thread, Stint[]>} */
   const byThread = new Map();
+  /** @type {Map<string, Stint>} an asyncio task is one run, however often it is suspended */
+  const suspended = new Map();
   eachSample(model, (thread, { task, start, end, state, beginsTask, ownsTask }, seconds) => {
     if (!task.key || ownsTask !== hasFramework) return;
     const stints = entryOf(byThread, thread, () => []);
-    if (beginsTask || stints.at(-1)?.task !== task)
+    const key = `${thread.process.id} ${task.key}`;
+    if (ownsTask ? beginsTask || stints.at(-1)?.task !== task : !suspended.has(key))
       stints.push({
         task,
         process: thread.process,
@@ -28,7 +31,9 @@ export function findStints(model) {
         growth: 0,
         gpu: 0,
       });
-    const stint = stints[stints.length - 1];
+    const stint = ownsTask
+      ? stints[stints.length - 1]
+      : entryOf(suspended, key, () => stints[stints.length - 1]);
     stint.end = end;
     stint.total += seconds;
     stint.states[state] += seconds;
@@ -37,7 +42,9 @@ export function findStints(model) {
     eachAmount(model, kind, (thread, { at, task, amount }) => {
       const stints = byThread.get(thread) ?? [];
       const index = firstAfter(stints, at);
-      const stint = [stints[index], stints[index - 1]].find((each) => each?.task === task);
+      const stint =
+        suspended.get(`${thread.process.id} ${task.key}`) ??
+        [stints[index], stints[index - 1]].find((each) => each?.task === task);
       if (stint) stint[kind] += amount;
     });
   return [...byThread.values()].flat();
@@ -57,6 +64,7 @@ function summarise(name, stints) {
     median: stints[(stints.length - 1) >> 1].total,
     longest: stints[stints.length - 1],
     running: states.slice(0, NATIVE + 1).reduce((a, b) => a + b),
+    suspended: sum((stint) => Math.max(stint.end - stint.start - stint.total, 0)),
     growth: stints.reduce((most, stint) => Math.max(most, stint.growth), 0),
     gpu: sum((stint) => stint.gpu),
   };
@@ -86,8 +94,8 @@ export function chooseStint({ task, process, start, end }, length) {
 
 /** @typedef {{heading: string, value: (row: TaskRow) => number | string, show: (row: TaskRow) => import("./dom.js").Child, only?: boolean}} TaskColumn */
 
-/** @type {(length: number, hasGpu: boolean) => TaskColumn[]} */
-function listTaskColumns(length, hasGpu) {
+/** @type {(length: number, hasGpu: boolean, isAsyncio: boolean) => TaskColumn[]} */
+function listTaskColumns(length, hasGpu, isAsyncio) {
   /** @type {(heading: string, value: (row: TaskRow) => number, format?: (value: number) => string) => TaskColumn} */
   const plain = (heading, value, format = formatSeconds) => ({
     heading,
@@ -132,6 +140,7 @@ function listTaskColumns(length, hasGpu) {
         ),
     },
     plain("Running", (row) => row.running),
+    { ...plain("Suspended", (row) => row.suspended), only: isAsyncio },
     plain(isEach ? "Memory growth" : "Most growth", (row) => row.growth, formatKib),
     { ...plain("GPU (estimate)", (row) => row.gpu), only: hasGpu },
     {
@@ -155,6 +164,7 @@ export function drawTasks(model) {
   const columns = listTaskColumns(
     model.summary.seconds,
     rows.some((row) => row.gpu),
+    !model.threads.some((thread) => thread.hasTasks),
   );
   const isRising = view.sort.startsWith("+");
   const sorter =

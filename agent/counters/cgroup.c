@@ -146,6 +146,13 @@ void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller)
     buffer_fini(&mounts);
 }
 
+struct cgroup cgroup_copy(const struct cgroup *cgroup)
+{
+    struct cgroup copy = *cgroup;
+    copy.folder = cgroup->folder ? text_duplicate(cgroup->folder) : NULL;
+    return copy;
+}
+
 void cgroup_fini(struct cgroup *cgroup)
 {
     free(cgroup->folder);

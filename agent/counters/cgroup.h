@@ -20,6 +20,7 @@ void cgroup_init(struct cgroup *cgroup, pid_t pid, const char *controller);
 // `membership` is the text of /proc/PID/cgroup.
 void cgroup_init_from(struct cgroup *cgroup, pid_t pid, const char *controller,
                       const char *membership, struct mount_view view);
+struct cgroup cgroup_copy(const struct cgroup *cgroup);
 void cgroup_fini(struct cgroup *cgroup);
 
 struct cpu_quota {

@@ -64,10 +64,18 @@ static void read_all(struct process_counters *counters, int64_t now_ns, uint32_t
     counters->read_ns = now_ns;
 }
 
-void process_counters_init(struct process_counters *counters, pid_t pid, int64_t now_ns)
+void process_counters_init(struct process_counters *counters, pid_t pid,
+                           const struct process_counters *parents, int64_t now_ns)
 {
     *counters = (struct process_counters){.pid = pid};
-    cgroup_init(&counters->cgroup, pid, "cpu");
+    if (parents) {
+        counters->cgroup = cgroup_copy(&parents->cgroup);
+        counters->quota = parents->quota;
+        counters->millicores = parents->millicores;
+        counters->next_quota_ns = parents->next_quota_ns;
+    } else {
+        cgroup_init(&counters->cgroup, pid, "cpu");
+    }
     disk_traffic_init(&counters->disk, pid);
     read_all(counters, now_ns, 0, NULL);
 }

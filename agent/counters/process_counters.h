@@ -17,7 +17,9 @@ struct process_counters {
     int64_t read_ns, next_quota_ns;
 };
 
-void process_counters_init(struct process_counters *counters, pid_t pid, int64_t now_ns);
+// `parents` are of the process that it has just been forked from, or null.
+void process_counters_init(struct process_counters *counters, pid_t pid,
+                           const struct process_counters *parents, int64_t now_ns);
 void process_counters_fini(struct process_counters *counters);
 
 // Adds what is not zero since the last call. `cpu_ns` is a recent look at its clock: while that

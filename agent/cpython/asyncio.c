@@ -15,13 +15,15 @@ void asyncio_fini(struct asyncio *asyncio)
     array_fini(&asyncio->items);
 }
 
-bool asyncio_read_name(const struct python *python, remote_address object, struct buffer *name)
+bool asyncio_read_name(const struct python *python, remote_address address, struct buffer *name)
 {
+    struct object object;
     uint64_t number; // of a default name, until someone asks for it
-    if (object_read_text(python, object, name))
-        return true;
-    if (!object_read_integer(python, object, &number))
+    bool is_negative;
+    if (!object_open(python, address, &object))
         return false;
+    if (!object_integer(python, &object, &number, &is_negative))
+        return object_text(python, &object, name);
     buffer_format(name, "Task-%" PRIu64, number);
     return true;
 }

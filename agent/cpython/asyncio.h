@@ -23,7 +23,7 @@ struct asyncio {
 void asyncio_fini(struct asyncio *asyncio);
 
 // Appends what a task holds as its name.
-MUST_CHECK bool asyncio_read_name(const struct python *python, remote_address object,
+MUST_CHECK bool asyncio_read_name(const struct python *python, remote_address address,
                                   struct buffer *name);
 
 // The task that owns the outermost coroutine of the stack just read, whose name it appends. 0 if

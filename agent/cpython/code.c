@@ -15,6 +15,7 @@
 // Code that has lived long will probably live on: it is trusted for this share of its age.
 #define TRUST_DIVISOR 16
 #define MAX_TRUST_NS SECOND
+#define LIBRARY_TRUST_NS (30 * SECOND)
 #define PROBATION_NS (10 * SECOND) // at an address where other code has died
 
 void code_cache_init(struct code_cache *cache, const struct python *python)
@@ -160,6 +161,9 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
     };
     lines_expand(layout->line_format, (struct view){cache->table.bytes, cache->table.size},
                  view_int(header, layout->code_first_line), code->lines, units);
+    code->is_importable = code->is_function && strstr(code->file, "/lib/python3.") &&
+                          !strchr(code->name, '<') &&
+                          !(view_int(header, layout->code_flags) & layout->nested_flag);
     code->only_line = find_only_line(code);
     classify(layout, cache->bytecode.bytes, code);
     array_push(&cache->all, code);
@@ -169,7 +173,8 @@ static struct code *load(struct code_cache *cache, remote_address address, struc
 
 // Whether the object outlived our reading of its parts. Freeing it puts a link, or nothing, in the
 // place of its reference count.
-static bool is_still_alive(struct code_cache *cache, remote_address address, uint64_t fingerprint)
+static bool is_still_alive(struct code_cache *cache, remote_address address, uint32_t version,
+                           uint64_t fingerprint)
 {
     const struct layout *layout = &cache->python->layout;
     uint8_t copy[MAX_CODE_SIZE];
@@ -178,7 +183,9 @@ static bool is_still_alive(struct code_cache *cache, remote_address address, uin
         return false;
     uint64_t count = view_word(header, 0);
     return (layout->is_free_threaded || (count && !(count >> 32 & 0xffff))) &&
-           read_content(cache, header) == fingerprint;
+           (version && !layout->is_free_threaded
+                ? (uint32_t)view_int(header, layout->code_version) == version
+                : read_content(cache, header) == fingerprint);
 }
 
 static struct code *check(struct code_cache *cache, remote_address address, struct code *known)
@@ -195,7 +202,7 @@ static struct code *check(struct code_cache *cache, remote_address address, stru
     uint64_t fingerprint = read_content(cache, header);
     struct code *code = known;
     if (!known || fingerprint != known->fingerprint) {
-        if (!fingerprint || !is_still_alive(cache, address, fingerprint) ||
+        if (!fingerprint || !is_still_alive(cache, address, version, fingerprint) ||
             !(code = load(cache, address, header)))
             return NULL;
         code->fingerprint = fingerprint;
@@ -215,6 +222,17 @@ bool code_cache_has(const struct code_cache *cache, remote_address address)
     return map_get(&cache->by_address, address);
 }
 
+// A library's function that can be imported by name lasts as long as its module. Others may be sent
+// by value, and made anew for each task.
+static int64_t trust_ns(const struct code_cache *cache, const struct code *code)
+{
+    if (code->is_importable && !code->has_reused_address)
+        return LIBRARY_TRUST_NS;
+    int64_t age_ns =
+        cache->now_ns - code->loaded_ns - (code->has_reused_address ? PROBATION_NS : 0);
+    return CLAMP(age_ns / TRUST_DIVISOR, 0, MAX_TRUST_NS);
+}
+
 struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
 {
     struct code *code = map_get_pointer(&cache->by_address, address);
@@ -224,9 +242,7 @@ struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
             map_remove(&cache->by_address, address);
             return NULL;
         }
-        int64_t age_ns =
-            cache->now_ns - code->loaded_ns - (code->has_reused_address ? PROBATION_NS : 0);
-        code->trusted_until_ns = cache->now_ns + CLAMP(age_ns / TRUST_DIVISOR, 0, MAX_TRUST_NS);
+        code->trusted_until_ns = cache->now_ns + trust_ns(cache, code);
     }
     code->used_ns = cache->now_ns;
     return code;

@@ -40,7 +40,7 @@ struct code {
     remote_address function; // that was last seen to have this code
 
     uint32_t version;
-    bool has_reused_address;
+    bool is_importable, has_reused_address;
     int64_t loaded_ns, trusted_until_ns, used_ns;
 
     // The rest is the callers'.

@@ -48,9 +48,12 @@ static bool read_entries(const struct python *python, remote_address keys, remot
 
 bool dict_read(const struct python *python, remote_address dict, dict_items *items)
 {
-    return object_is(python, dict, OBJECT_DICT) &&
-           read_entries(python, python_field(python, dict, python->layout.dict_keys),
-                        python_field(python, dict, python->layout.dict_values), items);
+    struct object object;
+    if (!object_open(python, dict, &object) || !(object.type.flags & OBJECT_DICT))
+        return false;
+    struct view header = {object.bytes, object.size};
+    return read_entries(python, view_word(header, python->layout.dict_keys),
+                        view_word(header, python->layout.dict_values), items);
 }
 
 uint64_t dict_size(const struct python *python, remote_address dict)
@@ -61,9 +64,14 @@ uint64_t dict_size(const struct python *python, remote_address dict)
 static struct dict_item take_match(const struct python *python, dict_items *items, const char *name)
 {
     struct dict_item match = {0};
-    for (size_t i = 0; i < items->count && !match.value; i++)
-        if (object_equals_text(python, items->items[i].key, name))
-            match = items->items[i];
+    for (size_t first = 0; first < items->count && !match.value; first += MAX_TEXTS_COMPARED) {
+        remote_address keys[MAX_TEXTS_COMPARED];
+        size_t count = MIN(items->count - first, MAX_TEXTS_COMPARED);
+        for (size_t i = 0; i < count; i++)
+            keys[i] = items->items[first + i].key;
+        size_t at = object_find_text(python, keys, count, name);
+        match = at < count ? items->items[first + at] : match;
+    }
     array_fini(items);
     return match;
 }

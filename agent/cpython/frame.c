@@ -235,11 +235,11 @@ int32_t frame_find_local(const struct python *python, const struct raw_frame *fr
     remote_address tuple =
         python_field(python, frame->code->address, python->layout.code_local_names);
     size_t count = COUNT_OF(names);
-    if (object_read_tuple(python, tuple, names, &count))
-        for (size_t i = 0; i < MIN(count, COUNT_OF(names)); i++)
-            if (object_equals_text(python, names[i], name))
-                return (int32_t)i;
-    return NO_LOCAL;
+    if (!object_read_tuple(python, tuple, names, &count))
+        return NO_LOCAL;
+    count = MIN(count, COUNT_OF(names));
+    size_t at = object_find_text(python, names, count, name);
+    return at < count ? (int32_t)at : NO_LOCAL;
 }
 
 remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,

@@ -73,7 +73,7 @@ struct layout {
     int32_t code_locals, code_value_stack, code_first_traceable, code_version;
     int32_t code_local_names, code_names;
     int32_t code_bytecode_copies, bytecode_copies_entries;
-    int32_t line_format, coroutine_flag, function_flag; // values
+    int32_t line_format, coroutine_flag, function_flag, nested_flag; // values
 
     int32_t object_type, object_length, type_name, type_flags, type_basic_size, type_dict_offset;
     int32_t type_shared_keys;

@@ -5,11 +5,21 @@
 
 #define MAX_INTERPRETERS 256
 
+// The interpreter's own types, which never move or change. Zeroed knows none.
+struct builtin_types {
+    struct builtin_type {
+        remote_address address;
+        uint64_t flags;
+        const char *name;
+    } known[16];
+};
+
 struct python {
     struct memory *memory;
     struct layout layout;
     remote_address runtime; // _PyRuntime
     struct version_text version;
+    struct builtin_types *types; // the owner's; may be null
 };
 
 // The word at `offset` in a remote struct; 0 if there is no such struct or field, or no access.

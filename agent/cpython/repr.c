@@ -28,11 +28,12 @@ static void append_quoted(const struct buffer *content, bool is_bytes, struct bu
     buffer_append(text, &quote, 1);
 }
 
-static bool append_string(const struct python *python, remote_address object, struct buffer *text)
+static bool append_string(const struct python *python, const struct object *object,
+                          struct buffer *text)
 {
     struct buffer content = {0};
-    bool is_text = object_read_text(python, object, &content);
-    bool is_string = is_text || object_read_bytes(python, object, MAX_TEXT_LENGTH, &content);
+    bool is_text = object_text(python, object, &content);
+    bool is_string = is_text || object_bytes(python, object, MAX_TEXT_LENGTH, &content);
     if (is_string)
         append_quoted(&content, !is_text, text);
     buffer_fini(&content);
@@ -54,46 +55,46 @@ static void append_float(double value, struct buffer *text)
         buffer_format(text, "%.*f", (int)MAX(decimals - exponent, 1), value);
 }
 
-static bool append_number(const struct python *python, remote_address object, struct buffer *text)
+static bool append_number(const struct python *python, const struct object *object,
+                          struct buffer *text)
 {
     uint64_t magnitude;
+    bool is_negative;
     double real;
-    if (object_read_integer(python, object, &magnitude)) {
-        if (object_type_is_named(python, object, "bool"))
-            buffer_append_text(text, magnitude ? "True" : "False");
-        else
-            buffer_format(text, "%s%" PRIu64, object_is_negative(python, object) ? "-" : "",
-                          magnitude);
-        return true;
-    }
-    if (!object_type_is_named(python, object, "float") ||
-        !memory_read(python->memory, object + python->layout.float_value, sizeof real, &real))
+    if (object_float(python, object, &real))
+        append_float(real, text);
+    else if (!object_integer(python, object, &magnitude, &is_negative))
         return false;
-    append_float(real, text);
+    else if (object_has_type(object, "bool"))
+        buffer_append_text(text, magnitude ? "True" : "False");
+    else
+        buffer_format(text, "%s%" PRIu64, is_negative ? "-" : "", magnitude);
     return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
-static bool append_value(const struct python *python, remote_address object, int depth,
+static bool append_value(const struct python *python, const struct object *object, int depth,
                          struct buffer *text)
 {
     remote_address items[MAX_ITEMS];
     size_t count = MAX_ITEMS, done = 0;
-    if (!object_is(python, object, OBJECT_TUPLE))
+    if (!(object->type.flags & OBJECT_TUPLE))
         return append_number(python, object, text) || append_string(python, object, text);
-    if (depth == MAX_DEPTH || !object_read_tuple(python, object, items, &count))
+    if (depth == MAX_DEPTH || !object_tuple(python, object, items, &count))
         return false;
     buffer_append_text(text, "(");
     for (; done < MIN(count, MAX_ITEMS) && text->size < MAX_TEXT_LENGTH; done++) {
         buffer_append_text(text, done ? ", " : "");
-        if (!append_value(python, items[done], depth + 1, text))
+        struct object item;
+        if (!object_open(python, items[done], &item) ||
+            !append_value(python, &item, depth + 1, text))
             buffer_append_text(text, "?");
     }
     buffer_append_text(text, done < count ? "...)" : count == 1 ? ",)" : ")");
     return true;
 }
 
-bool repr_append(const struct python *python, remote_address object, struct buffer *text)
+bool repr_append(const struct python *python, const struct object *object, struct buffer *text)
 {
-    return object_read_text(python, object, text) || append_value(python, object, 0, text);
+    return object_text(python, object, text) || append_value(python, object, 0, text);
 }

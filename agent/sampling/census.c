@@ -233,8 +233,13 @@ static void check(struct census *census, struct process *process, bool is_suspec
     process->has_run |= has_just_run;
     bool is_look_due =
         process->has_run && (census->now_ns >= process->next_look_ns || may_have_new_job(process));
-    // A program that is being sampled shows its end or exec by becoming unreadable.
-    bool is_watched = process->program && process->program->target && !has_restarted;
+    // A program that is being sampled shows its end or exec by becoming unreadable, and a daemon
+    // that is left out can wait for its next look.
+    const struct program *program = process->program;
+    bool is_watched = program &&
+                      (program->target || (role_is_infrastructure(program->purpose.role) &&
+                                           program->purpose.role != WIRE__ROLE__NON_PYTHON)) &&
+                      !has_restarted;
     if ((!has_just_run || is_watched) && !is_look_due && !is_suspect)
         return;
 

@@ -9,10 +9,16 @@
 #define MAX_THREADS_SEARCHED 128
 #define UNEXPLAINED_BYTES ((int64_t)MIB)
 
-void meter_init(struct meter *meter, pid_t pid)
+void meter_init(struct meter *meter, pid_t pid, const struct meter *parents)
 {
     *meter = (struct meter){.statm_fd = procfs_open(pid, "statm")};
-    cgroup_init(&meter->cgroup, pid, "memory");
+    if (parents) {
+        meter->cgroup = cgroup_copy(&parents->cgroup);
+        meter->residency.limit_kib = parents->residency.limit_kib;
+        meter->next_cgroup_ns = parents->next_cgroup_ns;
+    } else {
+        cgroup_init(&meter->cgroup, pid, "memory");
+    }
     meter->oom_kills[0] = meter->oom_kills[1] = cgroup_oom_kills(&meter->cgroup);
 }
 
@@ -43,7 +49,8 @@ static int64_t question(struct meter *meter, const thread_list *threads, int64_t
                 thread->sample.state == STATE_NATIVE || thread->earlier.state == STATE_NATIVE,
             .held_bytes = thread->held_bytes,
         };
-        if (task_read_faults(&thread->task, &thread->faults))
+        if ((suspect.has_run || !thread->is_watched) &&
+            task_read_faults(&thread->task, &thread->faults))
             suspect.faults = thread->faults - thread->charged_faults;
         // Results are freed by the framework, between tasks or on a thread of its own.
         if (suspect.has_run && !(has_task(thread->sample) && !thread->has_left_task)) {

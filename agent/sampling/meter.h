@@ -17,7 +17,8 @@ struct meter {
     ARRAY(struct suspect) suspects;
 };
 
-void meter_init(struct meter *meter, pid_t pid);
+// `parents` is of the process that it has just been forked from, or null.
+void meter_init(struct meter *meter, pid_t pid, const struct meter *parents);
 void meter_fini(struct meter *meter);
 
 // Call it after the threads' samples. `watched` holds every thread known to have run lately.

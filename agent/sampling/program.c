@@ -9,6 +9,7 @@ static void locate(struct program *program)
     process_memory_close(&program->memory);
     program->location =
         python_locate(program->pid, &program->memory, &program->python, &program->problem);
+    program->python.types = &program->types;
     if (program->location != PYTHON_UNREADABLE)
         program->problem.text[0] = 0;
 }
@@ -24,6 +25,8 @@ static bool inherit_python(struct program *program, const struct process_stat *s
     program->location = PYTHON_FOUND;
     program->python = parent->python;
     program->python.memory = &program->memory.memory;
+    program->types = parent->types;
+    program->python.types = &program->types;
     return true;
 }
 

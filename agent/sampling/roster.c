@@ -157,16 +157,29 @@ static bool look_at_watched(struct roster *roster, int64_t deadline_ns)
     return done == count;
 }
 
+// One that has long been idle shows at once if it holds the GIL. Otherwise it can wait a little,
+// unless the process has used CPU time that nothing explains.
+static bool deserves_sweep(const struct roster *roster, const struct thread *thread)
+{
+    const struct thread_context *context = roster->context;
+    if (thread->is_watched || roster->sweep_all_left)
+        return !thread->is_watched;
+    return thread->visit_count && (context->python->layout.is_free_threaded ||
+                                   context->now_ns - thread->ran_ns < DORMANCY_NS ||
+                                   context->now_ns - thread->looked_ns >= DORMANT_LOOK_INTERVAL_NS);
+}
+
 static void sweep(struct roster *roster)
 {
-    for (size_t i = 0; i < THREADS_SWEPT_PER_TICK && roster->sweep_left;
-         i++, roster->sweep_left--) {
-        if (!roster->threads.count)
-            break;
+    size_t looks = 0;
+    for (; looks < THREADS_SWEPT_PER_TICK && roster->sweep_left && roster->threads.count; looks++) {
         struct thread *thread = roster->threads.items[roster->next_swept++ % roster->threads.count];
-        if (!thread->is_watched && (thread->visit_count || roster->sweep_all_left) &&
-            look_at(roster, thread))
+        if (!deserves_sweep(roster, thread))
+            roster->is_sweep_owed |= thread->visit_count && !thread->is_watched &&
+                                     thread->looked_ns < roster->stirred_ns;
+        else if (look_at(roster, thread))
             watch(roster, thread);
+        roster->sweep_left--;
         roster->sweep_all_left -= roster->sweep_all_left > 0;
     }
 }
@@ -197,6 +210,10 @@ static void patrol(struct roster *roster)
                                                     : roster->program->cpu_ns;
     int64_t unexplained_ns = cpu_ns - (int64_t)context->threads_cpu_ns;
     bool has_surplus = unexplained_ns - roster->unexplained_cpu_ns > SURPLUS_NS;
+    if (roster->is_sweep_owed && context->now_ns - roster->stirred_ns >= DORMANT_LOOK_INTERVAL_NS) {
+        roster->sweep_left = roster->threads.count;
+        roster->is_sweep_owed = false;
+    }
     if (has_surplus) {
         roster->sweep_left = roster->sweep_all_left = roster->threads.count;
         roster->native_work_ns = context->now_ns;
@@ -234,8 +251,10 @@ static enum target_outcome glance_at_python(struct roster *roster)
             return TARGET_LATE;
         threads->gil_stirred = true;
     }
-    if (threads->gil_stirred)
+    if (threads->gil_stirred) {
+        roster->stirred_ns = context->now_ns;
         watch_holders(roster);
+    }
     if (threads->gil_stirred || context->python->layout.is_free_threaded)
         roster->sweep_left = roster->threads.count;
     return TARGET_SAMPLED;

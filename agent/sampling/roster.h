@@ -17,7 +17,9 @@ struct roster {
     size_t sweep_all_left; // a GIL says nothing of threads without Python, so most sweeps skip them
     size_t listed_count;   // of all its threads, with native frames
 
-    int64_t ran_ns, looked_ns;
+    bool is_sweep_owed; // one has passed over a thread that has long been idle
+
+    int64_t ran_ns, looked_ns, stirred_ns;
     int64_t native_work_ns; // when threads that we do not watch were last seen to have run
     int64_t unexplained_cpu_ns, next_patrol_ns, next_count_ns;
 };

@@ -180,7 +180,8 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
     if (plan->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
         return slowdown * plan->period_ns;
 
-    int64_t cpu_ns = clock_cpu_ns(sampler->clock);
+    // Each source file is captured once, whatever the rate.
+    int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns;
     double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
                                                  (double)(now_ns - sampler->budget_since_ns)
                                            : 0;

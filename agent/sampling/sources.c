@@ -286,8 +286,11 @@ void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, struct recorder *recorder)
 {
     if (queue->paths_done < queue->queued.count &&
-        recorder_has_room_for_sources(recorder, FILES_PER_TICK))
+        recorder_has_room_for_sources(recorder, FILES_PER_TICK)) {
+        int64_t start_ns = clock_cpu_ns(recorder->clock);
         capture_some(&(struct capturer){sources, program, .recorder = recorder}, queue);
+        sources->cpu_ns += clock_cpu_ns(recorder->clock) - start_ns;
+    }
     for (; queue->ranges_done < intern_count(&queue->ranges); queue->ranges_done++) {
         struct line_range range;
         memcpy(&range, intern_key(&queue->ranges, queue->ranges_done), sizeof range);

@@ -10,6 +10,7 @@ struct recorder;
 
 // Of the node, for one run. Zeroed has captured nothing.
 struct sources {
+    int64_t cpu_ns;            // that capturing has taken
     struct map first_versions; // by a hash of the path
     struct map files;          // by a hash of the path and the version
     ARRAY(struct source_file *) with_news;

@@ -7,6 +7,7 @@
 #include "sampling/obituary.h"
 #include "sampling/sharing.h"
 
+#define NEW_FORK_NS (50 * MILLISECOND)
 #define ACTIVITY_NS (3 * SECOND)
 #define IDLE_POLL_INTERVAL_NS SECOND
 #define SPAN_SEARCH_INTERVAL_NS (100 * MILLISECOND)
@@ -34,6 +35,15 @@ static uint32_t add_process_row(const struct target *target)
                                   recorder_describe(recorder, target->program));
 }
 
+// A new fork is in its parent's cgroup, and has its modules at the same addresses.
+static const struct target *find_forking_parent(const struct program *program, int64_t now_ns)
+{
+    const struct program *parent = program->parent;
+    return parent && parent->image == program->image && now_ns - program->started_ns < NEW_FORK_NS
+               ? parent->target
+               : NULL;
+}
+
 struct target *target_create(struct program *program, struct recorder *recorder,
                              struct stack_reader *reader, struct workbench *bench)
 {
@@ -56,8 +66,15 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     code_cache_init(&target->context.codes, &program->python);
     roster_init(&target->roster, program, &target->context);
     task_finder_init(&target->context.tasks, program->pid, &program->python, &program->purpose);
-    meter_init(&target->meter, program->pid);
-    process_counters_init(&target->counters, program->pid, clock_now_ns(recorder->clock));
+    int64_t now_ns = clock_now_ns(recorder->clock);
+    const struct target *parent = find_forking_parent(program, now_ns);
+    meter_init(&target->meter, program->pid, parent ? &parent->meter : NULL);
+    process_counters_init(&target->counters, program->pid, parent ? &parent->counters : NULL,
+                          now_ns);
+    if (parent) {
+        target->context.names.active = parent->context.names.active;
+        target->context.asyncio.current_tasks = parent->context.asyncio.current_tasks;
+    }
     return target;
 }
 

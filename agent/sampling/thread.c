@@ -248,7 +248,8 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
-        if (!stack_read(reader, &context->codes, &visit->state, &visit->cache))
+        bool may_run = standing->holds || context->python->layout.is_free_threaded;
+        if (!stack_read(reader, &context->codes, &visit->state, &visit->cache, may_run))
             return false;
         visit->gil_switches = interpreter_of(visit, context)->gil.switches;
         recorder->tally.stack_reads++;
@@ -374,10 +375,13 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     if (thread->looked_ns != context->now_ns)
         thread->earlier = thread->sample;
     thread->looked_ns = context->now_ns;
+    int64_t usage_read_ns = thread->usage_read_ns;
     if (!is_still_running && !read_usage(thread, context, &growth))
         return false;
-    is_still_running |=
-        standing.holds && thread->sample.state == STATE_PYTHON && growth.cpu_ns && !growth.turns;
+    // Nor can a holder that has been runnable all the while.
+    int64_t runnable_ns = (int64_t)(growth.cpu_ns + growth.starved_ns);
+    is_still_running |= standing.holds && thread->sample.state == STATE_PYTHON && growth.cpu_ns &&
+                        (!growth.turns || runnable_ns >= context->now_ns - usage_read_ns);
     // The CPU clock lags, but the count of turns moves the moment a sleeper runs.
     bool has_run = growth.turns || growth.cpu_ns || thread->sample.state == STATE_ABSENT ||
                    state_is_running(thread->sample.state);

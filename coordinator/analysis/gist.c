@@ -5,7 +5,7 @@
 #include <string.h>
 
 struct trait {
-    bool is_known;
+    bool is_known, is_module;
     enum origin origin;
     enum activity activity;
     const char *framework;
@@ -107,6 +107,7 @@ static enum origin find_library(const char **path)
 static struct trait study(const char *function, const char *path)
 {
     struct trait trait = {true, .origin = find_library(&path)};
+    trait.is_module = text_equal(function, "<module>");
     if (trait.origin != ORIGIN_STANDARD && trait.origin != ORIGIN_PACKAGE)
         return trait;
     trait.package = hash_bytes(0, path, strcspn(path, "/"));
@@ -156,7 +157,10 @@ static struct gist extend(struct gists *gists, struct gist gist, uint32_t stack)
     if (leaf.origin == ORIGIN_PLUMBING && gist.own == parent && parent &&
         own.origin == ORIGIN_STRING && !dictionary_stack(gists->dictionary, parent).parent)
         gist.own = EMPTY_STACK;
-    bool is_command = leaf.origin == ORIGIN_STRING && (!parent || own.origin == ORIGIN_STRING);
+    // A pool can be given a program's text, too.
+    bool is_script = leaf.is_module && !gist.own && gist.activity != ACTIVITY_IMPORTING;
+    bool is_command =
+        leaf.origin == ORIGIN_STRING && (!parent || own.origin == ORIGIN_STRING || is_script);
     bool is_installed_job =
         leaf.origin == ORIGIN_PACKAGE && own.origin != ORIGIN_USER &&
         (gist.own ? leaf.package == own.package : gist.activity <= ACTIVITY_LOADING);

@@ -1,23 +1,28 @@
 """The profiler's CPU per tick at 100 Hz: ours beside each peer's, on the same interpreter.
 
-usage: tests/bench/run.sh cost [worker | node | restless]...
+usage: tests/bench/run.sh cost [dask | ray | ddp | asyncio | worker | node | restless]...
 
 Targets run on one core and profilers on another. A peer that falls behind is credited with every
-tick that it should have taken.
+tick that it should have taken. The first four are real jobs. There ours must take at most a fifth
+of the cheapest peer's CPU, and keep its rate and its memory under default settings.
 """
 
 import platform
+import re
 import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-from support.processes import Lab, cpu_seconds
+from support import clusters
+from support.processes import Lab, cpu_seconds, memory_mib
 from support.tools import CACHE, find_python, pinned
 
 RATE = 100
 SECONDS = 3
 ROUNDS = 3
+DEFAULT_BUDGET = 5
 
 PEERS = CACHE / "peers"
 # The wheel needs a newer glibc than Debian 12 has.
@@ -67,6 +72,8 @@ PROFILERS = {
         ],
     ),
 }
+REAL_JOBS = ["dask", "ray", "ddp", "asyncio"]
+MIN_RATIO, MAX_MIB = 5, 20
 CASES = {
     "worker": [["worker.py", "--seconds", 3600]],
     "node": [["worker.py", "--seconds", 3600]] + 15 * [["worker.py", "--seconds", 3600, "--idle"]],
@@ -74,12 +81,14 @@ CASES = {
 }
 
 
-def microseconds_per_tick(profiler, warm_up_seconds):
+def microseconds_per_tick(profilers, warm_up_seconds):
+    """Of all their threads."""
     time.sleep(warm_up_seconds)
-    before, start = cpu_seconds(profiler.pid), time.monotonic()
+    before, start = sum(cpu_seconds(p.pid) for p in profilers), time.monotonic()
     time.sleep(SECONDS)
-    assert profiler.poll() is None, profiler.log()
-    used = cpu_seconds(profiler.pid) - before
+    for profiler in profilers:
+        assert profiler.poll() is None, profiler.log()
+    used = sum(cpu_seconds(p.pid) for p in profilers) - before
     return used / ((time.monotonic() - start) * RATE) * 1e6
 
 
@@ -87,7 +96,7 @@ def measure_us(pids, *flags):
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         coordinator = lab.coordinator("--rate", RATE, *flags, prefix=pinned(1))
         # The agent takes a few seconds to trust its caches, and to see that a worker is idle.
-        cost = microseconds_per_tick(coordinator.agent("node", *pids, prefix=pinned(1)), 5)
+        cost = microseconds_per_tick([coordinator.agent("node", *pids, prefix=pinned(1))], 5)
         node = coordinator.nodes()["node"]
         assert sum(p["sampled"] for p in node["processes"]) == len(pids) and node["samples"]
         return cost
@@ -98,8 +107,14 @@ def measure_peer(command, pids):
     cost = 0
     for pid, copies in zip(pids[:2], [1, len(pids) - 1]):
         with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-            cost += copies * microseconds_per_tick(lab.start(*pinned(1), *command, pid), 1.5)
+            cost += copies * microseconds_per_tick([lab.start(*pinned(1), *command, pid)], 1.5)
     return cost
+
+
+def print_costs(case, version, ours, theirs):
+    print(f"{case:9} {version:7} {'profagent':19} {ours:8.0f}")
+    for name, cost in theirs.items():
+        print(f"{case:9} {version:7} {name:19} {cost:8.0f}   1/{cost / ours:.1f}", flush=True)
 
 
 def compare(case, version):
@@ -111,13 +126,54 @@ def compare(case, version):
             for _ in range(ROUNDS)
         ]
     ours, *theirs = map(statistics.median, zip(*rounds))
-    print(f"{case:9} {version:7} {'profagent':19} {ours:8.0f}")
-    for name, cost in zip(peers, theirs):
-        print(f"{case:9} {version:7} {name:19} {cost:8.0f}   1/{cost / ours:.1f}", flush=True)
+    print_costs(case, version, ours, dict(zip(peers, theirs)))
+
+
+def measure_on_real_job(job):
+    """The cost, the pids that were sampled, and the agent's MiB."""
+    with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
+        coordinator = lab.coordinator("--cpu-budget", DEFAULT_BUDGET, prefix=pinned(1))
+        agent = coordinator.agent("node", job.pid, prefix=pinned(1))
+        cost = microseconds_per_tick([agent], 5)
+        pids = [pid for pid, process in coordinator.processes("node").items() if process["sampled"]]
+        mib = memory_mib(agent.pid, "VmHWM")
+        coordinator.stop()
+        messages = [finding["message"] for finding in coordinator.run.summary["findings"]]
+        return cost, pids, mib, [text for text in messages if re.search("slowed|only about", text)]
+
+
+def measure_copies(command, pids):
+    """A peer needs a copy for each process that we sample."""
+    with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
+        copies = [lab.start(*pinned(1), *command, pid) for pid in pids]
+        return microseconds_per_tick(copies, 1.5)
+
+
+def compare_on_real_job(name):
+    """Whether it met every target."""
+    peers = {peer: command for peer, (needs, command) in PROFILERS.items() if needs == "3.13"}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, Lab(folder) as lab:
+        clusters.prepare(lab, Path(folder))
+        job = lab.target(CACHE / "jobs/bin/python", "real_jobs.py", name, prefix=pinned(0))
+        rounds, most_mib, complaints = [], 0, []
+        for _ in range(ROUNDS):
+            cost, pids, mib, slowed = measure_on_real_job(job)
+            rounds.append([cost, *(measure_copies(command, pids) for command in peers.values())])
+            most_mib, complaints = max(most_mib, mib), complaints + slowed
+    ours, *theirs = map(statistics.median, zip(*rounds))
+    print_costs(name, "3.13", ours, dict(zip(peers, theirs)))
+    print(f"{name:9} {len(pids)} processes, {most_mib:.1f} MiB;", *complaints or ["100 Hz held"])
+    return min(theirs) >= MIN_RATIO * ours and most_mib < MAX_MIB and not complaints
+
+
+def main(chosen):
+    print("case      python  profiler             us/tick   ours/theirs")
+    missed = [name for name in chosen if name in REAL_JOBS and not compare_on_real_job(name)]
+    for case in filter(CASES.get, chosen):
+        for version in sorted({version for version, _ in PROFILERS.values()}):
+            compare(case, version)
+    return f"missed a target on: {', '.join(missed)}" if missed else 0
 
 
 if __name__ == "__main__":
-    print("case      python  profiler             us/tick   ours/theirs")
-    for chosen in sys.argv[1:] or CASES:
-        for needed in sorted({version for version, _ in PROFILERS.values()}):
-            compare(chosen, needed)
+    sys.exit(main(sys.argv[1:] or [*REAL_JOBS, *CASES]))

@@ -111,7 +111,7 @@ static size_t read_threads(const struct python *python, struct tids *tids,
         frames += thread_names_read(&names, python, state->pthread, &text);
         for (int tick = 1; tick <= 2; tick++) {
             code_cache_advance(&codes, codes.now_ns + MILLISECOND);
-            if (!stack_read(reader, &codes, state, &cache))
+            if (!stack_read(reader, &codes, state, &cache, true))
                 break;
             array_each(frame, &reader->frames)
                 frames += frame->code && frame_line(frame);

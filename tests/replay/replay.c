@@ -45,7 +45,8 @@ struct replay {
 static void read_stack(struct replay *replay)
 {
     code_cache_advance(&replay->codes, replay->codes.now_ns + MILLISECOND);
-    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->cache))
+    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->cache,
+                    true))
         abort(); // the main thread never ends
 }
 

@@ -173,6 +173,7 @@ static void print_code(void)
     FIELD(code_value_stack, PyCodeObject, co_stacksize);
     FIELD(code_names, PyCodeObject, co_names);
     VALUE(coroutine_flag, CO_COROUTINE);
+    VALUE(nested_flag, CO_NESTED);
     VALUE(function_flag, CO_OPTIMIZED);
 #if SINCE(11)
     FIELD(code_size, PyCodeObject, co_code_adaptive);

@@ -2,9 +2,9 @@
 
 #define USUAL_COPY_SIZE 1024 // with the locals and the value stack
 #define SPARE_GUESSES 2 // frames of earlier reads, for a loop whose generator is not always seen
-#define LOOKS_AT_ONCE 6
 #define MAX_LEAD_LOOKS 6
 #define READS_TO_FORGET 64
+#define READS_TO_FORGET_LATENESS 16
 
 // A generator's item in the thread's list of exception states lies this far before its frame.
 static size_t item_distance(const struct layout *layout)
@@ -161,18 +161,18 @@ static bool take_look(struct walk *walk, struct extent chunk, struct extent c_st
     return true;
 }
 
-void sightings_look(struct walk *walk, struct extent window, bool with_thread)
+void sightings_look(struct walk *walk, struct extent window, bool with_thread, int count)
 {
     struct snapshot *snapshot = walk->snapshot;
     struct stack_reader *reader = walk->reader;
     size_t region = snapshot_add(snapshot, window.address, window.size);
-    for (int i = 0; i < LOOKS_AT_ONCE; i++) {
+    for (int i = 0; i < count; i++) {
         snapshot_add(snapshot, walk->state->address, with_thread ? walk->layout->thread_size : 0);
         add_wanted(walk);
         snapshot_add(snapshot, window.address, window.size);
     }
     snapshot_take(snapshot);
-    for (int i = 0; i < LOOKS_AT_ONCE; i++) {
+    for (int i = 0; i < count; i++) {
         size_t after = region + 2 + reader->wanted.count;
         add_look(walk, snapshot_view(snapshot, region + 1), window.address, region, after);
         keep_wanted(walk, region + 2);
@@ -200,27 +200,42 @@ static size_t find_recent(const struct stack_cache *cache, remote_address addres
     return at;
 }
 
-// Copies the generators that the sample's look named and did not have. Returns how many of them
-// were at addresses that no recent read had.
-static size_t chase(struct walk *walk)
+// Copies the generators that the sample's look named and did not have.
+static void chase(struct walk *walk)
 {
-    size_t foreseen = walk->reader->sightings.count, surprises = 0;
     for (int i = 0; i < MAX_GENERATORS_FOLLOWED; i++) {
         want_running(walk, walk->sample_look);
         if (!walk->reader->wanted.count)
             break;
         look_at_wanted(walk);
     }
-    for (size_t i = foreseen; i < walk->reader->sightings.count; i++)
-        surprises +=
-            find_recent(walk->cache, walk->reader->sightings.items[i].address) == MAX_RECENT_FRAMES;
-    return surprises;
+}
+
+// Lead looks are worth their cost where generators are at new addresses, and gone before we come.
+static void learn_from_chase(struct walk *walk, size_t first)
+{
+    struct stack_cache *cache = walk->cache;
+    size_t surprises = 0;
+    bool is_late = false;
+    for (size_t i = first; i < walk->reader->sightings.count; i++) {
+        const struct sighting *sighting = &walk->reader->sightings.items[i];
+        surprises += find_recent(cache, sighting->address) == MAX_RECENT_FRAMES;
+        is_late |= !sighting->is_running;
+    }
+    if (!surprises)
+        return;
+    cache->is_surprising = true;
+    cache->last_surprise_read = cache->reads;
+    if (is_late) {
+        cache->lead_looks = MIN(MAX(cache->lead_looks, surprises) + 1, MAX_LEAD_LOOKS);
+        cache->last_late_read = cache->reads;
+    }
 }
 
 // Their number must not depend on what they find, or the sample's moment would.
 static bool take_lead_looks(struct walk *walk)
 {
-    for (size_t i = 0; i < walk->cache->lead_looks; i++) {
+    for (size_t i = 0; walk->may_run && i < walk->cache->lead_looks; i++) {
         if (!take_look(walk, (struct extent){0}, (struct extent){0}, NULL))
             return false;
         // The sample copies them all again.
@@ -236,27 +251,26 @@ bool sightings_take_sample(struct walk *walk, struct extent chunk)
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
     array_reserve(&reader->sightings, MAX_SIGHTINGS); // so that they never move
     reader->looks.count = reader->sightings.count = reader->wanted.count = 0;
-    if (cache->reads - cache->last_surprise_read > READS_TO_FORGET)
+    cache->is_surprising &= cache->reads - cache->last_surprise_read <= READS_TO_FORGET;
+    if (cache->reads - cache->last_late_read > READS_TO_FORGET_LATENESS)
         cache->lead_looks = 0;
     if (cache->reads - cache->last_remembering_read > READS_TO_FORGET)
         cache->recent[0] = 0;
 
     if (!take_lead_looks(walk))
         return false;
-    size_t guesses = SPARE_GUESSES + (cache->lead_looks ? 0 : cache->last_read_count);
+    size_t guesses = SPARE_GUESSES + (cache->is_surprising ? 0 : cache->last_read_count);
     for (size_t i = 0; i < MIN(guesses, COUNT_OF(cache->recent)) && cache->recent[i]; i++)
         sightings_want(walk, cache->recent[i]);
     cache->last_read_count = 0;
     walk->sample_look = reader->looks.count;
-    if (!take_look(walk, chunk, cache->lead_looks ? cache->c_stack : (struct extent){0},
+    if (!take_look(walk, chunk, cache->is_surprising ? cache->c_stack : (struct extent){0},
                    &cache->likely))
         return false;
 
-    size_t surprises = chase(walk);
-    if (surprises) {
-        cache->last_surprise_read = cache->reads;
-        cache->lead_looks = CLAMP(surprises, cache->lead_looks, MAX_LEAD_LOOKS);
-    }
+    size_t foreseen = reader->sightings.count;
+    chase(walk);
+    learn_from_chase(walk, foreseen);
     return true;
 }
 

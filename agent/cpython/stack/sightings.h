@@ -16,7 +16,7 @@ MUST_CHECK bool sightings_take_sample(struct walk *walk, struct extent chunk);
 // Has the next look copy this frame.
 void sightings_want(struct walk *walk, remote_address address);
 // Takes several looks in one system call, each between two copies of a part of the chunk.
-void sightings_look(struct walk *walk, struct extent window, bool with_thread);
+void sightings_look(struct walk *walk, struct extent window, bool with_thread, int count);
 bool sightings_are_full(const struct walk *walk);
 // Has the next reads' samples copy this frame.
 void sightings_remember(struct walk *walk, remote_address address);

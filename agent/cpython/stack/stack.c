@@ -27,10 +27,10 @@ void stack_cache_fini(struct stack_cache *cache)
 }
 
 bool stack_read(struct stack_reader *reader, struct code_cache *codes,
-                const struct thread_state *state, struct stack_cache *cache)
+                const struct thread_state *state, struct stack_cache *cache, bool may_run)
 {
     const struct layout *layout = &codes->python->layout;
-    struct walk walk = {reader, &reader->snapshot, codes, layout, state, .cache = cache};
+    struct walk walk = {reader, &reader->snapshot, codes, layout, state, cache, .may_run = may_run};
     reader->frames.count = 0;
     if (!(layout->thread_frame == ABSENT ? chunk_stack_read(&walk) : heap_stack_read(&walk)))
         return false;

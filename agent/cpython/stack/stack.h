@@ -31,6 +31,8 @@ void stack_reader_init(struct stack_reader *reader);
 void stack_reader_fini(struct stack_reader *reader);
 void stack_cache_fini(struct stack_cache *cache);
 
-// Leaves the result in the reader. False if the thread state is gone, or has moved in its list.
+// Leaves the result in the reader. A thread that is not expected to run meanwhile is cheaper to
+// read. False if the thread state is gone, or has moved in its list.
 MUST_CHECK bool stack_read(struct stack_reader *reader, struct code_cache *codes,
-                           const struct thread_state *state, struct stack_cache *cache);
+                           const struct thread_state *state, struct stack_cache *cache,
+                           bool may_run);

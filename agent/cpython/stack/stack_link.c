@@ -16,6 +16,7 @@
 #include "cpython/stack/known_calls.h"
 
 #define FRAMES_COMPARED 8 // under the link, by each further look
+#define LOOKS_PER_ROUND 6
 #define MAX_GAPS 3
 #define FIRST_PATIENCE 6
 #define MAX_PATIENCE 16
@@ -272,7 +273,7 @@ static void solve(struct link *link)
         follow(link, link->upper);
 }
 
-static void look_again(const struct link *link, const struct raw_frame *last)
+static void look_again(const struct link *link, const struct raw_frame *last, int count)
 {
     struct walk *walk = link->walk;
     const struct raw_frame *first = last - MIN(last - walk->reader->sample.items, FRAMES_COMPARED);
@@ -285,7 +286,7 @@ static void look_again(const struct link *link, const struct raw_frame *last)
     sightings_look(
         walk,
         (struct extent){first->address, last->address + walk->layout->frame_size - first->address},
-        link->is_undecided);
+        link->is_undecided, count);
 }
 
 // Looks again for as long as that has lately paid off at this function.
@@ -297,12 +298,15 @@ static void solve_patiently(struct link *link)
     if (!last)
         return;
     int rounds = 0, limit = last->code->patience ? last->code->patience : FIRST_PATIENCE;
-    while (link->confidence != PROVEN && rounds < limit && !sightings_are_full(walk)) {
+    // Where nothing repeats, only a gap is worth more than one look.
+    while (link->confidence <
+               (rounds && !walk_is_predictable(walk) && !link->is_undecided ? LIKELY : PROVEN) &&
+           rounds < limit && !sightings_are_full(walk)) {
         // In a loop, a generator that does not come back to the leaf ran above another.
         if (++rounds % ROUNDS_PER_DECISION == 0 && link->confidence == UNKNOWN &&
             walk_is_predictable(walk) && look_is_outside(walk, link->since, link->depth))
             link->first_deciding = link->since + 1;
-        look_again(link, last);
+        look_again(link, last, rounds == 1 && !walk_is_predictable(walk) ? 1 : LOOKS_PER_ROUND);
         solve(link);
     }
     last->code->patience = link->confidence == PROVEN ? CLAMP(3 * rounds, limit, MAX_PATIENCE)

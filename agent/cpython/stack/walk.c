@@ -26,7 +26,7 @@ bool walk_fetch_frame(struct walk *walk, remote_address address, size_t before,
 
 bool walk_is_predictable(const struct walk *walk)
 {
-    return !walk->cache->lead_looks;
+    return !walk->cache->is_surprising;
 }
 
 bool walk_is_in_chunk(const struct walk *walk, remote_address address)

@@ -10,6 +10,7 @@ struct walk {
     const struct layout *layout;
     const struct thread_state *state;
     struct stack_cache *cache;
+    bool may_run;       // or else it stands still
     struct view thread; // the latest copy of the thread state
 
     // Of a stack in a chunk.

@@ -22,6 +22,7 @@ endfunction()
 
 add_unit_test(alignment analysis)
 add_unit_test(batches proto)
+add_unit_test(child_cpu sampling)
 add_unit_test(chunk cpython)
 add_unit_test(cluster cluster)
 add_unit_test(common common)

@@ -26,7 +26,7 @@ install_dask_of_2023() {
 
 # The newest Python that py-spy reads, with the libraries of real jobs.
 install_real_jobs() {
-    install_conda jobs python=3.13 pytorch-cpu aiohttp dask ray-core coverage
+    install_conda jobs python=3.13 pytorch-cpu aiohttp dask ray-core
     make_environment "$cache/pyperformance" pyperformance
 }
 

@@ -104,17 +104,22 @@ static bool read_bytecode(struct code_cache *cache, remote_address address, stru
                        buffer_extend(&cache->bytecode, units * 2));
 }
 
+// The call that consumes a generator expression follows its definition, on no later line.
 static void classify(const struct layout *layout, const uint8_t *bytecode, struct code *code)
 {
+    uint32_t definition_line = 0;
     memset(code->kinds, INSTRUCTION_CALL, code->unit_count);
     for (size_t unit = 0, length; unit < code->unit_count; unit += length) {
-        uint8_t opcode = bytecode[unit * 2];
-        char kind = layout->instruction_kinds[opcode];
+        uint8_t opcode = bytecode[unit * 2], kind = layout->instruction_kinds[opcode];
         if (kind == INSTRUCTION_OPAQUE)
             return;
         code->has_iteration |= kind == INSTRUCTION_ITERATE;
-        code->makes_functions |= kind == INSTRUCTION_DEFINE;
-        kind = kind == INSTRUCTION_DEFINE ? INSTRUCTION_PLAIN : kind;
+        if (kind == INSTRUCTION_DEFINE) {
+            definition_line = code->lines[unit];
+            kind = INSTRUCTION_PLAIN;
+        } else if (kind == INSTRUCTION_CALL && code->lines[unit] <= definition_line) {
+            kind |= RESUMES_GENERATORS;
+        }
         length = 1 + (size_t)(layout->instruction_caches[opcode] - '0');
         memset(code->kinds + unit, kind, MIN(length, code->unit_count - unit));
     }

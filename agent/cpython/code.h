@@ -7,14 +7,15 @@
 #include "common/map.h"
 #include "cpython/python.h"
 
-#define MANY 2 // neither a fingerprint, which is odd, nor an address
+#define RESUMES_GENERATORS 0x80 // added to the kind of an instruction
+#define MANY 2                  // neither a fingerprint, which is odd, nor an address
 
 struct code {
     remote_address address;
     uint64_t fingerprint; // of its content
     char *name, *file;
     bool is_function; // and not the body of a module or class
-    bool is_coroutine, has_iteration, makes_functions;
+    bool is_coroutine, has_iteration;
     uint32_t first_line, only_line; // the second is 0 if it has several
 
     uint32_t unit_count, first_traceable;

@@ -2,7 +2,6 @@
 
 #include "cpython/object.h"
 
-#define RESUMES_GENERATORS 0x80
 #define SLOT_SIZE sizeof(remote_address)
 #define MAX_LOCALS_SEARCHED 256
 

@@ -61,7 +61,7 @@ bool frame_can_have_callee(const struct raw_frame *frame);
 // Finalizers, signal handlers and __next__ methods make the unlikely true, but a frame that has
 // moved on since its callee was read is the usual cause.
 bool frame_is_likely_caller(const struct raw_frame *frame, const struct raw_frame *callee);
-// Whether its instruction has ever been seen to resume a generator.
+// Whether its instruction has been seen to resume a generator, or looks as if it would.
 bool frame_resumes_generators(const struct raw_frame *frame);
 void frame_note_resumption(const struct raw_frame *frame);
 uint32_t frame_line(const struct raw_frame *frame); // 0 if unknown

@@ -7,6 +7,7 @@
 #define STEP_KIB 64 // smaller changes wait until they add up
 #define CGROUP_INTERVAL_NS (2 * SECOND)
 #define MAX_THREADS_SEARCHED 128
+#define NOTABLE_CPU_NS (150 * MICROSECOND)
 #define UNEXPLAINED_BYTES ((int64_t)MIB)
 
 void meter_init(struct meter *meter, pid_t pid, const struct meter *parents)
@@ -35,23 +36,32 @@ static bool has_task(struct sample sample)
     return sample.bond != BOND_ASYNCIO;
 }
 
+// Asking costs as much as reading its stack. What a thread does in a moment counts the next time.
+static bool may_have_faulted(const struct thread *thread)
+{
+    return state_is_running(thread->sample.state) ||
+           thread->usage.cpu_ns - thread->faults_read_cpu_ns >= NOTABLE_CPU_NS;
+}
+
 // Returns the growth that they do not explain.
 static int64_t question(struct meter *meter, const thread_list *threads, int64_t bytes,
-                        int64_t since_ns)
+                        bool asks_all)
 {
     int64_t leftover_bytes = meter->leftover_bytes;
     meter->suspects.count = 0;
     array_each(each, threads) {
         struct thread *thread = *each;
         struct suspect suspect = {
-            .has_run = thread->ran_ns > since_ns,
+            .has_run = thread->ran_ns > meter->polled_ns,
             .is_native =
                 thread->sample.state == STATE_NATIVE || thread->earlier.state == STATE_NATIVE,
             .held_bytes = thread->held_bytes,
         };
-        if ((suspect.has_run || !thread->is_watched) &&
-            task_read_faults(&thread->task, &thread->faults))
+        if (bytes > 0 && (asks_all || may_have_faulted(thread)) &&
+            task_read_faults(&thread->task, &thread->faults)) {
             suspect.faults = thread->faults - thread->charged_faults;
+            thread->faults_read_cpu_ns = thread->usage.cpu_ns;
+        }
         // Results are freed by the framework, between tasks or on a thread of its own.
         if (suspect.has_run && !(has_task(thread->sample) && !thread->has_left_task)) {
             suspect.held_bytes += leftover_bytes;
@@ -114,11 +124,12 @@ static void charge(struct meter *meter, struct thread_context *context, struct t
 static void attribute(struct meter *meter, struct thread_context *context,
                       const thread_list *threads, const thread_list *all, int64_t bytes)
 {
-    int64_t unexplained = question(meter, threads, bytes, meter->polled_ns);
+    int64_t unexplained = question(meter, threads, bytes, false);
     // A thread can wake and run native code unseen.
-    if (unexplained >= UNEXPLAINED_BYTES && all->count > threads->count &&
-        all->count <= MAX_THREADS_SEARCHED)
-        unexplained = question(meter, threads = all, bytes, meter->polled_ns);
+    if (unexplained >= UNEXPLAINED_BYTES) {
+        threads = all->count <= MAX_THREADS_SEARCHED ? all : threads;
+        unexplained = question(meter, threads, bytes, true);
+    }
     if (unexplained >= UNEXPLAINED_BYTES)
         blame_the_caller(meter, threads, unexplained);
     for (size_t i = 0; i < threads->count; i++)

@@ -248,7 +248,8 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
-        bool may_run = standing->holds || context->python->layout.is_free_threaded;
+        bool may_run = standing->holds || state_is_running(thread->sample.state) ||
+                       context->python->layout.is_free_threaded;
         if (!stack_read(reader, &context->codes, &visit->state, &visit->cache, may_run))
             return false;
         visit->gil_switches = interpreter_of(visit, context)->gil.switches;
@@ -366,57 +367,81 @@ static void record_with_usage(struct thread *thread, struct thread_context *cont
     encoder_add_usage(encoder, thread->row, growth.cpu_ns, growth.starved_ns);
 }
 
-bool thread_sample(struct thread *thread, struct thread_context *context)
+// What the scheduler says of a thread since the last look.
+struct activity {
+    struct task_usage growth;
+    bool is_usage_put_off;
+    bool is_still_running; // so that the kernel need not be asked for its state
+    bool has_run;
+};
+
+// False if the thread is gone.
+static bool check_usage(struct thread *thread, struct thread_context *context,
+                        struct standing standing, struct activity *found)
 {
-    struct standing standing = find_standing(thread, context);
-    struct task_usage growth = {0};
-    bool is_still_running = is_steady(thread, context, standing),
-         is_usage_put_off = is_still_running;
-    if (thread->looked_ns != context->now_ns)
-        thread->earlier = thread->sample;
-    thread->looked_ns = context->now_ns;
-    int64_t usage_read_ns = thread->usage_read_ns;
-    if (!is_still_running && !read_usage(thread, context, &growth))
+    int64_t elapsed_ns = context->now_ns - thread->usage_read_ns;
+    const struct task_usage *growth = &found->growth;
+    found->is_usage_put_off = is_steady(thread, context, standing);
+    if (!found->is_usage_put_off && !read_usage(thread, context, &found->growth))
         return false;
-    // Nor can a holder that has been runnable all the while.
-    int64_t runnable_ns = (int64_t)(growth.cpu_ns + growth.starved_ns);
-    is_still_running |= standing.holds && thread->sample.state == STATE_PYTHON && growth.cpu_ns &&
-                        (!growth.turns || runnable_ns >= context->now_ns - usage_read_ns);
+    bool was_runnable_throughout =
+        growth->cpu_ns &&
+        (!growth->turns || (int64_t)(growth->cpu_ns + growth->starved_ns) >= elapsed_ns);
+    found->is_still_running =
+        found->is_usage_put_off ||
+        (standing.holds && thread->sample.state == STATE_PYTHON && was_runnable_throughout);
     // The CPU clock lags, but the count of turns moves the moment a sleeper runs.
-    bool has_run = growth.turns || growth.cpu_ns || thread->sample.state == STATE_ABSENT ||
-                   state_is_running(thread->sample.state);
-    if (has_run) {
+    found->has_run = growth->turns || growth->cpu_ns || thread->sample.state == STATE_ABSENT ||
+                     state_is_running(thread->sample.state);
+    if (found->has_run) {
         thread->ran_ns = context->now_ns;
         thread->may_have_moved = true;
     }
+    return true;
+}
 
+bool thread_sample(struct thread *thread, struct thread_context *context)
+{
+    struct activity found = {0};
+    if (thread->looked_ns != context->now_ns)
+        thread->earlier = thread->sample;
+    thread->looked_ns = context->now_ns;
     uint32_t previous_stack = thread->python_stack;
     uint64_t previous_execution = thread->execution;
-    // Stacks change only under the GIL.
-    bool must_read = !thread->is_stack_known ||
-                     (thread->may_have_moved &&
-                      (standing.has_switched || thread_is_last_holder(thread, context)));
-    if (must_read && !read_stack(thread, context, &standing))
+    bool was_running = state_is_running(thread->sample.state);
+
+    // Stacks change only under the GIL. One that is surely changing is read at once: a delay that
+    // depended on what the thread is doing would move its time elsewhere.
+    bool is_last_holder = thread_is_last_holder(thread, context);
+    bool is_urgent = was_running && is_last_holder;
+    struct standing standing = find_standing(thread, context);
+    if ((is_urgent && !read_stack(thread, context, &standing)) ||
+        !check_usage(thread, context, standing, &found))
         return false;
-    bool has_stalled = !state_is_running(thread->sample.state) &&
-                       thread->python_stack == previous_stack && growth.cpu_ns < MILLISECOND;
-    bool is_fresh = has_run || must_read || thread->below.is_owed;
-    if (is_fresh && !is_still_running)
+    bool must_read = is_urgent || !thread->is_stack_known ||
+                     (thread->may_have_moved && (standing.has_switched || is_last_holder));
+    if (must_read && !is_urgent && !read_stack(thread, context, &standing))
+        return false;
+
+    bool has_stalled =
+        !was_running && thread->python_stack == previous_stack && found.growth.cpu_ns < MILLISECOND;
+    bool is_fresh = found.has_run || must_read || thread->below.is_owed;
+    if (is_fresh && !found.is_still_running)
         thread->sample.state = find_state(thread, context, standing, has_stalled);
     if (is_fresh && context->unwinder)
         below_look(thread, context, previous_stack);
     if (must_read)
-        thread->may_have_moved = state_is_running(thread->sample.state);
+        thread->may_have_moved = is_urgent || state_is_running(thread->sample.state);
 
     if (context->now_ns >= thread->next_naming_ns && thread->ran_ns > thread->named_ns)
         update_name(thread, context);
-    if (has_run)
+    if (found.has_run)
         join_shared_task(thread, context);
-    if (is_usage_put_off && thread->execution != previous_execution &&
-        read_usage(thread, context, &growth))
-        is_usage_put_off = false;
-    context->is_cpu_pending |= is_usage_put_off;
-    record_with_usage(thread, context, growth,
+    if (found.is_usage_put_off && thread->execution != previous_execution &&
+        read_usage(thread, context, &found.growth))
+        found.is_usage_put_off = false;
+    context->is_cpu_pending |= found.is_usage_put_off;
+    record_with_usage(thread, context, found.growth,
                       previous_execution && thread->execution != previous_execution);
     if (is_fresh && thread->below.is_awaited && !thread->below.is_overdue)
         encoder_draft(&context->recorder->encoder, thread->row);

@@ -80,7 +80,7 @@ struct thread {
     int64_t looked_ns;
     struct sample earlier; // before that look
     bool has_left_task;
-    uint64_t faults, charged_faults;
+    uint64_t faults, charged_faults, faults_read_cpu_ns;
     int64_t held_bytes; // what it has added within its task
 };
 typedef ARRAY(struct thread *) thread_list;

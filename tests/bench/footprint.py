@@ -1,6 +1,6 @@
 """What profiling costs besides the sampler's CPU.
 
-usage: tests/bench/run.sh footprint [slowdown | standby | fast | long]...
+usage: tests/bench/run.sh footprint [slowdown | real | standby | fast | long]...
 
 `long` takes ten minutes, for the agent's memory and the recording's size.
 """
@@ -14,11 +14,22 @@ import sys
 import tempfile
 import time
 
+from support import clusters
 from support.processes import Lab, cpu_seconds, memory_mib
-from support.tools import find_python, pinned
+from support.tools import CACHE, find_python, pinned
 
 PYTHON = find_python("3.13")
+REAL_JOBS, REAL_SECONDS = ["dask", "ray", "ddp", "asyncio"], 60
 WORKER = ["worker.py", "--seconds", 3600]
+
+
+def print_slowdown(name, speed, seconds):
+    losses, deadline = [], time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        speeds = {is_sampled: speed(is_sampled) for is_sampled in random.sample([False, True], 2)}
+        losses.append(speeds[False] - speeds[True])
+    loss, margin = statistics.mean(losses), 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
+    print(f"slowdown of {name}: {loss:.2%} ± {margin:.2%} (95%, {len(losses)} pairs)", flush=True)
 
 
 def slowdown(lab, *flags, seconds=0.01):
@@ -36,12 +47,25 @@ def slowdown(lab, *flags, seconds=0.01):
         print(seconds, file=job.stdin, flush=True)
         return math.log(float(job.stdout.readline()))
 
-    losses = []
-    for _ in range(round(40 / seconds)):
-        speeds = {is_sampled: speed(is_sampled) for is_sampled in random.sample([False, True], 2)}
-        losses.append(speeds[False] - speeds[True])
-    loss, margin = statistics.mean(losses), 1.96 * statistics.stdev(losses) / math.sqrt(len(losses))
-    print(f"the job's slowdown: {loss:.2%} ± {margin:.2%} (95% confidence)")
+    print_slowdown("the job", speed, 80)
+
+
+def real(lab):
+    """Pairs of windows as above, on jobs whose progress comes in larger steps."""
+    clusters.prepare(lab, lab.folder)
+    for name in REAL_JOBS:
+        job = lab.target(CACHE / "jobs/bin/python", "real_jobs.py", name, prefix=pinned(0))
+        coordinator = lab.coordinator("--rate", 100, out=name, prefix=pinned(1))
+        agent = coordinator.agent("node", job.pid, prefix=pinned(1))
+        coordinator.wait_for_ticks("node", 300)
+
+        def speed(is_sampled, agent=agent, job=job):
+            os.kill(agent.pid, signal.SIGCONT if is_sampled else signal.SIGSTOP)
+            print(file=job.stdin, flush=True)
+            return math.log(float(job.stdout.readline()))
+
+        print_slowdown(name, speed, REAL_SECONDS)
+        lab.close()
 
 
 def standby(lab):
@@ -93,6 +117,7 @@ def long(lab):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["slowdown", "standby", "fast", "long"]:
-        with tempfile.TemporaryDirectory() as folder, Lab(folder) as laboratory:
-            {"slowdown": slowdown, "standby": standby, "fast": fast, "long": long}[case](laboratory)
+    cases = {case.__name__: case for case in [slowdown, real, standby, fast, long]}
+    for chosen in sys.argv[1:] or cases:
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder, Lab(folder) as laboratory:
+            cases[chosen](laboratory)

@@ -72,7 +72,7 @@ def assess(stacks, truth):
 
 
 def main(words):
-    seconds = next((float(w[:-1]) for w in words if w[0].isdigit() and w[-1] == "s"), 8)
+    seconds = next((float(w[:-1]) for w in words if w[0].isdigit() and w[-1] == "s"), 5)
     programs = [p for p in ON_EVERY_PYTHON + WITH_LIBRARIES if p in words]
     misses = 0
     print("Each figure is in percent, with its limit in brackets.")

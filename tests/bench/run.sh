@@ -20,7 +20,7 @@ if [[ $benchmark == cost || $benchmark == native ]]; then
     install_conda peers/libc sysroot_linux-64=2.39
     make_environment "$cache/peers/pypi" austin-dist
 fi
-if [[ $benchmark == cost || $benchmark == programs ]]; then
+if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
 fi
 build test

@@ -6,12 +6,14 @@ usage: tests/bench/run.sh shares [PYTEST ARGUMENT...]
 import json
 import signal
 import sys
+import time
 
 import pytest
 
 from support.clocks import bound, record_three_wrong_nodes
 from support.discovery import ask, first_seen, sampled
 from support.gpus import Driver
+from support.link import FLUSH
 from support.needs import need_python
 from support.runs import Run, profctl, share
 from support.tools import TARGETS, compile_c, line_of, pinned, wait_for
@@ -101,12 +103,27 @@ def test_native_calls_of_microseconds(lab, python, figure):
     assert "did not fit" in str(run.summary["findings"])
 
 
-def test_a_target_that_is_slow_to_read(lab, act, figure):
-    plain = act("busy")
-    run = lab.watch(plain, 3, others=[act("abyss").pid])
-    (node,) = run.summary["nodes"]
-    figure("reads for each tick", node["stack_reads"] / node["ticks"], low=0.45)
-    figure("the other's samples", run.samples("spin", "--pid", plain.pid) / node["ticks"], low=0.95)
+@pytest.mark.parametrize("costly", [["abyss"], ["churning_crowd", 3000]], ids=lambda act: act[0])
+def test_a_target_that_is_costly_to_read(lab, act, costly, figure):
+    """With the default budget. Alone, the other is read in every tick."""
+    plain, other = act("busy", prefix=pinned(0)), act(*costly, prefix=pinned(0))
+    coordinator = lab.coordinator("--cpu-budget", 5, prefix=pinned(1))
+    coordinator.agent("node", plain.pid, other.pid, prefix=pinned(1))
+    coordinator.wait_for_ticks("node", 400)
+    before, start = coordinator.ask(FLUSH)["nodes"][0], time.monotonic()
+    time.sleep(10)
+    after, due = coordinator.ask(FLUSH)["nodes"][0], 100 * (time.monotonic() - start)
+    on_time = after["ticks"] - before["ticks"] - (after["late_ticks"] - before["late_ticks"])
+    figure("the other's lost ticks", 1 - on_time / due, high=0.02)
+
+
+def test_forks_that_live_for_50_ms(lab, figure):
+    job = lab.target(sys.executable, "offspring.py", "brief")
+    seconds = 0
+    for number in range(4):
+        rows = lab.profile(job, out=f"run{number}").rows("--state", "all")
+        seconds += rows["brief_work"]["self_seconds"]
+    figure("the share of their time that is seen", seconds / (4 * 10 * 0.05), low=0.9)
 
 
 @pytest.mark.parametrize("fault", ["lost", "hung"])

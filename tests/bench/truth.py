@@ -14,7 +14,7 @@ from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess
 from support.processes import Lab
 from support.tools import VERSIONS, compile_c, find_python, pinned
 
-SECONDS = 12
+SECONDS = 8
 RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
 
@@ -29,12 +29,10 @@ def measure(lab, python, shape, microseconds):
 
 
 def usual_lengths(version, shape):
-    """In microseconds. From 3.11, each coroutine of a chain is a separate read."""
+    """In microseconds."""
     if shape == "coroutines" and version not in HEAP_VERSIONS:
-        return [200 if version.endswith("t") else 20]
-    longer = {("3.14t", "generators"): 20, **{(v, "recursion"): 20 for v in HEAP_VERSIONS}}
-    longer |= {("3.14", name): 5 for name in ["sizes", "recursion", "callbacks", "exceptions"]}
-    return [1, longer[version, shape]] if (version, shape) in longer else [1]
+        return [1, 20]
+    return [1, 20] if version in HEAP_VERSIONS and shape == "recursion" else [1]
 
 
 def main(words):

@@ -155,6 +155,18 @@ def test_the_task_table_sorts(dask_run, page):
     assert names.last.inner_text() == "crunch-5"
 
 
+def test_a_suspended_asyncio_task_is_one_run(lab, act, page):
+    run = lab.profile(act("suspensions"))
+    page.goto((run.folder / "report.html").as_uri())
+    press(page, "Tasks", "tab")
+    headings = page.locator("th").all_inner_texts()
+    rows = [
+        dict(zip(headings, row.split("\t"))) for row in page.locator("tbody tr").all_inner_texts()
+    ]
+    counts = {row["Task"]: row["Runs seen"] for row in rows}
+    assert (counts["often"], counts["twin"]) == ("1", "2") and "Suspended" in headings
+
+
 def test_the_keyboard_zooms_to_single_samples_and_themes_differ(dask_run, page):
     page.goto((dask_run.folder / "report.html").as_uri())
     page.locator(".notice.straggler button").focus()

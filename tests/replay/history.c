@@ -137,6 +137,8 @@ static size_t gather(struct memory *memory, const struct region *regions, size_t
     for (size_t i = 0; i < count; i++) {
         const struct region *region = &regions[i];
         history_advance(history, region->size ? history->delays.per_region : 0);
+        if (region->size && history->delays.regions_before_jump-- == 0)
+            history_advance(history, history->delays.jump);
         for (size_t done = 0, size; done < region->size; done += size) {
             remote_address address = region->address + done;
             size = MIN(most - address % most, region->size - done);

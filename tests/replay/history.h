@@ -28,6 +28,9 @@ struct moment {
 // How many instructions the target runs meanwhile, on average. Zeroed, it stands still.
 struct delays {
     size_t per_call, per_region, per_kib;
+    // Or else it runs just once, for `jump` instructions, when so many more regions have been
+    // copied.
+    size_t jump, regions_before_jump;
 };
 
 struct history {

@@ -3,8 +3,10 @@
 //
 // usage: replay python|native SAMPLES SPEED[,SPEED]... PYTHON ARGUMENT...
 //
-// A SPEED is how many instructions the target runs in the time of one system call. Each sample is a
-// line of four fields between tabs: the speed (0 when stopped), whole or torn, the task, the stack.
+// A SPEED is how many instructions the target runs in the time of one system call. With a minus, it
+// runs that far just once in each read: after its first region, or its second, and so on. Each
+// sample is a line of four fields between tabs: the speed (0 when stopped), whole or torn, the
+// task, the stack.
 #include "history.h"
 
 #include "common/clock.h"
@@ -17,6 +19,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+
+#define JUMP_POINTS 12
 
 struct replay {
     struct history history;
@@ -116,12 +120,12 @@ static bool merge_native_stack(struct replay *replay)
     return weave_stacks(&replay->weave, &replay->frames, &replay->native, &replay->capture, false);
 }
 
-static void print_sample(struct replay *replay, size_t speed)
+static void print_sample(struct replay *replay, long speed)
 {
     const raw_frames *frames = &replay->reader.frames;
     read_stack(replay);
     bool fits = !replay->unwinder || merge_native_stack(replay);
-    printf("%zu\t%s\t", speed, fits && !replay->reader.is_torn ? "whole" : "torn");
+    printf("%ld\t%s\t", speed, fits && !replay->reader.is_torn ? "whole" : "torn");
     print_task(replay);
     putchar('\t');
     for (size_t i = frames->count; !replay->unwinder && i-- > 0;)
@@ -144,12 +148,16 @@ static void print_every_moment(struct replay *replay)
 }
 
 // Multiples of the golden ratio cover the loop more evenly than chance would.
-static void print_samples(struct replay *replay, size_t count, size_t speed)
+static void print_samples(struct replay *replay, size_t count, long speed)
 {
     struct history *history = &replay->history;
+    size_t size = labs(speed);
     forget(replay);
-    history->delays = (struct delays){speed, speed / 4, speed / 16};
     for (uint32_t phase = 0; count--; phase += 0x9e3779b9) {
+        history->delays =
+            speed > 0
+                ? (struct delays){size, size / 4, .per_kib = size / 16}
+                : (struct delays){.jump = size, .regions_before_jump = 1 + count % JUMP_POINTS};
         history_seek(history, phase * history->moments.count >> 32);
         print_sample(replay, speed);
     }
@@ -185,7 +193,7 @@ int main(int argc, char **argv)
     if (is_ready)
         print_every_moment(&replay);
     for (char *speed; is_ready && (speed = strsep(&argv[3], ","));)
-        print_samples(&replay, strtoul(argv[2], NULL, 10), strtoul(speed, NULL, 10));
+        print_samples(&replay, strtoul(argv[2], NULL, 10), strtol(speed, NULL, 10));
     history_fini(&replay.history);
     return is_ready ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
 }

@@ -11,6 +11,7 @@ from support.tools import VERSIONS, compile_c, line_of
 
 TURNS = 8  # of the loop in each call, which then takes about 900 instructions
 QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
+JUMP = 1000  # a call or so passes between two chosen reads
 # Shares go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
 EXTRA_SHARE = 0.01
 
@@ -19,7 +20,7 @@ IN_THE_GATE = {
     "3.9": ["families", "recursion", "consumers", "callbacks"],
     "3.11": ["sizes", "generators", "callbacks"],
     "3.12": ["families", "exceptions", "pipelines", "coroutines"],
-    "3.14": ["sizes", "recursion", "generators"],
+    "3.14": ["sizes", "recursion", "generators", "expressions"],
     "3.14t": ["families", "consumers", "coroutines"],
 }
 
@@ -41,10 +42,11 @@ def has_true_shares_when_quick(version, shape):
 @pytest.mark.parametrize("release, shape", [case(v, shape) for v in VERSIONS for shape in SHAPES])
 def test_stacks_are_possible_and_shares_true(release, shape):
     python = need_python(release)
-    still, quick, slow = replay(python, "shapes.py", shape, TURNS, speeds=[QUICK, SLOW])
+    speeds = [QUICK, SLOW, -JUMP]
+    still, quick, slow, jumping = replay(python, "shapes.py", shape, TURNS, speeds=speeds)
     truth = count_shares(stacks(still))
     assert {name[:3] for name in truth["total"]} >= {"red", "blu"}
-    for samples in still, slow, quick:
+    for samples in still, slow, jumping, quick:
         found = assess(stacks(samples), truth, share_of(samples, lambda s: s.is_torn))
         figures = against_limits(found, release, shape, is_quick=True, extra=EXTRA_SHARE)
         if samples is quick and not has_true_shares_when_quick(release, shape):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.needs import need, need_python
+from support.needs import need_library, need_python
 from support.runs import Run, record
 from support.tools import (
     BIN,
@@ -18,7 +18,6 @@ from support.tools import (
     TARGETS,
     VERSIONS,
     compile_c,
-    config,
     forbidding,
     line_of,
     wait_for,
@@ -28,12 +27,6 @@ from support.tools import (
 def assert_spinning(run):
     top = run.report("--by", "line")["rows"][0]
     assert (top["name"], top["line"]) == ("spin", line_of("acts.py", "spin"))
-
-
-def library(python, name):
-    folder = config(python, "get_config_var('LIBDIR')")
-    found = [*Path(folder).glob(name), *Path(config(python, "get_config_var('LIBPL')")).glob(name)]
-    return need(found, f"{name} of {python}")[0]
 
 
 def test_every_version_at_once(lab, act, rounds):
@@ -57,7 +50,7 @@ def test_the_systems_stripped_static_python(lab, act):
 @pytest.mark.parametrize("release", ["3.9", "3.12"])
 def test_python_embedded_as_a_shared_library(lab, act, release):
     python = need_python(release)
-    shared = library(python, "libpython3.*.so.1.0")
+    shared = need_library(python, "libpython3.*.so.1.0")
     program = compile_c(
         python, "embedder.c", lab.folder / "server", shared, f"-Wl,-rpath,{shared.parent}"
     )
@@ -67,7 +60,7 @@ def test_python_embedded_as_a_shared_library(lab, act, release):
 
 
 def test_python_embedded_in_a_stripped_program_that_exports_nothing(lab):
-    archive = library(SYSTEM_PYTHON, "libpython3.*[0-9].a")
+    archive = need_library(SYSTEM_PYTHON, "libpython3.*[0-9].a")
     flags = [archive, "-no-pie", "-s", "-lm", "-lz", "-lexpat"]
     program = compile_c(SYSTEM_PYTHON, "embedder.c", lab.folder / "server", *flags)
     assert b"_PyRuntime" not in subprocess.check_output(["nm", "-D", program])
@@ -80,7 +73,7 @@ def test_python_embedded_in_a_stripped_program_that_exports_nothing(lab):
 
 def test_a_library_loaded_late_and_then_deleted(lab):
     python = need_python("3.12")
-    shared = library(python, "libpython3.*.so.1.0")
+    shared = need_library(python, "libpython3.*.so.1.0")
     copy = shutil.copy(shared, lab.folder)
     program = compile_c(
         python,

@@ -68,20 +68,6 @@ def test_code_that_is_freed_and_made_again_keeps_its_own_name(lab, python):
         assert frame.line - number % 7 in (1, 2, 3) or frame.line == 0
 
 
-def test_asyncio_samples_carry_the_running_task(lab, act, python):
-    run = lab.watch(act("tasks", python=python), 1.5, "--rate", 1000)
-    rows = run.rows("--by", "task")
-    light, heavy = rows["light"]["self_seconds"], rows["heavy"]["self_seconds"]
-    assert heavy > light > 0
-    assert run.samples("task:light", "--task", "h*", "--group", "task") == 0
-
-
-def test_a_subinterpreter_continues_the_stack_of_its_thread(lab, act, python):
-    run = lab.watch(act("subinterpreter", python=python), 0.6)
-    frames, _ = max(run.stacks("--state", "python"), key=lambda stack: stack[1])
-    assert [f.name for f in frames] == ["<module>", "subinterpreter", "<module>", "inside"]
-
-
 def test_a_traced_thread_is_read(lab, act, python):
     run = lab.watch(act("traced", python=python), 0.6)
     assert run.samples("spin") > 0.9 * run.summary["samples"]

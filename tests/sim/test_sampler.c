@@ -39,7 +39,7 @@ struct fixture {
     struct dictionary dictionary;
     struct decoder decoder;
     Wire__Tally sum;
-    int64_t first_ns, end_ns, period_ns, weight_ns, segments;
+    int64_t first_ns, end_ns, period_ns, weight_ns, segments, notices;
     bool is_slowed;
 };
 
@@ -62,6 +62,7 @@ static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment
         restart_decoder(fixture);
     assert_true(decoder_add_batch(&fixture->decoder, delivery->batch.data, delivery->batch.len));
     assert_true(delivery->start_ns >= fixture->end_ns);
+    fixture->notices += (int64_t)delivery->n_notices;
     fixture->segments += starts_segment;
     fixture->first_ns = fixture->first_ns ? fixture->first_ns : delivery->start_ns;
     fixture->end_ns = delivery->end_ns;
@@ -79,6 +80,7 @@ static size_t gather(struct memory *memory, const struct region *regions, size_t
     if (metered->last_tick != metered->fixture->wakeups) {
         metered->last_tick = metered->fixture->wakeups;
         metered->fixture->clock.now_ns += metered->cost_ns;
+        metered->fixture->clock.cpu_ns += metered->cost_ns;
         metered->ticks++;
     }
     return metered->real->gather(metered->real, regions, count);
@@ -246,13 +248,26 @@ TEST(one_costly_moment_does_not_lower_the_rate)
     assert_int_equal(fixture->segments, 1);
 }
 
-TEST(a_target_that_is_slow_to_read_leaves_another_most_of_its_ticks)
+TEST(a_target_that_is_slow_to_read_leaves_another_its_ticks)
 {
     struct fixture *fixture = *state;
     fixture->memories[1].cost_ns = 10 * PERIOD_NS;
-    run_for(fixture, 20 * SECOND);
-    assert_in_range(fixture->memories[0].ticks, 1400, 2000);
-    assert_in_range(fixture->memories[1].ticks, 20, 200);
+    run_for(fixture, MINUTE);
+    assert_in_range(fixture->memories[0].ticks, 5880, 6001);
+    assert_in_range(fixture->memories[1].ticks, 5, 10);
+    assert_int_equal(fixture->notices, 1);
+}
+
+TEST(a_costly_target_pays_with_its_own_rate)
+{
+    struct fixture *fixture = *state;
+    fixture->plan.cpu_budget = 0.05;
+    fixture->memories[1].cost_ns = 2 * MILLISECOND;
+    run_for(fixture, MINUTE);
+    assert_int_equal(fixture->period_ns, PERIOD_NS);
+    assert_in_range(fixture->memories[0].ticks, 5940, 6001);
+    assert_in_range(fixture->memories[1].ticks, 800, 1000);
+    assert_int_equal(fixture->sum.late_ticks, 0);
 }
 
 // An interpreter that is not position-independent has its runtime at the same address again.
@@ -296,7 +311,8 @@ int main(void)
         WITH_FIXTURE(a_flush_or_a_stop_after_a_stall_delivers_up_to_the_present),
         WITH_FIXTURE(the_budget_lowers_the_rate_and_gives_it_back),
         WITH_FIXTURE(one_costly_moment_does_not_lower_the_rate),
-        WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_most_of_its_ticks),
+        WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_its_ticks),
+        WITH_FIXTURE(a_costly_target_pays_with_its_own_rate),
         WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),
         WITH_FIXTURE(segments_are_as_long_as_the_plan_says),
         WITH_FIXTURE(a_step_of_real_time_ends_the_segment),

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-GENERATOR_SHAPES = ["generators", "consumers", "pipelines"]
+GENERATOR_SHAPES = ["generators", "consumers", "pipelines", "expressions"]
 SHAPES = [
     "families",
     "sizes",
@@ -38,6 +38,8 @@ def short_name(frame):
 
 @functools.cache
 def body_of(frame):
+    if short_name(frame) == "<genexpr>":
+        return body_of(frame._replace(name="blue_expressions"))
     lines = linecache.getlines(frame.file)
     start = next(i for i, line in enumerate(lines) if f"def {short_name(frame)}(" in line)
     end = next((i for i in range(start + 1, len(lines)) if re.match(r"\S", lines[i])), None)
@@ -46,6 +48,8 @@ def body_of(frame):
 
 def calls(caller, callee, text):
     name = short_name(callee)
+    if name == "<genexpr>":
+        return " for _ in " in text and caller.name == "blue_expressions"
     if caller.name == "run":
         is_entry = re.fullmatch(r"(red|blue)(1|_({}))".format("|".join(SHAPES)), name)
         return bool(is_entry) and f"{is_entry[1]}(n)" in text

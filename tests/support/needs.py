@@ -1,10 +1,11 @@
 """A test that lacks a tool is skipped, and says so. In CI it fails."""
 
 import os
+from pathlib import Path
 
 import pytest
 
-from support.tools import CACHE, find_python
+from support.tools import CACHE, config, find_python
 
 
 def need(found, what):
@@ -35,3 +36,9 @@ def need_root():
 
 def need_isolation():
     need(os.getenv("TEST_ISOLATED"), "namespaces of its own, which tests/run.sh makes if it may")
+
+
+def need_library(python, name):
+    folder = config(python, "get_config_var('LIBDIR')")
+    found = [*Path(folder).glob(name), *Path(config(python, "get_config_var('LIBPL')")).glob(name)]
+    return need(found, f"{name} of {python}")[0]

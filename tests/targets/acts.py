@@ -192,11 +192,41 @@ def tasks():
     asyncio.run(main())
 
 
+def suspensions():
+    """When told to, runs some tasks, and prints how long each lasted."""
+    import asyncio
+    import json
+
+    lengths = {}
+
+    async def work(name, pause, rounds):
+        born = time.monotonic()
+        for _ in range(rounds):
+            await asyncio.sleep(pause)
+            spin(0.1)
+        lengths[name] = time.monotonic() - born
+
+    async def main():
+        plans = [("late", 0.8, 1), ("often", 0.12, 6), ("twin", 0, 1), ("twin", 0, 1)]
+        await asyncio.gather(*[asyncio.create_task(work(*plan), name=plan[0]) for plan in plans])
+
+    ready()
+    sys.stdin.readline()
+    asyncio.run(main())
+    print(json.dumps(lengths), flush=True)
+    time.sleep(3600)
+
+
 def crowd(size):
     threading.stack_size(256 << 10)
     for number in range(int(size)):
         start(f"sleeper {number}", time.sleep, 3600)
     busy()
+
+
+def churning_crowd(size):
+    start("churn", lambda: [start("brief", brief) or time.sleep(0.05) for _ in range(10**9)])
+    crowd(size)
 
 
 def plunge(depth):
@@ -220,11 +250,22 @@ def churn():
         thread.join()
 
 
-def subinterpreter():
+def subinterpreter(thread):
+    """When told to, makes one, and then runs it from that thread."""
     name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
     interpreters = __import__(name)
     code = "import os\ndef inside():\n os.write(1, b'in\\n')\n while True: pass\ninside()"
-    interpreters.run_string(interpreters.create(), code)
+
+    def enter(one):
+        time.sleep(0.1)
+        interpreters.run_string(one, code)
+
+    ready()
+    sys.stdin.readline()
+    if thread == "MainThread":
+        enter(interpreters.create())
+    start(thread, enter, interpreters.create())
+    time.sleep(3600)
 
 
 def traced():

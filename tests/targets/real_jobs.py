@@ -2,28 +2,35 @@
 
 usage: real_jobs.py dask | ray | ddp | asyncio
 
-For each line of its input, it prints how many units of work it has done.
+For each line of its input, it times its next whole unit of work, and prints the speed.
 """
 
 import itertools
 import os
+import queue
 import sys
 import threading
+import time
 
-done = 0
+ends = queue.SimpleQueue()  # when units of work ended
 
 
-def report_progress():
+def answer():
+    print(flush=True)
     for _ in sys.stdin:
-        print(done, flush=True)
+        asked = time.perf_counter()
+        while (start := ends.get()) < asked:
+            pass
+        print(1 / (ends.get() - start), flush=True)
+
+
+answering = threading.Thread(target=answer, daemon=True)
 
 
 def finish_unit():
-    global done
-    if not done:
-        print(flush=True)
-        threading.Thread(target=report_progress, daemon=True).start()
-    done += 1
+    ends.put(time.perf_counter())
+    if not answering.ident:
+        answering.start()
 
 
 def dask():

@@ -175,6 +175,19 @@ def blue_coroutines(n):
     list(blue_outer(n).__await__())
 
 
+# Generators that C runs, and that call back into Python from C.
+def red_pick(n):
+    yield min([n, n], key=red_key)
+
+
+def red_expressions(n):
+    next(red_pick(n))
+
+
+def blue_expressions(n):
+    sum(blue_narrow(n) or 0 for _ in range(2))
+
+
 def red_key(n):
     spin(n)
     return n
@@ -229,6 +242,7 @@ SHAPES = {
     "generators": (red_generators, blue_generators),
     "consumers": (red_consumers, blue_consumers),
     "pipelines": (red_pipelines, blue_pipelines),
+    "expressions": (red_expressions, blue_expressions),
     "coroutines": (red_coroutines, blue_coroutines),
     "callbacks": (red_callbacks, blue_callbacks),
     "exceptions": (red_exceptions, blue_exceptions),
@@ -247,6 +261,7 @@ def consult(oracle):
     functions = [*vars(families).values(), *globals().values(), Blue.__init__]
     codes = {f.__code__ for f in functions if isinstance(f, types.FunctionType)}
     codes = {code for code in codes if code.co_name not in ("main", "consult")}
+    codes |= {c for c in blue_expressions.__code__.co_consts if isinstance(c, types.CodeType)}
 
     def report(*_):
         samples = oracle.oracle_stop()

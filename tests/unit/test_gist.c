@@ -11,7 +11,7 @@ struct reading_of_stack {
     size_t plain_depth;
 };
 
-// Every function is called "get". The files end with null.
+// Every function is called "get", but for a program's text, given as "". The files end with null.
 static struct reading_of_stack read_stack(const char *const *files)
 {
     struct dictionary dictionary;
@@ -19,8 +19,8 @@ static struct reading_of_stack read_stack(const char *const *files)
     uint32_t stack = EMPTY_STACK, frames[MAX_STACK_DEPTH];
     dictionary_init(&dictionary);
     for (; *files; files++) {
-        struct frame frame = {dictionary_add_string(&dictionary, "get"),
-                              dictionary_add_string(&dictionary, *files), 1};
+        struct frame frame = {dictionary_add_string(&dictionary, **files ? "get" : "<module>"),
+                              dictionary_add_string(&dictionary, **files ? *files : "<string>"), 1};
         stack = dictionary_add_stack(
             &dictionary, (struct stack){stack, dictionary_add_frame(&dictionary, frame)});
     }
@@ -78,6 +78,8 @@ static void a_program_on_the_command_line_is_the_users(void **state)
     (void)state;
     assert_string_equal(READ("<string>", "<string>", LIB "json/encoder.py").own, "<string>");
     assert_string_equal(READ("/job/a.py", "<string>").own, "/job/a.py"); // a dataclass's method
+    assert_string_equal(READ(LIB "concurrent/futures/thread.py", "", "<string>").own, "<string>");
+    assert_string_equal(READ(LIB "concurrent/futures/thread.py", "<string>").own, "");
 }
 
 static void the_plain_part_ends_where_the_plumbing_begins(void **state)

@@ -47,7 +47,7 @@ static enum evidence weigh_resumption(const struct link *link, struct sighting *
         if (!caller->frame.code->is_coroutine ||
             frame_awaited(walk->layout, &caller->frame, caller->bytes) != callee->address)
             return NONE;
-        return has_lasted(link, callee, caller->look) ? TOGETHER : CLUE;
+        return has_lasted(link, callee, caller->look) ? TOGETHER : NONE;
     }
     if (!known_calls_allow(walk->codes, &caller->frame, callee) ||
         look_is_outside(walk, caller->look, link->depth))
@@ -82,6 +82,7 @@ enum confidence call_confirm(struct link *link, struct raw_frame *caller,
     }
     if (best >= TOGETHER)
         known_calls_add(walk->codes, caller, callee);
+    link->has_new_call |= !was_known || caller->unit == UNKNOWN_UNIT;
     if (best == IN_PLACE)
         return PROVEN;
     return was_known || best == TOGETHER || (is_named && (best || is_meant)) ? LIKELY : UNKNOWN;

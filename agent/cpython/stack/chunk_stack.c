@@ -38,7 +38,7 @@ static bool scan(struct walk *walk, int tries)
         return false;
     }
     size_t used = sample->count ? array_last(sample)->address - chunk.address : 0;
-    used = MAX(used + CHUNK_SLACK, cache->chunk_used - cache->chunk_used / 64);
+    used = MAX(used + CHUNK_SLACK, cache->chunk_used - cache->chunk_used / 16);
     cache->chunk_used = MIN(used, MAX(limit, CHUNK_SLACK));
     return sample->count || chunk_is_root(layout, chunk.copy);
 }

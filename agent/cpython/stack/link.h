@@ -27,6 +27,7 @@ struct link {
 
     // What another look should copy.
     size_t doubted_start, doubted_end; // of the visited: the first call that is not proven
+    bool has_new_call;                 // or one from a line that is not known
     bool is_undecided;                 // the thread state
 };
 

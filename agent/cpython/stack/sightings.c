@@ -235,7 +235,7 @@ static void learn_from_chase(struct walk *walk, size_t first)
 // Their number must not depend on what they find, or the sample's moment would.
 static bool take_lead_looks(struct walk *walk)
 {
-    for (size_t i = 0; walk->may_run && i < walk->cache->lead_looks; i++) {
+    for (size_t i = 0; i < walk->cache->lead_looks; i++) {
         if (!take_look(walk, (struct extent){0}, (struct extent){0}, NULL))
             return false;
         // The sample copies them all again.
@@ -259,12 +259,13 @@ bool sightings_take_sample(struct walk *walk, struct extent chunk)
 
     if (!take_lead_looks(walk))
         return false;
-    size_t guesses = SPARE_GUESSES + (cache->is_surprising ? 0 : cache->last_read_count);
+    size_t guesses =
+        (walk->may_run ? SPARE_GUESSES : 0) + (cache->is_surprising ? 0 : cache->last_read_count);
     for (size_t i = 0; i < MIN(guesses, COUNT_OF(cache->recent)) && cache->recent[i]; i++)
         sightings_want(walk, cache->recent[i]);
     cache->last_read_count = 0;
     walk->sample_look = reader->looks.count;
-    if (!take_look(walk, chunk, cache->is_surprising ? cache->c_stack : (struct extent){0},
+    if (!take_look(walk, chunk, cache->lead_looks ? cache->c_stack : (struct extent){0},
                    &cache->likely))
         return false;
 

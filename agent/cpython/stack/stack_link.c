@@ -70,10 +70,17 @@ static enum confidence land(struct link *link, const struct raw_frame *callee,
             known_calls_add(walk->codes, lower, callee);
         return PROVEN;
     }
-    // Its shim is gone, and with it any sign of a generator between the two.
-    bool may_resume = lower && (frame_resumes_generators(lower) || lower->code->makes_functions ||
+    // Its shim is gone. The thread state may still say that no generator ran between the two.
+    const struct look *look = &walk->reader->looks.items[walk->sample_look];
+    if (callee == link->upper && look->top > callee->address &&
+        !look_is_outside(walk, walk->sample_look, link->depth) &&
+        link_ends_at(link, look->generator))
+        return LIKELY;
+    bool may_resume = lower && (frame_resumes_generators(lower) ||
                                 frame_instruction(lower) == INSTRUCTION_ITERATE);
-    return !may_resume || link_knows_call(link, lower, callee) ? LIKELY : UNKNOWN;
+    bool is_known = link_knows_call(link, lower, callee);
+    link->has_new_call |= !is_known;
+    return is_known || !may_resume ? LIKELY : UNKNOWN;
 }
 
 // Leaves `caller` alone if the link ends here.
@@ -148,7 +155,7 @@ static void follow_settled(struct link *link)
         return;
     }
     link->kept = kept;
-    if (link->lower)
+    if (link->lower && kept == walk->reader->frames.count)
         frame_note_resumption(link->lower); // so that its shim is never skipped
 }
 
@@ -258,7 +265,7 @@ static void start_over(struct link *link)
 {
     link->found->count = link->visited_count = link->doubted_start = link->doubted_end = 0;
     link->confidence = PROVEN;
-    link->is_undecided = false;
+    link->is_undecided = link->has_new_call = false;
     link->at = link->since = link->walk->sample_look;
     link->kept = link->walk->reader->frames.count;
     link->lower_unit = link->lower ? link->lower->unit : UNKNOWN_UNIT;
@@ -273,20 +280,36 @@ static void solve(struct link *link)
         follow(link, link->upper);
 }
 
-static void look_again(const struct link *link, const struct raw_frame *last, int count)
+static bool can_repeat(const struct link *link)
+{
+    return link->is_undecided || (link->walk->may_run && walk_is_predictable(link->walk));
+}
+
+static void look_again(const struct link *link, const struct raw_frame *last)
 {
     struct walk *walk = link->walk;
     const struct raw_frame *first = last - MIN(last - walk->reader->sample.items, FRAMES_COMPARED);
     while (last->address - first->address > PAGE_BYTES)
         first++;
-    for (size_t i = link->doubted_start; i < link->doubted_end; i++)
+    for (size_t i = link->doubted_start;
+         i < (can_repeat(link) ? link->doubted_end : link->visited_count); i++)
         sightings_want(walk, link->visited[i]);
     if (link->is_undecided && walk->cache->recent[0])
         sightings_want(walk, walk->cache->recent[0]);
     sightings_look(
         walk,
         (struct extent){first->address, last->address + walk->layout->frame_size - first->address},
-        link->is_undecided, count);
+        link->is_undecided, can_repeat(link) ? LOOKS_PER_ROUND : 1);
+}
+
+// Where nothing repeats, a look helps only with a gap or a call that is new to us, and only while
+// the looks before have got further.
+static bool is_worth_a_look(const struct link *link, bool has_got_further)
+{
+    if (can_repeat(link))
+        return link->confidence != PROVEN;
+    return has_got_further &&
+           (link->confidence == UNKNOWN || (link->confidence == LIKELY && link->has_new_call));
 }
 
 // Looks again for as long as that has lately paid off at this function.
@@ -298,19 +321,20 @@ static void solve_patiently(struct link *link)
     if (!last)
         return;
     int rounds = 0, limit = last->code->patience ? last->code->patience : FIRST_PATIENCE;
-    // Where nothing repeats, only a gap is worth more than one look.
-    while (link->confidence <
-               (rounds && !walk_is_predictable(walk) && !link->is_undecided ? LIKELY : PROVEN) &&
-           rounds < limit && !sightings_are_full(walk)) {
+    size_t reached = 0;
+    while (is_worth_a_look(link, !rounds || link->visited_count > reached) && rounds < limit &&
+           !sightings_are_full(walk)) {
         // In a loop, a generator that does not come back to the leaf ran above another.
         if (++rounds % ROUNDS_PER_DECISION == 0 && link->confidence == UNKNOWN &&
             walk_is_predictable(walk) && look_is_outside(walk, link->since, link->depth))
             link->first_deciding = link->since + 1;
-        look_again(link, last, rounds == 1 && !walk_is_predictable(walk) ? 1 : LOOKS_PER_ROUND);
+        reached = link->visited_count;
+        look_again(link, last);
         solve(link);
     }
-    last->code->patience = link->confidence == PROVEN ? CLAMP(3 * rounds, limit, MAX_PATIENCE)
-                                                      : MAX(limit - 1 - limit / 8, 1);
+    if (rounds)
+        last->code->patience = link->confidence == PROVEN ? CLAMP(3 * rounds, limit, MAX_PATIENCE)
+                                                          : MAX(limit - 1 - limit / 8, 1);
 }
 
 static void remember_for_next_read(const struct link *link)
@@ -320,9 +344,10 @@ static void remember_for_next_read(const struct link *link)
         for (size_t i = link->visited_count; i-- > 0;)
             sightings_remember(walk, link->visited[i]);
     const struct raw_frame *root = link->found->count ? array_last(link->found) : NULL;
-    const struct sighting *running = root && root->generator && !walk_is_predictable(walk)
-                                         ? link_find_running(link, root)
-                                         : NULL;
+    const struct sighting *running =
+        root && root->generator && walk->may_run && walk->cache->lead_looks
+            ? link_find_running(link, root)
+            : NULL;
     if (running && !running->outer)
         await_chain_note_root(walk, running);
 }
@@ -340,6 +365,8 @@ void stack_link(struct walk *walk, size_t depth)
         if (has_reached_settled(&link))
             follow_settled(&link);
     }
+    if (!link.upper && link.kept != reader->frames.count) // Then it ran under the leaf.
+        return;
     remember_for_next_read(&link);
 
     reader->frames.count = link.kept;

@@ -241,17 +241,32 @@ int32_t frame_find_local(const struct python *python, const struct raw_frame *fr
     return at < count ? (int32_t)at : NO_LOCAL;
 }
 
+// Whether a later copy of the frame is of a call that has not ended. One that has keeps its locals.
+static bool is_still_running(const struct layout *layout, const struct raw_frame *frame,
+                             struct view bytes)
+{
+    struct raw_frame now = *frame;
+    now.unit = (int32_t)((view_word(bytes, layout->frame_instruction) - frame->instructions) / 2);
+    if (frame_code_address(layout, bytes) != frame->code->address)
+        return false;
+    if (layout->frame_owner == ABSENT)
+        return frame->generator ||
+               view_byte(bytes, layout->frame_state) == layout->frame_state_executing;
+    return (uint32_t)now.unit < frame->code->unit_count && !frame_is_at_exit(&now);
+}
+
 remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,
                                 int32_t number)
 {
     const struct layout *layout = &python->layout;
     int32_t first = layout->frame_locals == ABSENT ? layout->frame_size : layout->frame_locals;
-    remote_address value, code;
+    remote_address value;
+    uint8_t header[MAX_FRAME_SIZE];
     struct region regions[] = {
         {frame->address + first + number * sizeof value, sizeof value, &value},
-        {frame->address + layout->frame_code, sizeof code, &code},
+        {frame->address, layout->frame_size, header},
     };
     bool is_there = number != NO_LOCAL && python->memory->gather(python->memory, regions, 2) == 2 &&
-                    frame_untag(layout, code) == frame->code->address;
+                    is_still_running(layout, frame, (struct view){header, layout->frame_size});
     return is_there ? frame_untag(layout, value) : 0;
 }

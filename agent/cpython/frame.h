@@ -71,6 +71,6 @@ uint32_t frame_line(const struct raw_frame *frame); // 0 if unknown
 int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,
                          const char *name);
 // The variable's value as it is now, which is later than the frame's copy; 0 if it has none, or
-// another function has taken the frame's place.
+// the call has ended.
 remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,
                                 int32_t number);

@@ -57,7 +57,7 @@ static bool overlay(struct layout *layout, struct view published)
     }
     return layout->thread_size + layout->thread_asyncio_task + 8 <= MAX_THREAD_SIZE &&
            layout->code_size <= MAX_CODE_SIZE && layout->frame_size > 0 &&
-           layout->frame_size <= 256;
+           layout->frame_size <= MAX_FRAME_SIZE;
 }
 
 bool layout_select(struct memory *memory, remote_address runtime, uint32_t version,

@@ -9,6 +9,7 @@
 
 // Bounds on the structs that are copied whole.
 #define MAX_THREAD_SIZE 2048
+#define MAX_FRAME_SIZE 256 // without the locals
 #define MAX_CODE_SIZE 512
 
 enum line_format {

@@ -4,7 +4,6 @@
 #include "cpython/object.h"
 
 #define MAX_CHAIN 1024
-#define MAX_FRAME_SIZE 256
 #define SLOTS_SEARCHED 2
 
 static bool has_frame(const struct python *python, remote_address object)

@@ -43,8 +43,10 @@ static void read_key(struct task_finder *finder, const raw_frames *frames,
     uint64_t execution = fingerprint(finder, frame, &key);
     // The task may end, and its key be freed, while we print it.
     if (execution &&
-        (execution == found->execution || (repr_append(finder->python, &key, &finder->name) &&
-                                           fingerprint(finder, frame, &key) == execution))) {
+        (execution == found->execution ||
+         (repr_append(finder->python, &key, &finder->name) &&
+          fingerprint(finder, frame, &key) == execution &&
+          frame_read_local(finder->python, frame, frame->code->survey.local) == key.address))) {
         found->bond = BOND_DASK;
         found->execution = execution;
     } else {

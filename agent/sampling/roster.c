@@ -164,7 +164,7 @@ static bool deserves_sweep(const struct roster *roster, const struct thread *thr
     const struct thread_context *context = roster->context;
     if (thread->is_watched || roster->sweep_all_left)
         return !thread->is_watched;
-    return thread->visit_count && (context->python->layout.is_free_threaded ||
+    return thread->visit_count && (roster->program->python.layout.is_free_threaded ||
                                    context->now_ns - thread->ran_ns < DORMANCY_NS ||
                                    context->now_ns - thread->looked_ns >= DORMANT_LOOK_INTERVAL_NS);
 }

@@ -160,9 +160,8 @@ def test_a_suspended_asyncio_task_is_one_run(lab, act, page):
     page.goto((run.folder / "report.html").as_uri())
     press(page, "Tasks", "tab")
     headings = page.locator("th").all_inner_texts()
-    rows = [
-        dict(zip(headings, row.split("\t"))) for row in page.locator("tbody tr").all_inner_texts()
-    ]
+    lines = page.locator("tbody tr").all_inner_texts()
+    rows = [dict(zip(headings, line.split("\t"))) for line in lines]
     counts = {row["Task"]: row["Runs seen"] for row in rows}
     assert (counts["often"], counts["twin"]) == ("1", "2") and "Suspended" in headings
 

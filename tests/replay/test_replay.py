@@ -12,8 +12,8 @@ from support.tools import VERSIONS, compile_c, line_of
 TURNS = 8  # of the loop in each call, which then takes about 900 instructions
 QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
 JUMP = 1000  # a call or so passes between two chosen reads
-# Shares go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
-EXTRA_SHARE = 0.01
+# Reads go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
+EXTRA = {"extra": 0.01, "extra_torn": 0.04}
 
 # The ways in which frames are laid out, each with the shapes that are hardest for it.
 IN_THE_GATE = {
@@ -48,7 +48,7 @@ def test_stacks_are_possible_and_shares_true(release, shape):
     assert {name[:3] for name in truth["total"]} >= {"red", "blu"}
     for samples in still, slow, jumping, quick:
         found = assess(stacks(samples), truth, share_of(samples, lambda s: s.is_torn))
-        figures = against_limits(found, release, shape, is_quick=True, extra=EXTRA_SHARE)
+        figures = against_limits(found, release, shape, is_quick=True, **EXTRA)
         if samples is quick and not has_true_shares_when_quick(release, shape):
             figures = figures[:2]
         assert [figure for figure in figures if figure[1] >= figure[2]] == [], found

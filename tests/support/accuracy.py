@@ -121,14 +121,14 @@ def assess(stacks, truth, torn):
 
 def torn_limit(version, shape, is_quick):
     if version not in HEAP_VERSIONS:
-        return 0.2 if has_fleeting_addresses(version, shape, is_quick) else 0.06
+        return 0.2 if has_fleeting_addresses(version, shape, is_quick) else 0.02
     # The frames of a quick recursion change places from call to call, which hides its depth.
     return 1 if shape == "recursion" and is_quick else 0.3
 
 
 def has_fleeting_addresses(version, shape, is_quick):
     """Without a GIL each new generator is elsewhere, and how many get away depends on the CPU."""
-    return version.endswith("t") and shape in GENERATOR_SHAPES and is_quick
+    return version.endswith("t") and shape in [*GENERATOR_SHAPES, "coroutines"] and is_quick
 
 
 def share_limit(version, shape, is_quick, torn):
@@ -139,7 +139,7 @@ def share_limit(version, shape, is_quick, torn):
     return 0.03
 
 
-def against_limits(found, version, shape, is_quick, extra=0):
+def against_limits(found, version, shape, is_quick, extra=0, extra_torn=0):
     """Each figure's name, value and upper limit. Quick calls last about as long as one read."""
     limit = share_limit(version, shape, is_quick, found.torn) + extra
     # A marked gap hides callers, but in a recursion only its depth.
@@ -148,7 +148,7 @@ def against_limits(found, version, shape, is_quick, extra=0):
     return [
         ("impossible", found.impossible, 0.01 if version in HEAP_VERSIONS else 0.001),
         ("rootless", found.rootless, 0.001),
-        ("torn", found.torn, torn_limit(version, shape, is_quick)),
+        ("torn", found.torn, max(torn_limit(version, shape, is_quick), 0.02 + extra_torn)),
         ("self", abs(found.worst_self[0]), limit),
         ("total", abs(total), limit + hidden * (total < 0)),
     ]

@@ -2,6 +2,8 @@
 
 #include "cpython/stack/known_calls.h"
 
+#define LOOKS_TO_STAND_STILL 6
+
 // What one sighting of the caller says.
 enum evidence {
     NONE,
@@ -39,6 +41,20 @@ static bool has_lasted(const struct link *link, const struct raw_frame *frame, s
     return false;
 }
 
+// A loop holds its generator also while its body calls something else. But a call that has lasted
+// through all our looks is no such moment.
+static bool may_resume(const struct link *link, const struct raw_frame *caller,
+                       const struct raw_frame *generator)
+{
+    if (known_calls_allow(link->walk->codes, caller, generator))
+        return true;
+    size_t looks = 0;
+    for (struct sighting *each = NULL; (each = sighting_next_of(link->walk, caller, each)); looks++)
+        if (each->frame.unit != caller->unit)
+            return false;
+    return frame_can_have_callee(caller) && (!link->walk->may_run || looks >= LOOKS_TO_STAND_STILL);
+}
+
 static enum evidence weigh_resumption(const struct link *link, struct sighting *caller,
                                       const struct raw_frame *callee)
 {
@@ -49,7 +65,7 @@ static enum evidence weigh_resumption(const struct link *link, struct sighting *
             return NONE;
         return has_lasted(link, callee, caller->look) ? TOGETHER : NONE;
     }
-    if (!known_calls_allow(walk->codes, &caller->frame, callee) ||
+    if (!may_resume(link, &caller->frame, callee) ||
         look_is_outside(walk, caller->look, link->depth))
         return NONE;
     const struct sighting *beside = sighting_beside(walk, callee, caller);
@@ -122,15 +138,18 @@ static bool is_seen_in_place(struct link *link, const struct raw_frame *generato
 }
 
 // The leaf's copy is from just before the thread state's, and may not have reached the call, or
-// have left it. Returns the instruction that is worth remembering.
-static int32_t choose_leaf_unit(struct link *link, const struct raw_frame *generator, int32_t site)
+// have left it. Then the call's known `site` is better. False if more looks would tell.
+static bool choose_leaf_unit(struct link *link, const struct raw_frame *generator, int32_t site)
 {
-    bool may_call = known_calls_allow(link->walk->codes, link->lower, generator);
-    if (may_call && link_lower_holds(link, generator))
-        return link->lower->unit;
-    if (!may_call || site != UNKNOWN_UNIT)
+    const struct raw_frame *leaf = link->lower;
+    bool may_call = known_calls_allow(link->walk->codes, leaf, generator);
+    if (may_call &&
+        (site == UNKNOWN_UNIT || site == leaf->unit || link_lower_holds(link, generator)))
+        return true;
+    size_t looks = frame_can_have_callee(leaf) ? look_count_at_leaf(link->walk) : SIZE_MAX;
+    if (looks == SIZE_MAX)
         link->lower_unit = site;
-    return site;
+    return looks >= LOOKS_TO_STAND_STILL || !link->walk->may_run;
 }
 
 enum confidence call_confirm_resumption(struct link *link, const struct raw_frame *generator,
@@ -151,7 +170,10 @@ enum confidence call_confirm_resumption(struct link *link, const struct raw_fram
         return UNKNOWN;
 
     struct raw_frame lower = *link->lower;
-    lower.unit = link->upper ? lower.unit : choose_leaf_unit(link, generator, site);
+    if (!link->upper) {
+        is_proven &= choose_leaf_unit(link, generator, site);
+        lower.unit = link_lower_holds(link, generator) ? link->lower_unit : site;
+    }
     if (link->lower_unit == link->lower->unit)
         frame_note_resumption(link->lower);
     lower.code->runs_generators = true;

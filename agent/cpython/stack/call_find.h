@@ -7,7 +7,7 @@
 remote_address call_find_caller(struct link *link, const struct raw_frame *callee, bool *is_named);
 
 // The first of the thread's generators from this one on, unless it is under the link; or 0.
-remote_address call_find_generator(struct link *link, remote_address address);
+remote_address call_find_generator(struct link *link, remote_address first);
 
 // To go on from, after a gap: a generator that is sure to have been running; or null.
 const struct raw_frame *call_find_ancestor(struct link *link);

@@ -68,12 +68,13 @@ bool chunk_scan(struct code_cache *codes, const struct chunk *chunk, raw_frames 
             break;
         // The copy takes time too. If a caller is not calling, what follows it has either returned
         // or begun since, and the stack as it was when the caller was copied ends there.
-        // A frame that waits at its start may be one that an evaluator has replaced.
-        bool may_be_replaced = frame_is_at_start(&frame) && address < chunk->top_hint;
-        if (!may_be_replaced && is_called_inline(&frame, last) && !is_in_inline_call(last))
+        // But a frame that waits at its start may be one that an evaluator has replaced.
+        bool is_uncalled = is_called_inline(&frame, last) && !is_in_inline_call(last);
+        if (is_uncalled && !(frame_is_at_start(&frame) && address < chunk->top_hint))
             break;
 
-        bool frame_is_live = is_live(layout, chunk, &frame, live == frames->count ? last : NULL);
+        bool frame_is_live =
+            !is_uncalled && is_live(layout, chunk, &frame, live == frames->count ? last : NULL);
         array_push(frames, frame);
         offset += frame.code->frame_size;
         // A finalizer can run above a frame that is being cleared, and __init__ above one that

@@ -16,7 +16,7 @@ bool known_calls_have_context(const struct code_cache *codes, const struct raw_f
 void known_calls_add_context(struct code_cache *codes, const struct raw_frame *context,
                              const struct raw_frame *generator);
 
-// Whether `caller` is at an instruction that may be making the call. A loop holds its generator
-// also while its body calls something else, so once a loop is known, only that will do.
+// Whether `caller` is at an instruction that may be making the call. Once a loop is known to make
+// it, only a loop will do.
 bool known_calls_allow(const struct code_cache *codes, const struct raw_frame *caller,
                        const struct raw_frame *callee);

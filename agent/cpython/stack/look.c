@@ -62,3 +62,18 @@ bool look_is_outside(struct walk *walk, size_t look, size_t depth)
 {
     return walk->reader->looks.items[look].chunk[1].size && !look_is_within(walk, look, depth);
 }
+
+size_t look_count_at_leaf(const struct walk *walk)
+{
+    remote_address address =
+        array_last(&walk->reader->sample)->address + walk->layout->frame_instruction;
+    uint64_t instruction = view_word(walk->chunk_copy, (int64_t)(address - walk->chunk));
+    size_t count = 0;
+    array_each(look, &walk->reader->looks) {
+        uint64_t seen = view_word(look->chunk[1], (int64_t)(address - look->window));
+        if (seen && seen != instruction)
+            return SIZE_MAX;
+        count += seen != 0;
+    }
+    return count;
+}

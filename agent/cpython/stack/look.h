@@ -8,3 +8,6 @@
 bool look_is_within(struct walk *walk, size_t look, size_t depth);
 // It has such copies, and they do not.
 bool look_is_outside(struct walk *walk, size_t look, size_t depth);
+
+// How many looks have copied the chunk, if all found the leaf at its instruction; or else SIZE_MAX.
+size_t look_count_at_leaf(const struct walk *walk);

@@ -76,6 +76,17 @@ static enum evidence weigh_resumption(const struct link *link, struct sighting *
     return is_next && link_holds(link, &caller->frame, caller->bytes, callee) ? CLUE : NONE;
 }
 
+// The thread state named it with the callee on top, and it had ended by the very next look. Another
+// would have had to begin and end in that moment.
+static bool has_just_ended(const struct link *link, const struct sighting *caller,
+                           const struct raw_frame *callee)
+{
+    const struct look *sample = &link->walk->reader->looks.items[link->walk->sample_look];
+    return callee == link->upper && caller->has_ended &&
+           caller->look - link->walk->sample_look <= 1 && sample->generator == caller->address &&
+           sample->top == callee->address + callee->code->frame_size;
+}
+
 enum confidence call_confirm(struct link *link, struct raw_frame *caller,
                              const struct raw_frame *callee, bool is_named)
 {
@@ -92,7 +103,7 @@ enum confidence call_confirm(struct link *link, struct raw_frame *caller,
         if (evidence > MAX(best, CLUE) ||
             (caller->unit == UNKNOWN_UNIT && (evidence || is_enclosed)))
             caller->unit = each->frame.unit;
-        best = MAX(best, evidence);
+        best = MAX(best, is_named && has_just_ended(link, each, callee) ? TOGETHER : evidence);
         is_meant |=
             is_enclosed || (!callee->generator && each->look < link->since && each->is_running);
     }

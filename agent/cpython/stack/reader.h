@@ -19,10 +19,10 @@ struct stack_cache {
     size_t chunk_used;
     remote_address recent[MAX_RECENT_FRAMES]; // outside the chunk, the latest first
     size_t last_read_count;                   // how many of them the last read had
-    bool is_surprising;                       // its generators have lately been at new addresses
-    size_t lead_looks;                        // to take before the sample
-    remote_address root_slots[4];             // see await_chain.h
-    struct extent c_stack;                    // around them
+    unsigned surprises;           // how many reads have lately had generators at new addresses
+    size_t lead_looks;            // to take before the sample
+    remote_address root_slots[4]; // see await_chain.h
+    struct extent c_stack;        // around them
     unsigned last_remembering_read, last_surprise_read, last_late_read, last_fetch_read;
 
     // Of a stack on the heap: its frames from the root, and how many have lately stood still.
@@ -48,8 +48,8 @@ struct sighting {
     remote_address address;
     struct view bytes;
     size_t look;
-    bool is_running;      // if it is a generator
-    remote_address outer; // the next running generator under it, or 0
+    bool is_running, has_ended; // if it is a generator
+    remote_address outer;       // the next running generator under it, or 0
     bool is_decoded, is_frame;
     struct raw_frame frame;
 };

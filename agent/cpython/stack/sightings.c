@@ -121,10 +121,13 @@ static void keep_wanted(struct walk *walk, size_t region)
                                      distance + layout->frame_size);
         remote_address item = view_word(copy, layout->exception_item_previous);
         array_push(&walk->reader->sightings,
-                   (struct sighting){wanted->address, view_from(copy, distance),
-                                     walk->reader->looks.count - 1,
-                                     .is_running = item > PAGE_BYTES && item % sizeof item == 0,
-                                     .outer = frame_of_item(walk, item)});
+                   (struct sighting){
+                       wanted->address, view_from(copy, distance), walk->reader->looks.count - 1,
+                       .is_running = item > PAGE_BYTES && item % sizeof item == 0,
+                       .has_ended = view_byte(copy, layout->generator_state -
+                                                        layout->generator_exception_item) ==
+                                    layout->generator_state_ended,
+                       .outer = frame_of_item(walk, item)});
     }
 }
 
@@ -224,9 +227,9 @@ static void learn_from_chase(struct walk *walk, size_t first)
     }
     if (!surprises)
         return;
-    cache->is_surprising = true;
+    cache->surprises += cache->surprises < UINT8_MAX;
     cache->last_surprise_read = cache->reads;
-    if (is_late) {
+    if (is_late && !walk_is_predictable(walk)) {
         cache->lead_looks = MIN(MAX(cache->lead_looks, surprises) + 1, MAX_LEAD_LOOKS);
         cache->last_late_read = cache->reads;
     }
@@ -251,7 +254,8 @@ bool sightings_take_sample(struct walk *walk, struct extent chunk)
     snapshot_begin(walk->snapshot, walk->codes->python->memory);
     array_reserve(&reader->sightings, MAX_SIGHTINGS); // so that they never move
     reader->looks.count = reader->sightings.count = reader->wanted.count = 0;
-    cache->is_surprising &= cache->reads - cache->last_surprise_read <= READS_TO_FORGET;
+    if (cache->reads - cache->last_surprise_read > READS_TO_FORGET)
+        cache->surprises = 0;
     if (cache->reads - cache->last_late_read > READS_TO_FORGET_LATENESS)
         cache->lead_looks = 0;
     if (cache->reads - cache->last_remembering_read > READS_TO_FORGET)
@@ -259,8 +263,8 @@ bool sightings_take_sample(struct walk *walk, struct extent chunk)
 
     if (!take_lead_looks(walk))
         return false;
-    size_t guesses =
-        (walk->may_run ? SPARE_GUESSES : 0) + (cache->is_surprising ? 0 : cache->last_read_count);
+    size_t guesses = (walk->may_run ? SPARE_GUESSES : 0) +
+                     (walk_is_predictable(walk) ? cache->last_read_count : 0);
     for (size_t i = 0; i < MIN(guesses, COUNT_OF(cache->recent)) && cache->recent[i]; i++)
         sightings_want(walk, cache->recent[i]);
     cache->last_read_count = 0;

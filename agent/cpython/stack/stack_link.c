@@ -72,8 +72,7 @@ static enum confidence land(struct link *link, const struct raw_frame *callee,
     }
     // Its shim is gone. The thread state may still say that no generator ran between the two.
     const struct look *look = &walk->reader->looks.items[walk->sample_look];
-    if (callee == link->upper && look->top > callee->address &&
-        !look_is_outside(walk, walk->sample_look, link->depth) &&
+    if (look_is_within(walk, walk->sample_look, link->depth + 1) &&
         link_ends_at(link, look->generator))
         return LIKELY;
     bool may_resume = lower && (frame_resumes_generators(lower) ||
@@ -223,9 +222,11 @@ static void follow_generator_above_leaf(struct link *link)
     } else {
         add_gap(link);
     }
-    // Unless the leaf could have resumed it and stayed, it is of whatever took the leaf's place.
+    // Unless the leaf could have resumed it and stayed, it is of whatever took the leaf's place, or
+    // a successor of the leaf's own caller.
     if (link->confidence == UNKNOWN && !is_expected &&
-        !(frame_can_have_callee(leaf) && look_is_within(walk, link->since, link->depth)))
+        !(frame_can_have_callee(leaf) && walk_is_in_chunk(walk, leaf->previous) &&
+          look_is_within(walk, link->since, link->depth)))
         link->found->count = 0;
 }
 

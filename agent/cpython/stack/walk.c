@@ -1,5 +1,7 @@
 #include "cpython/stack/walk.h"
 
+#define MIN_SURPRISES 4 // a loop's own addresses are new once
+
 size_t walk_add_thread(struct walk *walk)
 {
     const struct layout *layout = walk->layout;
@@ -26,7 +28,7 @@ bool walk_fetch_frame(struct walk *walk, remote_address address, size_t before,
 
 bool walk_is_predictable(const struct walk *walk)
 {
-    return !walk->cache->is_surprising;
+    return walk->cache->surprises < MIN_SURPRISES;
 }
 
 bool walk_is_in_chunk(const struct walk *walk, remote_address address)

@@ -1,5 +1,6 @@
 #include "cpython/frame.h"
 
+#include "common/text.h"
 #include "cpython/object.h"
 
 #define SLOT_SIZE sizeof(remote_address)
@@ -163,6 +164,13 @@ bool frame_decode_ended(const struct code_cache *codes, remote_address address, 
         }
     }
     return false;
+}
+
+bool frame_is_remnant(const struct raw_frame *frame)
+{
+    return frame->owner == OWNER_THREAD &&
+           (frame->code->has_run_as_generator ||
+            text_equal(frame->code->name, "<interpreter trampoline>"));
 }
 
 bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,

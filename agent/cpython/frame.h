@@ -50,6 +50,9 @@ MUST_CHECK bool frame_decode(struct code_cache *codes, remote_address address, s
 MUST_CHECK bool frame_decode_ended(const struct code_cache *codes, remote_address address,
                                    struct view bytes, struct raw_frame *frame);
 
+// Outside the chunk, a shim or a generator that has been partly overwritten can pass for an
+// ordinary frame.
+bool frame_is_remnant(const struct raw_frame *frame);
 // Whether C code called it, and not the interpreter's loop. `caller` may be null.
 bool frame_is_entry(const struct layout *layout, const struct raw_frame *frame,
                     const struct raw_frame *caller);

@@ -120,17 +120,6 @@ static void keep_first(struct walk *walk, size_t calm)
     chain_append_from(frames, first, calm);
 }
 
-// A frame object that serves several functions, and had stopped when it was read, may be another's.
-static bool may_have_changed_hands(const raw_frames *chain, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (chain->items[i].code->only_frame == MANY &&
-            (!chain->items[i].is_executing ||
-             (i && !frame_is_likely_caller(&chain->items[i], &chain->items[i - 1]))))
-            return true;
-    return false;
-}
-
 static bool starts_with(const raw_frames *chain, const raw_frames *start)
 {
     for (size_t i = 0; i < start->count; i++)
@@ -267,7 +256,7 @@ bool heap_stack_read(struct walk *walk)
     if ((walk->is_recursive && chain_confirm_at_once(walk, first, calm)) ||
         confirm(walk, leaf, first, calm))
         return true;
-    if (walk->is_looping || walk->is_recursive || !is_whole || may_have_changed_hands(first, calm))
+    if (walk->is_looping || walk->is_recursive || !is_whole)
         keep_both_ends(walk, is_whole, linked, calm, unmoved);
     else
         keep_first(walk, calm);

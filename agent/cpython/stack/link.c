@@ -91,3 +91,17 @@ bool link_skip_shims(struct link *link, size_t depth, remote_address *address)
     }
     return link_ends_at(link, *address);
 }
+
+void link_weaken(struct link *link, enum confidence confidence)
+{
+    if (confidence != PROVEN && link->confidence == PROVEN)
+        link->doubted_end = link->visited_count;
+    link->confidence = MIN(link->confidence, confidence);
+}
+
+void link_add_gap(struct link *link)
+{
+    if (!link->found->count || array_last(link->found)->code)
+        array_push(link->found, (struct raw_frame){0});
+    link_weaken(link, UNKNOWN);
+}

@@ -31,6 +31,9 @@ struct link {
     bool is_undecided;                 // the thread state
 };
 
+void link_weaken(struct link *link, enum confidence confidence);
+void link_add_gap(struct link *link);
+
 remote_address link_lower_address(const struct link *link); // 0 at the root
 // Whether the link ends at that address: it is 0, in the chunk, or among the frames under the link.
 bool link_ends_at(const struct link *link, remote_address address);

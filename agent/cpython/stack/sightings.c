@@ -30,12 +30,14 @@ struct sighting *sighting_next(struct walk *walk, remote_address address, struct
 
 const struct raw_frame *sighting_frame(struct walk *walk, struct sighting *sighting)
 {
+    struct raw_frame *frame = &sighting->frame;
     if (!sighting->is_decoded)
         sighting->is_frame =
-            frame_decode(walk->codes, sighting->address, sighting->bytes, &sighting->frame) ||
-            frame_decode_ended(walk->codes, sighting->address, sighting->bytes, &sighting->frame);
+            frame_decode(walk->codes, sighting->address, sighting->bytes, frame)
+                ? !frame_is_remnant(frame)
+                : frame_decode_ended(walk->codes, sighting->address, sighting->bytes, frame);
     sighting->is_decoded = true;
-    return sighting->is_frame ? &sighting->frame : NULL;
+    return sighting->is_frame ? frame : NULL;
 }
 
 static bool is_of(struct walk *walk, struct sighting *sighting, const struct raw_frame *frame)

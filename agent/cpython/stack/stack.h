@@ -14,9 +14,10 @@
 //   From 3.11, frames lie in a chunk              Before 3.11, each is an object on the heap
 //   chunk_stack   takes the sample                heap_stack     takes the sample
 //   stack_link    adds frames outside the chunk   frame_confirm  waits to see one call
-//   call_find     proposes a caller               heap_chain     follows callers
+//   link_follow   goes from callee to caller      heap_chain     follows callers
+//   call_find     proposes a caller
 //   call_confirm  weighs the evidence for it
-//   link          what those three share
+//   link          what those four share
 //   await_chain   finds suspended coroutines
 //   known_calls   remembers proven calls
 //   sightings     copies frames outside the chunk

@@ -130,6 +130,16 @@ static bool starts_with(const raw_frames *chain, const raw_frames *start)
     return true;
 }
 
+static bool proves_caller_of_leaf(const struct raw_frame *leaf)
+{
+    const struct raw_frame *caller = leaf + 1;
+    if (caller->is_executing && leaf->code->proven_site == position_of(caller).instruction)
+        return true;
+    // A caller that has ended may have left its frame object to another function since.
+    return (leaf->is_executing || caller->is_executing) && leaf->code->only_frame != MANY &&
+           caller->code->only_frame != MANY;
+}
+
 // A tight loop, too quick to confirm to the end. Where the first chain starts with what was
 // confirmed, it proves its leaf's caller, and from there the caller of each function that has only
 // one, as long as no frame object has served another function. It proves no line but the leaf's.
@@ -142,11 +152,8 @@ static size_t extend_by_proven(struct walk *walk, size_t count)
     if (!starts_with(&walk->reader->sample, frames))
         return 0;
     for (size_t kept = frames->count; kept < count; kept++) {
-        bool is_at_site = kept == 1 && first[1].is_executing &&
-                          first->code->proven_site == position_of(&first[1]).instruction;
-        if (kept && !is_at_site &&
-            first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
-            (kept > 1 || first[1].code->only_frame == MANY || first[0].code->only_frame == MANY))
+        if (kept && first[kept - 1].code->only_caller != first[kept].code->fingerprint &&
+            (kept > 1 || !proves_caller_of_leaf(first)))
             break;
         array_push(frames, first[kept]);
         if (kept || !first->is_executing)

@@ -6,15 +6,12 @@
 #include "sampling/selection.h"
 #include "sampling/target.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define CENSUS_INTERVAL_NS (100 * MILLISECOND)
 #define IDLE_CENSUS_INTERVAL_NS SECOND
 #define MAX_LATENESS_NS SECOND // past this, holding the last samples would be invention
 #define MIN_ALLOWANCE_NS MILLISECOND
-#define BUDGET_WINDOW_NS SECOND
-#define BUDGET_MARGIN 0.8
 #define BUDGET_PER_TARGET 0.6
 #define MAX_TARGET_SHARE 0.5 // of a core
 #define FORK_SEARCH_INTERVAL_NS (2 * MILLISECOND)
@@ -171,30 +168,17 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         read_counters(sampler, now_ns, false);
 }
 
-// The period that the budget allows: a multiple of the one asked for. It takes two windows over the
-// budget to slow down, since meeting a large process costs much, once.
+// A multiple of the period that was asked for.
 static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
 {
     const Wire__Plan *plan = sampler->plan;
     int64_t slowdown = sampler->recorder.encoder.period_ns / plan->period_ns;
-    if (plan->cpu_budget <= 0 || now_ns - sampler->budget_since_ns < BUDGET_WINDOW_NS)
-        return slowdown * plan->period_ns;
-
-    // Each source file is captured once, whatever the rate.
-    int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns;
-    double used = sampler->budget_since_ns ? (double)(cpu_ns - sampler->budget_cpu_ns) /
-                                                 (double)(now_ns - sampler->budget_since_ns)
-                                           : 0;
-    int64_t wanted = (int64_t)ceil((double)slowdown * used / (plan->cpu_budget * BUDGET_MARGIN));
-    wanted = CLAMP(wanted, 1, MAX_PERIOD_NS / plan->period_ns);
-    if (used > plan->cpu_budget)
-        slowdown = MAX(slowdown, MIN(wanted, sampler->wanted_slowdown));
-    else
-        slowdown = MIN(slowdown, MAX(wanted, sampler->wanted_slowdown));
-    sampler->wanted_slowdown = wanted;
-    sampler->budget_since_ns = now_ns;
-    sampler->budget_cpu_ns = cpu_ns;
-    return slowdown * plan->period_ns;
+    if (plan->cpu_budget > 0 && budget_is_due(&sampler->budget, now_ns)) {
+        // Each source file is captured once, whatever the rate.
+        int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns;
+        slowdown = budget_review(&sampler->budget, plan->cpu_budget, slowdown, now_ns, cpu_ns);
+    }
+    return MIN(slowdown, MAX_PERIOD_NS / plan->period_ns) * plan->period_ns;
 }
 
 static struct allowance find_allowance(const struct sampler *sampler)
@@ -322,8 +306,7 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
         recorder_flush(&sampler->recorder);
     } else {
         begin_segment(sampler, now_ns, plan->period_ns);
-        sampler->budget_since_ns = 0;
-        sampler->wanted_slowdown = 1;
+        sampler->budget = (struct budget){0};
     }
     if (is_starting && !sampler->ignores_gpus)
         gpus_start(&sampler->gpus, &sampler->recorder);

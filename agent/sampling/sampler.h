@@ -5,6 +5,7 @@
 #include "counters/node_counters.h"
 #include "cpython/stack/stack.h"
 #include "sampling/below.h"
+#include "sampling/budget.h"
 #include "sampling/census.h"
 #include "sampling/gpus.h"
 #include "sampling/spans.h"
@@ -27,9 +28,8 @@ struct sampler {
     uint64_t random;
     uint64_t stated_version; // of the census, as the targets' rows have it
     int64_t next_tick_ns, next_census_ns, eager_until_ns, next_fork_search_ns;
-    bool has_activity;                      // in some target, lately
-    int64_t budget_since_ns, budget_cpu_ns; // the window being measured
-    int64_t wanted_slowdown;                // what the previous one asked for
+    bool has_activity; // in some target, lately
+    struct budget budget;
 };
 
 // It must not move afterwards. Finish it even on failure.

@@ -134,7 +134,7 @@ def measure_on_real_job(job):
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         coordinator = lab.coordinator("--cpu-budget", DEFAULT_BUDGET, prefix=pinned(1))
         agent = coordinator.agent("node", job.pid, prefix=pinned(1))
-        cost = microseconds_per_tick([agent], 5)
+        cost = microseconds_per_tick([agent], 8)
         pids = [pid for pid, process in coordinator.processes("node").items() if process["sampled"]]
         mib = memory_mib(agent.pid, "VmHWM")
         coordinator.stop()

@@ -227,7 +227,7 @@ TEST(the_budget_lowers_the_rate_and_gives_it_back)
     struct fixture *fixture = *state;
     fixture->plan.cpu_budget = 0.05;
     fixture->tick_cpu_ns = 750 * MICROSECOND;
-    run_for(fixture, 10 * SECOND);
+    run_for(fixture, MINUTE);
     assert_true(fixture->is_slowed);
     assert_int_equal(fixture->period_ns, 2 * PERIOD_NS);
 
@@ -243,8 +243,19 @@ TEST(one_costly_moment_does_not_lower_the_rate)
     struct fixture *fixture = *state;
     fixture->plan.cpu_budget = 0.05;
     run_for(fixture, 3 * SECOND);
-    fixture->clock.cpu_ns += SECOND / 2;
+    fixture->clock.cpu_ns += 2 * SECOND;
     run_for(fixture, 5 * SECOND);
+    assert_int_equal(fixture->segments, 1);
+}
+
+TEST(a_costly_start_does_not_lower_the_rate)
+{
+    struct fixture *fixture = *state;
+    fixture->plan.cpu_budget = 0.05;
+    fixture->tick_cpu_ns = 1500 * MICROSECOND;
+    run_for(fixture, 6 * SECOND);
+    fixture->tick_cpu_ns = 450 * MICROSECOND;
+    run_for(fixture, 10 * SECOND);
     assert_int_equal(fixture->segments, 1);
 }
 
@@ -311,6 +322,7 @@ int main(void)
         WITH_FIXTURE(a_flush_or_a_stop_after_a_stall_delivers_up_to_the_present),
         WITH_FIXTURE(the_budget_lowers_the_rate_and_gives_it_back),
         WITH_FIXTURE(one_costly_moment_does_not_lower_the_rate),
+        WITH_FIXTURE(a_costly_start_does_not_lower_the_rate),
         WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_its_ticks),
         WITH_FIXTURE(a_costly_target_pays_with_its_own_rate),
         WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),

@@ -81,13 +81,18 @@ CASES = {
 }
 
 
+class CrashError(Exception):
+    pass
+
+
 def microseconds_per_tick(profilers, warm_up_seconds):
     """Of all their threads."""
     time.sleep(warm_up_seconds)
     before, start = sum(cpu_seconds(p.pid) for p in profilers), time.monotonic()
     time.sleep(SECONDS)
     for profiler in profilers:
-        assert profiler.poll() is None, profiler.log()
+        if profiler.poll() is not None:
+            raise CrashError(profiler.log())
     used = sum(cpu_seconds(p.pid) for p in profilers) - before
     return used / ((time.monotonic() - start) * RATE) * 1e6
 
@@ -146,7 +151,11 @@ def measure_copies(command, pids):
     """A peer needs a copy for each process that we sample."""
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         copies = [lab.start(*pinned(1), *command, pid) for pid in pids]
-        return microseconds_per_tick(copies, 1.5)
+        try:
+            return microseconds_per_tick(copies, 1.5)
+        except CrashError as crash:
+            print(f"{command[0]} crashed, and misses a round:", *str(crash).splitlines()[:2])
+            return None
 
 
 def compare_on_real_job(name):
@@ -160,7 +169,7 @@ def compare_on_real_job(name):
             cost, pids, mib, slowed = measure_on_real_job(job)
             rounds.append([cost, *(measure_copies(command, pids) for command in peers.values())])
             most_mib, complaints = max(most_mib, mib), complaints + slowed
-    ours, *theirs = map(statistics.median, zip(*rounds))
+    ours, *theirs = (statistics.median(filter(None, costs)) for costs in zip(*rounds))
     print_costs(name, "3.13", ours, dict(zip(peers, theirs)))
     print(f"{name:9} {len(pids)} processes, {most_mib:.1f} MiB;", *complaints or ["100 Hz held"])
     return min(theirs) >= MIN_RATIO * ours and most_mib < MAX_MIB and not complaints

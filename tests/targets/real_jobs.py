@@ -114,4 +114,6 @@ def asyncio_server():
 
 
 if __name__ == "__main__":
+    sys.stdout = open(os.dup(1), "w")  # noqa: SIM115
+    os.dup2(2, 1)  # Gloo prints there
     {"dask": dask, "ray": ray, "ddp": ddp, "asyncio": asyncio_server}[sys.argv[1]]()

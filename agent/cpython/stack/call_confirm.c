@@ -32,8 +32,8 @@ static enum evidence weigh_call(const struct link *link, const struct sighting *
 static bool has_lasted(const struct link *link, const struct raw_frame *frame, size_t look)
 {
     for (struct sighting *each = NULL; (each = sighting_next(link->walk, frame->address, each));) {
-        if (each->look >= link->since &&
-            (!sighting_frame(link->walk, each) || each->frame.code != frame->code))
+        if (each->look >= link->since && (each->has_ended || !sighting_frame(link->walk, each) ||
+                                          each->frame.code != frame->code))
             return false;
         if (each->look >= look)
             return true;
@@ -60,7 +60,7 @@ static enum evidence weigh_resumption(const struct link *link, struct sighting *
 {
     struct walk *walk = link->walk;
     if (caller->frame.generator && !caller->is_running) {
-        if (!caller->frame.code->is_coroutine ||
+        if (!caller->frame.code->is_coroutine || caller->has_ended ||
             frame_awaited(walk->layout, &caller->frame, caller->bytes) != callee->address)
             return NONE;
         return has_lasted(link, callee, caller->look) ? TOGETHER : NONE;
@@ -72,6 +72,9 @@ static enum evidence weigh_resumption(const struct link *link, struct sighting *
     if (beside && beside->is_running &&
         (beside->outer == caller->address || !caller->frame.generator))
         return look_is_within(walk, caller->look, link->depth) ? IN_PLACE : TOGETHER;
+    // A coroutine and its callee can both hand their addresses to the next two.
+    if (caller->frame.code->is_coroutine && !has_lasted(link, callee, caller->look))
+        return NONE;
     bool is_next = caller->look - link->at <= 1;
     return is_next && link_holds(link, &caller->frame, caller->bytes, callee) ? CLUE : NONE;
 }

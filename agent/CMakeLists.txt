@@ -4,8 +4,10 @@ add_subdirectory(cpython)
 add_subdirectory(frameworks)
 add_subdirectory(native)
 add_subdirectory(source)
+add_subdirectory(discovery)
 add_subdirectory(sampling)
 add_subdirectory(uplink)
 
 add_executable(profagent agent.c main.c)
-target_link_libraries(profagent PRIVATE sampling uplink)
+use_modules(profagent codec common counters cpython discovery frameworks link model native os
+                      sampling source uplink wire)

@@ -1,11 +1,11 @@
 #include "agent.h"
 
 #include "common/log.h"
+#include "discovery/inventory.h"
+#include "link/loop.h"
+#include "os/attach_socket.h"
 #include "os/devices.h"
-#include "os/door.h"
-#include "proto/loop.h"
 #include "sampling/dump.h"
-#include "sampling/inventory.h"
 #include "sampling/sampler.h"
 
 #include <sys/timerfd.h>
@@ -19,13 +19,13 @@
 struct agent {
     const struct agent_settings *settings;
     uv_loop_t loop;
-    int timer_fd; // libuv's timers count whole milliseconds
-    int door_fd;  // or -1
-    uv_poll_t timer, door;
+    int timer_fd;         // libuv's timers count whole milliseconds
+    int attach_socket_fd; // or -1
+    uv_poll_t timer, attach_socket;
     uv_signal_t interrupts[2], child_signal;
 
     struct sampler sampler;
-    struct tether tether;
+    struct uplink_io io;
     struct job job;
 
     uint64_t announced_version;
@@ -52,8 +52,8 @@ static void admit(void *context, pid_t pid, const char *ray_job)
     struct agent *agent = context;
     uint32_t id;
     if (ray_job_parse(ray_job, &id))
-        census_admit_ray_job(&agent->sampler.census, id);
-    census_admit(&agent->sampler.census, pid);
+        discovery_admit_ray_job(&agent->sampler.discovery, id);
+    discovery_admit(&agent->sampler.discovery, pid);
     sampler_expect_processes(&agent->sampler);
     wake_now(agent);
 }
@@ -62,27 +62,27 @@ static void on_knock(uv_poll_t *handle, int status, int events)
 {
     (void)status, (void)events;
     struct agent *agent = handle->data;
-    door_answer(agent->door_fd, admit, agent);
+    attach_socket_answer(agent->attach_socket_fd, admit, agent);
 }
 
 // Whoever knocks from now on starts another agent.
-static void close_door(struct agent *agent)
+static void close_attach_socket(struct agent *agent)
 {
-    if (agent->door.data)
-        uv_close((uv_handle_t *)&agent->door, NULL);
-    if (agent->door_fd >= 0)
-        close(agent->door_fd);
-    agent->door_fd = -1;
-    agent->door.data = NULL;
+    if (agent->attach_socket.data)
+        uv_close((uv_handle_t *)&agent->attach_socket, NULL);
+    if (agent->attach_socket_fd >= 0)
+        close(agent->attach_socket_fd);
+    agent->attach_socket_fd = -1;
+    agent->attach_socket.data = NULL;
 }
 
 static void let_the_job_begin(struct agent *agent)
 {
     agent->has_begun = true;
-    if (agent->door_fd >= 0) {
-        uv_poll_init(&agent->loop, &agent->door, agent->door_fd);
-        agent->door.data = agent;
-        uv_poll_start(&agent->door, UV_READABLE, on_knock);
+    if (agent->attach_socket_fd >= 0) {
+        uv_poll_init(&agent->loop, &agent->attach_socket, agent->attach_socket_fd);
+        agent->attach_socket.data = agent;
+        uv_poll_start(&agent->attach_socket, UV_READABLE, on_knock);
     }
     if (agent->job.argv) {
         job_start(&agent->job);
@@ -94,10 +94,10 @@ static void leave(struct agent *agent)
 {
     if (agent->farewell_deadline_ns)
         return;
-    close_door(agent);
+    close_attach_socket(agent);
     agent->farewell_deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
     sampler_stop(&agent->sampler);
-    uplink_leave(agent->tether.uplink);
+    uplink_leave(agent->io.uplink);
 }
 
 static bool has_nothing_to_watch(const struct agent *agent)
@@ -105,12 +105,12 @@ static bool has_nothing_to_watch(const struct agent *agent)
     if (agent->job.argv)
         return job_has_ended(&agent->job);
     return agent->settings->once && agent->settings->scope.roots.count &&
-           !agent->sampler.census.by_pid.count;
+           !agent->sampler.discovery.by_pid.count;
 }
 
 static bool has_lost_patience(struct agent *agent, int64_t now_ns)
 {
-    if (uplink_is_connected(agent->tether.uplink))
+    if (uplink_is_connected(agent->io.uplink))
         agent->connected_ns = now_ns;
     return agent->settings->patience_ns &&
            now_ns - agent->connected_ns >= agent->settings->patience_ns;
@@ -123,8 +123,7 @@ static bool can_exit(const struct agent *agent, int64_t now_ns)
     if (!agent->farewell_deadline_ns)
         return agent->settings->once && agent->is_released;
     return agent->is_released || now_ns >= agent->farewell_deadline_ns ||
-           (!uplink_is_connected(agent->tether.uplink) &&
-            !uplink_undelivered(agent->tether.uplink));
+           (!uplink_is_connected(agent->io.uplink) && !uplink_undelivered(agent->io.uplink));
 }
 
 static void on_timer(uv_poll_t *handle, int status, int events)
@@ -132,13 +131,13 @@ static void on_timer(uv_poll_t *handle, int status, int events)
     (void)status, (void)events;
     struct agent *agent = handle->data;
     int64_t next_ns = sampler_run(&agent->sampler), now_ns = clock_monotonic_ns();
-    if (agent->sampler.census.version != agent->announced_version &&
+    if (agent->sampler.discovery.version != agent->announced_version &&
         now_ns >= agent->next_announcement_ns) {
-        uplink_announce(agent->tether.uplink);
+        uplink_announce(agent->io.uplink);
         agent->next_announcement_ns = now_ns + ANNOUNCEMENT_INTERVAL_NS;
     }
     if (now_ns >= agent->next_maintenance_ns) {
-        uplink_maintain(agent->tether.uplink);
+        uplink_maintain(agent->io.uplink);
         agent->next_maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS * 9 / 10;
     }
 
@@ -158,7 +157,7 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     struct agent *agent = handle->data;
     if (number == SIGCHLD) {
-        sampler_take_census(&agent->sampler);
+        sampler_discover(&agent->sampler);
         job_reap(&agent->job);
     } else if (!agent->job.argv) { // or else it leaves when the job has ended
         leave(agent);
@@ -190,26 +189,26 @@ static void describe(void *context, Wire__Poll *poll, bool with_inventory, struc
         agent->devices = devices_count_gpus();
     poll->node->gpus = agent->devices;
     poll->node->head = agent->settings->is_head;
-    inventory_describe_node(&agent->sampler.census, poll->node);
+    inventory_describe_node(&agent->sampler.discovery, poll->node);
     if (agent->settings->gpus != DETECT_GPUS)
         poll->node->gpus = agent->settings->gpus;
     if (!with_inventory)
         return;
     poll->inventory =
-        inventory_create(&agent->sampler.census, &agent->sampler.recorder.user_labels, arena);
-    agent->announced_version = agent->sampler.census.version;
+        inventory_create(&agent->sampler.discovery, &agent->sampler.recorder.user_labels, arena);
+    agent->announced_version = agent->sampler.discovery.version;
 }
 
 static Wire__Dump *dump(void *context, const Wire__Plan *plan, struct arena *arena)
 {
     struct sampler *sampler = &((struct agent *)context)->sampler;
-    census_update(&sampler->census, clock_monotonic_ns());
-    return dump_create(&sampler->census, plan->include, &sampler->recorder.user_labels, arena);
+    discovery_update(&sampler->discovery, clock_monotonic_ns());
+    return dump_create(&sampler->discovery, plan->include, &sampler->recorder.user_labels, arena);
 }
 
 static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment)
 {
-    return uplink_deliver(((struct agent *)context)->tether.uplink, delivery, starts_segment);
+    return uplink_deliver(((struct agent *)context)->io.uplink, delivery, starts_segment);
 }
 
 // With --native=ptrace, each sample would otherwise look like a child's end.
@@ -226,10 +225,10 @@ static int serve(struct agent *agent)
     const struct agent_settings *settings = agent->settings;
     agent->sampler.keeps_source = settings->has_no_source;
     agent->sampler.ignores_gpus = settings->gpus == 0;
-    agent->tether =
-        (struct tether){&agent->loop, &settings->coordinator, .token_file = settings->token_file};
-    tether_init(&agent->tether, settings->uplink,
-                (struct uplink_events){agent, describe, on_plan, dump});
+    agent->io = (struct uplink_io){&agent->loop, &settings->coordinator,
+                                   .token_file = settings->token_file};
+    uplink_io_init(&agent->io, settings->uplink,
+                   (struct uplink_events){agent, describe, on_plan, dump});
     uv_poll_init(&agent->loop, &agent->timer, agent->timer_fd);
     agent->timer.data = agent;
     uv_poll_start(&agent->timer, UV_READABLE, on_timer);
@@ -239,17 +238,17 @@ static int serve(struct agent *agent)
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 
-    size_t undelivered = uplink_undelivered(agent->tether.uplink);
+    size_t undelivered = uplink_undelivered(agent->io.uplink);
     if (undelivered)
         log_line("the coordinator did not take the last %zu batch%s of samples", undelivered,
                  undelivered == 1 ? "" : "es");
-    tether_fini(&agent->tether);
+    uplink_io_fini(&agent->io);
     return undelivered ? EXIT_INCOMPLETE : EXIT_DONE;
 }
 
 int agent_run(const struct agent_settings *settings)
 {
-    struct agent agent = {.settings = settings, .door_fd = -1, .job = settings->job};
+    struct agent agent = {.settings = settings, .attach_socket_fd = -1, .job = settings->job};
     agent.started_ns = agent.connected_ns = clock_monotonic_ns();
     raise_file_limit();
     agent.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -260,9 +259,10 @@ int agent_run(const struct agent_settings *settings)
     }
     bool is_ready = sampler_init(&agent.sampler, &system_clock, settings->scope,
                                  (struct batch_sink){&agent, deliver}, &error) &&
-                    (!settings->door || door_open(settings->door, &agent.door_fd, &error));
+                    (!settings->attach_socket ||
+                     attach_socket_open(settings->attach_socket, &agent.attach_socket_fd, &error));
     int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);
-    close_door(&agent);
+    close_attach_socket(&agent);
     sampler_fini(&agent.sampler);
     loop_finish(&agent.loop);
     close(agent.timer_fd);

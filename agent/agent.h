@@ -2,14 +2,14 @@
 #pragma once
 
 #include "common/job.h"
-#include "sampling/census.h"
-#include "uplink/tether.h"
+#include "discovery/discovery.h"
+#include "uplink/uplink_io.h"
 
 #define DETECT_GPUS (-1)
 
 struct agent_settings {
     struct endpoint coordinator;
-    const char *token_file, *door; // or null
+    const char *token_file, *attach_socket; // or null
     struct uplink_settings uplink;
     struct scope scope;
     struct labels labels;

@@ -5,10 +5,10 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "common/parse.h"
+#include "link/loop.h"
 #include "os/access.h"
-#include "proto/loop.h"
-#include "proto/message.h"
 #include "sampling/dump.h"
+#include "wire/message.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -44,9 +44,9 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
             return FAIL(error, "--ray-job must be a job's id of eight digits, such as 02000000");
         ray_jobs_add(&settings->scope.ray_jobs, id);
     }
-    if (settings->door && !settings->scope.roots.count && !settings->job.argv)
+    if (settings->attach_socket && !settings->scope.roots.count && !settings->job.argv)
         return FAIL(error, "--door adds to --pid, which is missing");
-    settings->scope.ends_at_raylet = settings->door;
+    settings->scope.ends_at_raylet = settings->attach_socket;
     if (settings->uplink.node_name && strlen(settings->uplink.node_name) > MAX_NODE_NAME)
         return FAIL(error, "--node may have at most %d bytes", MAX_NODE_NAME);
 
@@ -68,20 +68,20 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
 
 static int write_dump(const struct agent_settings *settings)
 {
-    struct census census;
+    struct discovery discovery;
     struct arena arena = {0};
     struct buffer bytes = {0};
     struct error error;
     raise_file_limit();
-    bool is_written = census_init(&census, settings->scope, (struct census_events){0},
-                                  clock_monotonic_ns(), &error);
+    bool is_written = discovery_init(&discovery, settings->scope, (struct discovery_events){0},
+                                     clock_monotonic_ns(), &error);
     if (is_written) {
-        message_pack(&dump_create(&census, ~0U, &settings->labels, &arena)->base, &bytes);
+        message_pack(&dump_create(&discovery, ~0U, &settings->labels, &arena)->base, &bytes);
         is_written =
             (fwrite(bytes.bytes, 1, bytes.size, stdout) == bytes.size && fflush(stdout) == 0) ||
             FAIL(&error, "cannot write standard output: %m");
     }
-    census_fini(&census);
+    discovery_fini(&discovery);
     arena_fini(&arena);
     buffer_fini(&bytes);
     return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
@@ -127,7 +127,8 @@ int main(int argc, char **argv)
         {"pid", .value_name = "PID",
          .help = "sample only this process and its descendants; repeatable",
          .integers = &flags.pids, .min = 1, .max = INT32_MAX, .never_from_environment = true},
-        {"door", .value_name = "NAME", .text = &settings.door, .never_from_environment = true,
+        {"door", .value_name = "NAME", .text = &settings.attach_socket,
+         .never_from_environment = true,
          .help = "also sample the processes that this user names at this abstract socket"},
         {"user", .value_name = "USER", .help = "sample only this user's processes",
          .text = &flags.user, .never_from_environment = true},

@@ -1,7 +1,7 @@
 #include "common/job.h"
 #include "common/launch.h"
 #include "common/log.h"
-#include "proto/loop.h"
+#include "link/loop.h"
 #include "service/service.h"
 
 #include <sched.h>

@@ -67,7 +67,7 @@ lint() {
     ruff check --quiet
     ruff format --quiet --diff
     mypy --no-error-summary
-    prettier --log-level warn --print-width 100 --check 'coordinator/export/page/*.js'
+    prettier --log-level warn --print-width 100 --check 'coordinator/web/page/*.js'
     tsc
     python tests/tidy.py build-sanitize "$cache/tidy"
 }

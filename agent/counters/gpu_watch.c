@@ -17,14 +17,14 @@ struct gpu_watch {
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    struct gpu_survey found;
+    struct gpu_poll found;
     int64_t asking_since_ns;
     bool must_end, has_ended, is_abandoned;
 };
 
 static void release(struct gpu_watch *watch)
 {
-    gpu_survey_fini(&watch->found);
+    gpu_poll_fini(&watch->found);
     pthread_cond_destroy(&watch->changed);
     pthread_mutex_destroy(&watch->mutex);
     free(watch);
@@ -38,16 +38,16 @@ static void wait_for(struct gpu_watch *watch, const bool *condition, int64_t unt
     }
 }
 
-// Hands the survey over, and rests. False if the watch has ended.
-static bool publish(struct gpu_watch *watch, struct gpu_survey *survey, int64_t until_ns)
+// Hands the poll over, and rests. False if the watch has ended.
+static bool publish(struct gpu_watch *watch, struct gpu_poll *poll, int64_t until_ns)
 {
     pthread_mutex_lock(&watch->mutex);
-    array_each(reading, &survey->readings)
+    array_each(reading, &poll->readings)
         if (watch->found.readings.count < MAX_READINGS_HELD)
             array_push(&watch->found.readings, *reading);
-    array_each(trouble, &survey->troubles)
+    array_each(trouble, &poll->troubles)
         array_push(&watch->found.troubles, *trouble);
-    survey->readings.count = survey->troubles.count = 0;
+    poll->readings.count = poll->troubles.count = 0;
     watch->asking_since_ns = 0;
     wait_for(watch, &watch->must_end, until_ns);
     watch->asking_since_ns = until_ns;
@@ -56,12 +56,11 @@ static bool publish(struct gpu_watch *watch, struct gpu_survey *survey, int64_t 
     return goes_on;
 }
 
-static void keep_surveying(struct gpu_watch *watch, struct gpu_survey *survey)
+static void keep_polling(struct gpu_watch *watch, struct gpu_poll *poll)
 {
-    for (int64_t next_ns = clock_monotonic_ns() + MIN_INTERVAL_NS;
-         publish(watch, survey, next_ns);) {
+    for (int64_t next_ns = clock_monotonic_ns() + MIN_INTERVAL_NS; publish(watch, poll, next_ns);) {
         int64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        nvml_survey(watch->nvml, survey);
+        nvml_poll(watch->nvml, poll);
         cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
         next_ns = start_ns + CLAMP(cpu_ns * REST_FACTOR, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
     }
@@ -70,17 +69,17 @@ static void keep_surveying(struct gpu_watch *watch, struct gpu_survey *survey)
 static void *run(void *context)
 {
     struct gpu_watch *watch = context;
-    struct gpu_survey survey = {0};
+    struct gpu_poll poll = {0};
     struct error error;
     if (nvml_start(watch->nvml, &error)) {
-        keep_surveying(watch, &survey);
+        keep_polling(watch, &poll);
     } else {
         error_format(&error, "cannot read its GPUs: %s; try nvidia-smi there", error.text);
         if (watch->expects_gpus)
-            array_push(&survey.troubles, error);
-        publish(watch, &survey, 0);
+            array_push(&poll.troubles, error);
+        publish(watch, &poll, 0);
     }
-    gpu_survey_fini(&survey);
+    gpu_poll_fini(&poll);
     nvml_destroy(watch->nvml);
 
     pthread_mutex_lock(&watch->mutex);
@@ -131,14 +130,14 @@ void gpu_watch_destroy(struct gpu_watch *watch)
     }
 }
 
-void gpu_watch_take(struct gpu_watch *watch, struct gpu_survey *survey)
+void gpu_watch_take(struct gpu_watch *watch, struct gpu_poll *poll)
 {
-    survey->readings.count = survey->troubles.count = 0;
+    poll->readings.count = poll->troubles.count = 0;
     pthread_mutex_lock(&watch->mutex);
-    struct gpu_survey found = watch->found;
-    watch->found = *survey;
+    struct gpu_poll found = watch->found;
+    watch->found = *poll;
     pthread_mutex_unlock(&watch->mutex);
-    *survey = found;
+    *poll = found;
 }
 
 int64_t gpu_watch_stalled_ns(struct gpu_watch *watch, int64_t now_ns)

@@ -17,7 +17,7 @@ static struct suspect *likeliest_user_of_huge_pages(int64_t bytes, struct suspec
     struct suspect *best = NULL;
     double pages = MAX((double)bytes / (double)huge_page_bytes(), 1), least_doubt = INFINITY;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
-        if (each->charge_bytes >= (int64_t)each->faults * huge_page_bytes())
+        if (each->attribute_bytes >= (int64_t)each->faults * huge_page_bytes())
             continue;
         double doubt = fabs(log((double)each->faults / pages)) + (each->is_native ? 0 : 2);
         if (doubt < least_doubt) {
@@ -36,12 +36,14 @@ static int64_t share_rise(int64_t bytes, struct suspect *suspects, size_t count)
     // Some faults bring nothing new, and some of what they brought is gone again.
     double bytes_per_fault = MIN((double)bytes / MAX(faults, 1), getpagesize());
     for (size_t i = 0; i < count; i++)
-        bytes -= suspects[i].charge_bytes = (int64_t)((double)suspects[i].faults * bytes_per_fault);
+        bytes -= suspects[i].attribute_bytes =
+            (int64_t)((double)suspects[i].faults * bytes_per_fault);
 
     for (struct suspect *user; bytes >= huge_page_bytes() / 2 &&
                                (user = likeliest_user_of_huge_pages(bytes, suspects, count));) {
-        int64_t taken = MIN(bytes, (int64_t)user->faults * huge_page_bytes() - user->charge_bytes);
-        user->charge_bytes += taken;
+        int64_t taken =
+            MIN(bytes, (int64_t)user->faults * huge_page_bytes() - user->attribute_bytes);
+        user->attribute_bytes += taken;
         bytes -= taken;
     }
     return bytes;
@@ -54,7 +56,7 @@ static void share_fall(int64_t bytes, struct suspect *suspects, size_t count)
         held += suspects[i].has_run ? (double)suspects[i].held_bytes : 0;
     double part = (double)bytes / MAX(held, (double)bytes);
     for (size_t i = 0; i < count; i++)
-        suspects[i].charge_bytes =
+        suspects[i].attribute_bytes =
             suspects[i].has_run ? -(int64_t)((double)suspects[i].held_bytes * part) : 0;
 }
 

@@ -9,8 +9,8 @@
 struct suspect {
     uint64_t faults;
     bool has_run, is_native;
-    int64_t held_bytes;   // what it is known to have, and so could free
-    int64_t charge_bytes; // the result
+    int64_t held_bytes;      // what it is known to have, and so could free
+    int64_t attribute_bytes; // the result
 };
 
 // Returns the growth that the faults cannot explain.

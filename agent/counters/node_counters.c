@@ -36,7 +36,8 @@ static void add_rate(const struct round *round, Wire__Gauge gauge, int64_t count
                      int64_t limit)
 {
     struct reading reading = {gauge, .process = WHOLE_NODE, .limit = limit};
-    if (!odometer_read(&round->counters->odometers[gauge], count, round->now_ns, divisor, &reading))
+    if (!counter_delta_read(&round->counters->counter_deltas[gauge], count, round->now_ns, divisor,
+                            &reading))
         return;
     // The kernel counts in steps, so a full load can seem a little more.
     if (limit || gauges[gauge].unit == UNIT_SHARE)

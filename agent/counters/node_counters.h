@@ -1,12 +1,12 @@
 // The whole node's CPU, memory, network, disks and pressure.
 #pragma once
 
-#include "counters/odometer.h"
-#include "proto/encoder.h"
+#include "codec/encoder.h"
+#include "counters/counter_delta.h"
 
 // Zeroed has read nothing.
 struct node_counters {
-    struct odometer odometers[GAUGE_COUNT];
+    struct counter_delta counter_deltas[GAUGE_COUNT];
     int64_t read_ns;
     struct map is_physical; // by a hash of an interface's name, plus 1
     struct buffer text;

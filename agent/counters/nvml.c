@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "counters/nvml_abi.h"
-#include "proto/labels.h"
+#include "model/labels.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -21,7 +21,7 @@ struct device {
     char index[24], labels[GPU_LABELS_SIZE];
     bool is_partitioned, is_lost, has_said_unsplit;
     unsigned power_limit_mw;
-    int64_t surveyed_ns;
+    int64_t polled_ns;
     int64_t split_until_ns; // its use is known by process until then
     uint64_t timestamp_us;  // of the last sample, by a clock of the driver's choice
 };
@@ -36,20 +36,20 @@ struct nvml {
     struct nvml_process_sample samples[MAX_PROCESSES];
 };
 
-// One device's turn in a survey.
+// One device's turn in a poll.
 struct turn {
     struct nvml *nvml;
     struct device *device;
-    struct gpu_survey *survey;
+    struct gpu_poll *poll;
     int64_t now_ns;
     int percent; // of the whole device; -1 if it does not say
     unsigned process_count;
 };
 
-void gpu_survey_fini(struct gpu_survey *survey)
+void gpu_poll_fini(struct gpu_poll *poll)
 {
-    array_fini(&survey->readings);
-    array_fini(&survey->troubles);
+    array_fini(&poll->readings);
+    array_fini(&poll->troubles);
 }
 
 struct nvml *nvml_create(void)
@@ -114,8 +114,8 @@ static void add_device(struct nvml *nvml, nvml_handle handle, const char *index)
 {
     char uuid[NVML_TEXT_SIZE] = "", model[NVML_TEXT_SIZE] = "";
     struct labels labels = {0};
-    struct device device = {handle, .surveyed_ns = clock_monotonic_ns()};
-    device.split_until_ns = device.surveyed_ns;
+    struct device device = {handle, .polled_ns = clock_monotonic_ns()};
+    device.split_until_ns = device.polled_ns;
     CALL(nvml, uuid, handle, uuid, sizeof uuid - 1);
     CALL(nvml, name, handle, model, sizeof model - 1);
     CALL(nvml, power_limit, handle, &device.power_limit_mw);
@@ -172,7 +172,7 @@ static void add_trouble(const struct turn *turn, const char *before, const char 
 {
     struct error trouble;
     error_format(&trouble, "%s GPU %s%s", before, turn->device->index, after);
-    array_push(&turn->survey->troubles, trouble);
+    array_push(&turn->poll->troubles, trouble);
 }
 
 static bool is_answered(const struct turn *turn, enum nvml_status status)
@@ -187,12 +187,12 @@ static bool is_answered(const struct turn *turn, enum nvml_status status)
 static struct reading *add(const struct turn *turn, Wire__Gauge gauge, uint32_t pid, uint64_t value)
 {
     struct gpu_reading found = {.pid = pid,
-                                .reading = {gauge, .start_ns = turn->device->surveyed_ns,
+                                .reading = {gauge, .start_ns = turn->device->polled_ns,
                                             .end_ns = turn->now_ns,
                                             .value = (int64_t)MIN(value, MAX_READING)}};
     memcpy(found.device, turn->device->labels, sizeof found.device);
-    array_push(&turn->survey->readings, found);
-    return &array_last(&turn->survey->readings)->reading;
+    array_push(&turn->poll->readings, found);
+    return &array_last(&turn->poll->readings)->reading;
 }
 
 static void ask_about_device(struct turn *turn)
@@ -295,16 +295,16 @@ static void ask_who_uses_it(const struct turn *turn)
     device->split_until_ns = turn->now_ns;
 }
 
-void nvml_survey(struct nvml *nvml, struct gpu_survey *survey)
+void nvml_poll(struct nvml *nvml, struct gpu_poll *poll)
 {
     array_each(device, &nvml->devices) {
-        struct turn turn = {nvml, device, survey, clock_monotonic_ns(), .percent = -1};
+        struct turn turn = {nvml, device, poll, clock_monotonic_ns(), .percent = -1};
         if (!device->is_lost)
             ask_about_device(&turn);
         if (!device->is_lost && !device->is_partitioned) {
             ask_for_processes(&turn);
             ask_who_uses_it(&turn);
         }
-        device->surveyed_ns = turn.now_ns;
+        device->polled_ns = turn.now_ns;
     }
 }

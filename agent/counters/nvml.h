@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/array.h"
-#include "proto/gauge.h"
+#include "model/gauge.h"
 
 #define GPU_LABELS_SIZE 256
 
@@ -13,17 +13,17 @@ struct gpu_reading {
 };
 
 // What one round of questions found.
-struct gpu_survey {
+struct gpu_poll {
     ARRAY(struct gpu_reading) readings;
     ARRAY(struct error) troubles; // each follows the node's name, and comes once
 };
 
-void gpu_survey_fini(struct gpu_survey *survey);
+void gpu_poll_fini(struct gpu_poll *poll);
 
 // Null if it is not installed.
 struct nvml *nvml_create(void);
 void nvml_destroy(struct nvml *nvml);
 
 MUST_CHECK bool nvml_start(struct nvml *nvml, struct error *error);
-// Adds to the survey.
-void nvml_survey(struct nvml *nvml, struct gpu_survey *survey);
+// Adds to the poll.
+void nvml_poll(struct nvml *nvml, struct gpu_poll *poll);

@@ -7,10 +7,10 @@
 
 #define QUOTA_INTERVAL_NS (10 * SECOND)
 
-static void add_rate(struct odometer *odometer, int64_t count, int64_t now_ns, double divisor,
-                     struct reading reading, struct encoder *encoder)
+static void add_rate(struct counter_delta *counter_delta, int64_t count, int64_t now_ns,
+                     double divisor, struct reading reading, struct encoder *encoder)
 {
-    if (odometer_read(odometer, count, now_ns, divisor, &reading) && reading.value)
+    if (counter_delta_read(counter_delta, count, now_ns, divisor, &reading) && reading.value)
         encoder_add_reading(encoder, &reading);
 }
 
@@ -92,7 +92,7 @@ void process_counters_read(struct process_counters *counters, int64_t cpu_ns, in
         read_all(counters, now_ns, row, encoder);
         return;
     }
-    struct odometer *all[] = {&counters->cpu, &counters->read, &counters->written};
+    struct counter_delta *all[] = {&counters->cpu, &counters->read, &counters->written};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         all[i]->read_ns = all[i]->read_ns ? now_ns : 0;
     counters->read_ns = now_ns;

@@ -1,14 +1,14 @@
 // One process's CPU, disk traffic and throttling.
 #pragma once
 
+#include "codec/encoder.h"
 #include "counters/cgroup.h"
+#include "counters/counter_delta.h"
 #include "counters/disk_traffic.h"
-#include "counters/odometer.h"
-#include "proto/encoder.h"
 
 struct process_counters {
     pid_t pid;
-    struct odometer cpu, read, written;
+    struct counter_delta cpu, read, written;
     struct disk_traffic disk;
     struct cgroup cgroup;
     struct cpu_quota quota;

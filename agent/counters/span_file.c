@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "proto/labels.h"
+#include "model/labels.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -280,3 +280,9 @@ void code_find_line(const struct code *code, remote_address instructions, int32_
     *start = instructions + 2 * first;
     *end = instructions + 2 * last;
 }
+
+const char *code_bare_name(const struct code *code)
+{
+    const char *dot = strrchr(code->name, '.');
+    return dot ? dot + 1 : code->name;
+}

@@ -51,9 +51,9 @@ struct code {
     } ids;
     struct {
         bool is_known;
-        const struct landmark *landmark;
+        const struct task_entry *task_entry;
         int32_t local;
-    } survey;
+    } task_entry_info;
 };
 
 struct code_cache {
@@ -81,3 +81,6 @@ remote_address code_instructions(const struct python *python, struct code *code,
 // unknown.
 void code_find_line(const struct code *code, remote_address instructions, int32_t unit,
                     remote_address *start, remote_address *end);
+
+// Without its class or enclosing function.
+const char *code_bare_name(const struct code *code);

@@ -11,7 +11,7 @@ void threads_fini(struct threads *threads)
 {
     array_fini(&threads->interpreters);
     array_fini(&threads->states);
-    array_fini(&threads->glanced_at);
+    array_fini(&threads->peeked_at);
 }
 
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,
@@ -169,8 +169,8 @@ static uint64_t fetch_word(struct snapshot *snapshot, remote_address address)
     return view_word(snapshot_fetch(snapshot, address, sizeof(uint64_t), 0), 0);
 }
 
-static bool glance_at(struct threads *threads, const struct python *python,
-                      struct snapshot *snapshot, struct interpreter *interpreter)
+static bool peek_at(struct threads *threads, const struct python *python, struct snapshot *snapshot,
+                    struct interpreter *interpreter)
 {
     const struct layout *layout = &python->layout;
     struct view copy = snapshot_fetch(snapshot, interpreter->gil.address, layout->gil_size, 0);
@@ -204,19 +204,19 @@ static bool glance_at(struct threads *threads, const struct python *python,
     return true;
 }
 
-bool threads_glance(struct threads *threads, const struct python *python, struct snapshot *snapshot)
+bool threads_peek(struct threads *threads, const struct python *python, struct snapshot *snapshot)
 {
     snapshot_begin(snapshot, python->memory);
-    snapshot_add_likely(snapshot, &threads->glanced_at);
+    snapshot_add_likely(snapshot, &threads->peeked_at);
     snapshot_take(snapshot);
     threads->gil_stirred = threads->gil_locked = false;
     array_each(interpreter, &threads->interpreters)
-        if (!glance_at(threads, python, snapshot, interpreter))
+        if (!peek_at(threads, python, snapshot, interpreter))
             return false;
     threads->are_outdated |=
         threads->interpreters.count &&
         fetch_word(snapshot, python->runtime + python->layout.runtime_interpreters) !=
             threads->interpreters.items->address;
-    snapshot_remember(snapshot, &threads->glanced_at);
+    snapshot_remember(snapshot, &threads->peeked_at);
     return threads->interpreters.count;
 }

@@ -36,10 +36,10 @@ struct threads {
     ARRAY(struct thread_state) states;
     bool is_partial; // a list changed while it was walked
     bool are_outdated;
-    bool gil_stirred; // at the last glance: a GIL had changed hands or gained a waiter
+    bool gil_stirred; // at the last peek: a GIL had changed hands or gained a waiter
     bool gil_locked;
 
-    extents glanced_at;
+    extents peeked_at;
     int32_t tid_in_pthread;
     size_t calibrated_on; // that many threads
 };
@@ -50,8 +50,8 @@ void threads_fini(struct threads *threads);
 MUST_CHECK bool threads_list(struct threads *threads, const struct python *python,
                              struct tids *tids);
 // Reads the GILs, nearly always in one system call. False if there is none that can be read.
-MUST_CHECK bool threads_glance(struct threads *threads, const struct python *python,
-                               struct snapshot *snapshot);
+MUST_CHECK bool threads_peek(struct threads *threads, const struct python *python,
+                             struct snapshot *snapshot);
 
 // Whether a fresh copy is still of the listed thread state, in the same place in the list.
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,

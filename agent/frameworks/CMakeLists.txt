@@ -1,4 +1,4 @@
 add_module(frameworks
-  SOURCES clues.c dask.c dask_tasks.c frameworks.c launchers.c metaflow.c multiprocessing.c ray.c
-          ray_tasks.c command_line.c tasks.c
-  USES cpython proto)
+  SOURCES command_line.c dask.c dask_tasks.c frameworks.c launchers.c metaflow.c multiprocessing.c
+          process_facts.c process_info.c ray.c ray_tasks.c tasks.c
+  USES common cpython model os wire)

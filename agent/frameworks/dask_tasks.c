@@ -14,7 +14,8 @@ static uint64_t fingerprint(struct task_finder *finder, const struct raw_frame *
 {
     const struct python *python = finder->python;
     const struct layout *layout = &python->layout;
-    if (!object_open(python, frame_read_local(python, frame, frame->code->survey.local), key))
+    if (!object_open(python, frame_read_local(python, frame, frame->code->task_entry_info.local),
+                     key))
         return 0;
     if (key->type.flags & OBJECT_TUPLE) {
         struct view start = {key->bytes, key->size};
@@ -37,17 +38,17 @@ static void read_key(struct task_finder *finder, const raw_frames *frames,
                      const struct raw_frame *frame, struct found_task *found)
 {
     (void)frames;
-    if (found->bond)
+    if (found->task_source)
         return;
     struct object key;
     uint64_t execution = fingerprint(finder, frame, &key);
     // The task may end, and its key be freed, while we print it.
-    if (execution &&
-        (execution == found->execution ||
-         (repr_append(finder->python, &key, &finder->name) &&
-          fingerprint(finder, frame, &key) == execution &&
-          frame_read_local(finder->python, frame, frame->code->survey.local) == key.address))) {
-        found->bond = BOND_DASK;
+    if (execution && (execution == found->execution ||
+                      (repr_append(finder->python, &key, &finder->name) &&
+                       fingerprint(finder, frame, &key) == execution &&
+                       frame_read_local(finder->python, frame,
+                                        frame->code->task_entry_info.local) == key.address))) {
+        found->task_source = TASK_SOURCE_DASK;
         found->execution = execution;
     } else {
         buffer_truncate(&finder->name, 0);
@@ -65,7 +66,7 @@ static void read_key_of_coroutine(struct task_finder *finder, const raw_frames *
         read_key(finder, frames, frame, found);
 }
 
-const struct landmark dask_landmarks[] = {
+const struct task_entry dask_task_entries[] = {
     {"distributed/worker.py", "_run_task", "key", read_key},
     {"distributed/worker.py", "_run_actor", "key", read_key},
     {"distributed/worker.py", "execute", "key", read_key_of_coroutine},

@@ -1,13 +1,11 @@
-#include "frameworks/clues.h"
+#include "frameworks/process_facts.h"
 
 #include "common/file.h"
 #include "common/redact.h"
 #include "common/text.h"
 
-#define MAX_VALUE_SIZE 128
-
 static const struct {
-    bool (*recognize)(struct clues *clues, struct purpose *purpose);
+    bool (*recognize)(struct process_facts *facts, struct process_info *info);
     const char *programs[3];
 } frameworks[] = {
     {multiprocessing_recognize, {NULL}},
@@ -24,81 +22,59 @@ bool frameworks_know_program(const char *name)
     return false;
 }
 
-void purpose_entitle(struct purpose *purpose, const char *title)
-{
-    struct buffer kept = {0};
-    redact_name(title, &kept);
-    text_copy_printable(purpose->title, sizeof purpose->title, buffer_text(&kept));
-    buffer_fini(&kept);
-}
-
-static void set_title(const struct clues *clues, struct purpose *purpose)
+static void set_title(const struct process_facts *facts, struct process_info *info)
 {
     char entry[PATH_MAX];
-    snprintf(entry, sizeof entry, "%s", clues_entry_point(clues));
+    snprintf(entry, sizeof entry, "%s", process_facts_entry_point(facts));
     // A process that rewrites its title can put all its arguments into the first.
-    if (clues_entry_point(clues) == buffer_text(&clues->arguments))
+    if (process_facts_entry_point(facts) == buffer_text(&facts->arguments))
         entry[strcspn(entry, " ")] = 0;
-    purpose_entitle(purpose, path_basename(entry));
-}
-
-void purpose_label(struct purpose *purpose, const char *key, const char *value, size_t length)
-{
-    // Masked before it is cut, which could part a password from its at sign.
-    char *whole = duplicate(value, strnlen(value, length));
-    struct buffer kept = {0};
-    redact_name(whole, &kept);
-    buffer_truncate(&kept, MIN(kept.size, MAX_VALUE_SIZE - 1));
-    if (kept.size)
-        labels_set(&purpose->labels, key, buffer_text(&kept));
-    buffer_fini(&kept);
-    free(whole);
+    process_info_set_title(info, path_basename(entry));
 }
 
 // Ray's processes descend from whichever driver started the cluster, and are no part of it.
-static void inherit(struct purpose *purpose, const struct purpose *parents)
+static void inherit(struct process_info *info, const struct process_info *parents)
 {
     struct label label, own;
-    bool is_rays =
-        purpose->role >= WIRE__ROLE__RAY_DRIVER && purpose->role <= WIRE__ROLE__RAY_INFRA;
+    bool is_rays = info->role >= WIRE__ROLE__RAY_DRIVER && info->role <= WIRE__ROLE__RAY_INFRA;
     for (const char *cursor = parents->labels.text; labels_next(&cursor, &label);)
         if (!(is_rays && text_starts_with(label.key, "ray.")) &&
-            !labels_find(purpose->labels.text, label.key, &own))
-            labels_set(&purpose->labels, label.key, label.value);
-    if (!*purpose->task)
-        memcpy(purpose->task, parents->task, sizeof purpose->task);
+            !labels_find(info->labels.text, label.key, &own))
+            labels_set(&info->labels, label.key, label.value);
+    if (!*info->task)
+        memcpy(info->task, parents->task, sizeof info->task);
 }
 
-static void set_command(const struct clues *clues, struct purpose *purpose)
+static void set_command(const struct process_facts *facts, struct process_info *info)
 {
     struct buffer command = {0};
-    command_line_redact(&clues->arguments, clues_entry_point(clues), &command);
-    text_copy_printable(purpose->command, sizeof purpose->command, buffer_text(&command));
+    command_line_redact(&facts->arguments, process_facts_entry_point(facts), &command);
+    text_copy_printable(info->command, sizeof info->command, buffer_text(&command));
     buffer_fini(&command);
 }
 
-void purpose_update(struct purpose *purpose, pid_t pid, const struct python *python,
-                    const struct purpose *parents)
+void process_info_update(struct process_info *info, pid_t pid, const struct python *python,
+                         const struct process_info *parents)
 {
-    struct clues clues;
-    clues_init(&clues, pid, python);
+    struct process_facts facts;
+    process_facts_init(&facts, pid, python);
     // A process that is exiting has no command line, and one that has left its cluster no marks.
     // Either stays what it was.
-    if (clues.arguments.size) {
-        struct purpose found = *purpose;
-        set_title(&clues, &found);
+    if (facts.arguments.size) {
+        struct process_info found = *info;
+        set_title(&facts, &found);
         size_t i = 0;
-        while (i < COUNT_OF(frameworks) && !frameworks[i].recognize(&clues, &found))
+        while (i < COUNT_OF(frameworks) && !frameworks[i].recognize(&facts, &found))
             i++;
-        if (i < COUNT_OF(frameworks) || purpose->role == WIRE__ROLE__PYTHON ||
-            purpose->role == WIRE__ROLE__NON_PYTHON)
-            *purpose = found;
-        if (!*purpose->command) // what follows is a title, which may change with each task
-            set_command(&clues, purpose);
-        launchers_label(&clues, purpose);
-        metaflow_label(&clues, purpose);
+        if (i < COUNT_OF(frameworks) || info->role == WIRE__ROLE__PYTHON ||
+            info->role == WIRE__ROLE__NON_PYTHON)
+            *info = found;
+        if (!*info->command) // what follows is a title, which may change with each task
+            set_command(&facts, info);
+        launchers_label(&facts, info);
+        metaflow_label(&facts, info);
         if (parents)
-            inherit(purpose, parents);
+            inherit(info, parents);
     }
-    clues_fini(&clues);
+    process_facts_fini(&facts);
 }

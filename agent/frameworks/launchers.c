@@ -1,5 +1,5 @@
 // What starts a job, and tells it its place through the environment or its arguments.
-#include "frameworks/clues.h"
+#include "frameworks/process_facts.h"
 
 #include "common/text.h"
 #include "os/procfs.h"
@@ -19,35 +19,35 @@ static const struct {
     {"WORLD_SIZE=", "torch.world_size"},
 };
 
-static void read_environment(pid_t pid, struct purpose *purpose)
+static void read_environment(pid_t pid, struct process_info *info)
 {
     struct buffer all = {0};
-    purpose->knows_environment = procfs_read(pid, "environ", MAX_ENVIRONMENT, &all) && all.size;
+    info->knows_environment = procfs_read(pid, "environ", MAX_ENVIRONMENT, &all) && all.size;
     const char *first = buffer_text(&all);
     for (const char *entry = first; entry < first + all.size; entry += strlen(entry) + 1)
         for (size_t i = 0; i < COUNT_OF(variables); i++)
             if (text_starts_with(entry, variables[i].prefix))
-                purpose_label(purpose, variables[i].label, entry + strlen(variables[i].prefix),
-                              SIZE_MAX);
+                process_info_set_label(info, variables[i].label,
+                                       entry + strlen(variables[i].prefix), SIZE_MAX);
     buffer_fini(&all);
 }
 
 // Sacred takes `name=value`, where the value is Python: db_collection='runs'.
-static void label_by_setting(struct purpose *purpose, const char *label, const char *setting)
+static void label_by_setting(struct process_info *info, const char *label, const char *setting)
 {
     const char *value = strchr(setting, '=') + 1;
     value += strspn(value, "'\"");
-    purpose_label(purpose, label, value, strcspn(value, "'\""));
+    process_info_set_label(info, label, value, strcspn(value, "'\""));
 }
 
-void launchers_label(struct clues *clues, struct purpose *purpose)
+void launchers_label(struct process_facts *facts, struct process_info *info)
 {
-    if (!purpose->knows_environment)
-        read_environment(clues->pid, purpose);
-    const char *collection = clues_argument(clues, "db_collection=*");
-    const char *experiment = clues_argument(clues, "overwrite=*");
-    if (collection && experiment && clues_argument(clues, "with")) {
-        label_by_setting(purpose, "seml.collection", collection);
-        label_by_setting(purpose, "seml.experiment", experiment);
+    if (!info->knows_environment)
+        read_environment(facts->pid, info);
+    const char *collection = process_facts_argument(facts, "db_collection=*");
+    const char *experiment = process_facts_argument(facts, "overwrite=*");
+    if (collection && experiment && process_facts_argument(facts, "with")) {
+        label_by_setting(info, "seml.collection", collection);
+        label_by_setting(info, "seml.experiment", experiment);
     }
 }

@@ -1,4 +1,4 @@
-#include "frameworks/clues.h"
+#include "frameworks/process_facts.h"
 
 #include "common/text.h"
 #include "os/procfs.h"
@@ -6,25 +6,26 @@
 #define FORK_SERVER "*from multiprocessing.forkserver import main*"
 
 // The workers that it forks keep its command line.
-static bool is_fork_server(const struct clues *clues)
+static bool is_fork_server(const struct process_facts *facts)
 {
     struct process_stat stat;
-    if (!clues_argument(clues, FORK_SERVER) || !procfs_stat(clues->pid, &stat))
+    if (!process_facts_argument(facts, FORK_SERVER) || !procfs_stat(facts->pid, &stat))
         return false;
-    struct clues parent;
-    clues_init(&parent, stat.parent, NULL);
-    bool is_worker = clues_argument(&parent, FORK_SERVER);
-    clues_fini(&parent);
+    struct process_facts parent;
+    process_facts_init(&parent, stat.parent, NULL);
+    bool is_worker = process_facts_argument(&parent, FORK_SERVER);
+    process_facts_fini(&parent);
     return !is_worker;
 }
 
-bool multiprocessing_recognize(struct clues *clues, struct purpose *purpose)
+bool multiprocessing_recognize(struct process_facts *facts, struct process_info *info)
 {
-    bool is_tracker = clues_argument(clues, "from multiprocessing.resource_tracker import *");
-    if (!is_tracker && !is_fork_server(clues))
+    bool is_tracker =
+        process_facts_argument(facts, "from multiprocessing.resource_tracker import *");
+    if (!is_tracker && !is_fork_server(facts))
         return false;
-    purpose->role = WIRE__ROLE__PYTHON_HELPER;
-    text_copy_printable(purpose->title, sizeof purpose->title,
+    info->role = WIRE__ROLE__PYTHON_HELPER;
+    text_copy_printable(info->title, sizeof info->title,
                         is_tracker ? "resource_tracker" : "forkserver");
     return true;
 }

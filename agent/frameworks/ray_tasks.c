@@ -11,9 +11,9 @@
 #define TITLE_START "ray::"
 #define TASK_ID_SIZE 24
 
-static const char *actor_class(const struct purpose *purpose)
+static const char *actor_class(const struct process_info *info)
 {
-    return purpose->title + strlen(TITLE_START);
+    return info->title + strlen(TITLE_START);
 }
 
 // Calls of one function follow each other faster than our ticks, and only their ids tell them
@@ -38,7 +38,7 @@ static uint64_t hash_task_id(struct task_finder *finder)
 static void read_title(struct task_finder *finder, const raw_frames *frames,
                        const struct raw_frame *frame, struct found_task *found)
 {
-    Wire__Role role = finder->purpose->role;
+    Wire__Role role = finder->info->role;
     bool is_actor = role == WIRE__ROLE__RAY_ACTOR, has_callee = frame > frames->items;
     // A forked child keeps the frame and the title for ever.
     if (!(role == WIRE__ROLE__RAY_WORKER || (is_actor && has_callee)))
@@ -50,24 +50,24 @@ static void read_title(struct task_finder *finder, const raw_frames *frames,
     title[MAX(length, 0)] = 0;
     text_make_valid(title);
     if (!text_starts_with(title, TITLE_START) || text_equal(title, TITLE_START "IDLE") ||
-        (is_actor && text_equal(title, finder->purpose->title)))
+        (is_actor && text_equal(title, finder->info->title)))
         return;
     // With no frame of its own, this may be a generator between two items, or a new actor at rest.
     uint64_t execution = hash_bytes(hash_task_id(finder), title, strlen(title)) | 1;
     if (!has_callee && execution != found->execution)
         return;
     buffer_append_text(&finder->name, title + strlen(TITLE_START));
-    found->bond = BOND_RAY;
+    found->task_source = TASK_SOURCE_RAY;
     found->execution = execution;
-    finder->is_purpose_stale |= !finder->has_seen_task; // its job is known from now
+    finder->is_process_info_stale |= !finder->has_seen_task; // its job is known from now
     finder->has_seen_task = true;
 }
 
 static void name_method(struct task_finder *finder, const struct code *method,
                         struct found_task *found)
 {
-    buffer_format(&finder->name, "%s.%s", actor_class(finder->purpose), function_bare_name(method));
-    found->bond = BOND_RAY;
+    buffer_format(&finder->name, "%s.%s", actor_class(finder->info), code_bare_name(method));
+    found->task_source = TASK_SOURCE_RAY;
     found->execution = method->fingerprint;
 }
 
@@ -75,9 +75,9 @@ static void read_method(struct task_finder *finder, const raw_frames *frames,
                         const struct raw_frame *frame, struct found_task *found)
 {
     const struct code *callee = frame > frames->items ? frame[-1].code : NULL;
-    finder->is_purpose_stale |= !finder->has_seen_method;
+    finder->is_process_info_stale |= !finder->has_seen_method;
     finder->has_seen_method = true;
-    if (!found->bond && finder->purpose->role == WIRE__ROLE__RAY_ACTOR && callee &&
+    if (!found->task_source && finder->info->role == WIRE__ROLE__RAY_ACTOR && callee &&
         !strstr(callee->file, "/ray/util/tracing/"))
         name_method(finder, callee, found);
 }
@@ -90,9 +90,9 @@ void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
     while (count && frames->items[count - 1].owner != OWNER_GENERATOR)
         count--;
     const struct code *outermost = count ? frames->items[count - 1].code : NULL;
-    const char *class = actor_class(finder->purpose);
+    const char *class = actor_class(finder->info);
     if (outermost && !outermost->is_coroutine && text_starts_with(outermost->name, class) &&
-        outermost->name + strlen(class) + 1 == function_bare_name(outermost))
+        outermost->name + strlen(class) + 1 == code_bare_name(outermost))
         name_method(finder, outermost, found);
 }
 
@@ -103,7 +103,7 @@ static void note_submission(struct task_finder *finder, const raw_frames *frames
     found->is_submitting = true;
 }
 
-const struct landmark ray_landmarks[] = {
+const struct task_entry ray_task_entries[] = {
     {"ray/_private/worker.py", "main_loop", NULL, read_title},
     {"ray/_private/function_manager.py", "actor_method_executor", NULL, read_method},
     {"ray/util/tracing/tracing_helper.py", "_resume_span", NULL, read_method},

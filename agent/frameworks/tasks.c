@@ -4,12 +4,12 @@
 
 #include <unistd.h>
 
-static const struct landmark *const landmarks[] = {dask_landmarks, ray_landmarks};
+static const struct task_entry *const task_entries[] = {dask_task_entries, ray_task_entries};
 
 void task_finder_init(struct task_finder *finder, pid_t pid, const struct python *python,
-                      const struct purpose *purpose)
+                      const struct process_info *info)
 {
-    *finder = (struct task_finder){python, purpose, pid, .title_fd = -1};
+    *finder = (struct task_finder){python, info, pid, .title_fd = -1};
 }
 
 void task_finder_fini(struct task_finder *finder)
@@ -19,23 +19,17 @@ void task_finder_fini(struct task_finder *finder)
     buffer_fini(&finder->name);
 }
 
-const char *function_bare_name(const struct code *code)
-{
-    const char *dot = strrchr(code->name, '.');
-    return dot ? dot + 1 : code->name;
-}
-
-static void survey(const struct python *python, const struct raw_frame *frame)
+static void study_code(const struct python *python, const struct raw_frame *frame)
 {
     struct code *code = frame->code;
-    code->survey.is_known = true;
-    for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
-        for (const struct landmark *each = landmarks[i]; each->file; each++) {
-            if (!text_equal(function_bare_name(code), each->function) ||
+    code->task_entry_info.is_known = true;
+    for (size_t i = 0; i < COUNT_OF(task_entries); i++) {
+        for (const struct task_entry *each = task_entries[i]; each->file; each++) {
+            if (!text_equal(code_bare_name(code), each->function) ||
                 !text_ends_with(code->file, each->file))
                 continue;
-            code->survey.landmark = each;
-            code->survey.local =
+            code->task_entry_info.task_entry = each;
+            code->task_entry_info.local =
                 each->local ? frame_find_local(python, frame, each->local) : NO_LOCAL;
         }
     }
@@ -47,13 +41,13 @@ void task_find(struct task_finder *finder, const raw_frames *frames, struct foun
     buffer_truncate(&finder->name, 0);
     for (size_t i = frames->count; i-- > 0;) {
         const struct raw_frame *frame = &frames->items[i];
-        if (frame->code && !frame->code->survey.is_known)
-            survey(finder->python, frame);
-        if (frame->code && frame->code->survey.landmark)
-            frame->code->survey.landmark->read(finder, frames, frame, found);
+        if (frame->code && !frame->code->task_entry_info.is_known)
+            study_code(finder->python, frame);
+        if (frame->code && frame->code->task_entry_info.task_entry)
+            frame->code->task_entry_info.task_entry->read(finder, frames, frame, found);
     }
-    if (!found->bond && finder->purpose->role == WIRE__ROLE__RAY_ACTOR)
+    if (!found->task_source && finder->info->role == WIRE__ROLE__RAY_ACTOR)
         ray_find_generator(finder, frames, found);
-    if (!found->bond)
+    if (!found->task_source)
         found->execution = 0;
 }

@@ -10,10 +10,10 @@
 #define RING_SIZE (64 * KIB)
 #define MIN_DELAY_NS (10 * MICROSECOND) // the kernel's
 #define MAX_DELAY_NS MILLISECOND
-#define TRIES_PER_SHOT 4
+#define TRIES_PER_PERF_SAMPLE 4
 
 // The stack follows, and then how much of it is real.
-struct shot {
+struct perf_sample {
     struct perf_event_header header;
     uint64_t timed_ns;
     uint64_t abi, registers[REGISTER_COUNT];
@@ -79,20 +79,21 @@ static void copy_out(const struct perf_probe *probe, uint64_t position, size_t s
 static void note_wait(struct perf_probe *probe, uint64_t wait_ns)
 {
     probe->usual_wait_ns = (7 * probe->usual_wait_ns + wait_ns) / 8;
-    uint64_t wanted_ns = CLAMP(probe->usual_wait_ns / TRIES_PER_SHOT, MIN_DELAY_NS, MAX_DELAY_NS);
+    uint64_t wanted_ns =
+        CLAMP(probe->usual_wait_ns / TRIES_PER_PERF_SAMPLE, MIN_DELAY_NS, MAX_DELAY_NS);
     bool is_far = wanted_ns > 2 * probe->delay_ns || 2 * wanted_ns <= probe->delay_ns;
     if (is_far && ioctl(probe->fd, PERF_EVENT_IOC_PERIOD, &wanted_ns) == 0)
         probe->delay_ns = wanted_ns;
 }
 
-static void read_shot(const struct perf_probe *probe, const struct shot *shot, uint64_t position,
-                      struct capture *capture)
+static void read_perf_sample(const struct perf_probe *probe, const struct perf_sample *perf_sample,
+                             uint64_t position, struct capture *capture)
 {
     uint64_t real_size = 0;
-    registers_from_perf(shot->registers, capture->registers);
+    registers_from_perf(perf_sample->registers, capture->registers);
     capture->has_all_registers = true;
-    if (shot->stack_size)
-        copy_out(probe, position + shot->stack_size, sizeof real_size, &real_size);
+    if (perf_sample->stack_size)
+        copy_out(probe, position + perf_sample->stack_size, sizeof real_size, &real_size);
     capture->size = MIN(real_size, CAPTURE_SIZE);
     copy_out(probe, position, capture->size, capture->stack);
 }
@@ -103,24 +104,26 @@ bool perf_probe_take(struct perf_probe *probe, struct capture *capture)
         return false;
     bool is_taken = false;
     uint64_t head = __atomic_load_n(&probe->ring->data_head, __ATOMIC_ACQUIRE);
-    struct shot shot;
-    for (uint64_t tail = probe->ring->data_tail; tail < head; tail += shot.header.size) {
-        copy_out(probe, tail, sizeof shot, &shot);
-        probe->is_armed &= shot.header.type != PERF_RECORD_SAMPLE;
-        if (shot.header.type != PERF_RECORD_SAMPLE || shot.abi != PERF_SAMPLE_REGS_ABI_64)
+    struct perf_sample perf_sample;
+    for (uint64_t tail = probe->ring->data_tail; tail < head; tail += perf_sample.header.size) {
+        copy_out(probe, tail, sizeof perf_sample, &perf_sample);
+        probe->is_armed &= perf_sample.header.type != PERF_RECORD_SAMPLE;
+        if (perf_sample.header.type != PERF_RECORD_SAMPLE ||
+            perf_sample.abi != PERF_SAMPLE_REGS_ABI_64)
             continue;
-        note_wait(probe, shot.timed_ns - probe->timed_ns);
-        probe->timed_ns = shot.timed_ns;
+        note_wait(probe, perf_sample.timed_ns - probe->timed_ns);
+        probe->timed_ns = perf_sample.timed_ns;
         is_taken = true;
         if (capture)
-            read_shot(probe, &shot, tail + sizeof shot, capture);
+            read_perf_sample(probe, &perf_sample, tail + sizeof perf_sample, capture);
     }
     __atomic_store_n(&probe->ring->data_tail, head, __ATOMIC_RELEASE);
     return is_taken;
 }
 
-// The kernel switches the event off a moment after its shot, which can undo our arming it again. So
-// one that has not fired is switched off and on. On with no shot left, it would fire without end.
+// The kernel switches the event off a moment after its sample, which can undo our arming it again.
+// So one that has not fired is switched off and on. On with no sample left, it would fire without
+// end.
 void perf_probe_arm(struct perf_probe *probe)
 {
     uint64_t timed_ns;

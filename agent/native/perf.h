@@ -1,7 +1,7 @@
 // Captures a running thread without stopping it.
 //
 // A free-running timer would fire at moments of its own, and the Python stack would be from
-// another. So the probe is armed for one shot just after that stack is read, and fires once the
+// another. So the probe is armed for one sample just after that stack is read, and fires once the
 // thread has run a few microseconds more, however long it first waits for a CPU.
 #pragma once
 

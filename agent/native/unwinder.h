@@ -25,7 +25,7 @@ struct site {
     struct function *function;
     struct rule rule;
 
-    // The weave's: where the loop keeps its pointer while it calls from here.
+    // The stack merge's: where the loop keeps its pointer while it calls from here.
     bool was_in_register;
     uint8_t times_on_stack;
 };

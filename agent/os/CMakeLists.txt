@@ -1,3 +1,5 @@
-add_module(os SOURCES access.c claim.c devices.c door.c elf_file.c elf_image.c exit_watch.c guest.c
-  maps.c memory.c procfs.c task.c tids.c
-  USES common PRIVATE PkgConfig::elf)
+add_module(os
+  SOURCES access.c as_target.c attach_socket.c devices.c elf_file.c elf_image.c exit_watch.c maps.c
+          memory.c procfs.c target_lock.c task.c tids.c
+  USES common
+  LIBRARIES PkgConfig::elf)

@@ -1,5 +1,5 @@
 add_module(sampling
-  SOURCES asyncio_runs.c below.c budget.c census.c child_cpu.c dump.c gpus.c inventory.c ledger.c
-          meter.c obituary.c pacing.c program.c recorder.c roster.c sampler.c scope.c selection.c
-          sharing.c sources.c spans.c target.c thread.c
-  USES counters frameworks native source)
+  SOURCES asyncio_runs.c attachments.c budget.c dump.c exit_report.c gpu_attribution.c gpus.c
+          memory_attribution.c native_sampler.c pacing.c recorder.c sampler.c sources.c spans.c
+          target.c task_inheritance.c thread.c thread_table.c
+  USES codec common counters cpython discovery frameworks model native os source wire)

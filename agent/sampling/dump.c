@@ -1,9 +1,9 @@
 #include "sampling/dump.h"
 
 #include "cpython/suspended.h"
-#include "proto/message.h"
 #include "sampling/target.h"
 #include "sampling/thread.h"
+#include "wire/message.h"
 
 #define ALLOWANCE_NS SECOND // for each process
 #define TRIES 3
@@ -14,7 +14,7 @@ struct dumper {
     struct arena *arena;
     struct recorder recorder;
     struct stack_reader reader;
-    struct workbench bench;
+    struct native_scratch scratch;
     ARRAY(struct target *) targets;
     uint32_t next_suspended_tid;
 };
@@ -46,24 +46,25 @@ static void add_suspended(void *context, const char *name, const raw_frames *fra
     recorder->steps.count = 0;
     array_each(frame, frames)
         array_push(&recorder->steps, (struct step){frame->code, .line = frame_line(frame)});
-    footprints trail = {0};
-    struct sample sample = {recorder_add_stack(recorder, &trail, &owner->files),
+    recorded_frames recorded = {0};
+    struct sample sample = {recorder_add_stack(recorder, &recorded, &owner->files),
                             recorder_add_name(recorder, name), .state = STATE_BLOCKED};
     struct thread_row row = {owner->process_row, .tid = dumper->next_suspended_tid++};
     encoder_set(&recorder->encoder, dictionary_add_thread(dictionary, row), sample);
-    array_fini(&trail);
+    array_fini(&recorded);
 }
 
 // Null if it can be read no more. Only its stacks show that a Ray worker has become an actor.
-static struct target *look_at(struct dumper *dumper, struct census *census, struct program *program)
+static struct target *look_at(struct dumper *dumper, struct discovery *discovery,
+                              struct program *program)
 {
     for (int i = 1; i <= TRIES; i++) {
         struct target *target =
-            target_create(program, &dumper->recorder, &dumper->reader, &dumper->bench);
+            target_create(program, &dumper->recorder, &dumper->reader, &dumper->scratch);
         enum target_outcome outcome = target_sample(
             target, clock_monotonic_ns(), (struct allowance){ALLOWANCE_NS, .cpu_share = 1});
-        bool has_changed = target_has_new_purpose(target) && program_refresh(program);
-        census->version += has_changed;
+        bool has_changed = target_has_new_process_info(target) && program_refresh(program);
+        discovery->version += has_changed;
         if (outcome != TARGET_UNREADABLE &&
             (i == TRIES || (outcome == TARGET_SAMPLED && !has_changed)))
             return target;
@@ -79,10 +80,10 @@ static void add_problem(struct dumper *dumper, pid_t pid, const char *problem)
     dumper->dump->problems[dumper->dump->n_problems++] = arena_text(dumper->arena, line.text);
 }
 
-static void add_program(struct dumper *dumper, struct census *census, struct program *program)
+static void add_program(struct dumper *dumper, struct discovery *discovery, struct program *program)
 {
     struct target *target = program->location == PYTHON_FOUND && !is_full(dumper)
-                                ? look_at(dumper, census, program)
+                                ? look_at(dumper, discovery, program)
                                 : NULL;
     if (target) {
         struct thread_context *context = target_context(target);
@@ -97,23 +98,23 @@ static void add_program(struct dumper *dumper, struct census *census, struct pro
                     "the node's dump is full, at 8 MiB; on the node, use --pid");
 }
 
-Wire__Dump *dump_create(struct census *census, unsigned include, const struct labels *user_labels,
-                        struct arena *arena)
+Wire__Dump *dump_create(struct discovery *discovery, unsigned include,
+                        const struct labels *user_labels, struct arena *arena)
 {
     struct dumper dumper = {message_create(&wire__dump__descriptor, arena), arena,
                             .next_suspended_tid = FIRST_SUSPENDED_TID};
     struct encoder unused;
-    dumper.dump->problems = ARENA_NEW(arena, char *, census->programs.count);
+    dumper.dump->problems = ARENA_NEW(arena, char *, discovery->programs.count);
     recorder_init(&dumper.recorder, &system_clock, (struct batch_sink){&dumper, keep_batch});
     recorder_begin_segment(&dumper.recorder, clock_monotonic_ns(), MILLISECOND, &unused);
     encoder_fini(&unused);
     dumper.recorder.user_labels = *user_labels;
     stack_reader_init(&dumper.reader);
 
-    array_each(program, &census->programs) {
-        Wire__Role role = (*program)->purpose.role;
+    array_each(program, &discovery->programs) {
+        Wire__Role role = (*program)->info.role;
         if (!role_is_infrastructure(role) || include & ROLE_BIT(role))
-            add_program(&dumper, census, *program);
+            add_program(&dumper, discovery, *program);
     }
     encoder_advance(&dumper.recorder.encoder, 1);
     recorder_flush(&dumper.recorder);

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/arena.h"
-#include "proto/link.pb-c.h"
-#include "sampling/census.h"
+#include "discovery/discovery.h"
+#include "wire/link.pb-c.h"
 
 // `include` has a bit for each role of infrastructure that is wanted. It lives in `arena`.
-Wire__Dump *dump_create(struct census *census, unsigned include, const struct labels *user_labels,
-                        struct arena *arena);
+Wire__Dump *dump_create(struct discovery *discovery, unsigned include,
+                        const struct labels *user_labels, struct arena *arena);

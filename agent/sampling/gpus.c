@@ -16,38 +16,38 @@ void gpus_start(struct gpus *gpus, struct recorder *recorder)
     gpus->watch = gpu_watch_create(expected);
     gpus->trusts_pids = procfs_pid_namespace(getpid()) == FIRST_PID_NAMESPACE || !expected;
     if (!gpus->watch && expected)
-        recorder_notice(recorder,
-                        "cannot read its GPUs: libnvidia-ml.so.1 is not on the agent's "
-                        "library path; a container needs the 'utility' driver capability");
+        attachments_notice(&recorder->attachments,
+                           "cannot read its GPUs: libnvidia-ml.so.1 is not on the agent's "
+                           "library path; a container needs the 'utility' driver capability");
 }
 
 void gpus_stop(struct gpus *gpus)
 {
     gpu_watch_destroy(gpus->watch);
-    gpu_survey_fini(&gpus->survey);
+    gpu_poll_fini(&gpus->poll);
     map_fini(&gpus->pids);
     *gpus = (struct gpus){0};
 }
 
-static const struct program *find_program(const struct census *census, uint64_t pid)
+static const struct program *find_program(const struct discovery *discovery, uint64_t pid)
 {
-    const struct process *process = map_get_pointer(&census->by_pid, pid);
+    const struct process *process = map_get_pointer(&discovery->by_pid, pid);
     return process ? process->program : NULL;
 }
 
 // In a container the driver may give the host's pids, in some of its answers or in all, and nothing
 // there translates them. So one of ours counts only if it has a GPU open, and an unknown one only
 // if there is no other, and one process left that it can be.
-static void match_in_container(struct gpus *gpus, const struct census *census, Wire__Gauge gauge,
-                               struct recorder *recorder)
+static void match_in_container(struct gpus *gpus, const struct discovery *discovery,
+                               Wire__Gauge gauge, struct recorder *recorder)
 {
     struct map unclaimed = {0}, unknown = {0};
     uint32_t last_unknown = 0;
     pid_t last_unclaimed = 0;
-    array_each(program, &census->programs)
+    array_each(program, &discovery->programs)
         if (devices_has_gpu_open((*program)->pid))
             map_put(&unclaimed, (*program)->pid, true);
-    array_each(found, &gpus->survey.readings) {
+    array_each(found, &gpus->poll.readings) {
         if (!found->pid || found->reading.gauge != gauge ||
             map_get(&gpus->pids, found->pid) == found->pid)
             continue;
@@ -56,26 +56,26 @@ static void match_in_container(struct gpus *gpus, const struct census *census, W
         if (!is_ours)
             map_put(&unknown, last_unknown = found->pid, true);
     }
-    array_each(found, &gpus->survey.readings)
+    array_each(found, &gpus->poll.readings)
         if (found->reading.gauge == gauge)
             map_remove(&unclaimed, found->pid);
-    array_each(program, &census->programs)
+    array_each(program, &discovery->programs)
         last_unclaimed = map_get(&unclaimed, (*program)->pid) ? (*program)->pid : last_unclaimed;
     if (unknown.count == 1 && unclaimed.count == 1)
         map_put(&gpus->pids, last_unknown, last_unclaimed);
     else if (unknown.count && unclaimed.count)
-        recorder_notice(recorder,
-                        "cannot tell which process uses a GPU, since the driver gives the "
-                        "host's pids; run the agent in the host's PID namespace");
+        attachments_notice(&recorder->attachments,
+                           "cannot tell which process uses a GPU, since the driver gives the "
+                           "host's pids; run the agent in the host's PID namespace");
     map_fini(&unclaimed);
     map_fini(&unknown);
 }
 
-static void match(struct gpus *gpus, const struct census *census, struct recorder *recorder,
+static void match(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns)
 {
     bool has_news = false, has_any = false;
-    array_each(found, &gpus->survey.readings) {
+    array_each(found, &gpus->poll.readings) {
         has_any |= found->pid != 0;
         has_news |= found->pid && !map_get(&gpus->pids, found->pid);
     }
@@ -83,27 +83,28 @@ static void match(struct gpus *gpus, const struct census *census, struct recorde
         return;
     gpus->matched_ns = now_ns;
     map_clear(&gpus->pids);
-    match_in_container(gpus, census, WIRE__GAUGE__GPU_USE, recorder);
-    match_in_container(gpus, census, WIRE__GAUGE__GPU_MEMORY, recorder);
+    match_in_container(gpus, discovery, WIRE__GAUGE__GPU_USE, recorder);
+    match_in_container(gpus, discovery, WIRE__GAUGE__GPU_MEMORY, recorder);
 }
 
-void gpus_collect(struct gpus *gpus, const struct census *census, struct recorder *recorder,
+void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns)
 {
     if (!gpus->watch)
         return;
-    gpu_watch_take(gpus->watch, &gpus->survey);
-    array_each(trouble, &gpus->survey.troubles)
-        recorder_notice(recorder, "%s", trouble->text);
+    gpu_watch_take(gpus->watch, &gpus->poll);
+    array_each(trouble, &gpus->poll.troubles)
+        attachments_notice(&recorder->attachments, "%s", trouble->text);
     if (gpu_watch_stalled_ns(gpus->watch, now_ns) > STALL_NS)
-        recorder_notice(recorder, "has gaps in its GPUs' counters, since the driver hung");
+        attachments_notice(&recorder->attachments,
+                           "has gaps in its GPUs' counters, since the driver hung");
     if (!gpus->trusts_pids)
-        match(gpus, census, recorder, now_ns);
+        match(gpus, discovery, recorder, now_ns);
 
-    array_each(found, &gpus->survey.readings) {
+    array_each(found, &gpus->poll.readings) {
         struct reading reading = found->reading;
-        const struct program *program =
-            find_program(census, gpus->trusts_pids ? found->pid : map_get(&gpus->pids, found->pid));
+        const struct program *program = find_program(
+            discovery, gpus->trusts_pids ? found->pid : map_get(&gpus->pids, found->pid));
         reading.process = WHOLE_NODE;
         reading.device = dictionary_add_string(&recorder->encoder.dictionary, found->device);
         if (!found->pid)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "counters/gpu_watch.h"
-#include "sampling/census.h"
+#include "discovery/discovery.h"
 #include "sampling/recorder.h"
 
 // Zeroed is off.
 struct gpus {
     struct gpu_watch *watch;
-    struct gpu_survey survey;
+    struct gpu_poll poll;
     bool trusts_pids;
     struct map pids; // from the driver's to ours, or to -1
     int64_t matched_ns;
@@ -16,5 +16,5 @@ struct gpus {
 
 void gpus_start(struct gpus *gpus, struct recorder *recorder);
 void gpus_stop(struct gpus *gpus);
-void gpus_collect(struct gpus *gpus, const struct census *census, struct recorder *recorder,
+void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns);

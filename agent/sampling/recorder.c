@@ -1,15 +1,12 @@
 #include "sampling/recorder.h"
 
-#include "common/log.h"
 #include "common/redact.h"
-#include "proto/message.h"
-#include "sampling/inventory.h"
+#include "discovery/inventory.h"
+#include "wire/message.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #define BATCH_NS SECOND
-#define LARGE_BATCH_SIZE (2 * MIB)
 #define CLOCK_STEP_NS (10 * MILLISECOND)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
@@ -26,12 +23,9 @@ void recorder_fini(struct recorder *recorder)
     array_fini(&recorder->steps);
     buffer_fini(&recorder->bytes);
     buffer_fini(&recorder->name);
-    array_fini(&recorder->deaths);
-    array_fini(&recorder->notices);
-    array_fini(&recorder->sources);
+    attachments_clear(&recorder->attachments);
     sources_fini(&recorder->captured);
-    intern_fini(&recorder->noticed);
-    arena_fini(&recorder->arena);
+    intern_fini(&recorder->attachments.noticed);
 }
 
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
@@ -60,13 +54,7 @@ bool recorder_is_segment_full(const struct recorder *recorder)
 
 bool recorder_is_batch_large(const struct recorder *recorder)
 {
-    return recorder->encoder.size + recorder->arena.size > LARGE_BATCH_SIZE;
-}
-
-bool recorder_has_room_for_sources(const struct recorder *recorder, size_t count)
-{
-    return recorder->sources.count + count <= MAX_EXCERPTS &&
-           recorder->arena.size < LARGE_BATCH_SIZE;
+    return recorder->encoder.size + recorder->attachments.arena.size > LARGE_BATCH_SIZE;
 }
 
 bool recorder_is_batch_full(const struct recorder *recorder)
@@ -78,9 +66,9 @@ bool recorder_is_batch_full(const struct recorder *recorder)
 void recorder_flush(struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
-    sources_send_news(&recorder->captured, recorder);
+    sources_send_news(&recorder->captured, &recorder->attachments);
     if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
-        !recorder->arena.size)
+        !recorder->attachments.arena.size)
         return;
     encoder_advance(&recorder->encoder, !recorder->encoder.slot); // no batch is without a length
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
@@ -90,12 +78,12 @@ void recorder_flush(struct recorder *recorder)
     delivery.period_ns = recorder->encoder.period_ns;
     delivery.slowed = recorder->is_slowed;
     delivery.tally = &recorder->tally;
-    delivery.deaths = recorder->deaths.items;
-    delivery.n_deaths = recorder->deaths.count;
-    delivery.sources = recorder->sources.items;
-    delivery.n_sources = recorder->sources.count;
-    delivery.notices = recorder->notices.items;
-    delivery.n_notices = recorder->notices.count;
+    delivery.deaths = recorder->attachments.deaths.items;
+    delivery.n_deaths = recorder->attachments.deaths.count;
+    delivery.sources = recorder->attachments.sources.items;
+    delivery.n_sources = recorder->attachments.sources.count;
+    delivery.notices = recorder->attachments.notices.items;
+    delivery.n_notices = recorder->attachments.notices.count;
     recorder->tally.ticks = recorder->encoder.slot;
 
     buffer_truncate(&recorder->bytes, 0);
@@ -107,8 +95,7 @@ void recorder_flush(struct recorder *recorder)
                                 delivery.start_ns == recorder->segment_start_ns) ||
         llabs(delivery.real_end_ns - delivery.end_ns - recorder->real_offset_ns) > CLOCK_STEP_NS;
     recorder->tally = (Wire__Tally)WIRE__TALLY__INIT;
-    recorder->deaths.count = recorder->notices.count = recorder->sources.count = 0;
-    arena_fini(&recorder->arena);
+    attachments_clear(&recorder->attachments);
 }
 
 struct process_row recorder_describe(struct recorder *recorder, const struct program *program)
@@ -134,38 +121,10 @@ uint32_t recorder_add_name(struct recorder *recorder, const char *name)
     return dictionary_add_string(&recorder->encoder.dictionary, buffer_text(&recorder->name));
 }
 
-void recorder_add_death(struct recorder *recorder, const Wire__Death *death)
-{
-    Wire__Death *copy = message_copy(&death->base, &recorder->arena);
-    if (copy)
-        array_push(&recorder->deaths, copy);
-}
-
-void recorder_add_source(struct recorder *recorder, const Wire__Source *source)
-{
-    Wire__Source *copy = message_copy(&source->base, &recorder->arena);
-    if (copy)
-        array_push(&recorder->sources, copy);
-}
-
 void recorder_begin_run(struct recorder *recorder)
 {
-    intern_fini(&recorder->noticed);
+    intern_fini(&recorder->attachments.noticed);
     sources_fini(&recorder->captured);
-}
-
-void recorder_notice(struct recorder *recorder, const char *format, ...)
-{
-    struct error notice;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(notice.text, sizeof notice.text, format, arguments);
-    va_end(arguments);
-    uint32_t known = intern_count(&recorder->noticed);
-    if (intern_add_text(&recorder->noticed, notice.text) < known)
-        return;
-    log_line("this node %s", notice.text);
-    array_push(&recorder->notices, arena_text(&recorder->arena, notice.text));
 }
 
 static uint32_t add_frame(struct recorder *recorder, const struct step *step,
@@ -198,7 +157,7 @@ static void cut_middle(struct recorder *recorder)
     recorder->steps.count = MAX_FRAMES_KEPT + 1;
 }
 
-uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail,
+uint32_t recorder_add_stack(struct recorder *recorder, recorded_frames *recorded,
                             struct source_queue *files)
 {
     if (recorder->steps.count > MAX_FRAMES_KEPT)
@@ -207,13 +166,13 @@ uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail,
     for (size_t depth = 0; depth < recorder->steps.count; depth++) {
         const struct step *step = &recorder->steps.items[depth];
         uint64_t key = step->code ? step->code->fingerprint + step->line : (uintptr_t)step->marker;
-        if (depth >= trail->count || trail->items[depth].key != key) {
+        if (depth >= recorded->count || recorded->items[depth].key != key) {
             struct stack row = {stack, add_frame(recorder, step, files)};
-            trail->count = depth;
-            array_push(trail, (struct footprint){
-                                  key, dictionary_add_stack(&recorder->encoder.dictionary, row)});
+            recorded->count = depth;
+            array_push(recorded, (struct footprint){key, dictionary_add_stack(
+                                                             &recorder->encoder.dictionary, row)});
         }
-        stack = trail->items[depth].stack;
+        stack = recorded->items[depth].stack;
     }
     return stack;
 }

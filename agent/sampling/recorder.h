@@ -1,12 +1,12 @@
 // Gathers the node's samples into batches and segments, and names stacks for them.
 #pragma once
 
+#include "codec/encoder.h"
 #include "common/clock.h"
 #include "cpython/code.h"
-#include "proto/encoder.h"
-#include "proto/link.pb-c.h"
-#include "proto/message.h"
 #include "sampling/sources.h"
+#include "wire/link.pb-c.h"
+#include "wire/message.h"
 
 #define MAX_FRAMES_KEPT 1024
 
@@ -34,7 +34,7 @@ struct footprint {
     uint64_t key;
     uint32_t stack;
 };
-typedef ARRAY(struct footprint) footprints;
+typedef ARRAY(struct footprint) recorded_frames;
 
 struct recorder {
     const struct clock *clock;
@@ -53,11 +53,7 @@ struct recorder {
     int64_t real_offset_ns; // from the monotonic clock, when the segment began
     bool must_end_segment;
     struct buffer bytes, name;
-    ARRAY(Wire__Death *) deaths;
-    ARRAY(char *) notices;
-    ARRAY(Wire__Source *) sources;
-    struct arena arena; // holds those three
-    struct intern noticed;
+    struct attachments attachments;
 };
 
 void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink);
@@ -71,7 +67,6 @@ void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t
 int64_t recorder_slot_start_ns(const struct recorder *recorder);
 bool recorder_is_batch_full(const struct recorder *recorder);
 bool recorder_is_batch_large(const struct recorder *recorder);
-bool recorder_has_room_for_sources(const struct recorder *recorder, size_t count);
 bool recorder_is_segment_full(const struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 
@@ -79,13 +74,7 @@ void recorder_flush(struct recorder *recorder);
 struct process_row recorder_describe(struct recorder *recorder, const struct program *program);
 // The id of a name that the job chose, with any credential masked.
 uint32_t recorder_add_name(struct recorder *recorder, const char *name);
-// These copy it into the next batch.
-void recorder_add_source(struct recorder *recorder, const Wire__Source *source);
-void recorder_add_death(struct recorder *recorder, const Wire__Death *death);
-
-// Says once, in the log and the recording, what the node cannot see.
-void recorder_notice(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2);
 
 // The id of the stack in `steps`. One that is too deep keeps both ends. Adds its files to `files`.
-uint32_t recorder_add_stack(struct recorder *recorder, footprints *trail,
+uint32_t recorder_add_stack(struct recorder *recorder, recorded_frames *recorded,
                             struct source_queue *files);

@@ -1,15 +1,15 @@
 #include "sampling/sampler.h"
 
 #include "common/text.h"
+#include "discovery/selection.h"
 #include "os/exit_watch.h"
-#include "sampling/obituary.h"
-#include "sampling/selection.h"
+#include "sampling/exit_report.h"
 #include "sampling/target.h"
 
 #include <stdio.h>
 
-#define CENSUS_INTERVAL_NS (100 * MILLISECOND)
-#define IDLE_CENSUS_INTERVAL_NS SECOND
+#define DISCOVERY_INTERVAL_NS (100 * MILLISECOND)
+#define IDLE_DISCOVERY_INTERVAL_NS SECOND
 #define MAX_LATENESS_NS SECOND // past this, holding the last samples would be invention
 #define MIN_ALLOWANCE_NS MILLISECOND
 #define BUDGET_PER_TARGET 0.6
@@ -20,30 +20,31 @@
 
 static void drop_target(struct sampler *sampler, struct program *program)
 {
-    sampler->census.version += program->target != NULL;
+    sampler->discovery.version += program->target != NULL;
     target_destroy(program->target);
     program->target = NULL;
 }
 
-static void discard_obituary(struct program *program)
+static void discard_exit_report(struct program *program)
 {
-    obituary_destroy(program->obituary);
-    program->obituary = NULL;
+    exit_report_destroy(program->report);
+    program->report = NULL;
 }
 
 static void add_target(struct sampler *sampler, struct program *program)
 {
-    discard_obituary(program);
+    discard_exit_report(program);
     if (program->exit_watch_fd < 0)
         program->exit_watch_fd = exit_watch_open(program->pid);
-    program->target = target_create(program, &sampler->recorder, &sampler->reader, &sampler->bench);
+    program->target =
+        target_create(program, &sampler->recorder, &sampler->reader, &sampler->scratch);
     spans_search(&sampler->spans, program);
-    sampler->census.version++;
+    sampler->discovery.version++;
 }
 
 static void lose_target(struct sampler *sampler, struct program *program)
 {
-    program->obituary = target_draft_obituary(program->target, sampler->oom_kills[0]);
+    program->report = target_draft_exit_report(program->target, sampler->oom_kills[0]);
     drop_target(sampler, program);
 }
 
@@ -53,11 +54,11 @@ static void let_go(void *context, struct program *program, bool has_died)
     spans_release(&sampler->spans, program);
     if (has_died && program->target)
         lose_target(sampler, program);
-    if (has_died && program->obituary)
-        obituary_send(program->obituary, program, &sampler->recorder);
+    if (has_died && program->report)
+        exit_report_send(program->report, program, &sampler->recorder);
     drop_target(sampler, program);
-    discard_obituary(program);
-    claim_release(&program->claim);
+    discard_exit_report(program);
+    target_lock_release(&program->lock);
 }
 
 bool sampler_init(struct sampler *sampler, const struct clock *clock, struct scope scope,
@@ -67,15 +68,15 @@ bool sampler_init(struct sampler *sampler, const struct clock *clock, struct sco
     recorder_init(&sampler->recorder, clock, sink);
     stack_reader_init(&sampler->reader);
     sampler->spans.recorder = &sampler->recorder;
-    return census_init(&sampler->census, scope, (struct census_events){sampler, let_go},
-                       clock_now_ns(sampler->clock), error);
+    return discovery_init(&sampler->discovery, scope, (struct discovery_events){sampler, let_go},
+                          clock_now_ns(sampler->clock), error);
 }
 
 void sampler_fini(struct sampler *sampler)
 {
-    census_fini(&sampler->census);
+    discovery_fini(&sampler->discovery);
     stack_reader_fini(&sampler->reader);
-    workbench_fini(&sampler->bench);
+    native_scratch_fini(&sampler->scratch);
     node_counters_fini(&sampler->counters);
     gpus_stop(&sampler->gpus);
     recorder_fini(&sampler->recorder);
@@ -91,9 +92,9 @@ static void plan_tick(struct sampler *sampler)
 
 static void settle(struct sampler *sampler)
 {
-    for (size_t i = 0; sampler->bench.method && i < sampler->census.programs.count; i++)
-        if (sampler->census.programs.items[i]->target)
-            target_settle(sampler->census.programs.items[i]->target);
+    for (size_t i = 0; sampler->scratch.method && i < sampler->discovery.programs.count; i++)
+        if (sampler->discovery.programs.items[i]->target)
+            target_settle(sampler->discovery.programs.items[i]->target);
 }
 
 static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t period_ns)
@@ -103,7 +104,7 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
     start_ns = MAX(start_ns, recorder_slot_start_ns(&sampler->recorder));
     recorder_begin_segment(&sampler->recorder, start_ns, period_ns, &previous);
     sampler->recorder.is_slowed = period_ns > sampler->plan->period_ns;
-    array_each(program, &sampler->census.programs)
+    array_each(program, &sampler->discovery.programs)
         if ((*program)->target)
             target_restate((*program)->target, &previous.dictionary);
     encoder_fini(&previous);
@@ -114,27 +115,27 @@ static void read_counters(struct sampler *sampler, int64_t now_ns, bool is_last)
 {
     struct encoder *encoder = &sampler->recorder.encoder;
     int64_t since_ns = MIN(sampler->counters.read_ns, now_ns - MILLISECOND);
-    int64_t missed_ns = census_take_missed_ns(&sampler->census, is_last);
+    int64_t missed_ns = discovery_take_missed_ns(&sampler->discovery, is_last);
     if (missed_ns && since_ns)
         encoder_add_reading(
             encoder,
             &(struct reading){WIRE__GAUGE__MISSED_CPU, 0, WHOLE_NODE, EMPTY_STRING, since_ns,
                               now_ns, .value = missed_ns * PER_MILLE / (now_ns - since_ns)});
-    if (is_last && now_ns - since_ns <= CENSUS_INTERVAL_NS)
+    if (is_last && now_ns - since_ns <= DISCOVERY_INTERVAL_NS)
         return;
     sampler->next_counters_ns = now_ns + COUNTERS_INTERVAL_NS;
     node_counters_read(&sampler->counters, now_ns, encoder);
-    array_each(program, &sampler->census.programs)
+    array_each(program, &sampler->discovery.programs)
         if ((*program)->target)
             target_read_counters((*program)->target, now_ns);
 }
 
 static void choose_targets(struct sampler *sampler)
 {
-    struct census *census = &sampler->census;
-    census->version +=
-        selection_update(census->programs.items, census->programs.count, sampler->plan);
-    array_each(program, &census->programs) {
+    struct discovery *discovery = &sampler->discovery;
+    discovery->version +=
+        selection_update(discovery->programs.items, discovery->programs.count, sampler->plan);
+    array_each(program, &discovery->programs) {
         if (!(*program)->is_chosen)
             drop_target(sampler, *program);
         else if (!(*program)->target)
@@ -142,13 +143,14 @@ static void choose_targets(struct sampler *sampler)
     }
 }
 
-static void take_census(struct sampler *sampler, int64_t now_ns)
+static void discover(struct sampler *sampler, int64_t now_ns)
 {
-    struct census *census = &sampler->census;
-    census_update(census, now_ns);
-    sampler->next_census_ns = now_ns + (!sampler->plan                     ? IDLE_CENSUS_INTERVAL_NS
-                                        : now_ns < sampler->eager_until_ns ? MILLISECOND
-                                                                           : CENSUS_INTERVAL_NS);
+    struct discovery *discovery = &sampler->discovery;
+    discovery_update(discovery, now_ns);
+    sampler->next_discovery_ns =
+        now_ns + (!sampler->plan                     ? IDLE_DISCOVERY_INTERVAL_NS
+                  : now_ns < sampler->eager_until_ns ? MILLISECOND
+                                                     : DISCOVERY_INTERVAL_NS);
     if (!sampler->plan)
         return;
 
@@ -157,13 +159,13 @@ static void take_census(struct sampler *sampler, int64_t now_ns)
         sampler->oom_kills[1] = machine_oom_kills();
         sampler->next_oom_count_ns = now_ns + OOM_COUNT_INTERVAL_NS;
     }
-    if (census->version != sampler->stated_version)
-        array_each(program, &census->programs)
+    if (discovery->version != sampler->stated_version)
+        array_each(program, &discovery->programs)
             if ((*program)->target)
                 target_restate((*program)->target, &sampler->recorder.encoder.dictionary);
     choose_targets(sampler);
-    sampler->stated_version = census->version;
-    gpus_collect(&sampler->gpus, census, &sampler->recorder, now_ns);
+    sampler->stated_version = discovery->version;
+    gpus_collect(&sampler->gpus, discovery, &sampler->recorder, now_ns);
     if (now_ns >= sampler->next_counters_ns)
         read_counters(sampler, now_ns, false);
 }
@@ -184,7 +186,7 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
 static struct allowance find_allowance(const struct sampler *sampler)
 {
     size_t targets = 0;
-    array_each(program, &sampler->census.programs)
+    array_each(program, &sampler->discovery.programs)
         targets += (*program)->target != NULL;
     double budget = targets > 1 ? sampler->plan->cpu_budget : 0;
     return (struct allowance){MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS),
@@ -192,38 +194,38 @@ static struct allowance find_allowance(const struct sampler *sampler)
                               targets > 1};
 }
 
-// A fork that lives for a few ticks would be over by the next census.
+// A fork that lives for a few ticks would be over by the next discovery.
 static void find_forks(struct sampler *sampler, int64_t now_ns)
 {
     if (!sampler->has_activity || now_ns < sampler->next_fork_search_ns)
         return;
     sampler->next_fork_search_ns = now_ns + FORK_SEARCH_INTERVAL_NS;
-    if (census_find_forks(&sampler->census, now_ns))
+    if (discovery_find_forks(&sampler->discovery, now_ns))
         choose_targets(sampler);
 }
 
 // True if every target was sampled in full.
 static bool sample_targets(struct sampler *sampler, int64_t now_ns)
 {
-    struct census *census = &sampler->census;
+    struct discovery *discovery = &sampler->discovery;
     struct allowance allowance = find_allowance(sampler);
     sampler->has_activity = false;
     bool is_whole = true;
     // Backwards, since a check may remove the program.
-    for (size_t i = census->programs.count; i-- > 0; now_ns = clock_now_ns(sampler->clock)) {
-        struct program *program = census->programs.items[i];
+    for (size_t i = discovery->programs.count; i-- > 0; now_ns = clock_now_ns(sampler->clock)) {
+        struct program *program = discovery->programs.items[i];
         enum target_outcome outcome =
             program->target ? target_sample(program->target, now_ns, allowance) : TARGET_SAMPLED;
         is_whole &= outcome != TARGET_LATE;
         sampler->has_activity |= program->target && target_is_active(program->target);
         if (outcome == TARGET_UNREADABLE) {
             lose_target(sampler, program);
-            program->location = PYTHON_STARTING; // so that the census finds out why
-            census_check(census, program->pid, now_ns);
+            program->location = PYTHON_STARTING; // so that the discovery finds out why
+            discovery_check(discovery, program->pid, now_ns);
         } else if (program->target && target_may_have_spans(program->target)) {
             spans_search(&sampler->spans, program);
-        } else if (program->target && target_has_new_purpose(program->target)) {
-            census->version += program_refresh(program);
+        } else if (program->target && target_has_new_process_info(program->target)) {
+            discovery->version += program_refresh(program);
         }
     }
     return is_whole;
@@ -253,13 +255,13 @@ static void tick(struct sampler *sampler, int64_t now_ns)
         recorder->tally.late_ticks += lateness_ns / period_ns;
     }
     // Native stacks come a tick late, and their batch waits for them.
-    if (sampler->bench.method)
+    if (sampler->scratch.method)
         end_what_is_full(sampler, now_ns);
     find_forks(sampler, now_ns);
     recorder->tally.late_ticks += !sample_targets(sampler, clock_now_ns(sampler->clock));
     spans_collect(&sampler->spans, now_ns);
     encoder_advance(&recorder->encoder, 1);
-    if (!sampler->bench.method)
+    if (!sampler->scratch.method)
         end_what_is_full(sampler, now_ns);
     plan_tick(sampler);
 }
@@ -279,13 +281,13 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
                       (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
     settle(sampler);
-    if (plan->native != sampler->bench.method) {
-        array_each(program, &sampler->census.programs)
+    if (plan->native != sampler->scratch.method) {
+        array_each(program, &sampler->discovery.programs)
             drop_target(sampler, *program);
-        workbench_set_method(&sampler->bench, plan->native);
+        native_scratch_set_method(&sampler->scratch, plan->native);
     }
-    census_admit_all(&sampler->census,
-                     plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
+    discovery_admit_all(&sampler->discovery,
+                        plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
     if (plan->run != sampler->run)
         recorder_begin_run(&sampler->recorder);
     sampler->run = plan->run;
@@ -310,9 +312,9 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     }
     if (is_starting && !sampler->ignores_gpus)
         gpus_start(&sampler->gpus, &sampler->recorder);
-    take_census(sampler, now_ns);
+    discover(sampler, now_ns);
     if (is_starting)
-        census_count_missed(&sampler->census, true);
+        discovery_count_missed(&sampler->discovery, true);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -321,17 +323,17 @@ void sampler_stop(struct sampler *sampler)
         return;
     catch_up(sampler);
     settle(sampler);
-    sampler_take_census(sampler);
+    sampler_discover(sampler);
     int64_t now_ns = clock_now_ns(sampler->clock);
-    gpus_collect(&sampler->gpus, &sampler->census, &sampler->recorder, now_ns);
+    gpus_collect(&sampler->gpus, &sampler->discovery, &sampler->recorder, now_ns);
     read_counters(sampler, now_ns, true);
-    census_count_missed(&sampler->census, false);
-    array_each(program, &sampler->census.programs)
+    discovery_count_missed(&sampler->discovery, false);
+    array_each(program, &sampler->discovery.programs)
         spans_release(&sampler->spans, *program);
     recorder_flush(&sampler->recorder);
-    array_each(program, &sampler->census.programs)
+    array_each(program, &sampler->discovery.programs)
         let_go(sampler, *program, false);
-    workbench_fini(&sampler->bench);
+    native_scratch_fini(&sampler->scratch);
     node_counters_fini(&sampler->counters);
     gpus_stop(&sampler->gpus);
     sampler->plan = NULL;
@@ -340,19 +342,19 @@ void sampler_stop(struct sampler *sampler)
 void sampler_set_labels(struct sampler *sampler, const char *user_labels)
 {
     struct labels *known = &sampler->recorder.user_labels;
-    sampler->census.version += !text_equal(known->text, user_labels);
+    sampler->discovery.version += !text_equal(known->text, user_labels);
     snprintf(known->text, sizeof known->text, "%s", user_labels);
 }
 
-void sampler_take_census(struct sampler *sampler)
+void sampler_discover(struct sampler *sampler)
 {
-    census_check_all(&sampler->census, clock_now_ns(sampler->clock));
+    discovery_check_all(&sampler->discovery, clock_now_ns(sampler->clock));
 }
 
 void sampler_expect_processes(struct sampler *sampler)
 {
-    sampler->next_census_ns = clock_now_ns(sampler->clock);
-    sampler->eager_until_ns = sampler->next_census_ns + 3 * CENSUS_INTERVAL_NS;
+    sampler->next_discovery_ns = clock_now_ns(sampler->clock);
+    sampler->eager_until_ns = sampler->next_discovery_ns + 3 * DISCOVERY_INTERVAL_NS;
 }
 
 int64_t sampler_run(struct sampler *sampler)
@@ -360,9 +362,9 @@ int64_t sampler_run(struct sampler *sampler)
     int64_t now_ns = clock_now_ns(sampler->clock);
     if (sampler->plan && now_ns >= sampler->next_tick_ns)
         tick(sampler, now_ns);
-    if (now_ns >= sampler->next_census_ns)
-        take_census(sampler, now_ns);
-    // The census rides on a tick where one comes soon enough: waking up is most of the cost.
-    bool can_ride = sampler->next_tick_ns < sampler->next_census_ns + CENSUS_INTERVAL_NS / 4;
-    return sampler->plan && can_ride ? sampler->next_tick_ns : sampler->next_census_ns;
+    if (now_ns >= sampler->next_discovery_ns)
+        discover(sampler, now_ns);
+    // Discovery shares the wake-up of a tick that comes soon enough: waking up is most of the cost.
+    bool can_ride = sampler->next_tick_ns < sampler->next_discovery_ns + DISCOVERY_INTERVAL_NS / 4;
+    return sampler->plan && can_ride ? sampler->next_tick_ns : sampler->next_discovery_ns;
 }

@@ -1,33 +1,33 @@
-// The node's one clock-driven job: take the census, choose targets, and sample them all in one
+// The node's one clock-driven job: discover processes, choose targets, and sample them all in one
 // tick.
 #pragma once
 
 #include "counters/node_counters.h"
 #include "cpython/stack/stack.h"
-#include "sampling/below.h"
+#include "discovery/discovery.h"
 #include "sampling/budget.h"
-#include "sampling/census.h"
 #include "sampling/gpus.h"
+#include "sampling/native_sampler.h"
 #include "sampling/spans.h"
 
 struct sampler {
     const struct clock *clock;
-    struct census census;
+    struct discovery discovery;
     const Wire__Plan *plan;          // null unless it is sampling
     bool ignores_gpus, keeps_source; // the owner's
     uint64_t run;                    // the last that it sampled for
 
     struct recorder recorder;
     struct stack_reader reader;
-    struct workbench bench;
+    struct native_scratch scratch;
     struct spans spans;
     struct node_counters counters;
     struct gpus gpus;
     int64_t next_counters_ns;
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;
-    uint64_t stated_version; // of the census, as the targets' rows have it
-    int64_t next_tick_ns, next_census_ns, eager_until_ns, next_fork_search_ns;
+    uint64_t stated_version; // of the discovery, as the targets' rows have it
+    int64_t next_tick_ns, next_discovery_ns, eager_until_ns, next_fork_search_ns;
     bool has_activity; // in some target, lately
     struct budget budget;
 };
@@ -40,13 +40,13 @@ void sampler_fini(struct sampler *sampler);
 // Starts, or else delivers what it holds and changes plans. The plan must last until the next, or
 // the stop.
 void sampler_start(struct sampler *sampler, const Wire__Plan *plan);
-// Delivers what it holds. The census goes on, at a slower pace.
+// Delivers what it holds. Discovery goes on, less often.
 void sampler_stop(struct sampler *sampler);
 
 void sampler_set_labels(struct sampler *sampler, const char *user_labels);
 // Notes which processes have ended, while their exit status is still to be had.
-void sampler_take_census(struct sampler *sampler);
-// Quickens the census for a moment, so that a short job is not missed.
+void sampler_discover(struct sampler *sampler);
+// Runs discovery more often for a moment, so that a short job is not missed.
 void sampler_expect_processes(struct sampler *sampler);
 
 // Does what is due, and returns the monotonic time at which to call again.

@@ -2,10 +2,10 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/message.h"
-#include "sampling/recorder.h"
+#include "model/sample.h"
 #include "source/git.h"
 #include "source/literals.h"
+#include "wire/message.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -37,8 +37,10 @@ struct source_file {
 struct capturer {
     struct sources *sources;
     const struct program *program;
-    struct recorder *recorder;
-    struct guest guest;
+    struct attachments *attachments;
+    const struct clock *clock;
+    enum source_mode mode;
+    struct as_target as_target;
     size_t bytes_read;
     char folders[2][PATH_MAX]; // the process's current one, and the one that it started in
 };
@@ -112,9 +114,10 @@ static bool open_file(struct capturer *capturer, const char *folder, const char 
                       struct found_file *file)
 {
     snprintf(file->path, sizeof file->path, "%s%s%s", folder, *folder ? "/" : "", name);
-    file->fd = guest_open(&capturer->guest, file->path, SUFFIX);
+    file->fd = open_as_target(&capturer->as_target, file->path, SUFFIX);
     if (file->fd < 0 && errno == ENOSYS)
-        recorder_notice(capturer->recorder, "captures no source, which needs openat2 of Linux 5.6");
+        attachments_notice(capturer->attachments,
+                           "captures no source, which needs openat2 of Linux 5.6");
     return file->fd >= 0 && fstat(file->fd, &file->status) == 0 &&
            file->status.st_size <= (off_t)MAX_SOURCE_SIZE;
 }
@@ -169,12 +172,12 @@ static struct source_file *create_file(struct capturer *capturer, const struct f
                                        Wire__Source source)
 {
     struct source_file *file = NEW(struct source_file);
-    struct commit commit = git_find_commit(&capturer->guest, found->path);
+    struct commit commit = git_find_commit(&capturer->as_target, found->path);
     capturer->bytes_read += found->text.size;
     file->source = source;
     file->source.path = arena_text(&file->arena, source.path);
     file->source.commit = arena_text(&file->arena, commit.text);
-    if (capturer->recorder->source_mode == SOURCE_WHOLE)
+    if (capturer->mode == SOURCE_WHOLE)
         file->source.text = keep_compressed(&found->text, &file->arena);
     else
         keep_masked(file, &found->text);
@@ -190,7 +193,7 @@ static void announce(const struct capturer *capturer, const struct source_file *
     source.pid = capturer->program->pid;
     if (source.fingerprint.len)
         source.text = keep_compressed(&(struct buffer){0}, &arena);
-    recorder_add_source(capturer->recorder, &source);
+    attachments_add_source(capturer->attachments, &source);
     arena_fini(&arena);
 }
 
@@ -201,8 +204,7 @@ static struct source_file *register_file(struct capturer *capturer, const char *
     const struct stat *status = &found->status;
     int64_t changed_ns =
         status->st_mtim.tv_sec % (MAX_TIME_NS / SECOND) * SECOND + status->st_mtim.tv_nsec;
-    int64_t started_ns =
-        capturer->program->started_ns + clock_real_offset_ns(capturer->recorder->clock);
+    int64_t started_ns = capturer->program->started_ns + clock_real_offset_ns(capturer->clock);
     Wire__Source source = WIRE__SOURCE__INIT;
     source.path = (char *)name;
     source.pid = capturer->program->pid;
@@ -252,22 +254,24 @@ static void capture_some(struct capturer *capturer, struct source_queue *queue)
     uint32_t first = queue->paths_done;
     queue->paths_done = MIN(queue->queued.count, first + FILES_PER_TICK);
     if (capturer->sources->size > MAX_SIZE) {
-        recorder_notice(capturer->recorder, "captures no more source, having captured 32 MiB");
+        attachments_notice(capturer->attachments,
+                           "captures no more source, having captured 32 MiB");
         return;
     }
     if (!procfs_link(pid, "cwd", capturer->folders[0], PATH_MAX))
         return;
     find_first_folder(pid, capturer->folders[1]);
-    bool has_entered = guest_enter(&capturer->guest, pid);
+    bool has_entered = as_target_enter(&capturer->as_target, pid);
     if (!has_entered && errno == EPERM)
-        recorder_notice(capturer->recorder, "captures no source of other users' processes; run the "
-                                            "agent as the job's user or as root");
+        attachments_notice(capturer->attachments,
+                           "captures no source of other users' processes; run the "
+                           "agent as the job's user or as root");
     for (uint32_t id = first; has_entered && id < queue->paths_done; id++) {
         capture(capturer, intern_key(&queue->paths, id), &queue->queued.items[id]);
         if (capturer->bytes_read >= BYTES_PER_TICK)
             queue->paths_done = id + 1;
     }
-    guest_leave(&capturer->guest);
+    as_target_leave(&capturer->as_target);
 }
 
 static void want_lines(struct sources *sources, struct source_file *file, struct line_range range)
@@ -283,13 +287,16 @@ static void want_lines(struct sources *sources, struct source_file *file, struct
 }
 
 void sources_capture(struct sources *sources, struct source_queue *queue,
-                     const struct program *program, struct recorder *recorder)
+                     const struct program *program, const struct clock *clock,
+                     enum source_mode mode, struct attachments *attachments)
 {
     if (queue->paths_done < queue->queued.count &&
-        recorder_has_room_for_sources(recorder, FILES_PER_TICK)) {
-        int64_t start_ns = clock_cpu_ns(recorder->clock);
-        capture_some(&(struct capturer){sources, program, .recorder = recorder}, queue);
-        sources->cpu_ns += clock_cpu_ns(recorder->clock) - start_ns;
+        attachments_has_room_for_sources(attachments, FILES_PER_TICK)) {
+        int64_t start_ns = clock_cpu_ns(clock);
+        capture_some(&(struct capturer){sources, program, .attachments = attachments,
+                                        .clock = clock, .mode = mode},
+                     queue);
+        sources->cpu_ns += clock_cpu_ns(clock) - start_ns;
     }
     for (; queue->ranges_done < intern_count(&queue->ranges); queue->ranges_done++) {
         struct line_range range;
@@ -302,7 +309,7 @@ void sources_capture(struct sources *sources, struct source_queue *queue,
 }
 
 // The other lines are there, and empty.
-static void send_new_lines(struct source_file *file, struct recorder *recorder)
+static void send_new_lines(struct source_file *file, struct attachments *attachments)
 {
     struct buffer whole = {0}, excerpt = {0};
     Wire__Source source = file->source;
@@ -319,15 +326,15 @@ static void send_new_lines(struct source_file *file, struct recorder *recorder)
     }
     struct arena arena = {0};
     source.text = keep_compressed(&excerpt, &arena);
-    recorder_add_source(recorder, &source);
+    attachments_add_source(attachments, &source);
     file->has_news = false;
     arena_fini(&arena);
     buffer_fini(&whole);
     buffer_fini(&excerpt);
 }
 
-void sources_send_news(struct sources *sources, struct recorder *recorder)
+void sources_send_news(struct sources *sources, struct attachments *attachments)
 {
-    while (sources->with_news.count && recorder_has_room_for_sources(recorder, 1))
-        send_new_lines(sources->with_news.items[--sources->with_news.count], recorder);
+    while (sources->with_news.count && attachments_has_room_for_sources(attachments, 1))
+        send_new_lines(sources->with_news.items[--sources->with_news.count], attachments);
 }

@@ -2,11 +2,11 @@
 // that samples have shown: all of a function's, and of other code only the sampled one.
 #pragma once
 
+#include "common/clock.h"
 #include "common/intern.h"
-#include "sampling/program.h"
+#include "discovery/program.h"
+#include "sampling/attachments.h"
 #include "source/evidence.h"
-
-struct recorder;
 
 // Of the node, for one run. Zeroed has captured nothing.
 struct sources {
@@ -38,6 +38,7 @@ void source_queue_fini(struct source_queue *queue);
 void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line);
 // Takes a few files from the queue. The queue must not outlast the run.
 void sources_capture(struct sources *sources, struct source_queue *queue,
-                     const struct program *program, struct recorder *recorder);
+                     const struct program *program, const struct clock *clock,
+                     enum source_mode mode, struct attachments *attachments);
 // Adds the lines that are new to the batch.
-void sources_send_news(struct sources *sources, struct recorder *recorder);
+void sources_send_news(struct sources *sources, struct attachments *attachments);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "counters/span_file.h"
-#include "sampling/program.h"
+#include "discovery/program.h"
 #include "sampling/recorder.h"
 
 struct spans {

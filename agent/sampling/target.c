@@ -3,9 +3,9 @@
 #include "counters/process_counters.h"
 #include "counters/span_file.h"
 #include "os/access.h"
-#include "sampling/ledger.h"
-#include "sampling/obituary.h"
-#include "sampling/sharing.h"
+#include "sampling/exit_report.h"
+#include "sampling/gpu_attribution.h"
+#include "sampling/task_inheritance.h"
 
 #define NEW_FORK_NS (50 * MILLISECOND)
 #define ACTIVITY_NS (3 * SECOND)
@@ -15,15 +15,15 @@
 struct target {
     const struct program *program;
     struct thread_context context;
-    struct roster roster;
+    struct thread_table table;
     Wire__Role role; // under which its threads' tasks were found
     struct pacing pacing;
     bool has_told_of_pacing;
 
-    struct sharing sharing;
-    struct meter meter;
+    struct task_inheritance inheritance;
+    struct memory_attribution rss;
     struct process_counters counters;
-    struct ledger *ledger; // once it has used a GPU
+    struct gpu_attribution *attribution; // once it has used a GPU
     bool has_mapped_much;
     int64_t next_span_search_ns;
 };
@@ -45,7 +45,7 @@ static const struct target *find_forking_parent(const struct program *program, i
 }
 
 struct target *target_create(struct program *program, struct recorder *recorder,
-                             struct stack_reader *reader, struct workbench *bench)
+                             struct stack_reader *reader, struct native_scratch *scratch)
 {
     struct target *target = NEW(struct target);
     target->program = program;
@@ -54,21 +54,22 @@ struct target *target_create(struct program *program, struct recorder *recorder,
                                 &program->memory.memory,
                                 recorder,
                                 reader,
-                                .bench = bench,
+                                .scratch = scratch,
                                 .files.python = &program->python};
-    if (bench->method)
+    if (scratch->method)
         target->context.unwinder = unwinder_create(program->pid, &program->memory.memory,
-                                                   program->python.runtime, &bench->symbols);
+                                                   program->python.runtime, &scratch->symbols);
     if (access_lacks_files(program->pid))
-        recorder_notice(recorder, "cannot see the roles, labels and waits of other users' "
-                                  "processes; grant the agent CAP_DAC_READ_SEARCH");
+        attachments_notice(&recorder->attachments,
+                           "cannot see the roles, labels and waits of other users' "
+                           "processes; grant the agent CAP_DAC_READ_SEARCH");
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
-    roster_init(&target->roster, program, &target->context);
-    task_finder_init(&target->context.tasks, program->pid, &program->python, &program->purpose);
+    thread_table_init(&target->table, program, &target->context);
+    task_finder_init(&target->context.tasks, program->pid, &program->python, &program->info);
     int64_t now_ns = clock_now_ns(recorder->clock);
     const struct target *parent = find_forking_parent(program, now_ns);
-    meter_init(&target->meter, program->pid, parent ? &parent->meter : NULL);
+    memory_attribution_init(&target->rss, program->pid, parent ? &parent->rss : NULL);
     process_counters_init(&target->counters, program->pid, parent ? &parent->counters : NULL,
                           now_ns);
     if (parent) {
@@ -83,7 +84,7 @@ void target_destroy(struct target *target)
     if (!target)
         return;
     struct thread_context *context = &target->context;
-    roster_fini(&target->roster);
+    thread_table_fini(&target->table);
     unwinder_destroy(context->unwinder);
     threads_fini(&context->threads);
     code_cache_fini(&context->codes);
@@ -95,11 +96,11 @@ void target_destroy(struct target *target)
     task_finder_fini(&context->tasks);
     buffer_fini(&context->text);
     free(context->shared_task.name);
-    encoder_set_residency(&context->recorder->encoder, context->process_row, (struct residency){0});
-    meter_fini(&target->meter);
+    encoder_set_rss(&context->recorder->encoder, context->process_row, (struct rss){0});
+    memory_attribution_fini(&target->rss);
     process_counters_fini(&target->counters);
-    free(target->ledger);
-    sharing_fini(&target->sharing);
+    free(target->attribution);
+    task_inheritance_fini(&target->inheritance);
     free(target);
 }
 
@@ -110,14 +111,14 @@ void target_restate(struct target *target, const struct dictionary *from)
     if (from == &encoder->dictionary) {
         if (row == target->context.process_row)
             return;
-        encoder_set_residency(encoder, target->context.process_row, (struct residency){0});
+        encoder_set_rss(encoder, target->context.process_row, (struct rss){0});
     }
     target->context.process_row = row;
-    encoder_set_residency(encoder, row, target->meter.residency);
-    array_each(thread, &target->roster.threads)
+    encoder_set_rss(encoder, row, target->rss.rss);
+    array_each(thread, &target->table.threads)
         thread_restate(*thread, &target->context, from);
-    if (target->ledger)
-        ledger_restate(target->ledger, &target->context, from);
+    if (target->attribution)
+        gpu_attribution_restate(target->attribution, &target->context, from);
 }
 
 void target_read_counters(struct target *target, int64_t now_ns)
@@ -131,14 +132,14 @@ void target_add_gpu_reading(struct target *target, struct reading reading)
     struct encoder *encoder = &target->context.recorder->encoder;
     reading.process = target->context.process_row;
     encoder_add_reading(encoder, &reading);
-    if (!target->ledger) {
-        target->ledger = NEW(struct ledger);
-        ledger_note(target->ledger, &target->roster.threads, reading.end_ns);
+    if (!target->attribution) {
+        target->attribution = NEW(struct gpu_attribution);
+        gpu_attribution_note(target->attribution, &target->table.threads, reading.end_ns);
     }
     if (reading.gauge == WIRE__GAUGE__GPU_USE)
-        ledger_charge_use(target->ledger, &reading, encoder);
+        gpu_attribution_add_use(target->attribution, &reading, encoder);
     else
-        ledger_charge_memory(target->ledger, reading.value, reading.end_ns, encoder);
+        gpu_attribution_add_memory(target->attribution, reading.value, reading.end_ns, encoder);
 }
 
 struct thread_context *target_context(struct target *target)
@@ -155,52 +156,53 @@ bool target_may_have_spans(struct target *target)
     return true;
 }
 
-bool target_has_new_purpose(struct target *target)
+bool target_has_new_process_info(struct target *target)
 {
-    bool is_stale = target->context.tasks.is_purpose_stale;
-    target->context.tasks.is_purpose_stale = false;
+    bool is_stale = target->context.tasks.is_process_info_stale;
+    target->context.tasks.is_process_info_stale = false;
     return is_stale;
 }
 
 pid_t target_translate_tid(const struct target *target, pid_t inner)
 {
-    return tids_translate(&target->roster.tids, inner);
+    return tids_translate(&target->table.tids, inner);
 }
 
-struct obituary *target_draft_obituary(const struct target *target, int64_t machine_kills)
+struct exit_report *target_draft_exit_report(const struct target *target, int64_t machine_kills)
 {
-    return obituary_create(&target->meter, &target->roster.threads, &target->context,
-                           machine_kills);
+    return exit_report_create(&target->rss, &target->table.threads, &target->context,
+                              machine_kills);
 }
 
 static void share_tasks(struct target *target)
 {
     const struct target *parent = target->program->parent ? target->program->parent->target : NULL;
-    sharing_update(&target->sharing, &target->context, &target->roster.threads,
-                   parent ? sharing_offer(&parent->sharing, &parent->context) : NULL);
+    task_inheritance_update(&target->inheritance, &target->context, &target->table.threads,
+                            parent ? task_inheritance_offer(&parent->inheritance, &parent->context)
+                                   : NULL);
 }
 
 // Memory changes only when something runs, or when the kernel takes pages away.
 static void poll_memory(struct target *target)
 {
-    struct meter *meter = &target->meter;
-    int64_t now_ns = target->context.now_ns, mapped_bytes = meter->mapped_bytes;
-    if (!roster_has_run_since(&target->roster, meter->polled_ns) &&
-        now_ns - meter->polled_ns < IDLE_POLL_INTERVAL_NS)
+    struct memory_attribution *rss = &target->rss;
+    int64_t now_ns = target->context.now_ns, mapped_bytes = rss->mapped_bytes;
+    if (!thread_table_has_run_since(&target->table, rss->polled_ns) &&
+        now_ns - rss->polled_ns < IDLE_POLL_INTERVAL_NS)
         return;
-    meter_poll(meter, &target->context, &target->roster.watched, &target->roster.threads);
-    target->has_mapped_much |= meter->mapped_bytes - mapped_bytes > (int64_t)SPAN_LANE_SIZE / 2;
+    memory_attribution_poll(rss, &target->context, &target->table.watched, &target->table.threads);
+    target->has_mapped_much |= rss->mapped_bytes - mapped_bytes > (int64_t)SPAN_LANE_SIZE / 2;
 }
 
 void target_settle(struct target *target)
 {
-    array_each(thread, &target->roster.watched)
-        below_settle(*thread, &target->context);
+    array_each(thread, &target->table.watched)
+        native_sampler_settle(*thread, &target->context);
 }
 
 bool target_is_active(const struct target *target)
 {
-    return target->context.now_ns - target->roster.ran_ns < ACTIVITY_NS;
+    return target->context.now_ns - target->table.ran_ns < ACTIVITY_NS;
 }
 
 // Alone, it rests only to keep up, and those ticks count as late.
@@ -209,11 +211,11 @@ static enum target_outcome rest(struct target *target, int64_t now_ns, struct al
     double rate = pacing_take_lowered_rate(&target->pacing, now_ns);
     if (rate > 0 && allowance.has_neighbours && !target->has_told_of_pacing) {
         target->has_told_of_pacing = true;
-        recorder_notice(target->context.recorder,
-                        "samples pid %d only about %.2g times a second, so that the others keep "
-                        "their rate: a read of it takes %.2g ms",
-                        target->program->pid, rate,
-                        (double)target->pacing.last_cost_ns / MILLISECOND);
+        attachments_notice(&target->context.recorder->attachments,
+                           "samples pid %d only about %.2g times a second, so that the others keep "
+                           "their rate: a read of it takes %.2g ms",
+                           target->program->pid, rate,
+                           (double)target->pacing.last_cost_ns / MILLISECOND);
     }
     return allowance.has_neighbours ? TARGET_SAMPLED : TARGET_LATE;
 }
@@ -227,26 +229,27 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     context->is_cpu_pending = false;
     code_cache_advance(&context->codes, now_ns);
     // The role decides which task a stack stands for, and may be learnt after a thread has blocked.
-    if (target->role != target->program->purpose.role)
-        roster_forget_stacks(&target->roster);
-    target->role = target->program->purpose.role;
+    if (target->role != target->program->info.role)
+        thread_table_forget_stacks(&target->table);
+    target->role = target->program->info.role;
     share_tasks(target);
 
-    enum target_outcome outcome = roster_sample(&target->roster, now_ns + allowance.tick_ns);
+    enum target_outcome outcome = thread_table_sample(&target->table, now_ns + allowance.tick_ns);
     if (outcome == TARGET_UNREADABLE)
         return outcome;
     share_tasks(target);
     poll_memory(target);
-    if (roster_has_run_since(&target->roster, now_ns)) {
+    if (thread_table_has_run_since(&target->table, now_ns)) {
         struct asyncio_source source = thread_context_asyncio(context);
         asyncio_runs_update(&context->asyncio_runs, &source);
     }
-    if (target->ledger)
-        ledger_note(target->ledger, &target->roster.threads, now_ns);
+    if (target->attribution)
+        gpu_attribution_note(target->attribution, &target->table.threads, now_ns);
 
     pacing_pay(&target->pacing, allowance, now_ns, clock_now_ns(context->recorder->clock));
     if (context->recorder->source_mode != SOURCE_NONE)
         sources_capture(&context->recorder->captured, &context->files, target->program,
-                        context->recorder);
+                        context->recorder->clock, context->recorder->source_mode,
+                        &context->recorder->attachments);
     return outcome;
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cpython/stack/stack.h"
-#include "sampling/below.h"
+#include "discovery/program.h"
+#include "sampling/native_sampler.h"
 #include "sampling/pacing.h"
-#include "sampling/program.h"
 #include "sampling/recorder.h"
-#include "sampling/roster.h"
+#include "sampling/thread_table.h"
 
 // All four must outlive the target.
 struct target *target_create(struct program *program, struct recorder *recorder,
-                             struct stack_reader *reader, struct workbench *bench);
+                             struct stack_reader *reader, struct native_scratch *scratch);
 // Records that its threads are absent from now on.
 void target_destroy(struct target *target);
 
@@ -25,15 +25,15 @@ void target_settle(struct target *target);
 void target_read_counters(struct target *target, int64_t now_ns);
 void target_add_gpu_reading(struct target *target, struct reading reading);
 
-// After a change of segment or of the program's purpose. `from` holds the ids used so far.
+// After a change of segment or of the program's process info. `from` holds the ids used so far.
 void target_restate(struct target *target, const struct dictionary *from);
 
 struct thread_context *target_context(struct target *target);
 
 // Whether it may have made a file for spans since this was last true.
 bool target_may_have_spans(struct target *target);
-// Whether its stacks have shown that its purpose has changed, since this was last true.
-bool target_has_new_purpose(struct target *target);
+// Whether its stacks have shown that its process info has changed, since this was last true.
+bool target_has_new_process_info(struct target *target);
 pid_t target_translate_tid(const struct target *target, pid_t inner); // 0 if it has no such thread
 // `machine_kills` is what machine_oom_kills() said a little while ago.
-struct obituary *target_draft_obituary(const struct target *target, int64_t machine_kills);
+struct exit_report *target_draft_exit_report(const struct target *target, int64_t machine_kills);

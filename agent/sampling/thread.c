@@ -37,8 +37,8 @@ void thread_destroy(struct thread *thread, struct thread_context *context)
     array_each(visit, &thread->visits)
         stack_cache_fini(&visit->cache);
     array_fini(&thread->visits);
-    array_fini(&thread->trail);
-    below_fini(&thread->below);
+    array_fini(&thread->recorded);
+    native_sampler_fini(&thread->native);
     task_fini(&thread->task);
     free(thread->name);
     free(thread);
@@ -60,18 +60,18 @@ void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from)
 {
     struct dictionary *to = &context->recorder->encoder.dictionary;
-    thread->below.is_awaited = false;
+    thread->native.is_awaited = false;
     if (from == to) {
         leave_row(thread, context);
     } else {
         thread->sample.stack = dictionary_copy_stack(to, from, thread->sample.stack);
         thread->python_stack = dictionary_copy_stack(to, from, thread->python_stack);
         thread->earlier = (struct sample){0};
-        thread->below.bare_entry = 0;
+        thread->native.bare_entry = 0;
         thread->is_stack_known &= !context->unwinder; // for the ids of its frames
         thread->sample.task =
             dictionary_add_string(to, dictionary_string(from, thread->sample.task));
-        thread->trail.count = 0;
+        thread->recorded.count = 0;
         thread->row = NO_ROW;
     }
     if (thread->sample.state != STATE_ABSENT)
@@ -82,7 +82,7 @@ void thread_leave_python(struct thread *thread, struct thread_context *context)
 {
     context->have_tasks_changed |= thread->execution != 0;
     thread->has_left_task |= thread->execution != 0;
-    thread->sample.task = thread->sample.bond = thread->execution = 0;
+    thread->sample.task = thread->sample.task_source = thread->execution = 0;
     thread->has_shared_task = thread->is_stack_known = false;
 }
 
@@ -90,7 +90,7 @@ void thread_leave_shared_task(struct thread *thread, struct thread_context *cont
 {
     if (!thread->has_shared_task)
         return;
-    thread->sample.task = thread->sample.bond = thread->has_shared_task = 0;
+    thread->sample.task = thread->sample.task_source = thread->has_shared_task = 0;
     thread->has_left_task = true;
     record(thread, context);
 }
@@ -107,9 +107,9 @@ static void join_shared_task(struct thread *thread, struct thread_context *conte
     if (thread->execution || thread->has_shared_task || !shared->execution ||
         (!thread->visit_count && !is_pool_thread(thread)))
         return;
-    bool is_owner = thread->task.tid == thread->task.pid && context->tasks.purpose->has_own_task;
+    bool is_owner = thread->task.tid == thread->task.pid && context->tasks.info->has_own_task;
     thread->sample.task = recorder_add_name(context->recorder, shared->name);
-    thread->sample.bond = shared->bond & ~(is_owner ? BOND_HELPER : 0);
+    thread->sample.task_source = shared->task_source & ~(is_owner ? TASK_SOURCE_HELPER : 0);
     thread->has_shared_task = true;
 }
 
@@ -120,7 +120,7 @@ static uint32_t find_asyncio_task(struct thread_context *context)
                                             context->now_ns, &context->text);
     const char *name = buffer_text(&context->text);
     // A framework's own tasks are its plumbing.
-    if (task && context->tasks.purpose->role == WIRE__ROLE__PYTHON) {
+    if (task && context->tasks.info->role == WIRE__ROLE__PYTHON) {
         struct asyncio_source source = thread_context_asyncio(context);
         name = asyncio_runs_sample(&context->asyncio_runs, &source, task, name);
     }
@@ -134,11 +134,11 @@ static void update_task(struct thread *thread, struct thread_context *context)
     struct found_task found = {.execution = thread->execution};
     task_find(&context->tasks, &context->reader->frames, &found);
     recorder->tally.ray_submitting_ns += found.is_submitting ? recorder->encoder.period_ns : 0;
-    if (found.execution != thread->execution && (found.bond || !context->reader->is_torn)) {
+    if (found.execution != thread->execution && (found.task_source || !context->reader->is_torn)) {
         thread->has_left_task |= thread->execution || thread->has_shared_task;
         thread->execution = found.execution;
         thread->has_shared_task = false;
-        thread->sample.bond = found.bond;
+        thread->sample.task_source = found.task_source;
         thread->sample.task = recorder_add_name(recorder, buffer_text(&context->tasks.name));
         context->have_tasks_changed = true;
     }
@@ -272,15 +272,15 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
     thread->is_stack_whole &= recorder->steps.count <= MAX_FRAMES_KEPT;
     thread->sample.stack = thread->python_stack =
-        recorder_add_stack(recorder, &thread->trail, &context->files);
+        recorder_add_stack(recorder, &thread->recorded, &context->files);
     thread->is_stack_known = true;
-    thread->below.frames.count = 0;
+    thread->native.frames.count = 0;
     if (context->unwinder && has_frames)
-        below_note_frames(thread, context);
+        native_sampler_note_frames(thread, context);
     return true;
 }
 
-bool thread_read_stack_again(struct thread *thread, struct thread_context *context)
+static bool read_stack_again(struct thread *thread, struct thread_context *context)
 {
     return read_stack(thread, context, &(struct standing){0});
 }
@@ -425,11 +425,11 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
 
     bool has_stalled =
         !was_running && thread->python_stack == previous_stack && found.growth.cpu_ns < MILLISECOND;
-    bool is_fresh = found.has_run || must_read || thread->below.is_owed;
+    bool is_fresh = found.has_run || must_read || thread->native.is_owed;
     if (is_fresh && !found.is_still_running)
         thread->sample.state = find_state(thread, context, standing, has_stalled);
     if (is_fresh && context->unwinder)
-        below_look(thread, context, previous_stack);
+        native_sampler_look(thread, context, previous_stack, read_stack_again);
     if (must_read)
         thread->may_have_moved = is_urgent || state_is_running(thread->sample.state);
 
@@ -443,7 +443,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     context->is_cpu_pending |= found.is_usage_put_off;
     record_with_usage(thread, context, found.growth,
                       previous_execution && thread->execution != previous_execution);
-    if (is_fresh && thread->below.is_awaited && !thread->below.is_overdue)
+    if (is_fresh && thread->native.is_awaited && !thread->native.is_overdue)
         encoder_draft(&context->recorder->encoder, thread->row);
     return true;
 }

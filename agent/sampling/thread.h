@@ -6,14 +6,14 @@
 #include "frameworks/tasks.h"
 #include "os/task.h"
 #include "sampling/asyncio_runs.h"
-#include "sampling/below.h"
+#include "sampling/native_sampler.h"
 #include "sampling/recorder.h"
 
 #define NO_ROW UINT32_MAX
 
 struct shared_task {
     char *name;
-    uint32_t bond;
+    uint32_t task_source;
     uint64_t execution; // 0 for none
 };
 
@@ -23,7 +23,7 @@ struct thread_context {
     struct memory *memory;
     struct recorder *recorder;
     struct stack_reader *reader;
-    struct workbench *bench;
+    struct native_scratch *scratch;
     struct unwinder *unwinder; // null unless native frames are wanted
     uint32_t process_row;
     int64_t now_ns;
@@ -71,12 +71,12 @@ struct thread {
     uint32_t row;
     struct sample sample;
     uint32_t python_stack; // the sample's, without native frames
-    footprints trail;
-    struct below below;
+    recorded_frames recorded;
+    struct native_sampler native;
     uint64_t execution; // of the task that its stack shows; 0 for none
     bool has_shared_task;
 
-    // For the meter.
+    // For the memory attribution.
     int64_t looked_ns;
     struct sample earlier; // before that look
     bool has_left_task;
@@ -95,7 +95,7 @@ void thread_destroy(struct thread *thread, struct thread_context *context);
 bool thread_is_last_holder(const struct thread *thread, const struct thread_context *context);
 // Records the thread's sample for this slot. False if it, or one of its thread states, is gone.
 MUST_CHECK bool thread_sample(struct thread *thread, struct thread_context *context);
-MUST_CHECK bool thread_read_stack_again(struct thread *thread, struct thread_context *context);
+
 // Moves its sample to the row and dictionary that it should now have; `from` holds its ids.
 void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from);

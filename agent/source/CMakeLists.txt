@@ -1,1 +1,3 @@
-add_module(source SOURCES evidence.c git.c literals.c USES cpython)
+add_module(source
+  SOURCES evidence.c git.c literals.c
+  USES common cpython os)

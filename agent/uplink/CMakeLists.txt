@@ -1,1 +1,3 @@
-add_module(uplink SOURCES spool.c tether.c uplink.c USES proto)
+add_module(uplink
+  SOURCES spool.c uplink.c uplink_io.c
+  USES common link model wire)

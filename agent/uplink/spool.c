@@ -1,6 +1,6 @@
 #include "uplink/spool.h"
 
-#include "proto/message.h"
+#include "wire/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

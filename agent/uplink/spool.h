@@ -4,7 +4,7 @@
 
 #include "common/arena.h"
 #include "common/map.h"
-#include "proto/link.pb-c.h"
+#include "wire/link.pb-c.h"
 
 #define DEFAULT_SPOOL_SIZE (256 * MIB)
 

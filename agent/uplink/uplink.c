@@ -1,8 +1,8 @@
 #include "uplink/uplink.h"
 
 #include "common/text.h"
-#include "proto/message.h"
-#include "proto/sample.h"
+#include "model/sample.h"
+#include "wire/message.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

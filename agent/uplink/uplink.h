@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/machine.h"
-#include "proto/client.h"
+#include "link/client.h"
 #include "uplink/spool.h"
 
 struct uplink_events {

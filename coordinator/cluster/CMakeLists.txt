@@ -1,1 +1,3 @@
-add_module(cluster SOURCES cluster.c intake.c order.c roster.c schedule.c USES recording)
+add_module(cluster
+  SOURCES cluster.c intake.c node_table.c order.c schedule.c
+  USES codec common link model store wire)

@@ -15,7 +15,7 @@ struct cluster {
     struct cluster_events events;
     uint64_t run_id;
     struct run_settings settings;
-    struct roster roster;
+    struct node_table table;
     struct schedule schedule;
     bool is_stopping, is_awaited;
     int64_t settled_ns;
@@ -27,7 +27,7 @@ static void adopt_settings(struct cluster *cluster, const struct run_settings *s
     cluster->schedule.nodes = settings->nodes;
     cluster->schedule.gpu_nodes = settings->gpu_nodes;
     cluster->schedule.rotate_ns = settings->rotate_ns;
-    cluster->roster.starts_paused = settings->is_paused;
+    cluster->table.starts_paused = settings->is_paused;
     recording_put_settings(cluster->recording, settings);
 }
 
@@ -40,8 +40,8 @@ struct cluster *cluster_create(struct recording *recording, const struct run *ru
     // Places that have been empty since the start stay lent through a restart.
     for (int kind = 0; kind < KIND_COUNT; kind++)
         cluster->schedule.vacancies[kind].places = INT64_MAX;
-    roster_init(&cluster->roster, recording);
-    array_each(node, &cluster->roster.nodes) {
+    node_table_init(&cluster->table, recording);
+    array_each(node, &cluster->table.nodes) {
         (*node)->candidate.is_present = (*node)->row.is_sampled;
         (*node)->lost_at_ns = now_ns + RESUME_GRACE_NS;
     }
@@ -52,7 +52,7 @@ struct cluster *cluster_create(struct recording *recording, const struct run *ru
 void cluster_destroy(struct cluster *cluster)
 {
     if (cluster)
-        roster_fini(&cluster->roster);
+        node_table_fini(&cluster->table);
     free(cluster);
 }
 
@@ -87,10 +87,10 @@ static void hear_progress(struct cluster *cluster, struct node *node, const Wire
 static bool handle_poll(struct cluster *cluster, connection_id connection, const Wire__Poll *poll,
                         int64_t now_ns, struct error *refusal)
 {
-    struct node *node = roster_find(&cluster->roster, connection);
+    struct node *node = node_table_find(&cluster->table, connection);
     if (!intake_check_poll(poll, refusal) ||
         (!node &&
-         !(node = roster_admit(&cluster->roster, connection, poll->node, now_ns, refusal))))
+         !(node = node_table_admit(&cluster->table, connection, poll->node, now_ns, refusal))))
         return false;
     node->is_leaving = poll->leaving;
     hear(node, now_ns);
@@ -111,7 +111,7 @@ static bool handle_poll(struct cluster *cluster, connection_id connection, const
 static bool handle_delivery(struct cluster *cluster, connection_id connection,
                             const Wire__Delivery *delivery, int64_t now_ns, struct error *refusal)
 {
-    struct node *node = roster_find(&cluster->roster, connection);
+    struct node *node = node_table_find(&cluster->table, connection);
     if (!node || delivery->instance != node->instance || delivery->run != cluster->run_id)
         return FAIL(refusal, "the batch is of another run or agent");
     if (!intake_check_delivery(delivery, refusal))
@@ -130,7 +130,7 @@ static bool handle_delivery(struct cluster *cluster, connection_id connection,
 static bool handle_dump(struct cluster *cluster, connection_id connection, const Wire__Dump *dump,
                         struct error *refusal)
 {
-    struct node *node = roster_find(&cluster->roster, connection);
+    struct node *node = node_table_find(&cluster->table, connection);
     if (!node)
         return FAIL(refusal, "a dump must follow a poll");
     if (!intake_check_dump(dump, refusal))
@@ -187,10 +187,10 @@ bool cluster_handle_request(struct cluster *cluster, connection_id connection,
 
 void cluster_handle_disconnection(struct cluster *cluster, connection_id connection, int64_t now_ns)
 {
-    struct node *node = roster_find(&cluster->roster, connection);
+    struct node *node = node_table_find(&cluster->table, connection);
     if (!node)
         return;
-    roster_disconnect(&cluster->roster, node);
+    node_table_disconnect(&cluster->table, node);
     node->lost_at_ns = MIN(node->lost_at_ns, now_ns + REDIAL_GRACE_NS);
 }
 
@@ -286,23 +286,23 @@ static void send_plan(struct cluster *cluster, struct node *node)
 
 bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct error *error)
 {
-    struct roster *roster = &cluster->roster;
+    struct node_table *table = &cluster->table;
     // While we could not run, nobody could be heard.
     int64_t stall_ns = now_ns - cluster->settled_ns > STALL_NS ? now_ns - cluster->settled_ns : 0;
-    array_each(node, &roster->nodes) {
+    array_each(node, &table->nodes) {
         (*node)->lost_at_ns = MIN((*node)->lost_at_ns + stall_ns, now_ns + RESUME_GRACE_NS);
         (*node)->candidate.is_present &= now_ns < (*node)->lost_at_ns;
     }
     cluster->settled_ns = now_ns;
     cluster->is_awaited = false;
     if (!cluster->is_stopping)
-        schedule_update(&cluster->schedule, roster->candidates.items, roster->candidates.count,
+        schedule_update(&cluster->schedule, table->candidates.items, table->candidates.count,
                         now_ns);
-    array_each(node, &roster->nodes)
+    array_each(node, &table->nodes)
         update_node(cluster, *node);
 
     enum commit_result commit = recording_commit(cluster->recording, now_ns, error);
-    array_each(each, &roster->nodes) {
+    array_each(each, &table->nodes) {
         struct node *node = *each;
         if (node->is_owed_receipt && commit == COMMIT_DONE)
             send_receipt(cluster, node);
@@ -326,7 +326,7 @@ bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                         const struct run_settings *settings, struct order *order,
                         struct error *error)
 {
-    if (!order_give(order, &cluster->roster, command, error))
+    if (!order_give(order, &cluster->table, command, error))
         return false;
     struct run_settings changed = *settings;
     if (!command->n_nodes && !command->n_pids &&
@@ -344,7 +344,7 @@ void cluster_stop(struct cluster *cluster)
 size_t cluster_count_laggards(const struct cluster *cluster, const char **first)
 {
     size_t count = 0;
-    array_each(each, &cluster->roster.nodes) {
+    array_each(each, &cluster->table.nodes) {
         const struct node *node = *each;
         if (!node->is_flushed && (node->candidate.is_present || node->connection) && !count++)
             *first = node->row.name;

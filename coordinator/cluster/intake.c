@@ -1,6 +1,6 @@
 #include "cluster/intake.h"
 
-#include "proto/message.h"
+#include "wire/message.h"
 
 #include <string.h>
 

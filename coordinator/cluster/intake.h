@@ -1,7 +1,7 @@
 // Checks what an agent sends before any of it is stored.
 #pragma once
 
-#include "recording/recording.h"
+#include "store/recording.h"
 
 MUST_CHECK bool intake_check_poll(const Wire__Poll *poll, struct error *error);
 MUST_CHECK bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error);

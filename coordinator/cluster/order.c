@@ -10,15 +10,15 @@ static bool is_named(const struct node *node, const Wire__Command *command)
     return !command->n_nodes;
 }
 
-static bool check_names(const struct roster *roster, const Wire__Command *command,
+static bool check_names(const struct node_table *table, const Wire__Command *command,
                         struct error *error)
 {
     for (size_t i = 0; i < command->n_nodes; i++) {
         size_t at = 0;
-        while (at < roster->nodes.count &&
-               !text_matches(command->nodes[i], roster->nodes.items[at]->row.name))
+        while (at < table->nodes.count &&
+               !text_matches(command->nodes[i], table->nodes.items[at]->row.name))
             at++;
-        if (at == roster->nodes.count)
+        if (at == table->nodes.count)
             return FAIL(error, "this run has no node '%.100s'; 'profctl status' lists them",
                         command->nodes[i]);
     }
@@ -26,13 +26,13 @@ static bool check_names(const struct roster *roster, const Wire__Command *comman
 }
 
 // A pid means nothing without its node, so one that several nodes have needs that said.
-static bool select_by_pid(const struct roster *roster, const Wire__Command *command, uint32_t pid,
-                          struct map *selected, struct error *error)
+static bool select_by_pid(const struct node_table *table, const Wire__Command *command,
+                          uint32_t pid, struct map *selected, struct error *error)
 {
     const struct node *found = NULL;
-    array_each(node, &roster->nodes) {
+    array_each(node, &table->nodes) {
         if (!is_named(*node, command) || !(*node)->candidate.is_present ||
-            !recording_has_process(roster->recording, (*node)->row.id, pid))
+            !recording_has_process(table->recording, (*node)->row.id, pid))
             continue;
         if (found && !command->n_nodes)
             return FAIL(error, "both %.100s and %.100s have a pid %u; add --node", found->row.name,
@@ -44,33 +44,33 @@ static bool select_by_pid(const struct roster *roster, const Wire__Command *comm
                          command->n_nodes ? " of that name" : "", pid);
 }
 
-static void set_pause(struct roster *roster, struct node *node, const Wire__Command *command)
+static void set_pause(struct node_table *table, struct node *node, const Wire__Command *command)
 {
     bool is_paused = command->verb == WIRE__VERB__SUSPEND;
     for (size_t i = 0; i < command->n_pids; i++)
-        recording_single_out(roster->recording, node->row.id, command->pids[i],
+        recording_single_out(table->recording, node->row.id, command->pids[i],
                              is_paused != node->row.is_paused);
     if (!command->n_pids && node->has_exceptions)
-        recording_single_out(roster->recording, node->row.id, EVERY_PID, false);
+        recording_single_out(table->recording, node->row.id, EVERY_PID, false);
     if (!command->n_pids)
         node->row.is_paused = is_paused;
-    roster_store_pause(roster, node);
+    node_table_store_pause(table, node);
 }
 
-bool order_give(struct order *order, struct roster *roster, const Wire__Command *command,
+bool order_give(struct order *order, struct node_table *table, const Wire__Command *command,
                 struct error *error)
 {
     struct map with_pid = {0};
-    bool is_sound = check_names(roster, command, error);
+    bool is_sound = check_names(table, command, error);
     for (size_t i = 0; is_sound && i < command->n_pids; i++)
-        is_sound = select_by_pid(roster, command, command->pids[i], &with_pid, error);
-    array_each(each, &roster->nodes) {
+        is_sound = select_by_pid(table, command, command->pids[i], &with_pid, error);
+    array_each(each, &table->nodes) {
         struct node *node = *each;
         if (!is_sound || !is_named(node, command) ||
             (command->n_pids && !map_get(&with_pid, node->row.id)))
             continue;
         if (command->verb == WIRE__VERB__SUSPEND || command->verb == WIRE__VERB__RESUME)
-            set_pause(roster, node, command);
+            set_pause(table, node, command);
         else
             node_replan(node);
         bool is_dump = command->verb == WIRE__VERB__DUMP;

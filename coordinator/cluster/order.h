@@ -1,7 +1,7 @@
 // A user's command to some nodes, from when it is given until they have obeyed.
 #pragma once
 
-#include "cluster/roster.h"
+#include "cluster/node_table.h"
 
 struct duty {
     const struct node *node;
@@ -16,8 +16,8 @@ struct order {
 
 // Carries out SUSPEND or RESUME, and for any verb renews the plans of the nodes that the command
 // selects. If it names a node or process that is not there, nothing changes.
-MUST_CHECK bool order_give(struct order *order, struct roster *roster, const Wire__Command *command,
-                           struct error *error);
+MUST_CHECK bool order_give(struct order *order, struct node_table *table,
+                           const Wire__Command *command, struct error *error);
 void order_fini(struct order *order);
 
 // True, once, if the order has asked this node for a dump.

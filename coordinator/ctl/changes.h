@@ -1,7 +1,7 @@
 // A comparison, for people and for programs. A limit of 0 is all rows.
 #pragma once
 
-#include "diagnosis/comparison.h"
+#include "findings/comparison.h"
 
 #include <cjson/cJSON.h>
 

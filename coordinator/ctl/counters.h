@@ -1,7 +1,7 @@
 // The counters in `profctl report`, after a scan.
 #pragma once
 
-#include "analysis/ranking.h"
+#include "query/ranking.h"
 
 #include <cjson/cJSON.h>
 

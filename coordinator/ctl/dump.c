@@ -1,12 +1,12 @@
 #include "ctl/commands.h"
 
-#include "analysis/gist.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "ctl/remote.h"
-#include "export/lineup.h"
-#include "proto/message.h"
+#include "export/dump_groups.h"
+#include "query/stack_class.h"
+#include "wire/message.h"
 
 #include <inttypes.h>
 #include <spawn.h>
@@ -190,12 +190,12 @@ static int dump_here(const struct dump_flags *flags, cJSON **json)
         status = log_failure(&(struct error){"profagent's answer is damaged"}, EXIT_FAILED);
     if (status == EXIT_DONE) {
         struct machine machine;
-        struct lineup *lineup = lineup_create(NULL, 0);
+        struct dump_groups *dump_groups = dump_groups_create(NULL, 0);
         machine_identify(&machine);
-        lineup_add(lineup, machine.host, dump);
-        *json = lineup_to_json(lineup);
+        dump_groups_add(dump_groups, machine.host, dump);
+        *json = dump_groups_to_json(dump_groups);
         cJSON_AddArrayToObject(*json, "unconfirmed");
-        lineup_destroy(lineup);
+        dump_groups_destroy(dump_groups);
     }
     arena_fini(&arena);
     buffer_fini(&bytes);

@@ -1,10 +1,10 @@
 #include "ctl/commands.h"
 
-#include "analysis/coverage.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "ctl/reader.h"
 #include "export/export.h"
+#include "query/coverage.h"
 
 #include <unistd.h>
 

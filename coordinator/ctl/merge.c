@@ -2,9 +2,9 @@
 
 #include "common/file.h"
 #include "common/log.h"
-#include "recording/merge.h"
 #include "service/flags.h"
 #include "service/results.h"
+#include "store/merge.h"
 
 #include <sodium.h>
 #include <unistd.h>

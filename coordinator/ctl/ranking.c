@@ -1,10 +1,10 @@
 #include "ctl/ranking.h"
 
-#include "analysis/gist.h"
 #include "common/file.h"
 #include "ctl/reader.h"
 #include "ctl/table.h"
 #include "export/summary.h"
+#include "query/stack_class.h"
 
 static const struct {
     const char *heading, *words;
@@ -228,7 +228,7 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         json_add_memory(object, "peak_memory_bytes", row->tasks.peak_kib);
         json_add_memory(object, "peak_added_bytes", row->tasks.added_kib);
     }
-    if (residency_total_kib(row->peak)) {
+    if (rss_total_kib(row->peak)) {
         json_add_memory(object, "peak_private_bytes", row->peak.private_kib);
         json_add_memory(object, "peak_shared_bytes", row->peak.shared_kib);
         json_add_memory(object, "memory_limit_bytes", row->peak.limit_kib);

@@ -1,7 +1,7 @@
 // A ranking, for people and for programs. A limit of 0 is all rows.
 #pragma once
 
-#include "analysis/ranking.h"
+#include "query/ranking.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>

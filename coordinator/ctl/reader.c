@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "diagnosis/findings.h"
+#include "findings/findings.h"
 
 #include <signal.h>
 

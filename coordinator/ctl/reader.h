@@ -1,7 +1,7 @@
 // What the commands that read a run have in common.
 #pragma once
 
-#include "analysis/profile.h"
+#include "query/profile.h"
 
 #define STATE_NOT_GIVEN (-1)
 

@@ -6,7 +6,7 @@
 #include "common/launch.h"
 #include "common/log.h"
 #include "ctl/ranking.h"
-#include "proto/loop.h"
+#include "link/loop.h"
 #include "service/service.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "proto/loop.h"
-#include "proto/message.h"
+#include "link/loop.h"
+#include "wire/message.h"
 
 #define CONNECT_MS 4000
 #define SILENCE_MS 10000

@@ -3,7 +3,7 @@
 
 #include "common/options.h"
 #include "export/summary.h"
-#include "proto/client.h"
+#include "link/client.h"
 
 struct remote_flags {
     const char *coordinator, *token_file;

@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/options.h"
-#include "proto/token.h"
+#include "link/token.h"
 
 #include <stdio.h>
 

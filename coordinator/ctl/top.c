@@ -1,11 +1,11 @@
 #include "ctl/commands.h"
 
-#include "analysis/gist.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "ctl/remote.h"
 #include "ctl/screen.h"
 #include "ctl/table.h"
+#include "query/stack_class.h"
 
 #include <unistd.h>
 
@@ -96,10 +96,10 @@ static const struct section {
 };
 
 // Returns how many of the rows it took.
-static int print_section(const struct section *section, const cJSON *glance, int rows,
+static int print_section(const struct section *section, const cJSON *snapshot, int rows,
                          bool has_gpus, FILE *stream)
 {
-    const cJSON *list = json_field(glance, section->field);
+    const cJSON *list = json_field(snapshot, section->field);
     int count = cJSON_GetArraySize(list), shown = count > rows ? rows - 1 : count;
     if (!count)
         return 0;
@@ -119,55 +119,56 @@ static int print_section(const struct section *section, const cJSON *glance, int
     return MIN(count, rows);
 }
 
-static void print_glance(const cJSON *glance, int height, bool is_live, FILE *stream)
+static void print_top_snapshot(const cJSON *snapshot, int height, bool is_live, FILE *stream)
 {
     const cJSON *node;
     bool has_gpus = false;
-    cJSON_ArrayForEach(node, json_field(glance, "nodes"))
+    cJSON_ArrayForEach(node, json_field(snapshot, "nodes"))
         has_gpus |= json_field(node, "gpu_memory_bytes") != NULL;
     struct error headline;
     error_format(&headline, "%s: %.0f s at %.5g Hz on %s; means of the last 3 s%s",
-                 json_text(glance, "state"), json_number(glance, "seconds"),
-                 json_number(json_field(glance, "settings"), "rate"), json_text(glance, "host"),
+                 json_text(snapshot, "state"), json_number(snapshot, "seconds"),
+                 json_number(json_field(snapshot, "settings"), "rate"), json_text(snapshot, "host"),
                  is_live ? "; q quits" : "");
     text_make_printable(headline.text);
     fprintf(stream, "%s\n%s", headline.text,
-            cJSON_GetArraySize(json_field(glance, "nodes")) ? "" : "\nNo agent has joined yet.\n");
+            cJSON_GetArraySize(json_field(snapshot, "nodes")) ? ""
+                                                              : "\nNo agent has joined yet.\n");
     int left = MAX(height - FIXED_ROWS, 8);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         left -=
-            print_section(&sections[i], glance,
+            print_section(&sections[i], snapshot,
                           i + 1 < COUNT_OF(sections) ? MAX(left / 3, 2) : left, has_gpus, stream);
 }
 
-static bool ask(struct remote *remote, const struct top_flags *flags, cJSON **glance,
+static bool ask(struct remote *remote, const struct top_flags *flags, cJSON **snapshot,
                 struct error *error)
 {
     Wire__Command command =
-        remote_command(WIRE__VERB__GLANCE, &flags->nodes, &(integer_list){0}, NULL);
+        remote_command(WIRE__VERB__TOP, &flags->nodes, &(integer_list){0}, NULL);
     const Wire__Answer *answer;
-    cJSON_Delete(*glance);
-    *glance = NULL;
-    return remote_ask(remote, &command, &answer, error) && answer_summary(answer, glance, error);
+    cJSON_Delete(*snapshot);
+    *snapshot = NULL;
+    return remote_ask(remote, &command, &answer, error) && answer_summary(answer, snapshot, error);
 }
 
 // A large cluster takes its coordinator long to read, and is then asked less often.
 static bool watch(struct remote *remote, const struct top_flags *flags, struct screen *screen,
-                  cJSON **glance, struct error *error)
+                  cJSON **snapshot, struct error *error)
 {
     for (;;) {
         int64_t asked_ns = clock_monotonic_ns();
-        if (!ask(remote, flags, glance, error))
+        if (!ask(remote, flags, snapshot, error))
             return false;
         int64_t now_ns = clock_monotonic_ns();
         int64_t next_ns = now_ns + MIN(MAX(flags->interval_ns, REST_FACTOR * (now_ns - asked_ns)),
                                        MAX_INTERVAL_NS);
         enum screen_event event = SCREEN_RESIZED;
         for (; event == SCREEN_RESIZED; event = screen_wait(screen, next_ns)) {
-            print_glance(*glance, screen_begin_frame(screen), true, stdout);
+            print_top_snapshot(*snapshot, screen_begin_frame(screen), true, stdout);
             fflush(stdout);
         }
-        if (event == SCREEN_QUIT || text_equal(json_text(*glance, "state"), "finished"))
+        if (event == SCREEN_QUIT || text_equal(json_text(*snapshot, "state"), "finished"))
             return true;
     }
 }
@@ -178,21 +179,22 @@ static int top(const struct top_flags *flags)
     struct screen screen = {0};
     struct remote *remote;
     struct error error;
-    cJSON *glance = NULL;
+    cJSON *snapshot = NULL;
     if (is_live)
         screen_init(&screen);
     int status = remote_open(&flags->remote, &remote);
-    bool is_done = status != EXIT_DONE || (is_live ? watch(remote, flags, &screen, &glance, &error)
-                                                   : ask(remote, flags, &glance, &error));
+    bool is_done =
+        status != EXIT_DONE || (is_live ? watch(remote, flags, &screen, &snapshot, &error)
+                                        : ask(remote, flags, &snapshot, &error));
     // A run's end is a hang-up, and no failure of ours.
     int failure = screen.has_begun ? EXIT_DONE : EXIT_FAILED;
     if (is_live)
         screen_fini(&screen);
-    else if (glance && flags->remote.json)
-        is_done = json_write(glance, NULL, &error);
-    else if (glance)
-        print_glance(glance, ROWS_WITHOUT_A_SCREEN, false, stdout);
-    cJSON_Delete(glance);
+    else if (snapshot && flags->remote.json)
+        is_done = json_write(snapshot, NULL, &error);
+    else if (snapshot)
+        print_top_snapshot(snapshot, ROWS_WITHOUT_A_SCREEN, false, stdout);
+    cJSON_Delete(snapshot);
     remote_close(remote);
     return is_done ? status : log_failure(&error, failure);
 }

@@ -1,8 +1,8 @@
 #include "ctl/commands.h"
 
 #include "common/log.h"
-#include "recording/recording.h"
-#include "upload/upload.h"
+#include "push/upload.h"
+#include "store/recording.h"
 
 #include <pthread.h>
 

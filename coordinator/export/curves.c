@@ -41,17 +41,16 @@ static void add_level(struct curves *curves, struct track_key key, const char *n
     *curve = (struct curve){curve->name, end_ns, value};
 }
 
-void curves_add_plateau(struct curves *curves, const struct plateau *plateau)
+void curves_add_rss_interval(struct curves *curves, const struct rss_interval *level)
 {
     static const char *const names[] = {"private memory (MiB)", "shared memory (MiB)",
                                         "memory limit (MiB)"};
-    const int64_t kib[] = {plateau->residency.private_kib, plateau->residency.shared_kib,
-                           plateau->residency.limit_kib};
-    uint32_t pid = tracks_pid_of_process(curves->tracks, plateau->process);
+    const int64_t kib[] = {level->rss.private_kib, level->rss.shared_kib, level->rss.limit_kib};
+    uint32_t pid = tracks_pid_of_process(curves->tracks, level->process);
     for (uint32_t i = 0; i < COUNT_OF(names); i++)
         if (kib[i])
             add_level(curves, (struct track_key){pid, TRACK_COUNTER, {GAUGE_COUNT + i}}, names[i],
-                      plateau->start_ns, plateau->end_ns, (double)kib[i] / KIB);
+                      level->start_ns, level->end_ns, (double)kib[i] / KIB);
 }
 
 void curves_add_reading(struct curves *curves, const struct reading *reading)

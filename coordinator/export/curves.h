@@ -9,6 +9,6 @@ struct curves {
     struct arena names;
 };
 
-void curves_add_plateau(struct curves *curves, const struct plateau *plateau);
+void curves_add_rss_interval(struct curves *curves, const struct rss_interval *level);
 void curves_add_reading(struct curves *curves, const struct reading *reading);
 void curves_conclude(struct curves *curves);

@@ -1,12 +1,12 @@
 #include "export/dataset.h"
 
-#include "analysis/sketch.h"
-#include "analysis/task_group.h"
 #include "common/text.h"
+#include "export/downsample.h"
 #include "export/gzip.h"
 #include "export/summary.h"
-#include "proto/role.h"
-#include "recording/sources.h"
+#include "model/role.h"
+#include "query/task_group.h"
+#include "store/sources.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +16,7 @@
 
 // Only what the rows use is written, under numbers of its own.
 struct writer {
-    struct sketch *sketch;
+    struct downsample *downsample;
     const struct profile *profile;
     FILE *stream;
     size_t source_budget;
@@ -72,11 +72,12 @@ static uint32_t use_stack(struct writer *writer, uint32_t id)
     return map_get(&writer->stacks, id) - 1;
 }
 
-static uint32_t use_task(struct writer *writer, uint32_t name, uint32_t bond)
+static uint32_t use_task(struct writer *writer, uint32_t name, uint32_t task_source)
 {
     if (!map_get(&writer->tasks, name)) {
         const char *key = dictionary_string(&writer->profile->dictionary, name);
-        uint32_t group = use_text(writer, task_group(key, bond & ~BOND_HELPER, &writer->text));
+        uint32_t group =
+            use_text(writer, task_group(key, task_source & ~TASK_SOURCE_HELPER, &writer->text));
         uint32_t row[] = {writer->tasks.count < MAX_TASK_KEYS ? use_text(writer, key) : group,
                           group};
         map_put(&writer->tasks, name, 1 + intern_add(&writer->task_rows, row, sizeof row));
@@ -86,20 +87,20 @@ static uint32_t use_task(struct writer *writer, uint32_t name, uint32_t bond)
 
 static void write_samples(struct writer *writer)
 {
-    const struct sketch *sketch = writer->sketch;
-    int64_t unit_ns = MAX(sketch->step_ns, MICROSECOND);
-    fprintf(writer->stream, ",\"step\":%.9f,\"unit\":%.9f", seconds_from_ns(sketch->step_ns),
+    const struct downsample *downsample = writer->downsample;
+    int64_t unit_ns = MAX(downsample->step_ns, MICROSECOND);
+    fprintf(writer->stream, ",\"step\":%.9f,\"unit\":%.9f", seconds_from_ns(downsample->step_ns),
             seconds_from_ns(unit_ns));
     open_list(writer, "samples");
-    array_each(rows, &sketch->threads) {
+    array_each(rows, &downsample->threads) {
         ADD_NUMBERS(writer, rows->count);
         for (size_t i = 0; i < rows->count; i++) {
-            const struct sketch_row *row = &rows->items[i];
+            const struct downsample_row *row = &rows->items[i];
             bool begins_task =
                 row->begins_task || !i || !sample_has_same_task(row[-1].sample, row->sample);
             ADD_NUMBERS(writer, (row->from - (i ? row[-1].to : 0)) / unit_ns,
                         (row->to - row->from) / unit_ns, use_stack(writer, row->sample.stack),
-                        use_task(writer, row->sample.task, row->sample.bond),
+                        use_task(writer, row->sample.task, row->sample.task_source),
                         row->sample.state | begins_task << 4 |
                             sample_has_own_task(row->sample) << 5);
         }
@@ -107,24 +108,26 @@ static void write_samples(struct writer *writer)
     close_list(writer);
 }
 
-static void write_amounts(struct writer *writer, const char *field, const struct sieve *sieve,
-                          int64_t unit)
+static void write_amounts(struct writer *writer, const char *field,
+                          const struct amount_rows *amounts, int64_t unit)
 {
     open_list(writer, field);
-    array_each(row, &sieve->rows)
-        ADD_NUMBERS(
-            writer, row->thread, row->at_ns / MICROSECOND, use_stack(writer, row->sample.stack),
-            use_task(writer, row->sample.task, row->sample.bond), (row->to - row->from) / unit);
+    array_each(row, &amounts->rows)
+        ADD_NUMBERS(writer, row->thread, row->at_ns / MICROSECOND,
+                    use_stack(writer, row->sample.stack),
+                    use_task(writer, row->sample.task, row->sample.task_source),
+                    (row->to - row->from) / unit);
     close_list(writer);
 }
 
 static void write_events(struct writer *writer)
 {
     open_list(writer, "events");
-    array_each(event, &writer->sketch->events)
+    array_each(event, &writer->downsample->events)
         ADD_NUMBERS(writer, event->process, event->kind,
                     use_task(writer, event->name,
-                             event->kind == WIRE__EVENT_KIND__DASK_TASK ? BOND_DASK : BOND_RAY),
+                             event->kind == WIRE__EVENT_KIND__DASK_TASK ? TASK_SOURCE_DASK
+                                                                        : TASK_SOURCE_RAY),
                     use_string(writer, event->details), event->start_ns / MICROSECOND,
                     (event->end_ns - event->start_ns) / MICROSECOND);
     close_list(writer);
@@ -133,7 +136,7 @@ static void write_events(struct writer *writer)
 static void write_series(struct writer *writer)
 {
     open_list(writer, "series");
-    array_each(series, &writer->sketch->series) {
+    array_each(series, &writer->downsample->series) {
         struct reading what = series->what;
         what.gauge = what.gauge == RESIDENT_MEMORY ? WIRE__GAUGE__MEMORY : what.gauge;
         const struct unit_style *style = gauge_style(what.gauge);
@@ -146,7 +149,7 @@ static void write_series(struct writer *writer)
             (double)what.limit * style->shown_scale);
         text_write_json(writer->stream, buffer_text(&writer->text));
         open_list(writer, "values");
-        for (size_t i = 0; i < writer->sketch->buckets; i++)
+        for (size_t i = 0; i < writer->downsample->buckets; i++)
             fprintf(next_item(writer), series->weights[i] > 0 ? "%.3g" : "null",
                     series->weights[i] > 0
                         ? series->sums[i] / series->weights[i] * style->shown_scale
@@ -219,23 +222,24 @@ static void write_tables(struct writer *writer)
     close_list(writer);
 }
 
-static void write_json(struct sketch *sketch, const char *summary, size_t source_budget,
+static void write_json(struct downsample *downsample, const char *summary, size_t source_budget,
                        FILE *stream)
 {
-    struct writer writer = {sketch, sketch->profile, stream, .source_budget = source_budget};
+    struct writer writer = {downsample, downsample->profile, stream,
+                            .source_budget = source_budget};
     dictionary_init(&writer.used);
-    use_task(&writer, EMPTY_STRING, BOND_ASYNCIO);
+    use_task(&writer, EMPTY_STRING, TASK_SOURCE_ASYNCIO);
     fprintf(stream, "{\"summary\":%s,\"from\":%.6f,\"to\":%.6f,\"isPartial\":%s", summary,
-            seconds_from_ns(sketch->from_ns), seconds_from_ns(sketch->to_ns),
-            sketch->profile->was_cut_short ? "true" : "false");
+            seconds_from_ns(downsample->from_ns), seconds_from_ns(downsample->to_ns),
+            downsample->profile->was_cut_short ? "true" : "false");
     write_samples(&writer);
-    write_amounts(&writer, "growth", &sketch->growth, 1);
-    write_amounts(&writer, "gpu", &sketch->gpu, MICROSECOND);
+    write_amounts(&writer, "growth", &downsample->growth, 1);
+    write_amounts(&writer, "gpu", &downsample->gpu, MICROSECOND);
     write_events(&writer);
     write_series(&writer);
     write_owners(&writer);
     open_list(&writer, "sources");
-    recording_read_sources(sketch->profile->recording, write_source, &writer);
+    recording_read_sources(downsample->profile->recording, write_source, &writer);
     close_list(&writer);
     write_tables(&writer);
     putc('}', stream);
@@ -260,10 +264,11 @@ static char *print_summary(const cJSON *whole)
 bool dataset_write(struct profile *profile, struct dataset_limits limits, struct buffer *compressed,
                    cJSON **summary, struct error *error)
 {
-    struct sketch sketch;
+    struct downsample downsample;
     struct survey survey;
     survey_init(&survey, profile);
-    bool is_sound = sketch_init(&sketch, profile, limits.rows, survey_observers(&survey), error);
+    bool is_sound =
+        downsample_init(&downsample, profile, limits.rows, survey_observers(&survey), error);
     survey_conclude(&survey);
     cJSON *whole = summary_create(profile, &survey);
     char *brief = print_summary(whole);
@@ -277,14 +282,14 @@ bool dataset_write(struct profile *profile, struct dataset_limits limits, struct
         buffer_truncate(compressed, 0);
         FILE *sink = buffer_open_stream(compressed);
         FILE *stream = gzip_open(sink);
-        write_json(&sketch, brief, limits.bytes / 3, stream);
+        write_json(&downsample, brief, limits.bytes / 3, stream);
         fclose(stream);
         fclose(sink);
         if (compressed->size <= limits.bytes)
             break;
-        sketch_shrink(&sketch);
+        downsample_shrink(&downsample);
     }
     free(brief);
-    sketch_fini(&sketch);
+    downsample_fini(&downsample);
     return is_sound && recording_check(profile->recording, error);
 }

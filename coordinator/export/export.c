@@ -45,12 +45,6 @@ int format_of_path(const char *path)
     return best;
 }
 
-int64_t export_round_up(const struct export_options *options, int64_t time_ns)
-{
-    int64_t step_ns = MAX(options->resolution_ns, MICROSECOND);
-    return (time_ns + step_ns - 1) / step_ns * step_ns;
-}
-
 struct trial {
     int64_t enough_bytes, read_bytes, written_bytes;
 };

@@ -1,7 +1,7 @@
 // A profile in other tools' formats. A new one is a file here, and a row in export.c.
 #pragma once
 
-#include "analysis/totals.h"
+#include "query/totals.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -61,4 +61,8 @@ MUST_CHECK bool export_by_process(int format, struct profile *profile,
                                   struct arena *arena, text_list *names, struct error *error);
 
 // To a multiple of the resolution.
-int64_t export_round_up(const struct export_options *options, int64_t time_ns);
+static inline int64_t export_round_up(const struct export_options *options, int64_t time_ns)
+{
+    int64_t step_ns = MAX(options->resolution_ns, MICROSECOND);
+    return (time_ns + step_ns - 1) / step_ns * step_ns;
+}

@@ -1,7 +1,7 @@
 #include "export/findings.h"
 
 #include "common/text.h"
-#include "export/summary.h"
+#include "json/json.h"
 
 static void add_parameter(struct buffer *link, const char *name, const char *value)
 {
@@ -15,7 +15,7 @@ static void add_link(const struct finding *finding, cJSON *object)
     struct buffer link = {0};
     // Around a task that has only its group's name, others of that name would join in.
     bool has_key = finding->key && finding->task && !text_equal(finding->key, finding->task);
-    double margin = finding->key && !has_key ? 0 : stretch_seconds(finding->when) / 20;
+    double margin = finding->key && !has_key ? 0 : time_range_seconds(finding->when) / 20;
     if (finding->when.end_ns)
         buffer_format(&link, "#from=%.2f&to=%.2f",
                       MAX(seconds_from_ns(finding->when.start_ns) - margin, 0),

@@ -1,7 +1,7 @@
 // Findings as JSON, and from that as text, so that a summary from afar prints like one of our own.
 #pragma once
 
-#include "diagnosis/findings.h"
+#include "findings/findings.h"
 
 #include <stdio.h>
 

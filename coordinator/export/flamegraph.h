@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diagnosis/comparison.h"
+#include "findings/comparison.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #include "export/timeline.h"
 
 #include "export/perfetto.pb-c.h"
-#include "proto/message.h"
+#include "wire/message.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include "export/gzip.h"
 #include "export/pprof.pb-c.h"
-#include "proto/message.h"
+#include "wire/message.h"
 
 #define MAPPING 1
 

@@ -1,10 +1,10 @@
 #include "export/rows.h"
 
-#include "analysis/executions.h"
-#include "analysis/gist.h"
-#include "analysis/task_group.h"
 #include "common/text.h"
-#include "proto/role.h"
+#include "model/role.h"
+#include "query/executions.h"
+#include "query/stack_class.h"
+#include "query/task_group.h"
 
 #include <inttypes.h>
 
@@ -13,7 +13,7 @@ const char *const row_kind_names[] = {"samples", "tasks", "counters", NULL};
 struct writer {
     struct profile *profile;
     FILE *stream;
-    struct gists gists;
+    struct stack_classes classes;
     struct map stack_numbers; // plus 1
     struct buffer text;
 };
@@ -69,19 +69,19 @@ static void begin_process_row(struct writer *writer, uint32_t process, int64_t s
     begin_row(writer, writer->profile->processes.items[process].node, process, start_ns, length_ns);
 }
 
-static void add_task(struct writer *writer, uint32_t task, uint32_t bond)
+static void add_task(struct writer *writer, uint32_t task, uint32_t task_source)
 {
     add_string(writer, "task", task);
     if (task != EMPTY_STRING)
-        add_text(
-            writer, "task_group",
-            task_group(dictionary_string(&writer->profile->dictionary, task), bond, &writer->text));
+        add_text(writer, "task_group",
+                 task_group(dictionary_string(&writer->profile->dictionary, task), task_source,
+                            &writer->text));
 }
 
 static void describe_stack(struct writer *writer, uint32_t stack)
 {
     const struct dictionary *dictionary = &writer->profile->dictionary;
-    uint32_t frames[MAX_STACK_DEPTH], own = gists_find(&writer->gists, stack).own;
+    uint32_t frames[MAX_STACK_DEPTH], own = stack_classes_find(&writer->classes, stack).own;
     size_t depth = dictionary_unwind(dictionary, stack, frames);
     fputs(",\"stack\":[", writer->stream);
     for (size_t i = 0; i < depth; i++) {
@@ -108,7 +108,7 @@ static void write_sample(void *context, const struct observation *seen)
     begin_process_row(writer, thread->process, seen->start_ns, seen->weight_ns);
     add_integer(writer, "tid", thread->tid);
     add_string(writer, "thread", thread->name);
-    add_task(writer, seen->sample.task, seen->sample.bond);
+    add_task(writer, seen->sample.task, seen->sample.task_source);
     add_text(writer, "state", state_name(seen->sample.state));
     add_integer(writer, "growth_bytes", seen->growth_kib * (int64_t)KIB);
     if (!map_get(&writer->stack_numbers, seen->sample.stack)) {
@@ -137,14 +137,13 @@ static void write_reading(void *context, const struct reading *reading)
     fprintf(writer->stream, ",\"value\":%.15g}\n", (double)reading->value * style->scale);
 }
 
-static void write_plateau(void *context, const struct plateau *plateau)
+static void write_rss_interval(void *context, const struct rss_interval *level)
 {
     const struct profile *profile = ((struct writer *)context)->profile;
     write_reading(context, &(struct reading){
-                               WIRE__GAUGE__MEMORY, profile->processes.items[plateau->process].node,
-                               plateau->process, EMPTY_STRING, plateau->start_ns, plateau->end_ns,
-                               residency_total_kib(plateau->residency),
-                               .limit = plateau->residency.limit_kib});
+                               WIRE__GAUGE__MEMORY, profile->processes.items[level->process].node,
+                               level->process, EMPTY_STRING, level->start_ns, level->end_ns,
+                               rss_total_kib(level->rss), .limit = level->rss.limit_kib});
 }
 
 static bool write_samples(struct writer *writer, struct error *error)
@@ -160,7 +159,7 @@ static bool write_tasks(struct writer *writer, struct error *error)
     array_each(execution, &executions) {
         begin_process_row(writer, execution->process, execution->start_ns,
                           execution->end_ns - execution->start_ns);
-        add_task(writer, execution->name, execution->bond);
+        add_task(writer, execution->name, execution->task_source);
         add_text(writer, "source", execution_source(execution));
         add_seconds(writer, "cpu_seconds", execution->cpu_ns);
         add_memory(writer, "min_memory_bytes", execution->min_kib);
@@ -180,7 +179,7 @@ static bool write_counters(struct writer *writer, struct error *error)
 {
     return profile_scan(
         writer->profile,
-        &(struct observers){writer, true, .plateau = write_plateau, .reading = write_reading},
+        &(struct observers){writer, true, .level = write_rss_interval, .reading = write_reading},
         error);
 }
 
@@ -188,9 +187,9 @@ bool rows_write(struct profile *profile, int kind, FILE *stream, struct error *e
 {
     static bool (*const writers[])(struct writer *, struct error *) = {write_samples, write_tasks,
                                                                        write_counters};
-    struct writer writer = {profile, stream, .gists.dictionary = &profile->dictionary};
+    struct writer writer = {profile, stream, .classes.dictionary = &profile->dictionary};
     bool is_sound = writers[kind](&writer, error);
-    gists_fini(&writer.gists);
+    stack_classes_fini(&writer.classes);
     map_fini(&writer.stack_numbers);
     buffer_fini(&writer.text);
     return is_sound;

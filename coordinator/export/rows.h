@@ -2,7 +2,7 @@
 // fields.
 #pragma once
 
-#include "analysis/profile.h"
+#include "query/profile.h"
 
 #include <stdio.h>
 

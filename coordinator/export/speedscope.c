@@ -190,7 +190,8 @@ bool export_speedscope(struct profile *profile, const struct export_options *opt
     if (!writer.spill)
         return FAIL(error, "cannot create a temporary file: %m");
     bool is_whole = profile_scan(
-        profile, &(struct observers){&writer, true, .sample = observe, .charge = observe}, error);
+        profile, &(struct observers){&writer, true, .sample = observe, .gpu_sample = observe},
+        error);
     if (is_whole && fflush(writer.spill) == 0)
         write_document(&writer);
     if (ferror(writer.spill))

@@ -2,7 +2,7 @@
 #include "export/export.h"
 
 #include "common/file.h"
-#include "proto/role.h"
+#include "model/role.h"
 
 #include <ctype.h>
 

@@ -1,35 +1,18 @@
 #include "export/summary.h"
 
-#include "analysis/deaths.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "export/findings.h"
-#include "recording/ray_tasks.h"
+#include "query/deaths.h"
+#include "store/ray_tasks.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define MAX_PROCESSES_LISTED 1000 // for each node
-#define MAX_STRETCHES_LISTED 100  // the same
+#define MAX_RANGES_LISTED 100     // the same
 #define MAX_DEATHS_IN_FULL 20     // the rest have one thread
-
-cJSON *json_add_object(cJSON *array)
-{
-    cJSON *object = cJSON_CreateObject();
-    cJSON_AddItemToArray(array, object);
-    return object;
-}
-
-static void add_number_or_null(cJSON *object, const char *field, double value, bool is_known)
-{
-    cJSON_AddItemToObject(object, field, is_known ? cJSON_CreateNumber(value) : cJSON_CreateNull());
-}
-
-void json_add_memory(cJSON *object, const char *field, int64_t kib)
-{
-    add_number_or_null(object, field, (double)kib * KIB, kib);
-}
 
 static void describe_process(const struct listed_process *process, cJSON *object)
 {
@@ -68,7 +51,8 @@ static void add_deaths(const struct profile *profile, cJSON *array)
         cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(death->time_ns));
         cJSON_AddStringToObject(object, "cause", cause_name(death->cause));
         cJSON_AddBoolToObject(object, "alarming", death_is_alarming(death));
-        add_number_or_null(object, "code", death->code, death->cause != WIRE__CAUSE__UNKNOWN_CAUSE);
+        json_add_number_or_null(object, "code", death->code,
+                                death->cause != WIRE__CAUSE__UNKNOWN_CAUSE);
         json_add_memory(object, "memory_bytes", death->resident_kib);
         json_add_memory(object, "memory_limit_bytes", death->limit_kib);
         cJSON *threads = cJSON_AddArrayToObject(object, "threads");
@@ -107,13 +91,14 @@ void json_add_coverage(cJSON *object, const struct node_coverage *coverage)
 {
     cJSON_AddNumberToObject(object, "covered_seconds", seconds_from_ns(coverage->covered_ns));
     cJSON *list = cJSON_AddArrayToObject(object, "covered");
-    for (size_t i = 0; i < MIN(coverage->stretches.count, MAX_STRETCHES_LISTED); i++) {
-        const struct stretch *stretch = &coverage->stretches.items[i];
-        double ends[] = {seconds_from_ns(stretch->start_ns), seconds_from_ns(stretch->end_ns)};
+    for (size_t i = 0; i < MIN(coverage->ranges.count, MAX_RANGES_LISTED); i++) {
+        const struct time_range *range = &coverage->ranges.items[i];
+        double ends[] = {seconds_from_ns(range->start_ns), seconds_from_ns(range->end_ns)};
         cJSON_AddItemToArray(list, cJSON_CreateDoubleArray(ends, COUNT_OF(ends)));
     }
-    add_number_or_null(object, "clock_error_seconds", seconds_from_ns(coverage->clock_error_ns),
-                       coverage->clock_error_ns >= 0);
+    json_add_number_or_null(object, "clock_error_seconds",
+                            seconds_from_ns(coverage->clock_error_ns),
+                            coverage->clock_error_ns >= 0);
 }
 
 static void describe_node(const struct profile *profile, const struct node_row *node,
@@ -142,11 +127,12 @@ static void describe_node(const struct profile *profile, const struct node_row *
     cJSON_AddNumberToObject(object, "events", (double)node->counts.events);
     cJSON_AddNumberToObject(object, "dropped_events", (double)node->counts.dropped_events);
     cJSON_AddNumberToObject(object, "gap_seconds", seconds_from_ns(node->counts.gap_ns));
-    add_number_or_null(object, "lowest_rate",
-                       1 / seconds_from_ns(MAX(node->counts.longest_period_ns, 1)),
-                       node->counts.longest_period_ns);
-    add_number_or_null(object, "round_trip_seconds", seconds_from_ns(node->counts.round_trip_ns),
-                       node->counts.round_trip_ns);
+    json_add_number_or_null(object, "lowest_rate",
+                            1 / seconds_from_ns(MAX(node->counts.longest_period_ns, 1)),
+                            node->counts.longest_period_ns);
+    json_add_number_or_null(object, "round_trip_seconds",
+                            seconds_from_ns(node->counts.round_trip_ns),
+                            node->counts.round_trip_ns);
     json_add_coverage(object, coverage);
     add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
 }
@@ -155,15 +141,17 @@ static void describe_settings(const struct run_settings *settings, cJSON *object
 {
     cJSON_AddNumberToObject(object, "rate", 1 / seconds_from_ns(MAX(settings->period_ns, 1)));
     cJSON_AddBoolToObject(object, "native", settings->native);
-    add_number_or_null(object, "cpu_budget", settings->cpu_budget * 100, settings->cpu_budget > 0);
-    add_number_or_null(object, "nodes", (double)settings->nodes, settings->nodes >= 0);
-    add_number_or_null(object, "sample_gpu", (double)settings->gpu_nodes, settings->gpu_nodes >= 0);
-    add_number_or_null(object, "max_targets", (double)settings->max_targets,
-                       settings->max_targets >= 0);
-    add_number_or_null(object, "rotate_seconds", seconds_from_ns(settings->rotate_ns),
-                       settings->rotate_ns);
-    add_number_or_null(object, "keep_seconds", seconds_from_ns(settings->keep_ns),
-                       settings->keep_ns);
+    json_add_number_or_null(object, "cpu_budget", settings->cpu_budget * 100,
+                            settings->cpu_budget > 0);
+    json_add_number_or_null(object, "nodes", (double)settings->nodes, settings->nodes >= 0);
+    json_add_number_or_null(object, "sample_gpu", (double)settings->gpu_nodes,
+                            settings->gpu_nodes >= 0);
+    json_add_number_or_null(object, "max_targets", (double)settings->max_targets,
+                            settings->max_targets >= 0);
+    json_add_number_or_null(object, "rotate_seconds", seconds_from_ns(settings->rotate_ns),
+                            settings->rotate_ns);
+    json_add_number_or_null(object, "keep_seconds", seconds_from_ns(settings->keep_ns),
+                            settings->keep_ns);
 }
 
 void summary_describe_run(const struct profile *profile, cJSON *summary)
@@ -223,39 +211,6 @@ cJSON *summary_create(const struct profile *profile, struct survey *survey)
                       json_add_object(nodes));
     coverage_fini(&coverage);
     return summary;
-}
-
-const cJSON *json_field(const cJSON *object, const char *field)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, field);
-}
-
-const char *json_text(const cJSON *object, const char *field)
-{
-    const char *text = cJSON_GetStringValue(json_field(object, field));
-    return text ? text : "";
-}
-
-double json_number(const cJSON *object, const char *field)
-{
-    const cJSON *item = json_field(object, field);
-    return cJSON_IsNumber(item) ? item->valuedouble : 0;
-}
-
-bool json_flag(const cJSON *object, const char *field)
-{
-    return cJSON_IsTrue(json_field(object, field));
-}
-
-bool json_write(const cJSON *json, const char *path, struct error *error)
-{
-    struct output output;
-    if (!output_open(path, &output, error))
-        return false;
-    char *text = cJSON_Print(json);
-    fprintf(output.stream, "%s\n", text);
-    free(text);
-    return output_close(&output, true, error);
 }
 
 int summary_conclude(const cJSON *summary)

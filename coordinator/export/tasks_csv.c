@@ -1,8 +1,8 @@
 // A row for each time that a task ran. The first three columns are dask-memusage's.
 #include "export/export.h"
 
-#include "analysis/executions.h"
-#include "analysis/task_group.h"
+#include "query/executions.h"
+#include "query/task_group.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -52,7 +52,7 @@ static void write_row(const struct profile *profile, const struct execution *exe
     write_measure(stream, execution->end_ns - execution->start_ns, SECOND, 6);
     write_measure(stream, execution->cpu_ns, SECOND, 3);
     fprintf(stream, ",%zu,", execution->overlaps);
-    write_text(stream, task_group(key, execution->bond, group));
+    write_text(stream, task_group(key, execution->task_source, group));
     fprintf(stream, ",%s", execution_source(execution));
     write_measure(stream, execution->gpu_ns, SECOND, 3);
     write_measure(stream, execution->gpu_kib, KIB, 2);

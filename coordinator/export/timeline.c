@@ -1,9 +1,9 @@
 #include "export/timeline.h"
 
-#include "analysis/deaths.h"
-#include "analysis/ray_calls.h"
 #include "export/curves.h"
 #include "export/lanes.h"
+#include "query/deaths.h"
+#include "query/ray_calls.h"
 
 #define NO_FILE UINT32_MAX
 #define FRAMES_AT_EACH_END 250 // Perfetto drops slices past a depth of 512
@@ -92,7 +92,7 @@ static void add_sample(void *context, const struct observation *seen)
     int64_t end_ns = export_round_up(tracks->options, seen->end_ns);
     array_extend_to(&writer->strips, seen->thread);
     struct strip *strip = &writer->strips.items[seen->thread];
-    if ((seen->begins_task && seen->sample.bond != BOND_ASYNCIO) ||
+    if ((seen->begins_task && seen->sample.task_source != TASK_SOURCE_ASYNCIO) ||
         start_ns - strip->end_ns > profile->run.nominal_period_ns / 2 + SEAM_NS)
         close_slices(tracks, strip, 0, strip->end_ns);
     if (end_ns <= MAX(start_ns, strip->end_ns))
@@ -105,7 +105,7 @@ static void add_sample(void *context, const struct observation *seen)
     uint32_t frames[MAX_STACK_DEPTH];
     size_t depth = 0, count = dictionary_unwind(&profile->dictionary, seen->sample.stack, frames);
     if (seen->sample.task != EMPTY_STRING &&
-        (seen->sample.bond != BOND_ASYNCIO || tracks->options->groups & GROUP_TASK))
+        (seen->sample.task_source != TASK_SOURCE_ASYNCIO || tracks->options->groups & GROUP_TASK))
         show(tracks, strip, depth++, (struct open_slice){seen->sample.task, NO_FILE, false}, 0,
              start_ns);
     for (size_t i = 0; i < count; i++) {
@@ -123,9 +123,9 @@ static void add_sample(void *context, const struct observation *seen)
     close_slices(tracks, strip, depth, start_ns);
 }
 
-static void add_plateau(void *context, const struct plateau *plateau)
+static void add_rss_interval(void *context, const struct rss_interval *level)
 {
-    curves_add_plateau(&((struct writer *)context)->curves, plateau);
+    curves_add_rss_interval(&((struct writer *)context)->curves, level);
 }
 
 static void add_reading(void *context, const struct reading *reading)
@@ -169,10 +169,10 @@ bool timeline_write(struct profile *profile, const struct export_options *option
                             .lanes.tracks = &writer.tracks,
                             .curves.tracks = &writer.tracks,
                             .cut_marker = dictionary_add_string(&profile->dictionary, MARKER_CUT)};
-    bool scanned = profile_scan(
-        profile,
-        &(struct observers){&writer, true, add_sample, add_plateau, add_event, add_reading, NULL},
-        error);
+    bool scanned = profile_scan(profile,
+                                &(struct observers){&writer, true, add_sample, add_rss_interval,
+                                                    add_event, add_reading, NULL},
+                                error);
     for (uint32_t thread = 0; thread < writer.strips.count; thread++) {
         struct strip *strip = &writer.strips.items[thread];
         close_slices(&writer.tracks, strip, 0, strip->end_ns);

@@ -1,1 +1,4 @@
-add_module(ray SOURCES dashboard.c reply.c watch.c USES recording PRIVATE PkgConfig::cjson PkgConfig::curl)
+add_module(ray
+  SOURCES dashboard.c reply.c watch.c
+  USES codec common link model store wire
+  LIBRARIES PkgConfig::cjson PkgConfig::curl)

@@ -3,7 +3,7 @@
 #include "common/authorities.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/address.h"
+#include "link/address.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>

@@ -1,7 +1,7 @@
 // Asks Ray's dashboard for its tasks. It blocks, so it is for a thread of its own.
 #pragma once
 
-#include "proto/ray_jobs.h"
+#include "model/ray_jobs.h"
 #include "ray/reply.h"
 
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 // What /api/v0/tasks?detail=1 answers.
 #pragma once
 
-#include "recording/ray_tasks.h"
+#include "store/ray_tasks.h"
 
 typedef ARRAY(struct ray_task) ray_tasks;
 

@@ -3,7 +3,7 @@
 // hundredth of the time, and a busy cluster is read seldom, or only at the stop.
 #pragma once
 
-#include "recording/recording.h"
+#include "store/recording.h"
 
 #include <uv.h>
 

@@ -1,2 +1,3 @@
-add_module(service SOURCES commands.c flags.c results.c service.c upkeep.c
-  USES cluster export ray upload)
+add_module(service
+  SOURCES commands.c flags.c maintenance.c results.c service.c state.c
+  USES cluster codec common export findings json link model push query ray store wire)

@@ -2,8 +2,8 @@
 #include "service/state.h"
 
 #include "common/text.h"
-#include "export/glance.h"
-#include "proto/message.h"
+#include "export/top_snapshot.h"
+#include "wire/message.h"
 
 #include <string.h>
 
@@ -31,7 +31,7 @@ static void compress_summary(const cJSON *summary, struct buffer *compressed)
 static void caller_fini(struct caller *caller)
 {
     order_fini(&caller->order);
-    lineup_destroy(caller->lineup);
+    dump_groups_destroy(caller->dump_groups);
     arena_fini(&caller->arena);
 }
 
@@ -64,14 +64,15 @@ static void read_status(uv_work_t *work)
     struct run run;
     struct profile profile = {0};
     struct error *error = &service->status.failure;
-    const Wire__Command *glance = service->status.glance;
+    const Wire__Command *snapshot = service->status.snapshot;
     struct selection selection = SELECT_EVERYTHING;
-    if (glance)
-        selection.nodes = (text_list){(const char **)glance->nodes, .count = glance->n_nodes};
+    if (snapshot)
+        selection.nodes = (text_list){(const char **)snapshot->nodes, .count = snapshot->n_nodes};
     if (recording_open(recording_folder(service->recording), &recording, &run, error) &&
         profile_init(&profile, recording, selection, error)) {
         profile.run.length_ns = service->status.now_ns;
-        cJSON *summary = glance ? glance_create(&profile, error) : summary_create(&profile, NULL);
+        cJSON *summary =
+            snapshot ? top_snapshot_create(&profile, error) : summary_create(&profile, NULL);
         if (summary)
             compress_summary(summary, &service->status.summary);
         cJSON_Delete(summary);
@@ -96,7 +97,7 @@ static void on_status_read(uv_work_t *work, int status)
     }
     buffer_fini(&service->status.summary);
     arena_fini(&service->status.arena);
-    service->status.glance = NULL;
+    service->status.snapshot = NULL;
     service->status.is_busy = false;
     service_settle_soon(service);
 }
@@ -107,14 +108,14 @@ static void begin_status(struct service *service)
         return;
     // One summary serves all who wait for it, but each glance has its own selection.
     array_each(caller, &service->callers) {
-        bool is_glance = caller->command->verb == WIRE__VERB__GLANCE;
-        if (caller->stage != AWAITS_SUMMARY || service->status.glance ||
-            (is_glance && service->status.is_busy))
+        bool is_top_snapshot = caller->command->verb == WIRE__VERB__TOP;
+        if (caller->stage != AWAITS_SUMMARY || service->status.snapshot ||
+            (is_top_snapshot && service->status.is_busy))
             continue;
         caller->stage = GETS_SUMMARY;
         service->status.is_busy = true;
-        if (is_glance)
-            service->status.glance = message_copy(&caller->command->base, &service->status.arena);
+        if (is_top_snapshot)
+            service->status.snapshot = message_copy(&caller->command->base, &service->status.arena);
     }
     service->status.work.data = service;
     service->status.now_ns = service_time_ns(service);
@@ -130,7 +131,7 @@ static void send_outcomes(struct service *service)
             continue;
         caller->stage = HAS_OUTCOME;
         service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
-        if (caller->lineup) {
+        if (caller->dump_groups) {
             server_refuse(service->server, caller->connection, "the run has ended");
             continue;
         }
@@ -168,8 +169,8 @@ static void reassure(struct service *service)
 static void send_without_reading(struct service *service, const struct caller *caller)
 {
     struct buffer stacks = {0};
-    if (caller->lineup) {
-        cJSON *json = lineup_to_json(caller->lineup);
+    if (caller->dump_groups) {
+        cJSON *json = dump_groups_to_json(caller->dump_groups);
         compress_summary(json, &stacks);
         cJSON_Delete(json);
     }
@@ -190,7 +191,7 @@ void commands_attend(struct service *service)
             (order_is_pending(&caller->order) && now_ns < caller->deadline_ns))
             continue;
         caller->stage = AWAITS_SUMMARY;
-        if (caller->command->brief || caller->lineup) {
+        if (caller->command->brief || caller->dump_groups) {
             send_without_reading(service, caller);
             dismiss(service, i);
         }
@@ -229,13 +230,13 @@ static bool take_command(struct service *service, const Wire__Command *command,
     caller->deadline_ns = service_time_ns(service) + timeout_ns;
     if (service->callers.count == MAX_CALLERS)
         return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
-    if ((unsigned)command->verb > WIRE__VERB__GLANCE)
+    if ((unsigned)command->verb > WIRE__VERB__TOP)
         return FAIL(error, "this coordinator is too old for that command");
     if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
         return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
     if (!(caller->command = message_copy(&command->base, &caller->arena)))
         return FAIL(error, "the command is too large");
-    if (command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__GLANCE)
+    if (command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__TOP)
         return true;
     if (command->verb == WIRE__VERB__FINISH) {
         caller->stage = AWAITS_OUTCOME;
@@ -245,7 +246,7 @@ static bool take_command(struct service *service, const Wire__Command *command,
     if (service->phase != PHASE_RUNNING)
         return FAIL(error, "the run is stopping");
     if (command->verb == WIRE__VERB__DUMP)
-        caller->lineup = lineup_create(caller->command->pids, command->n_pids);
+        caller->dump_groups = dump_groups_create(caller->command->pids, command->n_pids);
     struct run_settings settings = *cluster_settings(service->cluster);
     return (command->verb != WIRE__VERB__CHANGE ||
             run_settings_change(&settings, command->change, error)) &&
@@ -271,7 +272,7 @@ void commands_take_dump(void *context, const struct node *node, const Wire__Dump
 {
     array_each(caller, &((struct service *)context)->callers)
         if (order_accept_dump(&caller->order, node))
-            lineup_add(caller->lineup, node->row.name, dump);
+            dump_groups_add(caller->dump_groups, node->row.name, dump);
 }
 
 void commands_forget_caller(struct service *service, connection_id connection)

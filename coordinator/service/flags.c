@@ -1,6 +1,6 @@
 #include "service/flags.h"
 
-#include "upload/upload.h"
+#include "push/upload.h"
 
 #include <math.h>
 #include <stdio.h>

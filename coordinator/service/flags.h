@@ -3,7 +3,7 @@
 
 #include "common/options.h"
 #include "export/export.h"
-#include "proto/role.h"
+#include "model/role.h"
 #include "ray/watch.h"
 
 #define NOT_GIVEN (-1)

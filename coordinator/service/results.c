@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "export/export.h"
-#include "recording/seal.h"
+#include "store/seal.h"
 
 #include <fcntl.h>
 #include <unistd.h>

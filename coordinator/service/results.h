@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/summary.h"
-#include "upload/upload.h"
+#include "push/upload.h"
 
 struct results {
     int64_t length_ns; // of the run

@@ -7,15 +7,9 @@
 #include <sodium.h>
 #include <string.h>
 
-#define SETTLE_DELAY_MS 5 // requests that come together share a commit
 #define HEARTBEAT_MS 200
 #define LAST_WORDS_NS (50 * MILLISECOND) // what is unsent at the close is dropped
 #define DENIAL_LOG_INTERVAL_NS (10 * SECOND)
-
-int64_t service_time_ns(const struct service *service)
-{
-    return clock_now_ns(service->clock) - service->origin_ns;
-}
 
 static void conclude(struct service *service)
 {
@@ -47,21 +41,10 @@ static void begin_writing(struct service *service)
     uv_queue_work(service->loop, &service->work, write_results, on_results_written);
 }
 
-void service_begin_stop(struct service *service, int64_t timeout_ns)
-{
-    if (service->phase != PHASE_RUNNING)
-        return;
-    service->phase = PHASE_DRAINING;
-    service->results.length_ns = service_time_ns(service);
-    service->deadline_ns = service->results.length_ns + timeout_ns;
-    service->next_reassurance_ns = service->results.length_ns + SECOND;
-    cluster_stop(service->cluster);
-}
-
 // Whether no other thread has work of ours.
 static bool come_to_rest(struct service *service)
 {
-    return upkeep_halt(&service->upkeep) && !ray_watch_is_busy(service->ray) &&
+    return maintenance_halt(&service->maintenance) && !ray_watch_is_busy(service->ray) &&
            !service->status.is_busy;
 }
 
@@ -72,7 +55,7 @@ static void settle(struct service *service)
     if (service->stop_at_ns && now_ns >= service->stop_at_ns)
         service_begin_stop(service, flags->stop_timeout_ns);
     if (service->phase == PHASE_RUNNING)
-        upkeep_run(&service->upkeep, cluster_settings(service->cluster)->keep_ns, now_ns);
+        maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
 
     const char *laggard;
     if (!cluster_settle(service->cluster, now_ns, &service->failure)) {
@@ -116,12 +99,6 @@ static void on_timer(uv_timer_t *timer)
         now_ns >= service->done_ns + LAST_WORDS_NS &&
         (!service->callers.count || now_ns >= service->deadline_ns))
         uv_stop(service->loop);
-}
-
-void service_settle_soon(struct service *service)
-{
-    if (uv_timer_get_due_in(&service->timer) > SETTLE_DELAY_MS)
-        uv_timer_start(&service->timer, on_timer, SETTLE_DELAY_MS, 0);
 }
 
 static void on_request(void *context, connection_id connection, const Wire__Request *request)
@@ -229,6 +206,7 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
     service->settings = settings;
     service->stop_at_ns = settings->has_own_agent ? 0 : settings->flags.duration_ns;
     service->timer.data = service->work.data = service;
+    service->on_timer = on_timer;
     uv_timer_init(loop, &service->timer);
 
     // The port first, so that finding it busy leaves no folder behind.
@@ -245,7 +223,7 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
         (struct cluster_events){service, reply_for_cluster, on_node_changed, commands_take_dump},
         service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
-    service->upkeep = (struct upkeep){loop, .recording = service->recording};
+    service->maintenance = (struct maintenance){loop, .recording = service->recording};
     uv_timer_start(&service->timer, on_timer, 0, 0);
     // Its last coordinator was killed between finishing the recording and writing the rest.
     if (service->run.is_finished) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "export/summary.h"
-#include "proto/server.h"
+#include "link/server.h"
 #include "service/flags.h"
 
 struct service_settings {
@@ -33,3 +33,6 @@ const struct run *service_run(const struct service *service);
 bool service_has_resumed(const struct service *service);
 // Once the loop has stopped: the summary, or else null and the cause.
 const cJSON *service_outcome(const struct service *service, struct error *error);
+
+// Does all that is due. Its timer calls this, as does a test with a clock of its own.
+void service_step(struct service *service);

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "export/lineup.h"
+#include "export/dump_groups.h"
+#include "service/maintenance.h"
 #include "service/results.h"
 #include "service/service.h"
-#include "service/upkeep.h"
 
 enum phase {
     PHASE_RUNNING,
@@ -28,8 +28,8 @@ struct caller {
     struct order order;
     int64_t deadline_ns;
     struct arena arena;
-    const Wire__Command *command; // in that
-    struct lineup *lineup;        // for a dump
+    const Wire__Command *command;    // in that
+    struct dump_groups *dump_groups; // for a dump
 };
 
 struct service {
@@ -40,7 +40,7 @@ struct service {
     struct recording *recording; // the worker's alone while writing
     struct cluster *cluster;
     struct ray_watch *ray;
-    struct upkeep upkeep;
+    struct maintenance maintenance;
     struct run run;
     bool has_resumed, has_met_node;
     int64_t stop_at_ns; // or 0
@@ -48,6 +48,7 @@ struct service {
 
     enum phase phase;
     uv_timer_t timer;
+    uv_timer_cb on_timer;
     uv_work_t work;
     int64_t deadline_ns, done_ns, next_denial_log_ns;
     struct results results; // the worker's too, but for its progress
@@ -61,17 +62,16 @@ struct service {
         uv_work_t work;
         bool is_busy;
         int64_t now_ns;
-        const Wire__Command *glance; // or null for the summary
-        struct arena arena;          // holds that
-        struct buffer summary;       // compressed; empty if it failed
+        const Wire__Command *snapshot; // or null for the summary
+        struct arena arena;            // holds that
+        struct buffer summary;         // compressed; empty if it failed
         struct error failure;
     } status; // a worker's while busy
 };
 
-// In service.c.
+// In state.c.
 int64_t service_time_ns(const struct service *service);
 void service_begin_stop(struct service *service, int64_t timeout_ns);
-void service_step(struct service *service); // does all that is due
 void service_settle_soon(struct service *service);
 
 // In commands.c.

@@ -1,1 +1,4 @@
-add_module(web SOURCES viewer.c USES export PRIVATE nng)
+add_module(web
+  SOURCES viewer.c
+  USES codec common export link model query store wire
+  LIBRARIES nng)

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 #include "export/dataset.h"
-#include "proto/token.h"
+#include "link/token.h"
 
 #include <arpa/inet.h>
 #include <nng/nng.h>
@@ -14,8 +14,8 @@
 
 #define MAX_ROWS 500000
 #define MAX_BYTES (48 * MIB)
-#define GLANCE_ROWS 100000
-#define GLANCE_NS (400 * MILLISECOND)
+#define PREVIEW_ROWS 100000
+#define PREVIEW_NS (400 * MILLISECOND)
 
 struct viewer {
     const char *run;
@@ -59,7 +59,7 @@ static bool read_data(struct viewer *viewer, const char *query, struct buffer *b
     struct question question = {viewer, viewer->selection,
                                 .ticket = parameter(query, "&ticket=", 0)};
     struct selection *selection = &question.selection;
-    bool is_glance = parameter(query, "&glance=", 0);
+    bool is_preview = parameter(query, "&preview=", 0);
     int64_t from_ns = MIN(parameter(query, "&from=", 0), last_us) * MICROSECOND;
     int64_t to_ns = MIN(parameter(query, "&to=", last_us), last_us) * MICROSECOND;
     selection->from_ns = MAX(selection->from_ns, from_ns);
@@ -75,12 +75,12 @@ static bool read_data(struct viewer *viewer, const char *query, struct buffer *b
     size_t node = parameter(query, "&node=", INT32_MAX);
     if (node < profile.nodes.count)
         profile.selection.only_node = profile.nodes.items[node].id;
-    question.deadline_ns = is_glance ? clock_monotonic_ns() + GLANCE_NS : 0;
+    question.deadline_ns = is_preview ? clock_monotonic_ns() + PREVIEW_NS : 0;
     profile.pace = (struct pace){&question, should_give_up};
-    is_read = is_read &&
-              dataset_write(&profile,
-                            (struct dataset_limits){is_glance ? GLANCE_ROWS : MAX_ROWS, MAX_BYTES},
-                            body, NULL, error);
+    is_read = is_read && dataset_write(&profile,
+                                       (struct dataset_limits){is_preview ? PREVIEW_ROWS : MAX_ROWS,
+                                                               MAX_BYTES},
+                                       body, NULL, error);
     profile_fini(&profile);
     recording_close(recording);
     pthread_mutex_unlock(&viewer->reading);

@@ -2,7 +2,7 @@
 // alone, and answers only under a secret path.
 #pragma once
 
-#include "analysis/profile.h"
+#include "query/profile.h"
 
 struct viewer;
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from profcoord import _programs
-from profcoord._companion import Companion
 from profcoord._profile import START_SECONDS, finish
 from profcoord._programs import Error
 from profcoord._result import Result
+from profcoord._subprocess import Subprocess
 
 
 class Invitation(NamedTuple):
@@ -34,7 +34,7 @@ class Coordinator:
         self._token = _programs.profctl("token", token_file=self._token_file).strip()
         self.key = secrets.token_hex(8)
         words = _programs.flags({"listen": "*:0", **options, "out": folder})
-        self._program = Companion([_programs.find("profcoord"), *words])
+        self._program = Subprocess([_programs.find("profcoord"), *words])
         try:
             self._program.wait_for("To finish", START_SECONDS)
         except Error:
@@ -90,7 +90,7 @@ def join(invitation: Invitation, door: str, pid: int, **options: Any) -> int:
     fixed = {"coordinator": invitation.address, "door": door, "pid": pid, "patience": "15m"}
     words = _programs.flags({**fixed, **options, "once": True, "quiet": True})
     variables = {"PROFCOORD_TOKEN": invitation.token, "PROFCOORD_TOKEN_FILE": ""}
-    agent = Companion([_programs.find("profagent"), *words], variables, is_tied=False)
+    agent = Subprocess([_programs.find("profagent"), *words], variables, is_tied=False)
     deadline = time.monotonic() + START_SECONDS
     with contextlib.closing(agent):
         while True:

@@ -19,8 +19,8 @@ from metaflow.plugins import DATASTORES
 from metaflow.plugins.cards.card_datastore import CardDatastore
 
 from profcoord import _programs
-from profcoord._companion import Companion
 from profcoord._profile import START_SECONDS
+from profcoord._subprocess import Subprocess
 
 FIRST_COPY_SECONDS = 60
 # A shell waits, since a second Python would take memory from a step that may be short of it.
@@ -74,11 +74,11 @@ class Store(NamedTuple):
         with self._storage(self.root).load_bytes([self._copy_path]) as found:
             return b"".join(Path(file).read_bytes() for _, file, _ in found if file)
 
-    def start_keeper(self, folder: Path) -> Companion:
+    def start_keeper(self, folder: Path) -> Subprocess:
         """Remove the folder before it is closed."""
         saver = [sys.executable, "-m", __name__, *self]
         command = ["/bin/sh", "-c", KEEPER, "sh", str(FIRST_COPY_SECONDS), str(folder), *saver]
-        keeper = Companion(command, {"PYTHONPATH": os.pathsep.join(sys.path)})
+        keeper = Subprocess(command, {"PYTHONPATH": os.pathsep.join(sys.path)})
         keeper.wait_for("ready", START_SECONDS)
         return keeper
 

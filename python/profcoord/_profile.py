@@ -15,7 +15,7 @@ from profcoord._programs import PATIENCE_SECONDS, Error
 from profcoord._result import Result
 
 if TYPE_CHECKING:
-    from profcoord._companion import Companion
+    from profcoord._subprocess import Subprocess
 
 Place = Union[str, "os.PathLike[str]", None]
 START_SECONDS = 10
@@ -42,7 +42,7 @@ def choose_folder(out: Place) -> Path:
     return folder
 
 
-def finish(recorder: Companion, folder: Path) -> Result:
+def finish(recorder: Subprocess, folder: Path) -> Result:
     recorder.tell_to_finish()
     if not recorder.has_ended(PATIENCE_SECONDS):
         raise Error(f"{folder} is still being written, and the job goes on")

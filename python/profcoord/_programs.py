@@ -13,7 +13,7 @@ from typing import Any, Mapping
 INCOMPLETE = 3  # the exit status
 PATIENCE_SECONDS = 300
 PACKAGE = Path(__file__).parent
-CARRIED = PACKAGE / "_linux"  # in the wheel for other systems, and wherever a parcel has gone
+CARRIED = PACKAGE / "_linux"  # in the wheel for other systems, and wherever the package was shipped
 
 
 class Error(Exception):

@@ -31,15 +31,15 @@ def profile(out: Place = None, *, node: str | None = None, **options: Any) -> Pr
     """
 
     def start(stack: ExitStack) -> Callable[[], Result]:
-        from profcoord._companion import Companion
-        from profcoord._consent import consenting
+        from profcoord._ptrace_permission import permitting_ptrace
+        from profcoord._subprocess import Subprocess
 
         folder = choose_folder(out)
         words = _programs.flags({**options, "pid": os.getpid(), "out": folder})
         variables = {"PROFCOORD_NODE": node} if node else {}
-        recorder = Companion([_programs.find("profctl"), "record", *words], variables)
+        recorder = Subprocess([_programs.find("profctl"), "record", *words], variables)
         stack.callback(recorder.close)
-        stack.enter_context(consenting(recorder.pid))
+        stack.enter_context(permitting_ptrace(recorder.pid))
         recorder.wait_for("profctl: recording", START_SECONDS)
         return lambda: finish(recorder, folder)
 

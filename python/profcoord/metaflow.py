@@ -10,7 +10,7 @@ from typing import Any, Iterator
 from metaflow import Run, Task, current
 
 import profcoord
-from profcoord import _parcel, _programs
+from profcoord import _programs, _ship
 from profcoord._metaflow_store import FIRST_COPY_SECONDS, Store
 from profcoord._profile import Place, choose_folder, running, warning_that
 from profcoord._result import Result
@@ -21,7 +21,7 @@ ARTIFACT = "profcoord_recording"
 
 
 def files_for_steps() -> list[tuple[str, str]]:
-    return [(str(path), name) for path, name in _parcel.files("profagent", "profctl")]
+    return [(str(path), name) for path, name in _ship.files("profagent", "profctl")]
 
 
 class Step:

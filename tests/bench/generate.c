@@ -3,8 +3,8 @@
 // usage: generate RUN NODES SECONDS HZ
 #include "common/log.h"
 #include "job.h"
-#include "recording/recording.h"
-#include "recording/seal.h"
+#include "store/recording.h"
+#include "store/seal.h"
 
 #include <stdio.h>
 

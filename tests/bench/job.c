@@ -59,7 +59,7 @@ static void sample_worker(struct job_node *node, uint32_t worker)
         char key[64];
         snprintf(key, sizeof key, "('transform-8f14e45fceea167a', %" PRIu64 ")", dice >> 44);
         sample->task = dictionary_add_string(&encoder->dictionary, key);
-        sample->bond = BOND_DASK;
+        sample->task_source = TASK_SOURCE_DASK;
     }
     if (!sample->stack || (dice >> 8) % 5)
         sample->stack = add_stack(node, CALLS - 1 - (dice >> 32) % (CALLS / 2 >> (dice >> 16) % 8));
@@ -67,8 +67,8 @@ static void sample_worker(struct job_node *node, uint32_t worker)
     encoder_set(encoder, worker, *sample);
     encoder_add_usage(encoder, worker, encoder->period_ns, 0);
     if ((dice >> 24) % 20 == 0)
-        encoder_set_residency(encoder, worker,
-                              (struct residency){.private_kib = 400000 + (int64_t)(dice >> 50)});
+        encoder_set_rss(encoder, worker,
+                        (struct rss){.private_kib = 400000 + (int64_t)(dice >> 50)});
 }
 
 void job_sample(struct job_node *node, int64_t slots)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "../fuzz/random.h"
-#include "proto/encoder.h"
-#include "proto/link.pb-c.h"
+#include "codec/encoder.h"
+#include "wire/link.pb-c.h"
 
 #define WORKERS 16
 #define CALLS 4000 // in its call tree

@@ -5,15 +5,15 @@
 #include "common/launch.h"
 #include "common/log.h"
 #include "job.h"
-#include "proto/loop.h"
-#include "proto/message.h"
-#include "uplink/tether.h"
+#include "link/loop.h"
+#include "uplink/uplink_io.h"
+#include "wire/message.h"
 
 #define ROUNDS_PER_SECOND 100
 
 struct drone {
     struct swarm *swarm;
-    struct tether tether;
+    struct uplink_io io;
     char name[16];
     Wire__Mode mode;
     enum {
@@ -38,8 +38,7 @@ static void deliver_up_to_now(struct drone *drone)
     if (drone->mode != WIRE__MODE__SAMPLE || slots <= 0)
         return;
     job_sample(node, slots);
-    job_turn_page(node,
-                  !uplink_deliver(drone->tether.uplink, &node->delivery, node->starts_segment));
+    job_turn_page(node, !uplink_deliver(drone->io.uplink, &node->delivery, node->starts_segment));
 }
 
 static void on_plan(void *context, const Wire__Plan *plan)
@@ -83,7 +82,7 @@ static void make_round(uv_timer_t *timer)
         for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < swarm->count;
              i += ROUNDS_PER_SECOND) {
             deliver_up_to_now(&swarm->drones[i]);
-            uplink_maintain(swarm->drones[i].tether.uplink);
+            uplink_maintain(swarm->drones[i].io.uplink);
         }
     }
 }
@@ -109,8 +108,8 @@ int main(int argc, char **argv)
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;
         encoder_init(&drone->node.encoder, 0, SECOND);
-        tether_init(&drone->tether, settings,
-                    (struct uplink_events){drone, describe, .planned = on_plan});
+        uplink_io_init(&drone->io, settings,
+                       (struct uplink_events){drone, describe, .planned = on_plan});
     }
     uv_timer_t timer = {.data = &swarm};
     uv_timer_init(uv_default_loop(), &timer);

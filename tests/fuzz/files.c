@@ -3,16 +3,16 @@
 // usage: fuzz_files SEED ROUNDS
 #include "random.h"
 
+#include "codec/decoder.h"
+#include "codec/encoder.h"
 #include "common/file.h"
 #include "common/redact.h"
 #include "counters/span_file.h"
 #include "cpython/lines.h"
 #include "frameworks/command_line.h"
 #include "os/elf_file.h"
-#include "proto/decoder.h"
-#include "proto/encoder.h"
-#include "proto/message.h"
 #include "source/literals.h"
+#include "wire/message.h"
 
 #include <assert.h>
 #include <elf.h>
@@ -65,14 +65,15 @@ static void make_batch(struct random *random, struct buffer *plain)
         encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT, i % 4});
         encoder_add_usage(&encoder, thread, i, i);
         encoder_add_growth(&encoder, thread, (int64_t)(i * MIB), i % 2);
-        encoder_set_residency(&encoder, process, (struct residency){i, i, i});
+        encoder_set_rss(&encoder, process, (struct rss){i, i, i});
         if (i % 6 == 0)
             encoder_add_event(&encoder,
                               &(struct event){process, i, i % 5, "ünï", "a=b", HOUR, HOUR + i, 0});
         if (i % 6 == 1) {
             encoder_add_reading(
                 &encoder, &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i, i});
-            encoder_add_charge(&encoder, &(struct charge){thread, {stack, name, 1, 0}, HOUR, i, i});
+            encoder_add_gpu_sample(&encoder,
+                                   &(struct gpu_sample){thread, {stack, name, 1, 0}, HOUR, i, i});
         }
         encoder_advance(&encoder, 1);
     }
@@ -96,10 +97,10 @@ static void use_span(void *context, const struct span *span)
     assert(span->weight_ns >= 0 && span->sample.state < STATE_COUNT);
 }
 
-static void use_plateau(void *context, const struct plateau *plateau)
+static void use_rss_interval(void *context, const struct rss_interval *level)
 {
-    dictionary_process(context, plateau->process);
-    assert(residency_total_kib(plateau->residency) >= 0 && plateau->start_ns <= plateau->end_ns);
+    dictionary_process(context, level->process);
+    assert(rss_total_kib(level->rss) >= 0 && level->start_ns <= level->end_ns);
 }
 
 static void use_event(void *context, const struct event *event)
@@ -116,9 +117,10 @@ static void use_reading(void *context, const struct reading *reading)
     assert(reading->gauge < GAUGE_COUNT && reading->start_ns <= reading->end_ns);
 }
 
-static void use_charge(void *context, const struct charge *charge)
+static void use_gpu_sample(void *context, const struct gpu_sample *gpu_sample)
 {
-    use_span(context, &(struct span){charge->thread, charge->sample, .weight_ns = charge->gpu_ns});
+    use_span(context, &(struct span){gpu_sample->thread, gpu_sample->sample,
+                                     .weight_ns = gpu_sample->gpu_ns});
 }
 
 // Whether it was still accepted.
@@ -135,8 +137,8 @@ static bool fuzz_batch(struct random *random)
     struct decoder decoder;
     dictionary_init(&dictionary);
     decoder_init(&decoder, &dictionary,
-                 (struct decoder_sink){&dictionary, use_span, NULL, use_plateau, use_event,
-                                       use_reading, use_charge});
+                 (struct decoder_sink){&dictionary, use_span, NULL, use_rss_interval, use_event,
+                                       use_reading, use_gpu_sample});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);

@@ -104,7 +104,7 @@ static size_t read_threads(const struct python *python, struct tids *tids,
     struct buffer text = {0};
     size_t frames = 0;
     code_cache_init(&codes, python);
-    if (threads_list(&threads, python, tids) && threads_glance(&threads, python, &reader->snapshot))
+    if (threads_list(&threads, python, tids) && threads_peek(&threads, python, &reader->snapshot))
         thread_names_refresh(&names, python);
     array_each(state, &threads.states) {
         struct stack_cache cache = {0};

@@ -5,10 +5,10 @@
 #include "random.h"
 
 #include "cluster/cluster.h"
-#include "proto/encoder.h"
-#include "proto/message.h"
+#include "codec/encoder.h"
 #include "service/flags.h"
 #include "service/results.h"
+#include "wire/message.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -122,7 +122,7 @@ static Wire__Delivery *make_delivery(struct fuzzer *fuzzer, connection_id peer)
     dictionary_add_process(&encoder.dictionary, (struct process_row){.pid = 1});
     dictionary_add_thread(&encoder.dictionary, (struct thread_row){.tid = 1});
     encoder_set(&encoder, 0, (struct sample){.state = STATE_PYTHON});
-    encoder_set_residency(&encoder, 0, (struct residency){.private_kib = 1});
+    encoder_set_rss(&encoder, 0, (struct rss){.private_kib = 1});
     encoder_advance(&encoder, 1);
     delivery->tally->samples = encoder_flush(&encoder, &bytes);
     Wire__Batch *batch = message_unpack_compressed(&wire__batch__descriptor, bytes.bytes,

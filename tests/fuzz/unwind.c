@@ -2,7 +2,7 @@
 //
 // usage: fuzz_unwind FIRST_SEED COUNT
 #include "common/clock.h"
-#include "native/weave.h"
+#include "native/stack_merge.h"
 #include "random.h"
 
 #include <stdio.h>
@@ -42,18 +42,18 @@ __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symb
     capture_copy_stack(capture, &liar->memory);
 
     struct native_stack stack = {0};
-    struct weave weave = {0};
+    struct stack_merge merge = {0};
     struct python_frame frames[] = {{1, true, 0, UINT64_MAX, 0}, {2, true, 0, 0, 8}};
     struct unwinder *unwinder =
         unwinder_create(getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols);
     unwinder_unwind(unwinder, capture, HOUR, &stack);
-    weave_stacks(&weave, &(python_frames){frames, 2, 2}, &stack, capture, lies % 3);
+    stack_merge_run(&merge, &(python_frames){frames, 2, 2}, &stack, capture, lies % 3);
     size_t python_count = 0;
-    array_each(strand, &weave.strands)
-        python_count += strand->python != NULL;
+    array_each(merged, &merge.frames)
+        python_count += merged->python != NULL;
     if (python_count != COUNT_OF(frames))
         abort();
-    weave_fini(&weave);
+    stack_merge_fini(&merge);
     array_fini(&stack.frames);
     unwinder_destroy(unwinder);
     return stack.is_whole;

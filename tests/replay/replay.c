@@ -15,7 +15,7 @@
 #include "cpython/asyncio.h"
 #include "cpython/locate.h"
 #include "frameworks/tasks.h"
-#include "native/weave.h"
+#include "native/stack_merge.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,7 +32,7 @@ struct replay {
     struct stack_reader reader;
     struct code_cache codes;
     struct stack_cache cache;
-    struct purpose purpose;
+    struct process_info info;
     struct task_finder finder;
     struct found_task task;
     struct asyncio asyncio;
@@ -43,7 +43,7 @@ struct replay {
     struct capture capture;
     struct native_stack native;
     python_frames frames;
-    struct weave weave;
+    struct stack_merge merge;
 };
 
 static void read_stack(struct replay *replay)
@@ -117,7 +117,8 @@ static bool merge_native_stack(struct replay *replay)
     unwinder_unwind(replay->unwinder, &replay->capture, replay->codes.now_ns, &replay->native);
     history->delays = delays;
     list_python_frames(replay);
-    return weave_stacks(&replay->weave, &replay->frames, &replay->native, &replay->capture, false);
+    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, &replay->capture,
+                           false);
 }
 
 static void print_sample(struct replay *replay, long speed)
@@ -130,11 +131,11 @@ static void print_sample(struct replay *replay, long speed)
     putchar('\t');
     for (size_t i = frames->count; !replay->unwinder && i-- > 0;)
         print_frame(&frames->items[i]);
-    array_each(strand, &replay->weave.strands) {
-        if (strand->python)
-            print_frame(&frames->items[strand->python->id]);
+    array_each(merged, &replay->merge.frames) {
+        if (merged->python)
+            print_frame(&frames->items[merged->python->id]);
         else
-            printf("%s;", strand->native ? strand->native->name : MARKER_NATIVE_CUT);
+            printf("%s;", merged->native ? merged->native->name : MARKER_NATIVE_CUT);
     }
     putchar('\n');
 }
@@ -167,7 +168,7 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
 {
     pid_t pid = replay->history.pid;
     tids_init(&replay->tids, pid);
-    task_finder_init(&replay->finder, pid, &replay->python, &replay->purpose);
+    task_finder_init(&replay->finder, pid, &replay->python, &replay->info);
     if (python_locate(pid, &replay->process, &replay->python, error) != PYTHON_FOUND ||
         !threads_list(&replay->threads, &replay->python, &replay->tids) ||
         replay->threads.states.count != 1)

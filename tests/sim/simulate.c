@@ -4,8 +4,8 @@
 // usage: simulate FIRST_SEED COUNT        SIMULATION_LOG=1 prints what happens
 #include "world.h"
 
-#include "analysis/alignment.h"
-#include "analysis/coverage.h"
+#include "query/alignment.h"
+#include "query/coverage.h"
 
 #include <ftw.h>
 #include <string.h>
@@ -147,8 +147,8 @@ static void see_batch(void *context, const struct observation *seen)
     struct audit *audit = context;
     const struct profile *profile = &audit->profile;
     size_t index = strtoul(dictionary_string(&profile->dictionary, seen->sample.task), NULL, 10);
-    REQUIRE(audit->world, index < audit->world->ledger.count && seen->weight_ns == BATCH_NS);
-    struct entry *entry = &audit->world->ledger.items[index];
+    REQUIRE(audit->world, index < audit->world->sent_batches.count && seen->weight_ns == BATCH_NS);
+    struct entry *entry = &audit->world->sent_batches.items[index];
     entry->stored++;
 
     uint32_t node = profile->processes.items[profile->threads.items[seen->thread].process].node;
@@ -171,7 +171,7 @@ static void check_recording(struct world *world, struct totals *totals)
     REQUIRE(world, !audit.profile.damaged_segments);
 
     int64_t missing_ns = 0, counted_ns = 0;
-    array_each(entry, &world->ledger) {
+    array_each(entry, &world->sent_batches) {
         bool is_ours = entry->run == world->run.id;
         bool is_missing = is_ours && !entry->stored && !entry->is_excused;
         REQUIRE(world, entry->stored <= is_ours);
@@ -264,7 +264,7 @@ static void simulate(long seed, const char *folder, struct totals *totals)
     array_each(packet, &world->packets)
         buffer_fini(&packet->bytes);
     array_fini(&world->packets);
-    array_fini(&world->ledger);
+    array_fini(&world->sent_batches);
     free(world);
 }
 

@@ -2,7 +2,7 @@
 #include "../unit/unit.h"
 #include "clock.h"
 
-#include "proto/decoder.h"
+#include "codec/decoder.h"
 #include "sampling/sampler.h"
 
 #include <signal.h>
@@ -120,9 +120,9 @@ static int set_up(void **state)
     assert_true(sampler_init(&fixture->sampler, &fixture->clock.clock, scope,
                              (struct batch_sink){fixture, deliver}, &error));
     fixture->sampler.ignores_gpus = true;
-    assert_int_equal(fixture->sampler.census.programs.count, 2);
+    assert_int_equal(fixture->sampler.discovery.programs.count, 2);
     for (size_t i = 0; i < 2; i++) {
-        struct python *python = &fixture->sampler.census.programs.items[i]->python;
+        struct python *python = &fixture->sampler.discovery.programs.items[i]->python;
         fixture->memories[i] =
             (struct metered_memory){{gather}, python->memory, .fixture = fixture};
         python->memory = &fixture->memories[i].memory;
@@ -291,7 +291,7 @@ TEST(a_new_program_under_the_same_pid_is_not_sampled_as_the_old)
     int64_t ticks = fixture->memories[0].ticks;
     run_for(fixture, SECOND);
     assert_in_range(fixture->memories[0].ticks - ticks, 0, 1);
-    assert_int_equal(fixture->sampler.census.programs.count, 2);
+    assert_int_equal(fixture->sampler.discovery.programs.count, 2);
 }
 
 TEST(segments_are_as_long_as_the_plan_says)

@@ -4,10 +4,10 @@
 #include "../unit/unit.h"
 #include "clock.h"
 
-#include "analysis/totals.h"
-#include "proto/loop.h"
-#include "recording/sql.h"
+#include "link/loop.h"
+#include "query/totals.h"
 #include "service/state.h"
+#include "store/sql.h"
 
 #include <string.h>
 
@@ -71,7 +71,7 @@ static void step(struct fixture *fixture)
 {
     struct service *service = fixture->service;
     service_step(service);
-    while (service->upkeep.seal || service->phase == PHASE_WRITING)
+    while (service->maintenance.seal || service->phase == PHASE_WRITING)
         uv_run(&fixture->loop, UV_RUN_ONCE);
 }
 

@@ -1,7 +1,7 @@
 #include "world.h"
 
-#include "proto/message.h"
-#include "recording/seal.h"
+#include "store/seal.h"
+#include "wire/message.h"
 
 #include <string.h>
 
@@ -101,7 +101,7 @@ static void deliver_batch(struct host *host)
         host->batches_left = 1 + (int)random_below(&world->random, 12);
     }
     char name[32];
-    snprintf(name, sizeof name, "%zu", world->ledger.count);
+    snprintf(name, sizeof name, "%zu", world->sent_batches.count);
     encoder_set(encoder, 0,
                 (struct sample){.task = dictionary_add_string(&encoder->dictionary, name),
                                 .state = STATE_PYTHON});
@@ -118,7 +118,7 @@ static void deliver_batch(struct host *host)
     tally.samples = encoder_flush(encoder, &bytes);
     delivery.batch = (ProtobufCBinaryData){bytes.size, bytes.bytes};
     int64_t start_ns = (int64_t)((double)(delivery.start_ns - host->boot_ns) / (1 + host->drift));
-    array_push(&world->ledger, (struct entry){host, host->run, .start_ns = start_ns});
+    array_push(&world->sent_batches, (struct entry){host, host->run, .start_ns = start_ns});
     host->batches_left =
         uplink_deliver(host->uplink, &delivery, starts_segment) ? host->batches_left - 1 : 0;
     buffer_fini(&bytes);
@@ -141,9 +141,9 @@ void host_kill_agent(struct host *host, bool with_its_machine)
 {
     struct world *world = host->world;
     size_t undelivered = uplink_undelivered(host->uplink);
-    for (size_t i = world->ledger.count; undelivered && i-- > 0;) {
-        world->ledger.items[i].is_excused |= world->ledger.items[i].host == host;
-        undelivered -= world->ledger.items[i].host == host;
+    for (size_t i = world->sent_batches.count; undelivered && i-- > 0;) {
+        world->sent_batches.items[i].is_excused |= world->sent_batches.items[i].host == host;
+        undelivered -= world->sent_batches.items[i].host == host;
     }
     if (with_its_machine) {
         // What a partition holds back waits in the sender's kernel.

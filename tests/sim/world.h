@@ -3,7 +3,7 @@
 
 #include "../fuzz/random.h"
 #include "cluster/cluster.h"
-#include "proto/encoder.h"
+#include "codec/encoder.h"
 #include "uplink/uplink.h"
 
 #include <stdio.h>
@@ -38,7 +38,7 @@ struct host {
     int64_t cut_until_ns;
 };
 
-// Each batch has one task, whose name is its index in the ledger.
+// Each batch has one task, whose name is its index in the list of sent batches.
 struct entry {
     const struct host *host;
     uint64_t run;
@@ -68,7 +68,7 @@ struct world {
     int64_t now_ns;
     struct host hosts[MAX_HOSTS];
     size_t host_count;
-    ARRAY(struct entry) ledger;
+    ARRAY(struct entry) sent_batches;
 
     ARRAY(struct packet) packets; // in order of sending
     connection_id last_connection;

@@ -13,7 +13,7 @@ import ray
 from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR as HOOK
 
 import planted
-import profcoord._consent
+import profcoord._ptrace_permission
 
 
 @ray.remote(num_cpus=0)
@@ -118,7 +118,7 @@ def local(seconds=1):
 
 
 def as_under_yama():
-    profcoord._consent.is_needed = lambda: True
+    profcoord._ptrace_permission.is_needed = lambda: True
     local()
 
 

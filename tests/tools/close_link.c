@@ -3,9 +3,9 @@
 //
 // usage: close_link ROUNDS ADDRESS [CERTIFICATE KEY AUTHORITIES]
 #include "common/log.h"
-#include "proto/client.h"
-#include "proto/loop.h"
-#include "proto/server.h"
+#include "link/client.h"
+#include "link/loop.h"
+#include "link/server.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "proto/decoder.h"
-#include "proto/encoder.h"
+#include "codec/decoder.h"
+#include "codec/encoder.h"
 
 #define PERIOD (10 * MILLISECOND)
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "sampling/child_cpu.h"
+#include "discovery/child_cpu.h"
 
 static const struct child_cpu childless;
 

@@ -3,7 +3,7 @@
 #include "unit.h"
 
 #include "cluster/cluster.h"
-#include "proto/message.h"
+#include "wire/message.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -14,25 +14,25 @@ TEST(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults)
         {0},
     };
     assert_int_equal(growth_share(24 * MB, suspects, COUNT_OF(suspects)), 0);
-    assert_int_equal(suspects[0].charge_bytes, 4 * MB);
-    assert_in_range(suspects[1].charge_bytes, 19 * MB, 20 * MB);
-    assert_in_range(suspects[2].charge_bytes, 0, 4096);
-    assert_int_equal(suspects[3].charge_bytes, 0);
+    assert_int_equal(suspects[0].attribute_bytes, 4 * MB);
+    assert_in_range(suspects[1].attribute_bytes, 19 * MB, 20 * MB);
+    assert_in_range(suspects[2].attribute_bytes, 0, 4096);
+    assert_int_equal(suspects[3].attribute_bytes, 0);
 }
 
 TEST(growth_with_no_faults_is_nobodys)
 {
     struct suspect suspect = {.has_run = true};
     assert_int_equal(growth_share(8 * MB, &suspect, 1), 8 * MB);
-    assert_int_equal(suspect.charge_bytes, 0);
+    assert_int_equal(suspect.attribute_bytes, 0);
 }
 
 TEST(only_a_thread_that_ran_frees_and_only_what_it_holds)
 {
     struct suspect suspects[] = {{.has_run = true, .held_bytes = 10 * MB}, {.held_bytes = 90 * MB}};
     growth_share(-50 * MB, suspects, COUNT_OF(suspects));
-    assert_int_equal(suspects[0].charge_bytes, -10 * MB);
-    assert_int_equal(suspects[1].charge_bytes, 0);
+    assert_int_equal(suspects[0].attribute_bytes, -10 * MB);
+    assert_int_equal(suspects[1].attribute_bytes, 0);
 }
 
 static void assert_folder(const char *membership, const char *mounts, const char *expected)

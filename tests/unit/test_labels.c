@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "proto/labels.h"
+#include "model/labels.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "proto/address.h"
-#include "proto/noise.h"
+#include "link/address.h"
+#include "link/noise.h"
 
 #include <string.h>
 

@@ -35,14 +35,14 @@ bool chain_fetch(struct walk *walk, remote_address address, struct raw_frame *fr
 
 bool chain_follow(struct walk *walk, remote_address address, remote_address end, raw_frames *frames)
 {
-    remote_address landmark = 0; // a cycle comes back to it
+    remote_address task_entry = 0; // a cycle comes back to it
     for (frames->count = 0; address != end; address = array_last(frames)->previous) {
         struct raw_frame frame;
-        if (address == landmark || frames->count == MAX_FRAMES_WALKED ||
+        if (address == task_entry || frames->count == MAX_FRAMES_WALKED ||
             !chain_fetch(walk, address, &frame))
             return false;
         if ((frames->count & (frames->count - 1)) == 0)
-            landmark = address;
+            task_entry = address;
         array_push(frames, frame);
     }
     // A frame that has yielded or returned may have lost its caller, and so look like the root.

@@ -33,7 +33,7 @@ static void note_call(struct code *callee, const struct raw_frame *caller)
 
 // Notes who calls whom, and how many frames from the root have not moved in recent reads.
 // Returns how many have not since the last.
-static size_t study(struct stack_cache *cache, const raw_frames *chain)
+static size_t task_entry_info(struct stack_cache *cache, const raw_frames *chain)
 {
     size_t same = 0;
     chain_note_recursion(chain);
@@ -234,7 +234,7 @@ static size_t recover_root_end(struct walk *walk, raw_frames *chain)
             continue;
         if (chain_follow(walk, frame.address, 0, found)) {
             chain_append_from(chain, found, 0);
-            return study(cache, found);
+            return task_entry_info(cache, found);
         }
         depth = MAX(depth / 2, MIN(depth, cache->calm_depth + 1));
     }
@@ -256,7 +256,7 @@ bool heap_stack_read(struct walk *walk)
         chain_finds_other_leaf(walk, first->items))
         is_whole = chain_follow(walk, leaf, 0, first);
     size_t linked = first->count,
-           unmoved = is_whole ? study(walk->cache, first) : recover_root_end(walk, first);
+           unmoved = is_whole ? task_entry_info(walk->cache, first) : recover_root_end(walk, first);
     size_t calm = first->count - MIN(walk->cache->calm_depth, unmoved);
 
     walk->is_recursive = chain_has_recursion(first, MIN(linked, calm));

@@ -10,21 +10,21 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
-from profcoord import _parcel
+from profcoord import _ship
 from profcoord._cluster import Invitation, door_name, join, place_of_this_process
-from profcoord._consent import consenting
+from profcoord._ptrace_permission import permitting_ptrace
 
 
 def enter(invitation: Invitation, stack: ExitStack, **options: Any) -> None:
     """The processes of a machine share one agent."""
     door = door_name(invitation.key, place_of_this_process())
-    stack.enter_context(consenting(join(invitation, door, os.getpid(), **options)))
+    stack.enter_context(permitting_ptrace(join(invitation, door, os.getpid(), **options)))
     join(invitation, door, os.getpid(), **options)  # so that it tries again now
 
 
 def make_plugin(invitation: Invitation) -> WorkerPlugin:
     """The class is pickled whole, since a worker that cannot load a plugin does not start."""
-    unpack, fields = _parcel.make_unpacker(), tuple(invitation)
+    unpack, fields = _ship.make_unpacker(), tuple(invitation)
 
     def arrive(scratch: str, stack: ExitStack) -> None:
         unpack(scratch)

@@ -25,17 +25,17 @@ def profile(out: Place = None, *, all_jobs: bool = False, **options: Any) -> Pro
 
     def start(stack: ExitStack) -> Callable[[], Result]:
         from profcoord._cluster import Coordinator
-        from profcoord._consent import consenting
-        from profcoord.ray._consent import workers_consenting
+        from profcoord._ptrace_permission import permitting_ptrace
         from profcoord.ray._launcher import Launcher
+        from profcoord.ray._ptrace_permission import workers_permitting_ptrace
 
         if ray.util.client.ray.is_connected():
             raise Error("a Ray Client is outside its cluster; use 'ray job submit'")
         coordinator = Coordinator(choose_folder(out), options)
         stack.callback(coordinator.close)
         launcher = Launcher(coordinator, all_jobs)
-        stack.enter_context(consenting(launcher.join_here(os.getpid())))
-        stack.enter_context(workers_consenting(coordinator.key))
+        stack.enter_context(permitting_ptrace(launcher.join_here(os.getpid())))
+        stack.enter_context(workers_permitting_ptrace(coordinator.key))
         launcher.look()  # ahead of the job's own tasks
         launcher.start()
         return launcher.finish

@@ -15,7 +15,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from profcoord import _parcel
+from profcoord import _ship
 from profcoord._cluster import Coordinator, door_name, join
 from profcoord._profile import warning_that
 from profcoord._result import Result
@@ -26,7 +26,7 @@ NIL_JOB = "ffffffff"
 @functools.lru_cache(maxsize=None)
 def _make_launch() -> Any:
     """A task, since even an idle actor would keep the autoscaler from removing its node."""
-    unpack = _parcel.make_unpacker()
+    unpack = _ship.make_unpacker()
 
     def launch(fields: tuple[str, str, str], node_id: str, name: str, job: str | None) -> None:
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,0 +1,215 @@
+#include "sampling/native_sampler.h"
+
+#include "native/tracer.h"
+#include "sampling/thread.h"
+
+#include <errno.h>
+
+#define REFUSALS_TO_BELIEVE 10
+#define DEEP_MEMORY_NS (10 * SECOND)
+#define PERF_SAMPLE_WAIT_NS (20 * MICROSECOND) // and the kernel adds 50
+#define NO_RUNNING_FRAMES "has no native frames for running threads: "
+
+void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method)
+{
+    scratch->method = method;
+    if (method && !scratch->capture)
+        scratch->capture = NEW(struct capture);
+}
+
+void native_scratch_fini(struct native_scratch *scratch)
+{
+    symbols_fini(&scratch->symbols);
+    free(scratch->capture);
+    array_fini(&scratch->stack.frames);
+    stack_merge_fini(&scratch->merge);
+    *scratch = (struct native_scratch){0};
+}
+
+void native_sampler_fini(struct native_sampler *native)
+{
+    array_fini(&native->frames);
+    perf_probe_close(&native->probe);
+}
+
+void native_sampler_note_frames(struct thread *thread, const struct thread_context *context)
+{
+    const struct recorder *recorder = context->recorder;
+    python_frames *frames = &thread->native.frames;
+    frames->count = 0;
+    for (size_t i = 0; i < recorder->steps.count; i++) {
+        const struct step *step = &recorder->steps.items[i];
+        struct stack row =
+            dictionary_stack(&recorder->encoder.dictionary, thread->recorded.items[i].stack);
+        struct python_frame frame = {
+            row.frame, .is_entry = step->is_entry,
+            .object = context->python->layout.code_bytecode == ABSENT ? 0 : step->address};
+        bool calls_out = i + 1 == recorder->steps.count || step[1].is_entry || !step[1].code;
+        if (step->code && calls_out)
+            code_find_line(step->code, step->instructions, step->unit, &frame.line_start,
+                           &frame.line_end);
+        array_push(frames, frame);
+        if (step->is_entry)
+            thread->native.entry = 1 + row.parent;
+    }
+}
+
+static uint32_t add_frame(struct recorder *recorder, struct merged_frame merged)
+{
+    struct dictionary *dictionary = &recorder->encoder.dictionary;
+    struct function *function = merged.native;
+    if (merged.python)
+        return merged.python->id;
+    if (!function)
+        return dictionary_add_frame(dictionary, (struct frame){.function = dictionary_add_string(
+                                                                   dictionary, MARKER_NATIVE_CUT)});
+    if (function->generation != recorder->generation) {
+        struct frame frame = {dictionary_add_string(dictionary, function->name),
+                              .line = NATIVE_LINE};
+        frame.file = dictionary_add_string(dictionary, function->library);
+        function->generation = recorder->generation;
+        function->frame = dictionary_add_frame(dictionary, frame);
+    }
+    return function->frame;
+}
+
+// From the scratch space's capture. False if the stacks did not fit.
+static bool join(struct thread *thread, struct thread_context *context, bool is_one_moment)
+{
+    struct native_scratch *scratch = context->scratch;
+    struct recorder *recorder = context->recorder;
+    unwinder_unwind(context->unwinder, scratch->capture, context->now_ns, &scratch->stack);
+    bool fits = stack_merge_run(&scratch->merge, &thread->native.frames, &scratch->stack,
+                                scratch->capture, is_one_moment && thread->is_stack_whole);
+    uint32_t stack = EMPTY_STACK;
+    array_each(merged, &scratch->merge.frames)
+        stack = dictionary_add_stack(&recorder->encoder.dictionary,
+                                     (struct stack){stack, add_frame(recorder, *merged)});
+    thread->sample.stack = stack == EMPTY_STACK ? thread->python_stack : stack;
+    if (!scratch->merge.evaluators.count && thread->native.frames.count && (!fits || is_one_moment))
+        thread->native.deep_ns = context->now_ns;
+    if (fits && thread->sample.stack == thread->python_stack)
+        thread->native.bare_entry = thread->native.entry;
+    recorder->tally.native_reads++;
+    recorder->tally.native_misses += !fits;
+    return fits;
+}
+
+// If its clocks have not moved since before the Python stack was read, neither has the thread.
+static bool look_at_blocked(struct thread *thread, struct thread_context *context)
+{
+    struct capture *capture = context->scratch->capture;
+    memset(capture->registers, 0, sizeof capture->registers);
+    capture->registers[REGISTER_SP] = thread->wait.sp;
+    capture->registers[REGISTER_PC] = thread->wait.pc;
+    capture->has_all_registers = false;
+    capture_copy_stack(capture, context->memory);
+
+    struct task_usage usage = thread->usage;
+    if (!task_read_usage(&thread->task, &usage))
+        return false;
+    if (usage.turns == thread->usage.turns && usage.cpu_ns == thread->usage.cpu_ns) {
+        join(thread, context, true);
+        return true;
+    }
+    struct task_wait wait = task_read_wait(&thread->task);
+    return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc && join(thread, context, false);
+}
+
+// BLAS takes so much stack that a capture shows nothing of Python's. It must then lie between two
+// reads that agree.
+static bool is_deep(const struct thread *thread, const struct thread_context *context)
+{
+    return thread->sample.state == STATE_NATIVE && thread->native.deep_ns &&
+           context->now_ns - thread->native.deep_ns < DEEP_MEMORY_NS;
+}
+
+static void join_between_reads(struct thread *thread, struct thread_context *context,
+                               stack_rereader *read_again)
+{
+    uint32_t before = thread->python_stack;
+    join(thread, context, read_again(thread, context) && thread->python_stack == before);
+}
+
+static void look_by_perf(struct thread *thread, struct thread_context *context,
+                         stack_rereader *read_again)
+{
+    struct native_sampler *native = &thread->native;
+    struct error error;
+    if (!native->probe.ring && !perf_probe_open(&native->probe, thread->task.tid, &error)) {
+        native->is_refused = true;
+        if (errno != ESRCH)
+            attachments_notice(&context->recorder->attachments, NO_RUNNING_FRAMES "%s", error.text);
+        return;
+    }
+    perf_probe_arm(&native->probe);
+    native->is_awaited = true;
+    if (!is_deep(thread, context))
+        return;
+    nanosleep(&(struct timespec){.tv_nsec = PERF_SAMPLE_WAIT_NS}, NULL);
+    if (perf_probe_take(&native->probe, context->scratch->capture)) {
+        native->is_awaited = false;
+        join_between_reads(thread, context, read_again);
+    }
+}
+
+static void look_by_ptrace(struct thread *thread, struct thread_context *context,
+                           stack_rereader *read_again)
+{
+    if (!tracer_capture(thread->task.tid, context->memory, context->scratch->capture)) {
+        // One that is exiting refuses too.
+        if (errno == ESRCH || ++thread->native.refusals < REFUSALS_TO_BELIEVE)
+            return;
+        thread->native.is_refused = true;
+        attachments_notice(&context->recorder->attachments, NO_RUNNING_FRAMES
+                           "ptrace: %m; a debugger may hold them, or the container forbid it");
+    } else if (is_deep(thread, context)) {
+        join_between_reads(thread, context, read_again);
+    } else {
+        join(thread, context, false);
+    }
+}
+
+// A perf sample costs the thread three interrupts. At an instruction that calls nothing, only the
+// callers can have native frames, and the last sample may have shown that the same ones have none.
+static bool is_all_python(const struct thread *thread)
+{
+    return thread->is_at_safe_point && thread->sample.state == STATE_PYTHON &&
+           thread->native.bare_entry && thread->native.bare_entry == thread->native.entry;
+}
+
+void native_sampler_look(struct thread *thread, struct thread_context *context,
+                         uint32_t previous_stack, stack_rereader *read_again)
+{
+    struct native_sampler *native = &thread->native;
+    // One that waits for the GIL wakes every few milliseconds, and goes nowhere.
+    if (thread->sample.state == STATE_GIL_WAIT && thread->earlier.state == STATE_GIL_WAIT &&
+        thread->python_stack == previous_stack && native->sp &&
+        (!thread->wait.sp || thread->wait.sp == native->sp)) {
+        thread->sample.stack = thread->earlier.stack;
+        return;
+    }
+    // One that waits for a CPU has had no perf sample yet, and the next will be true of all this
+    // time.
+    native->is_overdue = native->is_awaited && thread->python_stack == previous_stack;
+    thread->sample.stack = thread->python_stack;
+    native->is_awaited = native->is_owed = false;
+    native->sp = 0;
+    if (thread->wait.sp) {
+        native->is_owed = !look_at_blocked(thread, context);
+        native->sp = native->is_owed ? 0 : thread->wait.sp;
+    } else if (thread->wait.kind == WAIT_NONE && !native->is_refused && !is_all_python(thread)) {
+        (context->scratch->method == WIRE__NATIVE__BY_PTRACE ? look_by_ptrace : look_by_perf)(
+            thread, context, read_again);
+    }
+}
+
+void native_sampler_settle(struct thread *thread, struct thread_context *context)
+{
+    struct native_sampler *native = &thread->native;
+    if (!native->is_awaited || !perf_probe_take(&native->probe, context->scratch->capture))
+        return;
+    native->is_awaited = false;
+    join(thread, context, false);
+    encoder_amend(&context->recorder->encoder, thread->row, thread->sample.stack);
+}

@@ -1,0 +1,48 @@
+// Samples a thread's native stack, and merges it with the Python one.
+#pragma once
+
+#include "native/perf.h"
+#include "native/stack_merge.h"
+#include "wire/link.pb-c.h"
+
+struct thread;
+struct thread_context;
+
+// What all targets share.
+struct native_scratch {
+    Wire__Native method;
+    struct symbols symbols;
+    struct capture *capture;
+    struct native_stack stack;
+    struct stack_merge merge;
+};
+
+void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method);
+void native_scratch_fini(struct native_scratch *scratch);
+
+// Of one thread. Zeroed knows nothing.
+struct native_sampler {
+    python_frames frames; // of its last Python stack
+    uint32_t entry;       // the stack under that one's last call from C, plus 1
+    uint32_t bare_entry;  // the last of those that had no native frames
+    struct perf_probe probe;
+    bool is_refused; // by the kernel
+    unsigned refusals;
+    bool is_awaited;   // its sample is a draft until the probe fires
+    bool is_overdue;   // and was at the look before
+    bool is_owed;      // its last look failed, though it may never run again
+    int64_t deep_ns;   // when its Python frames were last beyond the reach of a capture
+    remote_address sp; // where it was last unwound, if it was blocked
+};
+
+void native_sampler_fini(struct native_sampler *native);
+
+// After each read of the thread's Python stack, while the recorder still has the steps.
+void native_sampler_note_frames(struct thread *thread, const struct thread_context *context);
+// Reads the thread's Python stack again. False if the thread is gone.
+typedef bool stack_rereader(struct thread *thread, struct thread_context *context);
+// Once its state is known. Sets its sample's stack, which was `previous_stack`.
+void native_sampler_look(struct thread *thread, struct thread_context *context,
+                         uint32_t previous_stack, stack_rereader *read_again);
+// Before the next tick: amends its sample if the probe has fired.
+void native_sampler_settle(struct thread *thread, struct thread_context *context);

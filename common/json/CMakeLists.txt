@@ -1,0 +1,4 @@
+add_module(json
+  SOURCES json.c
+  USES common
+  LIBRARIES PkgConfig::cjson)

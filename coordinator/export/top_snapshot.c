@@ -1,0 +1,223 @@
+#include "export/top_snapshot.h"
+
+#include "export/summary.h"
+#include "findings/line_sums.h"
+#include "model/role.h"
+
+#define WINDOW_NS (3 * SECOND) // of which up to the last second has yet to arrive
+#define MAX_PROCESSES 500
+#define MAX_LINES 50
+
+struct doings {
+    uint32_t process;
+    double running, waiting_for_gil; // seconds
+    struct line_sums lines;
+    uint32_t task; // the last
+    int64_t task_end_ns, end_ns, kib;
+    double gpu_use;
+    int64_t gpu_kib;
+};
+
+struct top_snapshot {
+    struct survey survey;
+    ARRAY(struct doings) processes;
+    struct line_sums lines;
+};
+
+static struct doings *find_doings(struct top_snapshot *snapshot, uint32_t process)
+{
+    array_extend_to(&snapshot->processes, process);
+    snapshot->processes.items[process].process = process;
+    return &snapshot->processes.items[process];
+}
+
+static void add_sample(void *context, const struct observation *seen)
+{
+    struct top_snapshot *snapshot = context;
+    struct tally tally = survey_classify(&snapshot->survey, seen);
+    struct doings *doings =
+        find_doings(snapshot, snapshot->survey.profile->threads.items[seen->thread].process);
+    struct line_part part = {tally.site, tally.group, tally.seconds};
+    bool is_own = code_sites_get(&snapshot->survey.sites, tally.site).is_own;
+    doings->end_ns = MAX(doings->end_ns, seen->end_ns);
+    doings->running += state_is_running(tally.state) ? tally.seconds : 0;
+    doings->waiting_for_gil += tally.state == STATE_GIL_WAIT && is_own ? tally.seconds : 0;
+    if (tally.role == THREAD_ROLE_TASK && seen->end_ns >= doings->task_end_ns) {
+        doings->task = seen->sample.task;
+        doings->task_end_ns = seen->end_ns;
+    }
+    if (state_is_running(tally.state) && is_own)
+        line_sums_add(&snapshot->lines, part);
+    if (tally.role == THREAD_ROLE_TASK ||
+        (is_own && (tally.role == THREAD_ROLE_MAIN || state_is_running(tally.state))))
+        line_sums_add(&doings->lines, part);
+}
+
+static void add_rss_interval(void *context, const struct rss_interval *level)
+{
+    find_doings(context, level->process)->kib = rss_total_kib(level->rss);
+}
+
+static void add_line(const struct dictionary *dictionary, struct top_line top, cJSON *object)
+{
+    struct frame frame = dictionary_frame(dictionary, top.site.frame);
+    cJSON_AddStringToObject(object, "function", dictionary_string(dictionary, frame.function));
+    cJSON_AddStringToObject(object, "file", dictionary_string(dictionary, frame.file));
+    cJSON_AddNumberToObject(object, "line", top.site.is_own ? frame.line : 0);
+}
+
+static bool has_task(const struct doings *doings)
+{
+    return doings->task && doings->task_end_ns + SEAM_NS >= doings->end_ns;
+}
+
+static int by_busyness(const void *a, const void *b)
+{
+    const struct doings *first = a, *second = b;
+    int order = COMPARE(has_task(second), has_task(first));
+    order = order ? order : COMPARE(second->running, first->running);
+    return order ? order : COMPARE(first->process, second->process);
+}
+
+static void describe_process(struct top_snapshot *snapshot, const struct doings *doings,
+                             const struct coverage *coverage, cJSON *object)
+{
+    const struct profile *profile = snapshot->survey.profile;
+    const struct profile_process *process = &profile->processes.items[doings->process];
+    double seconds = seconds_from_ns(MAX(coverage->nodes[process->node].covered_ns, 1));
+    cJSON_AddStringToObject(object, "node", profile->nodes.items[process->node].name);
+    cJSON_AddNumberToObject(object, "pid", process->row.pid);
+    cJSON_AddStringToObject(object, "role", role_name(process->row.role));
+    cJSON_AddNumberToObject(object, "running", doings->running / seconds);
+    cJSON_AddNumberToObject(object, "gil_wait", doings->waiting_for_gil / seconds);
+    json_add_memory(object, "memory_bytes", doings->kib);
+    if (doings->gpu_kib) {
+        cJSON_AddNumberToObject(object, "gpu_use", doings->gpu_use);
+        json_add_memory(object, "gpu_memory_bytes", doings->gpu_kib);
+    }
+    if (has_task(doings))
+        cJSON_AddStringToObject(object, "task",
+                                dictionary_string(&profile->dictionary, doings->task));
+    struct top_line top = line_sums_top(&doings->lines, &snapshot->survey.sites);
+    if (top.amount > 0)
+        add_line(&profile->dictionary, top, object);
+}
+
+struct node_figures {
+    size_t processes, with_task;
+    double sums[GAUGE_COUNT], limits[GAUGE_COUNT], counts[GAUGE_COUNT];
+};
+
+static void sum_up(struct top_snapshot *snapshot, struct node_figures nodes[])
+{
+    const struct profile *profile = snapshot->survey.profile;
+    array_each(sum, &profile->readings.list) {
+        double factor = gauge_style(sum->gauge)->scale;
+        if (sum->process == WHOLE_NODE) {
+            nodes[sum->node].sums[sum->gauge] += (double)sum->value * factor;
+            nodes[sum->node].limits[sum->gauge] += (double)sum->limit * factor;
+            nodes[sum->node].counts[sum->gauge]++;
+        } else if (sum->gauge == WIRE__GAUGE__GPU_USE) {
+            find_doings(snapshot, sum->process)->gpu_use += (double)sum->value * factor;
+        } else if (sum->gauge == WIRE__GAUGE__GPU_MEMORY) {
+            find_doings(snapshot, sum->process)->gpu_kib += sum->value;
+        }
+    }
+    // One that has ended, or is paused, is doing nothing now.
+    ARRAY(int64_t) ends = {0};
+    array_extend_to(&ends, profile->nodes.count);
+    array_each(doings, &snapshot->processes) {
+        int64_t *end_ns = &ends.items[profile->processes.items[doings->process].node];
+        *end_ns = MAX(*end_ns, doings->end_ns);
+    }
+    array_each(doings, &snapshot->processes) {
+        uint32_t node = profile->processes.items[doings->process].node;
+        doings->end_ns = doings->end_ns + SEAM_NS >= ends.items[node] ? doings->end_ns : 0;
+        nodes[node].processes += doings->end_ns > 0;
+        nodes[node].with_task += doings->end_ns > 0 && has_task(doings);
+    }
+    array_fini(&ends);
+}
+
+static void describe_node(const struct node_row *node, const struct node_figures *figures,
+                          cJSON *object)
+{
+    static const struct {
+        Wire__Gauge gauge;
+        const char *field, *limit;
+    } fields[] = {{WIRE__GAUGE__CPU, "cpu", "cores"},
+                  {WIRE__GAUGE__MEMORY, "memory_bytes", "memory_limit_bytes"},
+                  {WIRE__GAUGE__GPU_MEMORY, "gpu_memory_bytes", "gpu_memory_limit_bytes"}};
+    cJSON_AddStringToObject(object, "name", node->name);
+    cJSON_AddStringToObject(object, "state",
+                            !node->is_connected ? node->is_flushed ? "left" : "lost"
+                            : !node->is_sampled ? "standby"
+                            : node->is_paused   ? "paused"
+                                                : "sampled");
+    cJSON_AddNumberToObject(object, "processes", (double)figures->processes);
+    cJSON_AddNumberToObject(object, "with_task", (double)figures->with_task);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (figures->counts[fields[i].gauge] > 0) {
+            cJSON_AddNumberToObject(object, fields[i].field, figures->sums[fields[i].gauge]);
+            cJSON_AddNumberToObject(object, fields[i].limit, figures->limits[fields[i].gauge]);
+        }
+    }
+    if (figures->counts[WIRE__GAUGE__GPU_USE] > 0)
+        cJSON_AddNumberToObject(object, "gpu_use",
+                                figures->sums[WIRE__GAUGE__GPU_USE] /
+                                    figures->counts[WIRE__GAUGE__GPU_USE]);
+}
+
+static cJSON *describe(struct top_snapshot *snapshot)
+{
+    const struct profile *profile = snapshot->survey.profile;
+    struct node_figures *figures = allocate(profile->nodes.count, sizeof *figures);
+    struct coverage coverage;
+    coverage_init(&coverage, profile);
+    sum_up(snapshot, figures);
+
+    cJSON *json = cJSON_CreateObject();
+    summary_describe_run(profile, json);
+    cJSON *nodes = cJSON_AddArrayToObject(json, "nodes");
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        if (profile_selects_node(profile, &profile->nodes.items[i]))
+            describe_node(&profile->nodes.items[i], &figures[i], json_add_object(nodes));
+    cJSON *processes = cJSON_AddArrayToObject(json, "processes");
+    size_t count = 0;
+    array_sort(&snapshot->processes, by_busyness);
+    array_each(doings, &snapshot->processes)
+        if (doings->end_ns && count++ < MAX_PROCESSES)
+            describe_process(snapshot, doings, &coverage, json_add_object(processes));
+
+    struct top_line tops[MAX_LINES];
+    cJSON *lines = cJSON_AddArrayToObject(json, "lines");
+    count = line_sums_rank(&snapshot->lines, &snapshot->survey.sites, MAX_LINES, tops);
+    for (size_t i = 0; i < count; i++) {
+        cJSON *line = json_add_object(lines);
+        add_line(&profile->dictionary, tops[i], line);
+        cJSON_AddNumberToObject(line, "share", tops[i].amount / snapshot->lines.sum);
+        if (tops[i].group)
+            cJSON_AddStringToObject(line, "task",
+                                    dictionary_string(&profile->dictionary, tops[i].group));
+    }
+    coverage_fini(&coverage);
+    free(figures);
+    return json;
+}
+
+cJSON *top_snapshot_create(struct profile *profile, struct error *error)
+{
+    struct top_snapshot snapshot = {0};
+    profile->selection.from_ns = MAX(profile->run.length_ns - WINDOW_NS, 0);
+    survey_init(&snapshot.survey, profile);
+    bool is_scanned = profile_scan(
+        profile, &(struct observers){&snapshot, true, add_sample, .level = add_rss_interval},
+        error);
+    cJSON *json = is_scanned ? describe(&snapshot) : NULL;
+    array_each(doings, &snapshot.processes)
+        line_sums_fini(&doings->lines);
+    array_fini(&snapshot.processes);
+    line_sums_fini(&snapshot.lines);
+    survey_fini(&snapshot.survey);
+    return json;
+}

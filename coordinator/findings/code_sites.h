@@ -1,0 +1,25 @@
+// Stacks, boiled down to the few things that a finding can say of one.
+#pragma once
+
+#include "query/stack_class.h"
+
+struct code_site {
+    uint32_t frame;  // the job's own line, or else the leaf's function
+    uint32_t callee; // a string: the function that the line calls, if that is Python
+    uint32_t activity;
+    uint16_t is_own;
+    uint16_t delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
+};
+
+struct code_sites {
+    struct dictionary *dictionary;
+    struct stack_classes classes;
+    struct intern keys;
+    ARRAY(uint32_t) by_stack; // plus 1
+};
+
+void code_sites_init(struct code_sites *sites, struct dictionary *dictionary);
+void code_sites_fini(struct code_sites *sites);
+
+uint32_t code_sites_find(struct code_sites *sites, uint32_t stack);
+struct code_site code_sites_get(const struct code_sites *sites, uint32_t id);

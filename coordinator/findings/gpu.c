@@ -1,0 +1,130 @@
+// A GPU that is idle while a process that holds it computes on the CPU, or waits for data.
+#include "findings/rules.h"
+
+#define MIN_SHARE 0.4
+#define SUSPECTS_VISITED 8
+
+static double idle_share(const struct device *device, size_t bucket)
+{
+    return device->measured[bucket] > 0 ? 1 - device->used[bucket] / device->measured[bucket] : 0;
+}
+
+struct tenancy {
+    const struct device *device;
+    uint32_t process;
+    double seconds, idle_seconds;
+    struct time_range when;
+};
+
+static struct tenancy measure(const struct survey *survey, const struct reading *holding)
+{
+    struct tenancy tenancy = {.process = holding->process};
+    array_each(device, &survey->devices)
+        if (device->node == holding->node && device->labels == holding->device)
+            tenancy.device = device;
+    for (size_t i = 0; tenancy.device && i < BUCKETS; i++) {
+        struct time_range bucket = survey_bucket(survey, i);
+        double seconds =
+            MIN(time_range_overlap_seconds(survey->processes.items[holding->process].seen, bucket),
+                tenancy.device->measured[i]);
+        tenancy.seconds += seconds;
+        tenancy.idle_seconds += seconds * idle_share(tenancy.device, i);
+        if (seconds > 0 && idle_share(tenancy.device, i) >= MIN_SHARE)
+            time_range_include(&tenancy.when, bucket);
+    }
+    return tenancy;
+}
+
+// A process that waits for a request, or for its peers, has nothing to give the GPU.
+static bool is_preparing(const struct analysis *analysis, const struct tally *tally)
+{
+    struct code_site site = code_sites_get(analysis->sites, tally->site);
+    if (site.activity == ACTIVITY_COLLECTIVE || site.activity == ACTIVITY_IMPORTING ||
+        (!site.is_own && tally->role != THREAD_ROLE_TASK))
+        return false;
+    bool waits_for_data = site.activity == ACTIVITY_LOADING ||
+                          (tally->role == THREAD_ROLE_TASK &&
+                           (tally->state == STATE_IO || site.activity == ACTIVITY_QUEUEING));
+    return state_is_running(tally->state) || (tally->role <= THREAD_ROLE_MAIN && waits_for_data);
+}
+
+static double weigh(const struct analysis *analysis, const struct tally *tally,
+                    struct time_range time, const void *device)
+{
+    if (!is_preparing(analysis, tally) || time.end_ns == time.start_ns)
+        return 0;
+    const struct survey *survey = analysis->survey;
+    double seconds = 0;
+    for (size_t i = survey_bucket_of(survey, time.start_ns);
+         i <= survey_bucket_of(survey, time.end_ns); i++)
+        seconds +=
+            idle_share(device, i) * time_range_overlap_seconds(survey_bucket(survey, i), time);
+    return seconds / time_range_seconds(time);
+}
+
+static void report(struct analysis *analysis, const struct tenancy *tenancy, size_t others,
+                   const struct line_sums *sums)
+{
+    struct top_line top = line_sums_top(sums, analysis->sites);
+    double share = tenancy->idle_seconds / tenancy->seconds;
+    struct buffer gpu = {0};
+    profile_label_gpu(analysis->profile, tenancy->device->labels, false, &gpu);
+    struct finding *finding = finding_add(analysis, "gpu-starved", WEIGHT_OF_CAUSE + share);
+    finding_set_process(analysis, finding, tenancy->process);
+    finding_set_line(analysis, finding, top);
+    finding->when = tenancy->when;
+    finding->message =
+        say(analysis,
+            "%s is idle for %.0f%% of the time (%s)%s while %s is in %s; prepare batches ahead in "
+            "other "
+            "processes, or move that work to the GPU",
+            buffer_text(&gpu), 100 * share, say_seconds(analysis, tenancy->idle_seconds),
+            others ? say(analysis, ", like those of %zu more processes,", others) : "",
+            say_process(analysis, tenancy->process), say_line_and_task(analysis, top));
+    cJSON_AddStringToObject(finding->evidence, "gpu", buffer_text(&gpu));
+    finding_add_figure(finding, "seconds", tenancy->idle_seconds);
+    finding_add_figure(finding, "share", share);
+    finding_add_lines(analysis, finding, sums, "seconds");
+    buffer_fini(&gpu);
+}
+
+static int by_idleness(const void *a, const void *b)
+{
+    const struct tenancy *first = a, *second = b;
+    int order = COMPARE(second->idle_seconds, first->idle_seconds);
+    return order ? order : COMPARE(first->process, second->process);
+}
+
+// A process may open every GPU and use one, so it is judged by its busiest.
+static void list_tenancies(const struct analysis *analysis, struct tenancy by_process[])
+{
+    array_each(sum, &analysis->profile->readings.list) {
+        if (sum->gauge != WIRE__GAUGE__GPU_MEMORY || sum->process == WHOLE_NODE)
+            continue;
+        struct tenancy tenancy = measure(analysis->survey, sum), *known = &by_process[sum->process];
+        if (tenancy.device && (!known->device || tenancy.idle_seconds < known->idle_seconds))
+            *known = tenancy;
+    }
+}
+
+void find_gpu_starvation(struct analysis *analysis)
+{
+    size_t count = analysis->survey->processes.count, idle = 0;
+    struct tenancy *tenancies = allocate(count, sizeof *tenancies);
+    list_tenancies(analysis, tenancies);
+    for (size_t i = 0; i < count; i++)
+        if (is_enough(analysis, tenancies[i].idle_seconds) &&
+            tenancies[i].idle_seconds >= MIN_SHARE * tenancies[i].seconds)
+            tenancies[idle++] = tenancies[i];
+    array_sort_items(tenancies, idle, sizeof *tenancies, by_idleness);
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < MIN(idle, SUSPECTS_VISITED); i++) {
+        struct line_sums sums = {0};
+        revisit(analysis, tenancies[i].process, tenancies[i].when, weigh, tenancies[i].device,
+                &sums);
+        if ((is_found = sums.sum >= tenancies[i].idle_seconds / 2))
+            report(analysis, &tenancies[i], idle - 1, &sums);
+        line_sums_fini(&sums);
+    }
+    free(tenancies);
+}

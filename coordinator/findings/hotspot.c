@@ -1,0 +1,98 @@
+// The job's own line, or else function, that takes much of its time.
+#include "findings/rules.h"
+
+#define LINE_SHARE 0.3
+#define FUNCTION_SHARE 0.5
+
+static bool is_candidate(const struct analysis *analysis, const struct tally *tally)
+{
+    return is_work(analysis, tally) && code_sites_get(analysis->sites, tally->site).is_own;
+}
+
+static uint64_t function_of(const struct analysis *analysis, uint32_t frame_id)
+{
+    struct frame frame = dictionary_frame(&analysis->profile->dictionary, frame_id);
+    return (uint64_t)frame.function << 32 | frame.file;
+}
+
+// Seconds by state, of the line or of its whole function.
+static double sum_up(const struct analysis *analysis, uint32_t frame, bool of_function,
+                     double by_state[STATE_COUNT])
+{
+    double seconds = 0;
+    array_each(tally, &analysis->survey->tallies) {
+        uint32_t other = code_sites_get(analysis->sites, tally->site).frame;
+        if (is_candidate(analysis, tally) &&
+            (of_function ? function_of(analysis, other) == function_of(analysis, frame)
+                         : other == frame)) {
+            seconds += tally->seconds;
+            by_state[tally->state] += tally->seconds;
+        }
+    }
+    return seconds;
+}
+
+static const char *advise(struct analysis *analysis, struct code_site site,
+                          const double by_state[STATE_COUNT])
+{
+    enum state most = STATE_PYTHON;
+    for (enum state state = STATE_NATIVE; state < STATE_COUNT; state++)
+        if (state != STATE_GIL_WAIT && by_state[state] > by_state[most])
+            most = state;
+    const char *callee = say_string(analysis, site.callee);
+    const char *within = *callee ? say(analysis, " in %s", callee) : "";
+    if (site.activity == ACTIVITY_IMPORTING)
+        return "importing; import less, or keep the process for more work";
+    switch (most) {
+    case STATE_PYTHON:
+        return *callee
+                   ? say(analysis, "in %s; call that less often, or on more data at once", callee)
+                   : "running Python; vectorise it, cache its result or run it less often";
+    case STATE_NATIVE:
+        return say(analysis,
+                   "in native code%s; give that less to do, or see inside it with --native",
+                   *callee ? say(analysis, " under %s", callee) : "");
+    case STATE_SLEEP:
+        return say(analysis, "asleep%s; shorten the wait, or wait for the event itself", within);
+    case STATE_LOCK:
+        return say(analysis,
+                   "waiting for a lock or a native pool%s; --native shows what runs "
+                   "meanwhile",
+                   within);
+    default:
+        return say(analysis, "waiting for I/O%s; fetch ahead, cache it, or do several at once",
+                   within);
+    }
+}
+
+static void report(struct analysis *analysis, const struct line_sums *sums)
+{
+    struct top_line top = line_sums_top(sums, analysis->sites);
+    bool of_function = top.amount < LINE_SHARE * analysis->work_seconds;
+    double by_state[STATE_COUNT] = {0};
+    double seconds = sum_up(analysis, top.site.frame, of_function, by_state);
+    double share = seconds / analysis->work_seconds;
+    if (!is_enough(analysis, seconds) || (of_function && share < FUNCTION_SHARE))
+        return;
+
+    struct finding *finding = finding_add(analysis, "hotspot", share);
+    finding_set_line(analysis, finding, top);
+    finding->message = say(
+        analysis, "%s takes %.0f%% of the job's time (%s)%s, mostly %s",
+        say_line_and_task(analysis, top), 100 * share, say_seconds(analysis, seconds),
+        of_function ? " with the rest of its function" : "", advise(analysis, top.site, by_state));
+    finding_add_figure(finding, "seconds", seconds);
+    finding_add_figure(finding, "share", share);
+    finding_add_lines(analysis, finding, sums, "seconds");
+}
+
+void find_hotspot(struct analysis *analysis)
+{
+    struct line_sums sums = {0};
+    array_each(tally, &analysis->survey->tallies)
+        if (is_candidate(analysis, tally))
+            line_sums_add(&sums, (struct line_part){tally->site, tally->group, tally->seconds});
+    if (sums.sum > 0)
+        report(analysis, &sums);
+    line_sums_fini(&sums);
+}

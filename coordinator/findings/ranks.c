@@ -1,0 +1,177 @@
+// Ranks that work in step all take as long as the slowest. It is the one that does not wait where
+// the others do.
+#include "findings/rules.h"
+
+#include "common/text.h"
+
+#define MIN_SHARE 0.25
+#define FACTOR 3
+#define MAX_TASKS_OF_A_RANK 2
+
+struct member {
+    uint32_t process;
+    const char *rank; // or null
+    struct time_range span;
+    double seconds;
+    double waiting; // the share of those, at the place in question
+};
+
+// Processes with a rank, or else those that each run one long task of a group.
+struct cohort {
+    uint32_t group;
+    ARRAY(struct member) members;
+};
+
+// A rank's children inherit its label, and its launcher may have had it first.
+static void enlist_ranks(struct analysis *analysis, const char *key, struct cohort *cohort)
+{
+    const struct profile *profile = analysis->profile;
+    struct intern ranks = {0};
+    array_each(process, &profile->processes) {
+        uint32_t index = process - profile->processes.items;
+        struct time_range seen = analysis->survey->processes.items[index].seen;
+        struct label label;
+        if (!labels_find(dictionary_string(&profile->dictionary, process->row.labels), key, &label))
+            continue;
+        struct member member = {index, say(analysis, "%.20s", label.value), seen,
+                                .seconds = time_range_seconds(seen)};
+        uint32_t number = intern_add_text(&ranks, label.value);
+        array_extend_to(&cohort->members, number);
+        struct member *known = &cohort->members.items[number];
+        if (!known->rank ||
+            process->row.start_ticks < profile->processes.items[known->process].row.start_ticks)
+            *known = member;
+    }
+    intern_fini(&ranks);
+}
+
+static int by_waiting(const void *a, const void *b)
+{
+    const struct member *first = a, *second = b;
+    int order = COMPARE(first->waiting, second->waiting);
+    return order ? order : COMPARE(first->process, second->process);
+}
+
+static double seconds_waited(const struct survey *survey, uint32_t group, uint32_t process,
+                             uint32_t frame, bool *is_for_peers)
+{
+    uint32_t key[] = {group, process, frame}, index;
+    if (!intern_find(&survey->wait_keys, key, sizeof key, &index))
+        return 0;
+    *is_for_peers |= survey->waits.items[index].is_for_peers;
+    return survey->waits.items[index].seconds;
+}
+
+struct verdict {
+    struct member slow, usual;
+    struct code_site site;
+    size_t peers;
+};
+
+static void judge_code_site(const struct analysis *analysis, struct cohort *cohort,
+                            struct code_site site, struct verdict *verdict)
+{
+    bool is_for_peers = false;
+    array_each(member, &cohort->members)
+        member->waiting = seconds_waited(analysis->survey, cohort->group, member->process,
+                                         site.frame, &is_for_peers) /
+                          MAX(member->seconds, 1e-9);
+    array_sort(&cohort->members, by_waiting);
+    const struct member *slow = cohort->members.items, *usual = slow + cohort->members.count / 2;
+    // Of two, the one that waits may as well be the slow one, held up by its disk.
+    if ((is_for_peers || cohort->members.count > 2) && usual->waiting >= MIN_SHARE &&
+        usual->waiting >= FACTOR * slow->waiting && slow->seconds > usual->seconds / 2 &&
+        is_enough(analysis, usual->waiting * usual->seconds) &&
+        usual->waiting > verdict->usual.waiting)
+        *verdict = (struct verdict){*slow, *usual, site, cohort->members.count - 1};
+}
+
+struct comparison {
+    uint32_t group;
+    double factor;
+};
+
+static double weigh(const struct analysis *analysis, const struct tally *tally,
+                    struct time_range time, const void *context)
+{
+    (void)analysis, (void)time;
+    const struct comparison *comparison = context;
+    return tally->role <= THREAD_ROLE_MAIN && tally->group == comparison->group ? comparison->factor
+                                                                                : 0;
+}
+
+static void report(struct analysis *analysis, uint32_t group, const struct verdict *verdict)
+{
+    const struct member *slow = &verdict->slow, *usual = &verdict->usual;
+    struct line_sums difference = {0};
+    revisit(analysis, slow->process, slow->span, weigh, &(struct comparison){group, 1},
+            &difference);
+    revisit(analysis, usual->process, usual->span, weigh,
+            &(struct comparison){group, -slow->seconds / usual->seconds}, &difference);
+    struct top_line top = line_sums_top(&difference, analysis->sites);
+    if (top.amount > 0) {
+        struct finding *finding =
+            finding_add(analysis, "straggler", WEIGHT_OF_CAUSE + usual->waiting);
+        finding_set_process(analysis, finding, slow->process);
+        finding_set_line(analysis, finding, top);
+        finding->when = slow->span;
+        const char *process = say_process(analysis, slow->process);
+        finding->message = say(
+            analysis,
+            "%s holds up %zu other%s, which wait%s in %s for %.0f%% of the time, as it spends %s "
+            "more in %s; give it no more to do than the others, or check its node",
+            slow->rank ? say(analysis, "rank %s (%s)", slow->rank, process) : process,
+            verdict->peers, text_plural(verdict->peers), verdict->peers == 1 ? "s" : "",
+            say_line(analysis, verdict->site), 100 * usual->waiting,
+            say_seconds(analysis, top.amount), say_line_and_task(analysis, top));
+        if (slow->rank)
+            cJSON_AddStringToObject(finding->evidence, "rank", slow->rank);
+        finding_add_figure(finding, "share", usual->waiting);
+        finding_add_figure(finding, "peers", (double)verdict->peers);
+        finding_add_lines(analysis, finding, &difference, "seconds");
+    }
+    line_sums_fini(&difference);
+}
+
+// Empties the cohort. True if it had a slow member.
+static bool judge(struct analysis *analysis, struct cohort *cohort)
+{
+    struct verdict verdict = {0};
+    struct map judged = {0};
+    array_each(wait, &analysis->survey->waits) {
+        struct code_site site = code_sites_get(analysis->sites, wait->site);
+        if (cohort->members.count > 1 && wait->group == cohort->group &&
+            is_enough(analysis, wait->seconds) && !map_get(&judged, site.frame)) {
+            map_put(&judged, site.frame, true);
+            judge_code_site(analysis, cohort, site, &verdict);
+        }
+    }
+    if (verdict.peers)
+        report(analysis, cohort->group, &verdict);
+    map_fini(&judged);
+    array_fini(&cohort->members);
+    return verdict.peers;
+}
+
+void find_slow_ranks(struct analysis *analysis)
+{
+    const struct survey *survey = analysis->survey;
+    struct cohort cohort = {EMPTY_STRING, .members = {0}};
+    enlist_ranks(analysis, "torch.rank", &cohort);
+    if (!cohort.members.count)
+        enlist_ranks(analysis, "slurm.rank", &cohort);
+    bool is_found = judge(analysis, &cohort);
+
+    // They must run side by side, and for most of the run.
+    double long_seconds = time_range_seconds(analysis->coverage->whole) / 3;
+    for (size_t i = 0; !is_found && i < survey->shifts.count; i++) {
+        const struct shift *shift = &survey->shifts.items[i];
+        cohort.group = shift->group;
+        if (shift->count <= MAX_TASKS_OF_A_RANK && shift->seconds > long_seconds)
+            array_push(&cohort.members, (struct member){shift->process, NULL, shift->span,
+                                                        .seconds = shift->seconds});
+        if (cohort.members.count &&
+            (i + 1 == survey->shifts.count || shift[1].group != shift->group))
+            is_found = judge(analysis, &cohort);
+    }
+}

@@ -1,0 +1,61 @@
+// What the rules share. A new kind of finding is a file here, and a row in findings.c.
+#pragma once
+
+#include "findings/findings.h"
+#include "findings/line_sums.h"
+
+#define WEIGHT_OF_DEATH 4.0
+#define WEIGHT_OF_DANGER 3.0
+#define WEIGHT_OF_LOSS 2.5
+#define WEIGHT_OF_CAUSE 1.0 // plus the share of the time that it costs
+// Below that come what is merely so, such as a hotspot, by its share; and last of all:
+#define WEIGHT_OF_REMARK 0.0
+
+struct analysis {
+    struct findings *findings;
+    const struct profile *profile;
+    const struct coverage *coverage;
+
+    // Only for the rules that need a survey.
+    struct survey *survey;
+    const struct code_sites *sites;
+    bool counts_waits; // outside tasks too, since the job does little else
+    double tick_seconds;
+    double work_seconds; // the sum of all that is_work()
+};
+
+typedef void rule(struct analysis *analysis);
+rule find_deaths, find_gaps;
+rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hotspot, find_idleness,
+    find_memory, find_serialization, find_slow_ranks, find_stragglers;
+
+// In findings.c.
+
+struct finding *finding_add(struct analysis *analysis, const char *kind, double weight);
+void finding_set_process(struct analysis *analysis, struct finding *finding, uint32_t process);
+void finding_set_line(struct analysis *analysis, struct finding *finding, struct top_line top);
+void finding_add_figure(struct finding *finding, const char *name, double value);
+// Lists the ballot's best lines in the evidence, with their amounts under `unit`.
+void finding_add_lines(struct analysis *analysis, struct finding *finding,
+                       const struct line_sums *sums, const char *unit);
+
+bool is_work(const struct analysis *analysis, const struct tally *tally);
+// Whether so much time holds enough samples to say anything.
+bool is_enough(const struct analysis *analysis, double seconds);
+
+// How much a sample counts. `time` is when it was taken.
+typedef double scale(const struct analysis *analysis, const struct tally *tally,
+                     struct time_range time, const void *context);
+// Reads part of one process again, and has its samples vote.
+void revisit(struct analysis *analysis, uint32_t process, struct time_range time, scale *weigh,
+             const void *context, struct line_sums *sums);
+
+// In wording.c. These texts are printable, and last as long as the findings.
+
+const char *say(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2);
+const char *say_string(struct analysis *analysis, uint32_t string);
+const char *say_seconds(struct analysis *analysis, double seconds);
+const char *say_memory(struct analysis *analysis, double kib);
+const char *say_process(struct analysis *analysis, uint32_t process); // and its node
+const char *say_line(struct analysis *analysis, struct code_site site);
+const char *say_line_and_task(struct analysis *analysis, struct top_line top);

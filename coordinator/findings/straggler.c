@@ -1,0 +1,232 @@
+// One task, or one worker or node, that takes much longer than the others over the same work.
+#include "findings/rules.h"
+
+#include <math.h>
+
+#define MIN_TASKS 4
+#define TASK_FACTOR 3
+#define PLACE_FACTOR 1.7
+#define MIN_SIGMAS 4
+#define MIN_SHARE 0.15
+#define MIN_TICKS 3
+#define SUSPECTS_REPORTED 2
+
+enum culprit {
+    ONE_TASK,
+    ONE_WORKER,
+    ONE_NODE
+};
+
+struct suspect {
+    enum culprit culprit;
+    const struct task_group *group;
+    uint32_t process; // for a node, its process with the most of the group
+    struct time_range when;
+    size_t count, peers;
+    double seconds, usual_seconds; // of one task
+    double share;                  // of the run, that it adds
+};
+
+static struct suspect suspect_task(const struct analysis *analysis, const struct task_group *group)
+{
+    const float *sorted = group->durations.items;
+    size_t count = group->durations.count;
+    struct time_range when = {group->longest.start_ns, group->longest.end_ns};
+    double seconds = time_range_seconds(when), excess = seconds - sorted[count / 2];
+    // Against the upper quartile, so that a wide spread is no outlier.
+    if (count < MIN_TASKS || seconds < TASK_FACTOR * sorted[(count - 1) * 3 / 4] ||
+        !is_enough(analysis, seconds))
+        return (struct suspect){0};
+    return (struct suspect){ONE_TASK,
+                            group,
+                            group->longest.process,
+                            when,
+                            1,
+                            group->count - 1,
+                            seconds,
+                            sorted[count / 2],
+                            excess / time_range_seconds(analysis->coverage->whole)};
+}
+
+// `own` is the sum over a worker or node, and `busiest` the largest of its parts.
+static struct suspect suspect_place(const struct analysis *analysis, const struct shift *all,
+                                    const struct shift *own, const struct shift *busiest)
+{
+    struct shift rest = {.count = all->count - own->count,
+                         .seconds = all->seconds - own->seconds,
+                         .squares = all->squares - own->squares};
+    if (own->count < MIN_TASKS || rest.count < MIN_TASKS)
+        return (struct suspect){0};
+    double mean = own->seconds / (double)own->count, usual = rest.seconds / (double)rest.count;
+    if (mean < PLACE_FACTOR * usual || mean < MIN_TICKS * analysis->tick_seconds ||
+        mean - usual <
+            MIN_SIGMAS * sqrt(shift_variance_of_mean(own) + shift_variance_of_mean(&rest)) ||
+        !is_enough(analysis, own->seconds))
+        return (struct suspect){0};
+    double excess = MIN(busiest->seconds, time_range_seconds(busiest->span)) * (1 - usual / mean);
+    return (struct suspect){
+        ONE_WORKER,    NULL,       busiest->process,
+        busiest->span, own->count, rest.count,
+        mean,          usual,      excess / time_range_seconds(analysis->coverage->whole)};
+}
+
+static uint32_t node_of(const struct analysis *analysis, uint32_t process)
+{
+    return analysis->profile->processes.items[process].node;
+}
+
+struct node_sum {
+    struct shift sum;
+    const struct shift *busiest;
+};
+
+// The shifts are those of one group.
+static struct suspect suspect_places(const struct analysis *analysis, const struct shift *shifts,
+                                     size_t count)
+{
+    struct shift all = {0};
+    struct intern keys = {0};
+    ARRAY(struct node_sum) nodes = {0};
+    for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
+        uint32_t index =
+            intern_add(&keys, &(uint32_t){node_of(analysis, shift->process)}, sizeof index);
+        array_extend_to(&nodes, index);
+        struct node_sum *node = &nodes.items[index];
+        shift_add(&all, shift);
+        shift_add(&node->sum, shift);
+        if (!node->busiest || shift->seconds > node->busiest->seconds)
+            node->busiest = shift;
+    }
+    struct suspect worst = {0};
+    for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
+        struct suspect worker = suspect_place(analysis, &all, shift, shift);
+        worst = worker.share > worst.share ? worker : worst;
+    }
+    // A node's worker is as slow as the node, unless the fault is the worker's own.
+    double bar = worst.share * 0.8;
+    array_each(each, &nodes) {
+        struct suspect node = suspect_place(analysis, &all, &each->sum, each->busiest);
+        if (node.share > bar) {
+            worst = node;
+            worst.culprit = ONE_NODE;
+            bar = node.share;
+        }
+    }
+    array_fini(&nodes);
+    intern_fini(&keys);
+    return worst;
+}
+
+static double weigh(const struct analysis *analysis, const struct tally *tally,
+                    struct time_range time, const void *group)
+{
+    (void)analysis, (void)time;
+    return tally->role == THREAD_ROLE_TASK &&
+           tally->group == ((const struct task_group *)group)->name;
+}
+
+// Seconds by line in one of the suspect's tasks, less those in a usual one. Returns its imports'.
+static double compare(struct analysis *analysis, const struct suspect *suspect,
+                      struct line_sums *difference)
+{
+    struct line_sums own = {0}, rest = {0};
+    revisit(analysis, suspect->process, suspect->when, weigh, suspect->group, &own);
+    array_each(tally, &analysis->survey->tallies)
+        if (weigh(analysis, tally, suspect->when, suspect->group) > 0)
+            line_sums_add(&rest, (struct line_part){tally->site, tally->group, tally->seconds});
+    double importing_seconds = 0;
+    array_each(part, &own.parts) {
+        struct code_site site = code_sites_get(analysis->sites, part->site);
+        double seconds = part->amount / own.sum * suspect->seconds;
+        line_sums_add(&rest, (struct line_part){part->site, part->group, -part->amount});
+        line_sums_add(difference, (struct line_part){part->site, part->group, seconds});
+        importing_seconds += site.activity == ACTIVITY_IMPORTING ? seconds : 0;
+    }
+    array_each(part, &rest.parts)
+        if (rest.sum > 0)
+            line_sums_add(difference,
+                          (struct line_part){part->site, part->group,
+                                             -part->amount / rest.sum * suspect->usual_seconds});
+    line_sums_fini(&own);
+    line_sums_fini(&rest);
+    return importing_seconds;
+}
+
+static const char *describe(struct analysis *analysis, const struct suspect *suspect)
+{
+    const char *group = say_string(analysis, suspect->group->name);
+    const char *seconds = say_seconds(analysis, suspect->seconds);
+    const char *usual = say_seconds(analysis, suspect->usual_seconds);
+    const char *process = say_process(analysis, suspect->process);
+    if (suspect->culprit == ONE_TASK)
+        return say(analysis, "task %s ran for %s in %s, while the median of %zu %s tasks is %s",
+                   say_string(analysis, suspect->group->longest.name), seconds, process,
+                   suspect->group->count, group, usual);
+    return say(analysis, "%s tasks take %s %s %.255s and %s elsewhere", group, seconds,
+               suspect->culprit == ONE_NODE ? "on node" : "in",
+               suspect->culprit == ONE_NODE
+                   ? analysis->profile->nodes.items[node_of(analysis, suspect->process)].name
+                   : process,
+               usual);
+}
+
+static void report(struct analysis *analysis, const struct suspect *suspect)
+{
+    static const char *const advice[] = {
+        [ONE_TASK] = "see whether its input is larger or unusual, and split it",
+        [ONE_WORKER] = "see what that worker holds or is given that the others are not",
+        [ONE_NODE] = "check that node's hardware, load and link to the data, or take it out",
+    };
+    struct line_sums difference = {0};
+    double importing_seconds = compare(analysis, suspect, &difference);
+    struct top_line top = line_sums_top(&difference, analysis->sites);
+    // A worker's first task also loads the libraries.
+    if (top.amount > 0 && importing_seconds < (suspect->seconds - suspect->usual_seconds) / 2) {
+        struct finding *finding =
+            finding_add(analysis, "straggler", WEIGHT_OF_CAUSE + MIN(suspect->share, 1));
+        finding_set_process(analysis, finding, suspect->process);
+        finding_set_line(analysis, finding, top);
+        finding->pid = suspect->culprit == ONE_NODE ? 0 : finding->pid;
+        finding->key = suspect->culprit == ONE_TASK
+                           ? arena_text(&analysis->findings->arena,
+                                        dictionary_string(&analysis->profile->dictionary,
+                                                          suspect->group->longest.name))
+                           : NULL;
+        finding->when = suspect->when;
+        finding->message = say(analysis, "%s, and %s of the difference is in %s; %s",
+                               describe(analysis, suspect), say_seconds(analysis, top.amount),
+                               say_line(analysis, top.site), advice[suspect->culprit]);
+        finding_add_figure(finding, "seconds", suspect->seconds);
+        finding_add_figure(finding, "usual_seconds", suspect->usual_seconds);
+        finding_add_figure(finding, "tasks", (double)suspect->count);
+        finding_add_figure(finding, "peers", (double)suspect->peers);
+        finding_add_lines(analysis, finding, &difference, "seconds");
+    }
+    line_sums_fini(&difference);
+}
+
+static int by_share(const void *a, const void *b)
+{
+    return COMPARE(((const struct suspect *)b)->share, ((const struct suspect *)a)->share);
+}
+
+void find_stragglers(struct analysis *analysis)
+{
+    struct survey *survey = analysis->survey;
+    ARRAY(struct suspect) suspects = {0};
+    size_t next = 0;
+    array_each(group, &survey->groups) {
+        size_t first = next;
+        while (next < survey->shifts.count && survey->shifts.items[next].group == group->name)
+            next++;
+        struct suspect task = suspect_task(analysis, group);
+        struct suspect site = suspect_places(analysis, survey->shifts.items + first, next - first);
+        site.group = group;
+        if (MAX(task.share, site.share) >= MIN_SHARE)
+            array_push(&suspects, task.share > site.share ? task : site);
+    }
+    array_sort(&suspects, by_share);
+    for (size_t i = 0; i < MIN(suspects.count, SUSPECTS_REPORTED); i++)
+        report(analysis, &suspects.items[i]);
+    array_fini(&suspects);
+}

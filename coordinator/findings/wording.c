@@ -1,0 +1,63 @@
+// The parts of a finding's sentence.
+#include "findings/rules.h"
+
+#include "common/text.h"
+#include "model/role.h"
+
+#include <stdarg.h>
+
+const char *say(struct analysis *analysis, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    return arena_text(&analysis->findings->arena, text);
+}
+
+const char *say_string(struct analysis *analysis, uint32_t string)
+{
+    return say(analysis, "%.200s", dictionary_string(&analysis->profile->dictionary, string));
+}
+
+const char *say_seconds(struct analysis *analysis, double seconds)
+{
+    return seconds < 0.9995     ? say(analysis, "%.0f ms", seconds * 1000)
+           : seconds < 120      ? say(analysis, "%.1f s", seconds)
+           : seconds < 2 * 3600 ? say(analysis, "%.0f min", seconds / 60)
+                                : say(analysis, "%.0f h", seconds / 3600);
+}
+
+const char *say_memory(struct analysis *analysis, double kib)
+{
+    return kib < 10 * KIB ? say(analysis, "%.1f MiB", kib / KIB)
+           : kib < MIB    ? say(analysis, "%.0f MiB", kib / KIB)
+                          : say(analysis, "%.1f GiB", kib / MIB);
+}
+
+const char *say_process(struct analysis *analysis, uint32_t process)
+{
+    const struct profile_process *found = &analysis->profile->processes.items[process];
+    return say(analysis, "%s %u on node %.255s", role_name(found->row.role), found->row.pid,
+               analysis->profile->nodes.items[found->node].name);
+}
+
+const char *say_line(struct analysis *analysis, struct code_site site)
+{
+    const struct dictionary *dictionary = &analysis->profile->dictionary;
+    struct frame frame = dictionary_frame(dictionary, site.frame);
+    const char *function = say_string(analysis, frame.function);
+    const char *file = path_shorten(dictionary_string(dictionary, frame.file));
+    return !*file ? function
+           : !site.is_own || !frame.line
+               ? say(analysis, "%s (%.200s)", function, file)
+               : say(analysis, "%s (%.200s:%u)", function, file, frame.line);
+}
+
+const char *say_line_and_task(struct analysis *analysis, struct top_line top)
+{
+    const char *line = say_line(analysis, top.site);
+    return top.group ? say(analysis, "%s in task %s", line, say_string(analysis, top.group)) : line;
+}

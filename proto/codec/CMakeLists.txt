@@ -1,0 +1,3 @@
+add_module(codec
+  SOURCES decoder.c encoder.c
+  USES common model wire)

@@ -1,0 +1,58 @@
+// The counters of nodes, processes and GPUs.
+#pragma once
+
+#include "common/arena.h"
+#include "common/intern.h"
+#include "wire/batch.pb-c.h"
+
+#define GAUGE_COUNT (WIRE__GAUGE__MISSED_CPU + 1)
+#define WHOLE_NODE UINT32_MAX
+#define MAX_READING (INT64_C(1) << 50)
+#define PER_MILLE 1000
+
+enum unit {
+    UNIT_CORES,
+    UNIT_BYTES,
+    UNIT_BYTES_PER_SECOND,
+    UNIT_SHARE,
+    UNIT_WATTS,
+};
+
+struct gauge {
+    const char *name, *label; // for programs, and for people
+    enum unit unit;
+};
+extern const struct gauge gauges[GAUGE_COUNT];
+
+struct unit_style {
+    const char *name; // for programs, which get the stored value times `scale`
+    double scale;
+    const char *symbol; // for people, who get it times `shown_scale`
+    double shown_scale;
+};
+const struct unit_style *gauge_style(Wire__Gauge gauge);
+
+// A gauge's mean over some time. batch.proto gives the units.
+struct reading {
+    Wire__Gauge gauge;
+    uint32_t node;    // only readers set it
+    uint32_t process; // or WHOLE_NODE
+    uint32_t device;  // a string of labels; empty unless it is of a GPU
+    int64_t start_ns, end_ns;
+    int64_t value, peak;
+    int64_t limit; // 0 for none
+};
+
+Wire__Reading *reading_export(const struct reading *reading, int64_t origin_ns,
+                              struct arena *arena);
+
+// One reading for each gauge, owner and device, as long as all of its readings together, and
+// starting at 0. Zeroed is empty.
+struct reading_sums {
+    struct intern keys;
+    ARRAY(struct reading) list;
+    ARRAY(double) integrals;
+};
+
+void reading_sums_add(struct reading_sums *sums, const struct reading *reading);
+void reading_sums_fini(struct reading_sums *sums);

@@ -1,0 +1,19 @@
+// What a process is for.
+#pragma once
+
+#include "wire/batch.pb-c.h"
+
+#include <stdbool.h>
+
+#define ROLE_COUNT (WIRE__ROLE__RAYLET + 1)
+#define ROLE_BIT(role) (1U << (role))
+
+// Indexed by role, then "all", then NULL: the choices of --include.
+extern const char *const role_names[ROLE_COUNT + 2];
+
+const char *role_name(uint32_t role); // also for a role from a later release
+// Sampled only with --include.
+bool role_is_infrastructure(Wire__Role role);
+bool role_is_left_out(const char *name, unsigned include);
+// Always sampled, whatever --max-targets says.
+bool role_is_central(Wire__Role role);

@@ -1,3 +1,4 @@
+add_subdirectory(facts)
 add_subdirectory(store)
 add_subdirectory(cluster)
 add_subdirectory(ray)
@@ -10,4 +11,4 @@ add_subdirectory(web)
 add_subdirectory(ctl)
 
 add_executable(profcoord main.c)
-use_modules(profcoord codec common export findings json link model query ray service store wire)
+use_modules(profcoord common export facts findings json link model query ray service store wire)

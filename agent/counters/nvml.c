@@ -1,6 +1,7 @@
 #include "counters/nvml.h"
 
 #include "common/clock.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "counters/nvml_abi.h"
 #include "model/labels.h"

@@ -1,3 +1,3 @@
 add_module(cluster
   SOURCES cluster.c intake.c node_table.c order.c schedule.c
-  USES codec common link model store wire)
+  USES common facts link model store wire)

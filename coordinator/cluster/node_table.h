@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/schedule.h"
+#include "common/intern.h"
 #include "link/server.h"
 #include "store/recording.h"
 

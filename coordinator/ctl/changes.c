@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "ctl/table.h"
 #include "export/summary.h"
+#include "query/catalog.h"
 
 static const char *judge(const struct comparison *comparison, const struct change *change)
 {
@@ -11,16 +12,15 @@ static const char *judge(const struct comparison *comparison, const struct chang
     return change_is_large(comparison, change) ? "unclear" : "same";
 }
 
-static void print_side(const struct side *side, char letter)
+static void print_side(const struct diff_input *side, char letter)
 {
-    const struct profile *profile = side->survey.profile;
+    const struct profile *profile = side->stats.profile;
     struct error line;
     error_format(&line,
                  "%c: %.300s, %zu of %zu node%s, %.1f s to %.1f s at %.5g Hz; its largest process "
                  "held %.0f MiB",
-                 letter, recording_folder(profile->recording), side->coverage.covered,
-                 profile->nodes.count, text_plural(profile->nodes.count),
-                 seconds_from_ns(side->coverage.whole.start_ns),
+                 letter, catalog_folder(profile), side->coverage.covered, profile->nodes.count,
+                 text_plural(profile->nodes.count), seconds_from_ns(side->coverage.whole.start_ns),
                  seconds_from_ns(side->coverage.whole.end_ns),
                  1 / seconds_from_ns(profile->run.nominal_period_ns), (double)side->peak_kib / KIB);
     text_make_printable(line.text);
@@ -128,9 +128,9 @@ cJSON *comparison_to_json(const struct comparison *comparison, size_t limit)
 {
     cJSON *json = cJSON_CreateObject();
     for (int i = BEFORE; i <= AFTER; i++) {
-        const struct side *side = &comparison->sides[i];
+        const struct diff_input *side = &comparison->sides[i];
         cJSON *object = cJSON_AddObjectToObject(json, i == BEFORE ? "a" : "b");
-        summary_describe_run(side->survey.profile, object);
+        summary_describe_run(side->stats.profile, object);
         cJSON_AddNumberToObject(object, "nodes_covered", (double)side->coverage.covered);
         json_add_memory(object, "peak_memory_bytes", side->peak_kib);
     }

@@ -70,7 +70,7 @@ static const struct sheet processes_on_gpus = {
 };
 
 struct line {
-    const struct reading *first, *by_gauge[GAUGE_COUNT];
+    const struct counter_sum *first, *by_gauge[GAUGE_COUNT];
     double rank;
 };
 typedef ARRAY(struct line) line_list;
@@ -78,11 +78,11 @@ typedef ARRAY(struct line) line_list;
 // Negative if there is none.
 static double find_figure(const struct line *line, const struct column *column)
 {
-    const struct reading *sum = line->by_gauge[column->gauge];
+    const struct counter_sum *sum = line->by_gauge[column->gauge];
     if (!sum || (column->figure == LIMIT && !sum->limit))
         return -1;
-    double figures[] = {(double)sum->value, (double)sum->peak, (double)sum->limit,
-                        (double)sum->value * seconds_from_ns(sum->end_ns)};
+    double figures[] = {(double)sum->mean, (double)sum->peak, (double)sum->limit,
+                        (double)sum->mean * seconds_from_ns(sum->length_ns)};
     return figures[column->figure] * gauge_style(column->gauge)->shown_scale;
 }
 
@@ -96,7 +96,7 @@ static int by_rank(const void *a, const void *b)
 static void list_lines(const struct profile *profile, const struct sheet *sheet, line_list *lines)
 {
     struct intern keys = {0};
-    array_each(sum, &profile->readings.list) {
+    array_each(sum, &profile->counters) {
         if ((sum->process != WHOLE_NODE) != sheet->is_of_processes ||
             (sum->device != EMPTY_STRING) != sheet->is_of_gpus)
             continue;
@@ -161,7 +161,7 @@ void counters_print(const struct profile *profile, enum rank_by by, size_t limit
 
 void counters_add_json(const struct profile *profile, cJSON *array)
 {
-    array_each(sum, &profile->readings.list) {
+    array_each(sum, &profile->counters) {
         const struct unit_style *style = gauge_style(sum->gauge);
         cJSON *object = cJSON_CreateObject();
         cJSON_AddItemToArray(array, object);
@@ -174,8 +174,8 @@ void counters_add_json(const struct profile *profile, cJSON *array)
         for (struct label label; labels_next(&labels, &label);)
             cJSON_AddStringToObject(gpu, label.key, label.value);
         cJSON_AddStringToObject(object, "unit", style->name);
-        cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(sum->end_ns));
-        cJSON_AddNumberToObject(object, "mean", (double)sum->value * style->scale);
+        cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(sum->length_ns));
+        cJSON_AddNumberToObject(object, "mean", (double)sum->mean * style->scale);
         cJSON_AddNumberToObject(object, "peak", (double)sum->peak * style->scale);
         if (sum->limit)
             cJSON_AddNumberToObject(object, "limit", (double)sum->limit * style->scale);

@@ -7,6 +7,7 @@
 #include "ctl/reader.h"
 #include "export/flamegraph.h"
 #include "export/summary.h"
+#include "query/catalog.h"
 
 #define DEFAULT_ROWS 10
 
@@ -98,7 +99,7 @@ static bool write_results(struct diff *diff, struct comparison *comparison, stru
 {
     struct output output;
     if (diff->output) {
-        if (!recording_protect(diff->output, error) || !output_open(diff->output, &output, error))
+        if (!catalog_protect(diff->output, error) || !output_open(diff->output, &output, error))
             return false;
         flamegraph_write_comparison(comparison, output.stream);
         if (!output_close(&output, true, error))

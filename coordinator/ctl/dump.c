@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "ctl/remote.h"
 #include "export/dump_groups.h"
-#include "query/stack_class.h"
+#include "facts/stack_class.h"
 #include "wire/message.h"
 
 #include <inttypes.h>

@@ -82,11 +82,13 @@ static int write_run(struct merger *merger, const struct run_flags *flags)
     files_remove_if_interrupted(is_open ? files : NULL);
     bool is_joined = is_open && join(merger, recording, &results, &error);
     files_remove_if_interrupted(NULL);
-    int status = is_joined && results_write(&results, recording, &error)
+    struct compactor *compactor = is_joined ? compactor_create(recording) : NULL;
+    int status = is_joined && results_write(&results, recording, compactor, &error)
                      ? summary_conclude(results.summary)
                      : log_failure(&error, EXIT_FAILED);
     if (status != EXIT_FAILED)
         puts(json_text(results.summary, "timeline"));
+    compactor_destroy(compactor);
     recording_close(recording);
     results_fini(&results);
     for (size_t i = 0; is_open && !is_joined && files[i]; i++)

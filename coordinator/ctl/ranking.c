@@ -4,7 +4,9 @@
 #include "ctl/reader.h"
 #include "ctl/table.h"
 #include "export/summary.h"
-#include "query/stack_class.h"
+
+#include "facts/stack_class.h"
+#include <ctype.h>
 
 static const struct {
     const char *heading, *words;
@@ -16,23 +18,23 @@ static const struct {
     {"BLOCKED", "blocked", BLOCKED_STATES},
 };
 
-static void add_seconds(struct table *table, int64_t time_ns)
+static void add_seconds(struct table *table, double time_ns)
 {
-    if (time_ns)
-        table_add_cell(table, "%.*f", time_ns < 5 * MILLISECOND ? 3 : 2, seconds_from_ns(time_ns));
+    if (time_ns > 0)
+        table_add_cell(table, "%.*f", time_ns < 5 * MILLISECOND ? 3 : 2, time_ns / SECOND);
     else
         table_add_cell(table, "-");
 }
 
-static void add_mebibytes(struct table *table, int64_t kib)
+static void add_mebibytes(struct table *table, double kib)
 {
-    if (kib)
-        table_add_cell(table, "%.1f", (double)kib / KIB);
+    if (kib > 0)
+        table_add_cell(table, "%.1f", kib / KIB);
     else
         table_add_cell(table, "-");
 }
 
-static void add_task_figures(struct table *table, const struct task_figures *tasks)
+static void add_task_figures(struct table *table, const struct task_stats *tasks)
 {
     table_add_cell(table, tasks->count ? "%zu" : "-", tasks->count);
     add_seconds(table, tasks->median_ns);
@@ -45,45 +47,38 @@ static void add_times(struct table *table, const struct ranking *ranking, const 
                       bool has_total)
 {
     table_add_cell(table, "%.1f%%",
-                   100 * (double)row->self_ns / (double)MAX(ranking->counted_ns, 1));
-    add_seconds(table, row->self_ns);
+                   100 * row->self[METRIC_TIME] / MAX(ranking->sums[METRIC_TIME], 1));
+    add_seconds(table, row->self[METRIC_TIME]);
     if (has_total)
-        add_seconds(table, row->total_ns);
+        add_seconds(table, row->total[METRIC_TIME]);
     for (size_t i = 0; i < COUNT_OF(state_columns); i++)
         add_seconds(table, sum_states(row->by_state_ns, state_columns[i].states));
     if (ranking->has_cpu)
         add_seconds(table, row->cpu_ns);
     if (ranking->has_starvation)
         add_seconds(table, row->starved_ns);
-    if (ranking->gpu_ns)
-        add_seconds(table, row->self_gpu_ns);
-    add_mebibytes(table, row->self_kib);
+    if (ranking->sums[METRIC_GPU])
+        add_seconds(table, row->self[METRIC_GPU]);
+    add_mebibytes(table, row->self[METRIC_MEMORY]);
 }
 
-static void add_memory(struct table *table, const struct ranking *ranking, const struct ranked *row,
-                       enum rank_by by)
+static void add_amounts(struct table *table, const struct ranking *ranking,
+                        const struct ranked *row)
 {
-    table_add_cell(table, "%.1f%%",
-                   100 * (double)row->self_kib / (double)MAX(ranking->growth_kib, 1));
-    add_mebibytes(table, row->self_kib);
-    if (by <= RANK_LINE)
-        add_mebibytes(table, row->total_kib);
-    if (by == RANK_PROCESS) {
-        add_mebibytes(table, row->peak.private_kib);
-        add_mebibytes(table, row->peak.shared_kib);
-        add_mebibytes(table, row->peak.limit_kib);
+    enum metric metric = ranking->metric;
+    void (*add)(struct table *, double) =
+        metric_specs[metric].is_memory ? add_mebibytes : add_seconds;
+    table_add_cell(table, "%.1f%%", 100 * row->self[metric] / MAX(ranking->sums[metric], 1));
+    add(table, row->self[metric]);
+    if (ranking->by <= RANK_LINE)
+        add(table, row->total[metric]);
+    if (metric == METRIC_GPU)
+        add_mebibytes(table, (double)row->gpu_kib);
+    if (metric == METRIC_MEMORY && ranking->by == RANK_PROCESS) {
+        add_mebibytes(table, (double)row->peak.private_kib);
+        add_mebibytes(table, (double)row->peak.shared_kib);
+        add_mebibytes(table, (double)row->peak.limit_kib);
     }
-}
-
-static void add_gpu(struct table *table, const struct ranking *ranking, const struct ranked *row,
-                    bool has_total)
-{
-    table_add_cell(table, "%.1f%%",
-                   100 * (double)row->self_gpu_ns / (double)MAX(ranking->gpu_ns, 1));
-    add_seconds(table, row->self_gpu_ns);
-    if (has_total)
-        add_seconds(table, row->total_gpu_ns);
-    add_mebibytes(table, row->gpu_kib);
 }
 
 static void add_name(struct table *table, const struct ranked *row)
@@ -105,10 +100,9 @@ static bool has_suspensions(const struct ranking *ranking)
     return false;
 }
 
-static void add_columns(struct table *table, const struct ranking *ranking, enum rank_by by)
+static void add_columns(struct table *table, const struct ranking *ranking, enum rank_by by,
+                        const char *heading)
 {
-    static const char *const headings[] = {"FUNCTION", "LINE", "TASK",  "KEY",
-                                           "PROCESS",  "NODE", "THREAD"};
     bool is_time = ranking->metric == METRIC_TIME, is_memory = ranking->metric == METRIC_MEMORY;
     table_add_column(table, "SHARE", true);
     table_add_column(table, by <= RANK_LINE ? "SELF" : is_memory ? "GROWTH" : "TIME", true);
@@ -120,7 +114,7 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
         table_add_column(table, "CPU", true);
     if (is_time && ranking->has_starvation)
         table_add_column(table, "STARVED", true);
-    if (is_time && ranking->gpu_ns)
+    if (is_time && ranking->sums[METRIC_GPU])
         table_add_column(table, "~GPU", true);
     if (is_time)
         table_add_column(table, "+MiB", true);
@@ -136,23 +130,24 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
         table_add_column(table, task_headings[i], true);
     if (has_suspensions(ranking))
         table_add_column(table, "SUSPENDED", true);
-    table_add_column(table, headings[by], false);
+    table_add_column(table, heading, false);
 }
 
 void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
 {
     enum rank_by by = ranking->by;
     struct table table = {0};
-    add_columns(&table, ranking, by);
+    char heading[32] = {0};
+    for (size_t i = 0; rank_by_names[by][i] && i < sizeof heading - 1; i++)
+        heading[i] = (char)toupper(rank_by_names[by][i]);
+    add_columns(&table, ranking, by, heading);
     bool shows_suspensions = has_suspensions(ranking);
     size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
     for (const struct ranked *row = ranking->rows.items; shown--; row++) {
         if (ranking->metric == METRIC_TIME)
             add_times(&table, ranking, row, by <= RANK_LINE);
-        else if (ranking->metric == METRIC_GPU)
-            add_gpu(&table, ranking, row, by <= RANK_LINE);
         else
-            add_memory(&table, ranking, row, by);
+            add_amounts(&table, ranking, row);
         if (by == RANK_TASK)
             add_task_figures(&table, &row->tasks);
         if (shows_suspensions)
@@ -163,10 +158,13 @@ void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
         fprintf(stream, "Ranked by %s time, in seconds:\n", name_states(ranking->states));
     else if (ranking->metric == METRIC_GPU)
         fputs("Ranked by GPU time, in seconds, with the process's GPU memory in MiB:\n", stream);
-    else
+    else if (ranking->metric == METRIC_MEMORY)
         fputs("Ranked by the growth of private memory, freed since or not, in MiB:\n", stream);
+    else
+        fprintf(stream, "%s, in %s:\n", metric_specs[ranking->metric].title,
+                metric_specs[ranking->metric].is_memory ? "MiB" : "seconds");
     table_print(&table, stream);
-    if (ranking->gpu_ns && ranking->metric != METRIC_MEMORY)
+    if (ranking->sums[METRIC_GPU] && ranking->metric != METRIC_MEMORY)
         fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n",
               stream);
 }
@@ -176,16 +174,28 @@ void ranking_print_states(const struct ranking *ranking, FILE *stream)
     fputs("Threads spent", stream);
     for (size_t i = 0; i < COUNT_OF(state_columns); i++)
         fprintf(stream, "%s %.1f s %s", i ? "," : "",
-                seconds_from_ns(sum_states(ranking->by_state_ns, state_columns[i].states)),
+                sum_states(ranking->by_state_ns, state_columns[i].states) / SECOND,
                 state_columns[i].words);
     putc('\n', stream);
 }
 
-static void add_states(cJSON *object, const int64_t by_state_ns[STATE_COUNT])
+static void add_states(cJSON *object, const double by_state_ns[STATE_COUNT])
 {
     cJSON *states = cJSON_AddObjectToObject(object, "state_seconds");
     for (int state = STATE_ABSENT + 1; state < STATE_COUNT; state++)
-        cJSON_AddNumberToObject(states, state_name(state), seconds_from_ns(by_state_ns[state]));
+        cJSON_AddNumberToObject(states, state_name(state), by_state_ns[state] / SECOND);
+}
+
+static void add_metric(cJSON *object, const struct ranked *row, enum metric metric)
+{
+    const struct metric_spec *spec = &metric_specs[metric];
+    for (int is_total = 0; is_total < 2; is_total++) {
+        char field[64];
+        snprintf(field, sizeof field, "%s_%s_%s", is_total ? "total" : "self", spec->noun,
+                 spec->is_memory ? "bytes" : "seconds");
+        double amount = (is_total ? row->total : row->self)[metric];
+        cJSON_AddNumberToObject(object, field, spec->is_memory ? amount * KIB : amount / SECOND);
+    }
 }
 
 static cJSON *describe_row(const struct ranking *ranking, const struct ranked *row)
@@ -204,20 +214,18 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         cJSON_AddNumberToObject(object, "pid", row->pid);
     if (row->tid)
         cJSON_AddNumberToObject(object, "tid", row->tid);
-    cJSON_AddNumberToObject(object, "self_seconds", seconds_from_ns(row->self_ns));
-    cJSON_AddNumberToObject(object, "total_seconds", seconds_from_ns(row->total_ns));
+    cJSON_AddNumberToObject(object, "self_seconds", row->self[METRIC_TIME] / SECOND);
+    cJSON_AddNumberToObject(object, "total_seconds", row->total[METRIC_TIME] / SECOND);
     add_states(object, row->by_state_ns);
     if (ranking->has_starvation || row->cpu_ns)
-        cJSON_AddNumberToObject(object, "cpu_seconds", seconds_from_ns(row->cpu_ns));
+        cJSON_AddNumberToObject(object, "cpu_seconds", row->cpu_ns / SECOND);
     if (ranking->has_starvation)
-        cJSON_AddNumberToObject(object, "starved_seconds", seconds_from_ns(row->starved_ns));
-    cJSON_AddNumberToObject(object, "self_growth_bytes", (double)row->self_kib * KIB);
-    cJSON_AddNumberToObject(object, "total_growth_bytes", (double)row->total_kib * KIB);
-    if (row->total_gpu_ns || row->gpu_kib) {
-        cJSON_AddNumberToObject(object, "self_gpu_seconds", seconds_from_ns(row->self_gpu_ns));
-        cJSON_AddNumberToObject(object, "total_gpu_seconds", seconds_from_ns(row->total_gpu_ns));
+        cJSON_AddNumberToObject(object, "starved_seconds", row->starved_ns / SECOND);
+    for (enum metric metric = METRIC_TIME + 1; metric < METRIC_COUNT; metric++)
+        if (metric != METRIC_GPU || row->total[metric] > 0 || row->gpu_kib)
+            add_metric(object, row, metric);
+    if (row->total[METRIC_GPU] > 0 || row->gpu_kib)
         json_add_memory(object, "peak_gpu_memory_bytes", row->gpu_kib);
-    }
     if (row->tasks.count) {
         cJSON_AddNumberToObject(object, "count", (double)row->tasks.count);
         cJSON_AddNumberToObject(object, "median_seconds", seconds_from_ns(row->tasks.median_ns));
@@ -241,7 +249,7 @@ void ranking_add_json(const struct ranking *ranking, size_t limit, cJSON *report
     cJSON_AddStringToObject(report, "by", rank_by_names[ranking->by]);
     cJSON_AddStringToObject(report, "metric", metric_names[ranking->metric]);
     cJSON_AddStringToObject(report, "state", name_states(ranking->states));
-    cJSON_AddNumberToObject(report, "seconds", seconds_from_ns(ranking->counted_ns));
+    cJSON_AddNumberToObject(report, "seconds", ranking->sums[METRIC_TIME] / SECOND);
     add_states(report, ranking->by_state_ns);
     cJSON *rows = cJSON_AddArrayToObject(report, "rows");
     for (size_t i = 0; i < (limit ? MIN(limit, ranking->rows.count) : ranking->rows.count); i++)

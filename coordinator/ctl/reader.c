@@ -3,6 +3,8 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "findings/findings.h"
+#include "query/catalog.h"
+#include "query/query.h"
 
 #include <signal.h>
 
@@ -49,31 +51,20 @@ void reader_flags_fini(struct reader_flags *flags)
     array_fini(&flags->selection.nodes);
     array_fini(&flags->selection.pids);
     array_fini(&flags->selection.labels);
+    array_fini(&flags->selection.conditions);
 }
 
-static int read_recording(struct recording *recording, const struct selection *selection,
-                          profile_reader *read, void *context)
+static int conclude(struct profile *profile)
 {
-    struct profile profile;
-    struct error error;
-    int status = EXIT_DONE;
-    if (recording_lacks_log(recording))
-        log_line(MISSING_LOG_NOTICE);
-    if (!profile_init(&profile, recording, *selection, &error) ||
-        !read(&profile, context, &error)) {
-        status = log_failure(&error, EXIT_FAILED);
-    } else if (recording_is_damaged(recording)) {
+    bool is_empty = profile->was_asked && !profile_has_samples(profile);
+    struct damage damage = catalog_damage(profile);
+    if (damage.is_in_the_file)
         log_line(DAMAGE_NOTICE);
-        status = EXIT_INCOMPLETE;
-    } else if (profile.damaged_segments) {
-        log_line("%zu damaged segment%s could be read only in part", profile.damaged_segments,
-                 text_plural(profile.damaged_segments));
-        status = EXIT_INCOMPLETE;
-    } else if (profile.was_scanned && !profile.threads.count) {
+    else if (damage.parts)
+        log_line(DAMAGED_PARTS_NOTICE, damage.parts, text_plural(damage.parts));
+    else if (is_empty)
         log_line("no samples match");
-    }
-    profile_fini(&profile);
-    return status;
+    return damage.is_in_the_file || damage.parts ? EXIT_INCOMPLETE : EXIT_DONE;
 }
 
 int reader_run(const struct command_spec *command, const struct reader_flags *flags,
@@ -84,12 +75,16 @@ int reader_run(const struct command_spec *command, const struct reader_flags *fl
     struct error error;
     if (!labels_parse(&flags->selection.labels, &(struct labels){0}, &error))
         return options_complain(command, error.text);
+    array_each(condition, &flags->selection.conditions)
+        if (!label_parse_condition(*condition, &(enum query_label){0}, &(struct label){0}, &error))
+            return options_complain(command, error.text);
     signal(SIGPIPE, SIG_DFL); // `| head` is no error
-    struct recording *recording;
-    struct run run;
-    int status = recording_open(flags->run, &recording, &run, &error)
-                     ? read_recording(recording, &flags->selection, read, context)
-                     : log_failure(&error, EXIT_FAILED);
-    recording_close(recording);
+    struct profile profile;
+    bool is_open = profile_open(&profile, flags->run, flags->selection, &error);
+    if (is_open && catalog_damage(&profile).lacks_log)
+        log_line(MISSING_LOG_NOTICE);
+    int status = is_open && read(&profile, context, &error) ? conclude(&profile)
+                                                            : log_failure(&error, EXIT_FAILED);
+    profile_fini(&profile);
     return status;
 }

@@ -1,6 +1,7 @@
 // What the commands that read a run have in common.
 #pragma once
 
+#include "query/metrics.h"
 #include "query/profile.h"
 
 #define STATE_NOT_GIVEN (-1)
@@ -27,6 +28,8 @@ const char *name_states(unsigned states); // those of some choice
      .never_from_environment = true, .help = "only this process; repeatable"},                    \
     {"label", .value_name = "KEY=VALUE", .texts = &(flags)->selection.labels,                     \
      .never_from_environment = true, .help = "only processes with this label; repeatable"},       \
+    {"where", .value_name = "NAME=GLOB", .texts = &(flags)->selection.conditions,                 \
+     .never_from_environment = true, .help = "only this role, state, own-line or package; repeatable"}, \
     {"task", .value_name = "GLOB", .text = &(flags)->selection.task,                              \
      .never_from_environment = true, .help = "only tasks whose key or group matches"},                     \
     {"from", .value_name = "T", .duration_ns = &(flags)->selection.from_ns,                       \

@@ -109,8 +109,10 @@ static void print_top_functions(struct recording *recording)
     struct profile profile;
     struct ranking ranking = {0};
     struct error error;
-    if (!profile_init(&profile, recording, SELECT_EVERYTHING, &error) ||
-        !ranking_init(&ranking, &profile, (struct ranking_options){.by = RANK_FUNCTION}, &error)) {
+    bool is_open = profile_init(&profile, recording, SELECT_EVERYTHING, &error);
+    if (is_open)
+        ranking_init(&ranking, &profile, (struct ranking_options){.by = RANK_FUNCTION});
+    if (!is_open || !profile_check(&profile, &error)) {
         log_line("%s", error.text);
     } else if (ranking.rows.count) {
         putc('\n', stderr);

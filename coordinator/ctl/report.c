@@ -7,6 +7,7 @@
 #include "ctl/reader.h"
 #include "export/findings.h"
 #include "export/summary.h"
+#include "query/catalog.h"
 
 #include <unistd.h>
 
@@ -24,8 +25,8 @@ static void print_findings(const struct profile *profile, const struct findings 
 {
     char page[PATH_MAX];
     struct error error;
-    bool has_page = path_join(recording_folder(profile->recording), REPORT_FILE, page, &error) &&
-                    access(page, R_OK) == 0;
+    bool has_page =
+        path_join(catalog_folder(profile), REPORT_FILE, page, &error) && access(page, R_OK) == 0;
     cJSON *list = findings_to_json(findings);
     findings_print(list, has_page ? page : "", stdout);
     cJSON_Delete(list);
@@ -57,7 +58,9 @@ static void print_text(const struct profile *profile, const struct ranking *rank
     if (limit && ranking->rows.count > limit)
         printf("... and %zu more; --top 0 shows all\n", ranking->rows.count - limit);
     counters_print(profile, flags->by,
-                   flags->top < 0 && flags->by < RANK_PROCESS ? DEFAULT_COUNTER_ROWS : limit);
+                   flags->top < 0 && (flags->by < RANK_PROCESS || flags->by > RANK_THREAD)
+                       ? DEFAULT_COUNTER_ROWS
+                       : limit);
 }
 
 static void add_coverage(const struct profile *profile, const struct coverage *coverage,
@@ -93,15 +96,12 @@ static bool report(struct profile *profile, void *context, struct error *error)
     struct ranking ranking;
     struct coverage coverage;
     struct findings findings;
-    struct survey survey;
     struct ranking_options options = {flags->by, flags->metric,
                                       states_of_choice(flags->reader.state), flags->shows_plumbing};
-    survey_init(&survey, profile);
-    bool done = ranking_init(&ranking, profile, options, error) &&
-                (flags->is_quick || survey_take(&survey, error));
+    ranking_init(&ranking, profile, options);
     coverage_init(&coverage, profile);
-    findings_init(&findings, profile, &coverage, done && !flags->is_quick ? &survey : NULL);
-    survey_fini(&survey);
+    findings_init(&findings, profile, &coverage, !flags->is_quick);
+    bool done = profile_check(profile, error);
     if (done && flags->json) {
         done = print_json(profile, &ranking, &coverage, &findings, flags, error);
     } else if (done) {
@@ -126,7 +126,7 @@ int command_report(char **argv)
          .never_from_environment = true},
         {"plumbing", .help = "give frameworks' and threads' own functions their rows",
          .flag = &flags.shows_plumbing, .never_from_environment = true},
-        {"quick", .help = "skip the findings that need every sample", .flag = &flags.is_quick,
+        {"quick", .help = "skip the findings of causes", .flag = &flags.is_quick,
          .never_from_environment = true},
         {"json", .help = "print JSON", .flag = &flags.json, .never_from_environment = true},
         SELECTOR_OPTIONS(&flags.reader, "rank by time in this state (default running)"),

@@ -5,7 +5,7 @@
 #include "ctl/remote.h"
 #include "ctl/screen.h"
 #include "ctl/table.h"
-#include "query/stack_class.h"
+#include "facts/stack_class.h"
 
 #include <unistd.h>
 

@@ -41,16 +41,16 @@ static void add_level(struct curves *curves, struct track_key key, const char *n
     *curve = (struct curve){curve->name, end_ns, value};
 }
 
-void curves_add_rss_interval(struct curves *curves, const struct rss_interval *level)
+void curves_add_rss(struct curves *curves, uint32_t process, struct time_range time, struct rss rss)
 {
     static const char *const names[] = {"private memory (MiB)", "shared memory (MiB)",
                                         "memory limit (MiB)"};
-    const int64_t kib[] = {level->rss.private_kib, level->rss.shared_kib, level->rss.limit_kib};
-    uint32_t pid = tracks_pid_of_process(curves->tracks, level->process);
+    const int64_t kib[] = {rss.private_kib, rss.shared_kib, rss.limit_kib};
+    uint32_t pid = tracks_pid_of_process(curves->tracks, process);
     for (uint32_t i = 0; i < COUNT_OF(names); i++)
         if (kib[i])
             add_level(curves, (struct track_key){pid, TRACK_COUNTER, {GAUGE_COUNT + i}}, names[i],
-                      level->start_ns, level->end_ns, (double)kib[i] / KIB);
+                      time.start_ns, time.end_ns, (double)kib[i] / KIB);
 }
 
 void curves_add_reading(struct curves *curves, const struct reading *reading)
@@ -60,7 +60,7 @@ void curves_add_reading(struct curves *curves, const struct reading *reading)
     uint32_t pid = reading->process == WHOLE_NODE ? tracks_pid_of_node(tracks, reading->node)
                                                   : tracks_pid_of_process(tracks, reading->process);
     buffer_truncate(&tracks->text, 0);
-    profile_label_gauge(tracks->profile, reading, &tracks->text);
+    profile_label_gauge(tracks->profile, reading->gauge, reading->device, &tracks->text);
     buffer_format(&tracks->text, " (%s)", style->symbol);
     add_level(curves, (struct track_key){pid, TRACK_COUNTER, {reading->gauge, reading->device}},
               buffer_text(&tracks->text), reading->start_ns, reading->end_ns,

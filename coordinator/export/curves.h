@@ -9,6 +9,7 @@ struct curves {
     struct arena names;
 };
 
-void curves_add_rss_interval(struct curves *curves, const struct rss_interval *level);
+void curves_add_rss(struct curves *curves, uint32_t process, struct time_range time,
+                    struct rss rss);
 void curves_add_reading(struct curves *curves, const struct reading *reading);
 void curves_conclude(struct curves *curves);

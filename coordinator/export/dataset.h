@@ -1,4 +1,5 @@
-// What the page reads: a sketch as JSON, in gzip. page/model.js describes the fields.
+// What the page reads: a profile, downsampled, as JSON, in gzip. web/page/model.js describes the
+// fields.
 #pragma once
 
 #include "export/export.h"
@@ -7,7 +8,7 @@ struct dataset_limits {
     size_t rows, bytes; // the second is of the result
 };
 
-// Scans the profile, and replaces `compressed`. Unless `summary` is null, the caller then owns
+// Replaces `compressed`. Unless `summary` is null, the caller then owns
 // `*summary`.
 MUST_CHECK bool dataset_write(struct profile *profile, struct dataset_limits limits,
                               struct buffer *compressed, cJSON **summary, struct error *error);

@@ -1,14 +1,7 @@
 #include "export/downsample.h"
 
-#define MAX_BUCKETS 1024
-#define MIN_BUCKETS 64
-#define BUCKETS_OF_ALL_NODES 16384
+#define ROUGH_SLICES 256
 #define SMALLER_BY 8 // the other kinds of row than time's
-
-static int64_t round_up(int64_t value, int64_t step)
-{
-    return step > 1 ? (value + step - 1) / step * step : value;
-}
 
 // False if it adds no row.
 static bool append(downsample_rows *rows, struct downsample_row row)
@@ -30,8 +23,8 @@ static void sift(downsample_rows *rows, int64_t step)
     rows->count = 0;
     for (size_t i = 0; i < count; i++) {
         struct downsample_row row = rows->items[i];
-        row.from = round_up(row.from, step);
-        row.to = round_up(row.to, step);
+        row.from = time_round_up(row.from, step);
+        row.to = time_round_up(row.to, step);
         row.begins_task |= has_begun_task;
         has_begun_task = row.to == row.from && row.begins_task;
         if (row.to > row.from)
@@ -60,18 +53,13 @@ static void fit_amount_rows(const struct downsample *downsample, struct amount_r
         sift(&amounts->rows, amounts->step = 2 * MAX(amounts->step, 1));
 }
 
-static bool covers_step(int64_t start_ns, int64_t end_ns, int64_t step_ns)
-{
-    return round_up(start_ns + 1, step_ns) <= end_ns || !step_ns;
-}
-
 static void fit_events(struct downsample *downsample)
 {
     while (downsample->events.count > downsample->limit / SMALLER_BY) {
         size_t kept = 0;
         downsample->event_step_ns = 2 * MAX(downsample->event_step_ns, MICROSECOND);
         array_each(event, &downsample->events)
-            if (covers_step(event->start_ns, event->end_ns, downsample->event_step_ns))
+            if (time_range_meets_step(event->time, downsample->event_step_ns))
                 downsample->events.items[kept++] = *event;
         downsample->events.count = kept;
     }
@@ -80,10 +68,11 @@ static void fit_events(struct downsample *downsample)
 static void add_amount(struct downsample *downsample, struct amount_rows *amounts,
                        const struct observation *seen, int64_t amount)
 {
-    struct downsample_row row = {round_up(amounts->sum, amounts->step),
-                                 round_up(amounts->sum + amount, amounts->step),
-                                 MAX(MAX(seen->start_ns, seen->end_ns - MICROSECOND), 1),
+    struct downsample_row row = {time_round_up(amounts->sum, amounts->step),
+                                 time_round_up(amounts->sum + amount, amounts->step),
+                                 MAX(MAX(seen->time.start_ns, seen->time.end_ns - MICROSECOND), 1),
                                  seen->thread,
+                                 seen->group,
                                  seen->sample,
                                  false};
     amounts->sum += amount;
@@ -95,8 +84,7 @@ static void add_amount(struct downsample *downsample, struct amount_rows *amount
 static void add_sample(void *context, const struct observation *seen)
 {
     struct downsample *downsample = context;
-    downsample->rider.sample(downsample->rider.context, seen);
-    if (seen->growth_kib > 0)
+    if (seen->growth_kib > 0 && !downsample->has_rough_amounts)
         add_amount(downsample, &downsample->growth, seen, seen->growth_kib);
     array_extend_to(&downsample->threads, seen->thread);
     array_extend_to(&downsample->has_begun_task, seen->thread);
@@ -104,10 +92,11 @@ static void add_sample(void *context, const struct observation *seen)
     downsample_rows *rows = &downsample->threads.items[seen->thread];
     int64_t step_ns = MAX(downsample->step_ns, MICROSECOND),
             last_ns = rows->count ? array_last(rows)->to : 0;
-    struct downsample_row row = {round_up(seen->start_ns, step_ns),
-                                 round_up(seen->end_ns, step_ns),
+    struct downsample_row row = {time_round_up(seen->time.start_ns, step_ns),
+                                 time_round_up(seen->time.end_ns, step_ns),
                                  0,
                                  seen->thread,
+                                 seen->group,
                                  seen->sample,
                                  *has_begun_task |= seen->begins_task};
     row.from = rows->count && row.from < last_ns + SEAM_NS ? last_ns : row.from;
@@ -127,102 +116,85 @@ static void add_event(void *context, const struct event *event)
 {
     struct downsample *downsample = context;
     struct dictionary *dictionary = &downsample->profile->dictionary;
+    struct time_range time = {event->start_ns, event->end_ns};
     if (event->kind > WIRE__EVENT_KIND__RAY_TASK ||
-        !covers_step(event->start_ns, event->end_ns, downsample->event_step_ns))
+        !time_range_meets_step(time, downsample->event_step_ns))
         return;
-    struct downsample_event kept = {event->process,
-                                    event->tid,
-                                    event->kind,
-                                    dictionary_add_string(dictionary, event->name),
-                                    0,
-                                    event->start_ns,
-                                    event->end_ns};
+    struct downsample_event kept = {event->process, event->kind,
+                                    dictionary_add_string(dictionary, event->name), 0, time};
     kept.details = dictionary_add_string(dictionary, event->details);
     array_push(&downsample->events, kept);
     fit_events(downsample);
 }
 
-static void add_to_bucket(struct series *series, size_t bucket, float value, float weight)
+// Each counts at the middle of its slice.
+static void add_rough_amounts(struct downsample *downsample, struct time_range range)
 {
-    if (series->what.gauge == RESIDENT_MEMORY) {
-        series->sums[bucket] = MAX(series->sums[bucket], value);
-        series->weights[bucket] = 1;
-    } else {
-        series->sums[bucket] += value * weight;
-        series->weights[bucket] += weight;
+    struct query query = {FACTS_SAMPLES,
+                          .by = {BY_THREAD, BY_STACK, BY_TASK_GROUP, BY_TASK_SOURCE},
+                          FIELD(GROWTH_KIB) | FIELD(GPU_NS),
+                          time_grid_cover(range, ROUGH_SLICES),
+                          ROUGH_SLICES,
+                          true};
+    struct aggregate sums;
+    query_run(downsample->profile, &query, &sums);
+    for (int slice = 0; slice < ROUGH_SLICES; slice++) {
+        struct time_range time = time_range_intersect(time_grid_slice(query.grid, slice), range);
+        int64_t middle_ns = (time.start_ns + time.end_ns) / 2;
+        for (size_t row = 0; row < sums.count; row++) {
+            const uint32_t *key = aggregate_key(&sums, row);
+            struct observation seen = {key[0],
+                                       {key[1], key[2], .task_source = key[3]},
+                                       key[2],
+                                       .time = {middle_ns, middle_ns}};
+            add_amount(downsample, &downsample->growth, &seen,
+                       (int64_t)aggregate_get_at(&sums, row, slice, FIELD_GROWTH_KIB));
+            add_amount(downsample, &downsample->gpu, &seen,
+                       (int64_t)aggregate_get_at(&sums, row, slice, FIELD_GPU_NS));
+        }
+    }
+    aggregate_fini(&sums);
+}
+
+// Near to the one that will be needed, so that the scan can leave out what would be dropped.
+static int64_t choose_first_step(const struct profile *profile, size_t limit)
+{
+    for (int64_t step_ns = 0;; step_ns = 2 * MAX(step_ns, profile->run.nominal_period_ns)) {
+        double rows = 0;
+        array_each(thread, &profile->threads)
+            rows += (double)(step_ns ? MIN(thread->spans, thread->wall_ns / step_ns + 1)
+                                     : thread->spans);
+        if (rows / 2 <= (double)MAX(limit, 2 * profile->threads.count) || step_ns >= HOUR)
+            return step_ns;
     }
 }
 
-static void add_to_series(struct downsample *downsample, const struct reading *reading)
+void downsample_init(struct downsample *downsample, struct profile *profile,
+                     struct time_range range, size_t limit)
 {
-    uint32_t key[] = {reading->gauge, reading->node, reading->process, reading->device};
-    uint32_t id = intern_add(&downsample->series_keys, key, sizeof key);
-    if (id == downsample->series.count)
-        array_push(&downsample->series,
-                   (struct series){*reading, allocate(downsample->buckets, sizeof(float)),
-                                   allocate(downsample->buckets, sizeof(float))});
-    struct series *series = &downsample->series.items[id];
-    series->what.limit = MAX(series->what.limit, reading->limit);
-    double scale = (double)downsample->buckets / (double)(downsample->to_ns - downsample->from_ns);
-    double start = (double)(reading->start_ns - downsample->from_ns) * scale;
-    double end =
-        MIN((double)(reading->end_ns - downsample->from_ns) * scale, (double)downsample->buckets);
-    for (size_t bucket = (size_t)CLAMP(start, 0, MAX_BUCKETS); (double)bucket < end; bucket++)
-        add_to_bucket(series, bucket, (float)reading->value,
-                      (float)(MIN(end, (double)bucket + 1) - MAX(start, (double)bucket)));
-}
-
-static void add_reading(void *context, const struct reading *reading)
-{
-    struct downsample *downsample = context;
-    downsample->rider.reading(downsample->rider.context, reading);
-    add_to_series(downsample, reading);
-}
-
-static void add_rss_interval(void *context, const struct rss_interval *level)
-{
-    struct downsample *downsample = context;
-    const struct profile *profile = downsample->profile;
-    downsample->rider.level(downsample->rider.context, level);
-    add_to_series(downsample,
-                  &(struct reading){RESIDENT_MEMORY, profile->processes.items[level->process].node,
-                                    level->process, EMPTY_STRING, level->start_ns, level->end_ns,
-                                    rss_total_kib(level->rss), .limit = level->rss.limit_kib});
-}
-
-bool downsample_init(struct downsample *downsample, struct profile *profile, size_t limit,
-                     struct observers rider, struct error *error)
-{
-    *downsample = (struct downsample){profile, rider, limit, profile->selection.from_ns,
-                                      .buckets = MAX_BUCKETS};
-    downsample->to_ns = MAX(MIN(profile->selection.to_ns, profile->run.length_ns),
-                            downsample->from_ns + MILLISECOND);
-    size_t nodes = 0;
-    array_each(node, &profile->nodes)
-        nodes += node->counts.samples && profile_selects_node(profile, node);
-    while (downsample->buckets > MIN_BUCKETS && downsample->buckets * nodes > BUCKETS_OF_ALL_NODES)
-        downsample->buckets /= 2;
-    return profile_scan(profile,
-                        &(struct observers){downsample, true, add_sample, add_rss_interval,
-                                            add_event, add_reading, add_gpu_sample},
-                        error);
+    profile_load_totals(profile);
+    int64_t step_ns = choose_first_step(profile, limit);
+    *downsample = (struct downsample){profile, limit, .step_ns = step_ns,
+                                      .has_rough_amounts = step_ns >= FINEST_SLICE_NS};
+    struct scan scan = {.context = downsample, add_sample, .event = add_event};
+    if (downsample->has_rough_amounts) {
+        add_rough_amounts(downsample, range);
+        scan.resolution_ns = downsample->event_step_ns = step_ns;
+    } else {
+        scan.gpu_sample = add_gpu_sample;
+    }
+    profile_scan(profile, &scan);
 }
 
 void downsample_fini(struct downsample *downsample)
 {
     array_each(rows, &downsample->threads)
         array_fini(rows);
-    array_each(series, &downsample->series) {
-        free(series->sums);
-        free(series->weights);
-    }
     array_fini(&downsample->threads);
     array_fini(&downsample->growth.rows);
     array_fini(&downsample->gpu.rows);
     array_fini(&downsample->events);
-    array_fini(&downsample->series);
     array_fini(&downsample->has_begun_task);
-    intern_fini(&downsample->series_keys);
 }
 
 void downsample_shrink(struct downsample *downsample)
@@ -234,15 +206,4 @@ void downsample_shrink(struct downsample *downsample)
     fit_amount_rows(downsample, &downsample->growth);
     fit_amount_rows(downsample, &downsample->gpu);
     fit_events(downsample);
-    if (downsample->buckets == 2)
-        return;
-    downsample->buckets /= 2;
-    array_each(series, &downsample->series) {
-        for (size_t i = 0; i < downsample->buckets; i++) {
-            const float *sums = series->sums + 2 * i, *weights = series->weights + 2 * i;
-            bool is_peak = series->what.gauge == RESIDENT_MEMORY;
-            series->sums[i] = is_peak ? MAX(sums[0], sums[1]) : sums[0] + sums[1];
-            series->weights[i] = is_peak ? MAX(weights[0], weights[1]) : weights[0] + weights[1];
-        }
-    }
 }

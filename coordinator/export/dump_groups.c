@@ -1,9 +1,9 @@
 #include "export/dump_groups.h"
 
 #include "codec/decoder.h"
+#include "facts/stack_class.h"
 #include "model/labels.h"
 #include "model/role.h"
-#include "query/stack_class.h"
 #include "json/json.h"
 
 #define MAX_DICTIONARY_SIZE (256 * MIB)
@@ -38,8 +38,9 @@ struct dump_groups {
     cJSON *problems;
     struct arena names;
 
-    const char *node; // whose dump is being read
-    struct map seen;  // its processes
+    const char *node;       // whose dump is being read
+    struct decoder decoder; // of that dump
+    struct map seen;        // its processes
 };
 
 struct dump_groups *dump_groups_create(const uint32_t *pids, size_t pid_count)
@@ -94,8 +95,10 @@ static void add_span(void *context, const struct span *span)
     group->nodes += group->last_node != dump_groups->node;
     group->last_node = dump_groups->node;
     group->last_process = thread.process;
+    struct sample sample = span->sample;
+    sample.task = decoder_string(&dump_groups->decoder, sample.task);
     if (group->members.count < MAX_MEMBERS)
-        array_push(&group->members, (struct member){dump_groups->node, span->thread, span->sample});
+        array_push(&group->members, (struct member){dump_groups->node, span->thread, sample});
     dump_groups->threads += !group->is_suspended;
     map_put(&dump_groups->seen, thread.process, true);
 }
@@ -111,16 +114,16 @@ static void add_problem(struct dump_groups *dump_groups, const char *problem)
 
 void dump_groups_add(struct dump_groups *dump_groups, const char *node, const Wire__Dump *dump)
 {
-    struct decoder decoder;
     dump_groups->node = arena_text(&dump_groups->names, node);
-    decoder_init(&decoder, &dump_groups->dictionary,
+    decoder_init(&dump_groups->decoder, &dump_groups->dictionary,
                  (struct decoder_sink){dump_groups, .span = add_span});
     if (dictionary_size(&dump_groups->dictionary) > MAX_DICTIONARY_SIZE)
         add_problem(dump_groups,
                     "its dump: the others have filled 256 MiB; choose some with --node");
-    else if (!decoder_add_batch(&decoder, dump->batch.data, dump->batch.len))
+    else if (!decoder_add_batch(&dump_groups->decoder, dump->batch.data, dump->batch.len))
         add_problem(dump_groups, "its dump: it is damaged");
-    decoder_fini(&decoder);
+    decoder_end(&dump_groups->decoder);
+    decoder_fini(&dump_groups->decoder);
     for (size_t i = 0; i < dump->n_problems; i++)
         add_problem(dump_groups, dump->problems[i]);
     dump_groups->nodes++;

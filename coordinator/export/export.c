@@ -1,17 +1,19 @@
 #include "export/export.h"
 
 #include "common/file.h"
+#include "query/catalog.h"
 
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
-#define TRIAL_BYTES (256 * KIB) // of batches
-#define TRIAL_SHARE 40          // a thinned trial reads more, up to one part in this many
+#define TRIAL_SPANS 60000.0
+#define TRIAL_SHARE 40 // a thinned trial reads more, up to one part in this many
 #define MARGIN 1.2
 #define MAX_TRIALS 5
 
-const char *const group_names[] = {"node", "process", "thread", "task", NULL};
+const char *const group_names[] = {"node", "process", "thread", "task",
+                                   NAMED_LABELS(LABEL_NAME) NULL};
 
 #define FORMATS(X)                                                                                 \
     X("perfetto", export_perfetto, false, 128 * MIB, {".pftrace", ".perfetto-trace", ".perfetto"}) \
@@ -46,13 +48,13 @@ int format_of_path(const char *path)
 }
 
 struct trial {
-    int64_t enough_bytes, read_bytes, written_bytes;
+    int64_t enough_spans, read_spans, written_bytes;
 };
 
-static bool has_read_enough(void *context, const struct segment_row *segment)
+static bool has_read_enough(void *context, int64_t spans)
 {
     struct trial *trial = context;
-    return (trial->read_bytes += segment->batch_bytes) >= trial->enough_bytes;
+    return (trial->read_spans += spans) >= trial->enough_spans;
 }
 
 static ssize_t count_bytes(void *context, const char *bytes, size_t size)
@@ -67,27 +69,27 @@ static ssize_t count_bytes(void *context, const char *bytes, size_t size)
 static bool fit_to_viewer(const struct format *format, struct profile *profile,
                           struct export_options *options, struct error *error)
 {
-    struct pace pace = profile->pace;
-    double total_bytes = (double)profile_selected_bytes(profile), excess = 2;
+    struct progress progress = profile->progress;
+    double total_spans = (double)profile_count_spans(profile), excess = 2;
     int64_t period_ns = profile->run.nominal_period_ns, thinning = 1;
     bool is_sound = true;
     for (int i = 0; is_sound && i < MAX_TRIALS && excess > 1; i++) {
         struct trial trial = {
-            .enough_bytes = (int64_t)MAX(
-                MIN((double)thinning * TRIAL_BYTES, total_bytes / TRIAL_SHARE), TRIAL_BYTES)};
+            .enough_spans = (int64_t)MAX(
+                MIN((double)thinning * TRIAL_SPANS, total_spans / TRIAL_SHARE), TRIAL_SPANS)};
         FILE *nowhere = fopencookie(&trial, "w", (cookie_io_functions_t){.write = count_bytes});
-        profile->pace = (struct pace){&trial, has_read_enough};
+        profile->progress = (struct progress){&trial, has_read_enough};
         is_sound = format->write(profile, options, nowhere, error);
         fclose(nowhere);
-        excess = (double)trial.written_bytes * total_bytes / (double)MAX(trial.read_bytes, 1) /
-                 (double)format->viewer_limit;
+        double share = profile->was_cut_short ? MIN((double)trial.read_spans / total_spans, 1) : 1;
+        excess = (double)trial.written_bytes / share / (double)format->viewer_limit;
         if (excess > 1) {
             thinning =
                 (int64_t)ceil(MIN((double)thinning * excess * MARGIN, HOUR / (double)period_ns));
             options->resolution_ns = thinning * period_ns;
         }
     }
-    profile->pace = pace;
+    profile->progress = progress;
     return is_sound;
 }
 
@@ -97,9 +99,10 @@ bool export_to_file(int format, struct profile *profile, struct export_options *
     const struct format *chosen = &formats[format];
     bool must_fit = chosen->viewer_limit && !options->is_full && !options->resolution_ns;
     struct output output;
-    return recording_protect(path, error) && output_open(path, &output, error) &&
+    return catalog_protect(path, error) && output_open(path, &output, error) &&
            output_close(&output,
                         (!must_fit || fit_to_viewer(chosen, profile, options, error)) &&
-                            chosen->write(profile, options, output.stream, error),
+                            chosen->write(profile, options, output.stream, error) &&
+                            profile_check(profile, error),
                         error);
 }

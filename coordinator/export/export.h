@@ -1,16 +1,19 @@
 // A profile in other tools' formats. A new one is a file here, and a row in export.c.
 #pragma once
 
-#include "query/totals.h"
+#include "query/metrics.h"
+#include "query/scan.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
 
+// The named labels follow these.
 enum group {
     GROUP_NODE = 1 << 0,
     GROUP_PROCESS = 1 << 1,
     GROUP_THREAD = 1 << 2,
     GROUP_TASK = 1 << 3,
+    GROUP_FIRST_NAMED = 1 << 4,
 };
 extern const char *const group_names[]; // by bit, and ends with NULL
 
@@ -18,11 +21,11 @@ struct export_options {
     unsigned groups;
     int metric;            // an enum metric
     int64_t resolution_ns; // a timeline shows each thread as it was at each multiple; 0 for all
-    cJSON **summary;       // if not null, the page gives its own away here, which saves a scan
-    bool is_full;          // however large that makes it
+    cJSON **summary; // if not null, the page gives its own away here, which saves making it twice
+    bool is_full;    // however large that makes it
 };
 
-// Scans the profile. The caller checks the stream for write errors.
+// The caller checks the profile, and the stream for write errors.
 typedef bool exporter(struct profile *profile, const struct export_options *options, FILE *stream,
                       struct error *error);
 MUST_CHECK exporter export_chrome, export_flamegraph, export_html, export_perfetto, export_pprof,

@@ -154,18 +154,16 @@ static void write_graph(struct graph *graph, const char *title, FILE *stream)
 bool export_flamegraph(struct profile *profile, const struct export_options *options, FILE *stream,
                        struct error *error)
 {
-    static const char *const titles[] = {"Wall time", "Growth of memory",
-                                         "GPU time, by a coarse estimate"};
     struct graph graph = {&profile->dictionary,
-                          .unit = options->metric == METRIC_MEMORY ? "bytes" : "samples"};
+                          .unit = metric_specs[options->metric].is_memory ? "bytes" : "samples"};
     fold_list folds = {0};
-    bool collected = folds_collect(profile, options, &folds, error);
+    folds_collect(profile, options, &folds);
     array_push(&graph.boxes, (struct box){0});
     array_each(fold, &folds)
         add_fold(&graph, fold, (double[2]){0});
-    write_graph(&graph, titles[options->metric], stream);
+    write_graph(&graph, metric_specs[options->metric].title, stream);
     array_fini(&folds);
-    return collected;
+    return profile_check(profile, error);
 }
 
 void flamegraph_write_comparison(struct comparison *comparison, FILE *stream)

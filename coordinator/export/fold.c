@@ -1,5 +1,7 @@
 #include "export/fold.h"
 
+_Static_assert(1 + 4 + LABEL_COUNT - FIRST_NAMED_LABEL <= MAX_KEY_WIDTH, "room for every group");
+
 static uint32_t add_marker(struct dictionary *dictionary, uint32_t parent, struct buffer *name)
 {
     struct frame frame = {.function = dictionary_add_string(dictionary, buffer_text(name))};
@@ -8,32 +10,40 @@ static uint32_t add_marker(struct dictionary *dictionary, uint32_t parent, struc
                                 (struct stack){parent, dictionary_add_frame(dictionary, frame)});
 }
 
-static uint32_t add_groups(struct profile *profile, unsigned groups, uint32_t thread, uint32_t task)
+// What `--group` can put in front of a stack, by its bits.
+static enum query_label label_of_group(size_t bit)
 {
-    struct dictionary *dictionary = &profile->dictionary;
-    const struct profile_process *process =
-        &profile->processes.items[profile->threads.items[thread].process];
+    static const enum query_label first[] = {BY_NODE, BY_PROCESS, BY_THREAD, BY_TASK};
+    return bit < COUNT_OF(first) ? first[bit] : FIRST_NAMED_LABEL + (bit - COUNT_OF(first));
+}
+
+static uint32_t add_groups(struct profile *profile, unsigned groups, const uint32_t *values)
+{
     struct buffer name = {0};
     uint32_t stack = EMPTY_STACK;
-    if (groups & GROUP_NODE) {
-        buffer_format(&name, "node:%s", profile->nodes.items[process->node].name);
-        stack = add_marker(dictionary, stack, &name);
-    }
-    if (groups & GROUP_PROCESS) {
-        buffer_format(&name, "process:%u", process->row.pid);
-        stack = add_marker(dictionary, stack, &name);
-    }
-    if (groups & GROUP_THREAD) {
-        buffer_append_text(&name, "thread:");
-        profile_label_thread(profile, thread, &name);
-        stack = add_marker(dictionary, stack, &name);
-    }
-    if (task != EMPTY_STRING) {
-        buffer_format(&name, "task:%s", dictionary_string(dictionary, task));
-        stack = add_marker(dictionary, stack, &name);
+    each_field(bit, groups) {
+        enum query_label label = label_of_group(bit);
+        uint32_t value = *values++;
+        if (label == BY_TASK && value == EMPTY_STRING)
+            continue;
+        buffer_format(&name, "%s:", group_names[bit]);
+        if (label == BY_PROCESS)
+            buffer_format(&name, "%u", profile->processes.items[value].row.pid);
+        else if (label == BY_THREAD)
+            profile_label_thread(profile, value, &name);
+        else
+            label_describe(profile, label, value, &name);
+        stack = add_marker(&profile->dictionary, stack, &name);
     }
     buffer_fini(&name);
     return stack;
+}
+
+static int by_stack(const void *a, const void *b)
+{
+    const struct fold *first = a, *second = b;
+    int order = COMPARE(first->groups, second->groups);
+    return order ? order : COMPARE(first->stack, second->stack);
 }
 
 static void round_counts(fold_list *folds, int64_t unit)
@@ -46,39 +56,39 @@ static void round_counts(fold_list *folds, int64_t unit)
     }
 }
 
-bool folds_collect(struct profile *profile, const struct export_options *options, fold_list *folds,
-                   struct error *error)
+void folds_collect(struct profile *profile, const struct export_options *options, fold_list *folds)
 {
-    unsigned groups = options->groups;
-    unsigned dimensions =
-        BY_STACK | (groups & GROUP_TASK ? BY_TASK : 0) | (groups & ~GROUP_TASK ? BY_THREAD : 0);
-    total_list totals = {0};
-    struct map prefixes = {0}, indexes = {0}; // both plus 1
+    const struct metric_spec *metric = &metric_specs[options->metric];
+    struct query query = {FACTS_SAMPLES, .by = {BY_STACK}, FIELD_BIT(metric->field)};
+    size_t width = 1;
+    each_field(bit, options->groups)
+        query.by[width++] = label_of_group(bit);
+    struct aggregate sums;
+    query_run(profile, &query, &sums);
+
     struct buffer name = {0};
-    bool collected = totals_collect(profile, dimensions, &totals, error);
     buffer_append_text(&name, MARKER_NO_FRAME);
     uint32_t no_frame = add_marker(&profile->dictionary, EMPTY_STACK, &name);
-    array_each(total, &totals) {
-        uint64_t owner = (uint64_t)total->thread << 32 | total->task;
-        if (!total_amount(total, options->metric))
-            continue;
-        if (!map_get(&prefixes, owner))
-            map_put(&prefixes, owner, 1 + add_groups(profile, groups, total->thread, total->task));
-        struct fold fold = {map_get(&prefixes, owner) - 1,
-                            .stack = total->stack ? total->stack : no_frame};
-        uint64_t key = (uint64_t)fold.groups << 32 | fold.stack;
-        if (!map_get(&indexes, key)) {
+    struct map indexes = {0}; // plus 1; threads of one name share a fold
+    for (size_t row = 0; row < sums.count; row++) {
+        const uint32_t *key = aggregate_key(&sums, row);
+        struct fold fold = {add_groups(profile, options->groups, key + 1),
+                            .stack = *key ? *key : no_frame};
+        uint64_t id = (uint64_t)fold.groups << 32 | fold.stack;
+        if (!map_get(&indexes, id)) {
             array_push(folds, fold);
-            map_put(&indexes, key, folds->count);
+            map_put(&indexes, id, folds->count);
         }
-        folds->items[map_get(&indexes, key) - 1].amount += total_amount(total, options->metric);
+        int64_t *amount = &folds->items[map_get(&indexes, id) - 1].amount;
+        double sum = (double)*amount +
+                     aggregate_get(&sums, row, metric->field) * (metric->is_memory ? KIB : 1);
+        *amount = (int64_t)CLAMP(sum, 0, 3.0 * (double)MAX_AMOUNT);
     }
-    round_counts(folds, options->metric == METRIC_MEMORY ? 1 : profile->run.nominal_period_ns);
+    array_sort(folds, by_stack); // so that the rounding is the same however they were read
+    round_counts(folds, metric->is_memory ? 1 : profile->run.nominal_period_ns);
     buffer_fini(&name);
-    map_fini(&prefixes);
     map_fini(&indexes);
-    array_fini(&totals);
-    return collected;
+    aggregate_fini(&sums);
 }
 
 size_t fold_unwind(const struct dictionary *dictionary, const struct fold *fold,

@@ -11,11 +11,9 @@ struct fold {
 };
 typedef ARRAY(struct fold) fold_list;
 
-// Scans the profile. Finish `folds` either way.
-MUST_CHECK bool folds_collect(struct profile *profile, const struct export_options *options,
-                              fold_list *folds, struct error *error);
+void folds_collect(struct profile *profile, const struct export_options *options, fold_list *folds);
 
-#define MAX_FOLD_DEPTH (MAX_STACK_DEPTH + 4)
+#define MAX_FOLD_DEPTH (MAX_STACK_DEPTH + MAX_KEY_WIDTH)
 // Fills `frames` from the root, and returns their number, which is never 0.
 size_t fold_unwind(const struct dictionary *dictionary, const struct fold *fold,
                    uint32_t frames[MAX_FOLD_DEPTH]);

@@ -1,43 +1,30 @@
 #include "export/lanes.h"
 
+#include "facts/event_kinds.h"
+
 #include <string.h>
 
 #define MAX_LANES 1024 // for one thread and kind; past that they overlap
 #define MAX_REMEMBERED 4096
 
-struct extent {
-    int64_t start_ns, end_ns;
-};
-
 struct lane {
-    ARRAY(struct extent) outermost; // in order
-};
-
-static const struct {
-    const char *category, *track;
-} kinds[] = {
-    [WIRE__EVENT_KIND__SPAN] = {"span", "spans"},
-    [WIRE__EVENT_KIND__DASK_TASK] = {"dask.task", "Dask tasks"},
-    [WIRE__EVENT_KIND__DASK_TRANSFER] = {"dask.transfer", "Dask transfers"},
-    [WIRE__EVENT_KIND__RAY_TASK] = {"ray.task", "Ray tasks"},
-    [WIRE__EVENT_KIND__RAY_PHASE] = {"ray.phase", NULL},
-    [WIRE__EVENT_KIND__RAY_SUBMISSION] = {"ray.submission", "Ray submissions"},
+    ARRAY(struct time_range) outermost; // in order
 };
 
 // A span comes after those inside it.
 static bool try_lane(struct lane *lane, const struct event *event)
 {
     size_t kept = lane->outermost.count;
-    const struct extent *items = lane->outermost.items;
+    const struct time_range *items = lane->outermost.items;
     while (event->kind == WIRE__EVENT_KIND__SPAN && kept &&
            items[kept - 1].start_ns >= event->start_ns && items[kept - 1].end_ns <= event->end_ns)
         kept--;
     if (kept && items[kept - 1].end_ns > event->start_ns)
         return false;
     lane->outermost.count = kept;
-    array_push(&lane->outermost, (struct extent){event->start_ns, event->end_ns});
+    array_push(&lane->outermost, (struct time_range){event->start_ns, event->end_ns});
     if (lane->outermost.count == MAX_REMEMBERED) { // the older half becomes one
-        struct extent *first = lane->outermost.items, *second_half = first + MAX_REMEMBERED / 2;
+        struct time_range *first = lane->outermost.items, *second_half = first + MAX_REMEMBERED / 2;
         first->end_ns = second_half[-1].end_ns;
         memmove(first + 1, second_half, MAX_REMEMBERED / 2 * sizeof *first);
         lane->outermost.count = MAX_REMEMBERED / 2 + 1;
@@ -50,7 +37,7 @@ static void name_lane(struct tracks *tracks, uint32_t id, const struct event *ev
 {
     struct buffer *name = &tracks->text;
     buffer_truncate(name, 0);
-    buffer_append_text(name, kinds[event->kind].track);
+    buffer_append_text(name, event_kind(event->kind)->track);
     if (event->tid) {
         buffer_append_text(name, ": ");
         profile_label_tid(tracks->profile, event->process, event->tid, name);
@@ -80,11 +67,11 @@ static uint32_t choose_lane(struct lanes *lanes, const struct event *event)
 void lanes_add(struct lanes *lanes, const struct event *event)
 {
     struct tracks *tracks = lanes->tracks;
-    if ((unsigned)event->kind >= COUNT_OF(kinds))
+    if (!event_kind(event->kind)->category)
         return;
-    if (event->kind != WIRE__EVENT_KIND__RAY_PHASE)
+    if (event_kind(event->kind)->track)
         lanes->last_task_lane = choose_lane(lanes, event);
-    struct slice slice = {kinds[event->kind].category, event->name, .details = event->details,
+    struct slice slice = {event_kind(event->kind)->category, event->name, .details = event->details,
                           .link = event->link,
                           .starts_link = event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION};
     tracks->format->whole(tracks->context, tracks_get(tracks, lanes->last_task_lane),

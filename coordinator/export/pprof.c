@@ -100,28 +100,26 @@ static void add_header(struct writer *writer, const struct profile *profile, enu
     piece.duration_ns =
         MAX(MIN(profile->run.length_ns, profile->selection.to_ns) - profile->selection.from_ns, 0);
     write_piece(writer, &piece);
-    if (metric == METRIC_MEMORY) {
-        add_type(writer, "growth", "bytes");
-    } else {
+    if (!metric_specs[metric].is_memory)
         add_type(writer, "samples", "count");
-        add_type(writer, metric == METRIC_GPU ? "gpu" : "wall", "nanoseconds");
-    }
+    add_type(writer, metric_specs[metric].noun,
+             metric_specs[metric].is_memory ? "bytes" : "nanoseconds");
 }
 
 bool export_pprof(struct profile *profile, const struct export_options *options, FILE *stream,
                   struct error *error)
 {
     fold_list folds = {0};
-    bool collected = folds_collect(profile, options, &folds, error);
+    folds_collect(profile, options, &folds);
     struct writer writer = {&profile->dictionary, .stream = gzip_open(stream)};
     add_header(&writer, profile, options->metric);
     array_each(fold, &folds)
-        add_sample(&writer, fold, options->metric != METRIC_MEMORY);
+        add_sample(&writer, fold, !metric_specs[options->metric].is_memory);
     fclose(writer.stream);
     intern_fini(&writer.strings);
     intern_fini(&writer.functions);
     map_fini(&writer.located);
     buffer_fini(&writer.bytes);
     array_fini(&folds);
-    return collected;
+    return profile_check(profile, error);
 }

@@ -21,12 +21,11 @@ bool export_raw(struct profile *profile, const struct export_options *options, F
 {
     fold_list folds = {0};
     struct arena arena = {0};
-    bool collected = folds_collect(profile, options, &folds, error);
+    folds_collect(profile, options, &folds);
     const char **names = ARENA_NEW(&arena, const char *, intern_count(&profile->dictionary.frames));
     array_each(fold, &folds) {
         uint32_t frames[MAX_FOLD_DEPTH];
-        size_t depth =
-            collected && fold->count ? fold_unwind(&profile->dictionary, fold, frames) : 0;
+        size_t depth = fold->count ? fold_unwind(&profile->dictionary, fold, frames) : 0;
         for (size_t i = 0; i < depth; i++) {
             if (!names[frames[i]])
                 names[frames[i]] = describe(&profile->dictionary, frames[i], &arena);
@@ -38,5 +37,5 @@ bool export_raw(struct profile *profile, const struct export_options *options, F
     }
     array_fini(&folds);
     arena_fini(&arena);
-    return collected;
+    return profile_check(profile, error);
 }

@@ -2,9 +2,8 @@
 
 #include "common/text.h"
 #include "model/role.h"
-#include "query/executions.h"
-#include "query/stack_class.h"
-#include "query/task_group.h"
+#include "query/intervals.h"
+#include "query/scan.h"
 
 #include <inttypes.h>
 
@@ -13,7 +12,6 @@ const char *const row_kind_names[] = {"samples", "tasks", "counters", NULL};
 struct writer {
     struct profile *profile;
     FILE *stream;
-    struct stack_classes classes;
     struct map stack_numbers; // plus 1
     struct buffer text;
 };
@@ -69,19 +67,11 @@ static void begin_process_row(struct writer *writer, uint32_t process, int64_t s
     begin_row(writer, writer->profile->processes.items[process].node, process, start_ns, length_ns);
 }
 
-static void add_task(struct writer *writer, uint32_t task, uint32_t task_source)
-{
-    add_string(writer, "task", task);
-    if (task != EMPTY_STRING)
-        add_text(writer, "task_group",
-                 task_group(dictionary_string(&writer->profile->dictionary, task), task_source,
-                            &writer->text));
-}
-
 static void describe_stack(struct writer *writer, uint32_t stack)
 {
     const struct dictionary *dictionary = &writer->profile->dictionary;
-    uint32_t frames[MAX_STACK_DEPTH], own = stack_classes_find(&writer->classes, stack).own;
+    uint32_t frames[MAX_STACK_DEPTH],
+        own = stack_classes_find(&writer->profile->sites.classes, stack).own;
     size_t depth = dictionary_unwind(dictionary, stack, frames);
     fputs(",\"stack\":[", writer->stream);
     for (size_t i = 0; i < depth; i++) {
@@ -105,10 +95,11 @@ static void write_sample(void *context, const struct observation *seen)
     const struct profile_thread *thread = &writer->profile->threads.items[seen->thread];
     if (!seen->weight_ns && !seen->growth_kib)
         return;
-    begin_process_row(writer, thread->process, seen->start_ns, seen->weight_ns);
+    begin_process_row(writer, thread->process, seen->time.start_ns, seen->weight_ns);
     add_integer(writer, "tid", thread->tid);
     add_string(writer, "thread", thread->name);
-    add_task(writer, seen->sample.task, seen->sample.task_source);
+    add_string(writer, "task", seen->sample.task);
+    add_string(writer, "task_group", seen->group);
     add_text(writer, "state", state_name(seen->sample.state));
     add_integer(writer, "growth_bytes", seen->growth_kib * (int64_t)KIB);
     if (!map_get(&writer->stack_numbers, seen->sample.stack)) {
@@ -137,60 +128,55 @@ static void write_reading(void *context, const struct reading *reading)
     fprintf(writer->stream, ",\"value\":%.15g}\n", (double)reading->value * style->scale);
 }
 
-static void write_rss_interval(void *context, const struct rss_interval *level)
+static void write_rss(void *context, uint32_t process, struct time_range time, struct rss rss)
 {
     const struct profile *profile = ((struct writer *)context)->profile;
-    write_reading(context, &(struct reading){
-                               WIRE__GAUGE__MEMORY, profile->processes.items[level->process].node,
-                               level->process, EMPTY_STRING, level->start_ns, level->end_ns,
-                               rss_total_kib(level->rss), .limit = level->rss.limit_kib});
+    write_reading(context,
+                  &(struct reading){WIRE__GAUGE__MEMORY, profile->processes.items[process].node,
+                                    process, EMPTY_STRING, time.start_ns, time.end_ns,
+                                    rss_total_kib(rss), rss.limit_kib});
 }
 
-static bool write_samples(struct writer *writer, struct error *error)
+static void write_samples(struct writer *writer)
 {
-    return profile_scan(writer->profile, &(struct observers){writer, true, .sample = write_sample},
-                        error);
+    profile_scan(writer->profile, &(struct scan){.context = writer, write_sample});
 }
 
-static bool write_tasks(struct writer *writer, struct error *error)
+static void write_tasks(struct writer *writer)
 {
-    execution_list executions = {0};
-    bool collected = executions_collect(writer->profile, &executions, error);
-    array_each(execution, &executions) {
-        begin_process_row(writer, execution->process, execution->start_ns,
-                          execution->end_ns - execution->start_ns);
-        add_task(writer, execution->name, execution->task_source);
-        add_text(writer, "source", execution_source(execution));
-        add_seconds(writer, "cpu_seconds", execution->cpu_ns);
-        add_memory(writer, "min_memory_bytes", execution->min_kib);
-        add_memory(writer, "max_memory_bytes", execution->max_kib);
-        add_memory(writer, "added_memory_bytes", execution->added_kib);
-        add_integer(writer, "overlapping_tasks", (int64_t)execution->overlaps);
-        add_seconds(writer, "gpu_seconds", execution->gpu_ns);
-        add_memory(writer, "max_gpu_memory_bytes", execution->gpu_kib);
-        add_seconds(writer, "suspended_seconds", execution_suspended_ns(execution));
+    struct task_runs runs;
+    query_intervals(writer->profile, (struct filter){0}, RUN_USAGE, &runs);
+    array_each(run, &runs.list) {
+        begin_process_row(writer, profile_meet_process(writer->profile, run->process_row),
+                          run->time.start_ns, run->time.end_ns - run->time.start_ns);
+        add_text(writer, "task", task_run_name(&runs, run));
+        add_string(writer, "task_group", run->group);
+        add_text(writer, "source", task_run_origin(run));
+        add_seconds(writer, "cpu_seconds", run->cpu_ns);
+        add_memory(writer, "min_memory_bytes", run->min_kib);
+        add_memory(writer, "max_memory_bytes", run->max_kib);
+        add_memory(writer, "added_memory_bytes", run->memory.added_kib);
+        add_integer(writer, "overlapping_tasks", (int64_t)run->overlaps);
+        add_seconds(writer, "gpu_seconds", run->gpu_ns);
+        add_memory(writer, "max_gpu_memory_bytes", run->gpu_kib);
+        add_seconds(writer, "suspended_seconds", task_run_suspended_ns(run));
         fputs("}\n", writer->stream);
     }
-    array_fini(&executions);
-    return collected;
+    task_runs_fini(&runs);
 }
 
-static bool write_counters(struct writer *writer, struct error *error)
+static void write_counters(struct writer *writer)
 {
-    return profile_scan(
-        writer->profile,
-        &(struct observers){writer, true, .level = write_rss_interval, .reading = write_reading},
-        error);
+    profile_scan(writer->profile,
+                 &(struct scan){.context = writer, .rss = write_rss, write_reading});
 }
 
 bool rows_write(struct profile *profile, int kind, FILE *stream, struct error *error)
 {
-    static bool (*const writers[])(struct writer *, struct error *) = {write_samples, write_tasks,
-                                                                       write_counters};
-    struct writer writer = {profile, stream, .classes.dictionary = &profile->dictionary};
-    bool is_sound = writers[kind](&writer, error);
-    stack_classes_fini(&writer.classes);
+    static void (*const writers[])(struct writer *) = {write_samples, write_tasks, write_counters};
+    struct writer writer = {profile, stream, .text = {0}};
+    writers[kind](&writer);
     map_fini(&writer.stack_numbers);
     buffer_fini(&writer.text);
-    return is_sound;
+    return profile_check(profile, error);
 }

@@ -8,5 +8,5 @@
 
 extern const char *const row_kind_names[]; // ends with NULL
 
-// Scans the profile. The caller checks the stream for write errors.
+// The caller checks the stream for write errors.
 MUST_CHECK bool rows_write(struct profile *profile, int kind, FILE *stream, struct error *error);

@@ -47,13 +47,14 @@ static void observe(void *context, const struct observation *seen)
 {
     struct writer *writer = context;
     bool is_time = writer->options->metric == METRIC_TIME;
-    int64_t weight = is_time                                 ? seen->weight_ns
-                     : writer->options->metric == METRIC_GPU ? seen->gpu_ns
-                                                             : seen->growth_kib * (int64_t)KIB;
-    int64_t start_ns = seen->start_ns;
+    const struct metric_spec *metric = &metric_specs[writer->options->metric];
+    int64_t weight =
+        is_time ? seen->weight_ns
+                : observation_amount(seen, metric->field) * (metric->is_memory ? (int64_t)KIB : 1);
+    int64_t start_ns = seen->time.start_ns;
     if (is_time && writer->options->resolution_ns) {
-        start_ns = export_round_up(writer->options, seen->start_ns);
-        weight = export_round_up(writer->options, seen->end_ns) - start_ns;
+        start_ns = export_round_up(writer->options, seen->time.start_ns);
+        weight = export_round_up(writer->options, seen->time.end_ns) - start_ns;
     } else if (writer->options->resolution_ns && weight > 0) {
         // An amount is thinned as if each byte, or nanosecond, were a nanosecond.
         writer->sum += weight;
@@ -76,7 +77,8 @@ static void observe(void *context, const struct observation *seen)
 
 static double in_units(const struct writer *writer, int64_t weight)
 {
-    return writer->options->metric == METRIC_MEMORY ? (double)weight : seconds_from_ns(weight);
+    return metric_specs[writer->options->metric].is_memory ? (double)weight
+                                                           : seconds_from_ns(weight);
 }
 
 static uint32_t number_frame(struct writer *writer, struct frame frame)
@@ -131,7 +133,7 @@ static void write_profile(struct writer *writer, uint32_t thread)
     buffer_append_text(&name, ": ");
     profile_label_thread(writer->profile, thread, &name);
     fprintf(writer->stream, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
-            writer->options->metric == METRIC_MEMORY ? "bytes" : "seconds");
+            metric_specs[writer->options->metric].is_memory ? "bytes" : "seconds");
     text_write_json(writer->stream, buffer_text(&name));
     buffer_fini(&name);
 
@@ -189,9 +191,12 @@ bool export_speedscope(struct profile *profile, const struct export_options *opt
     struct writer writer = {profile, options, stream, .spill = tmpfile()};
     if (!writer.spill)
         return FAIL(error, "cannot create a temporary file: %m");
-    bool is_whole = profile_scan(
-        profile, &(struct observers){&writer, true, .sample = observe, .gpu_sample = observe},
-        error);
+    profile_scan(profile, &(struct scan){.resolution_ns = options->resolution_ns,
+                                         options->metric != METRIC_TIME,
+                                         .context = &writer,
+                                         observe,
+                                         options->metric != METRIC_TIME ? observe : NULL});
+    bool is_whole = profile_check(profile, error);
     if (is_whole && fflush(writer.spill) == 0)
         write_document(&writer);
     if (ferror(writer.spill))

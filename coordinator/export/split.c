@@ -3,6 +3,7 @@
 
 #include "common/file.h"
 #include "model/role.h"
+#include "query/catalog.h"
 
 #include <ctype.h>
 
@@ -38,33 +39,29 @@ bool export_by_process(int format, struct profile *profile, struct export_option
 {
     const struct export_options given = *options;
     struct intern taken = {0};
-    total_list totals = {0};
-    bool is_sound =
-        folder_create(folder, error) && totals_collect(profile, BY_THREAD, &totals, error);
-    bool *has_samples = allocate(profile->processes.count + 1, sizeof *has_samples);
-    array_each(total, &totals)
-        has_samples[profile->threads.items[total->thread].process] = true;
+
+    bool is_sound = folder_create(folder, error);
+    profile_load_totals(profile);
 
     for (size_t i = 0; is_sound && i < profile->processes.count; i++) {
-        if (!has_samples[i])
-            continue;
         const struct profile_process *process = &profile->processes.items[i];
+        if (!process->seen.end_ns)
+            continue;
         const char *name = name_file(profile, process, formats[format].suffixes[0], &taken, arena);
         struct selection selection = profile->selection;
         selection.only_node = profile->nodes.items[process->node].id;
-        selection.only_process = process->row;
+        selection.only_process = process->identity;
         struct export_options its_own = given;
         struct profile part;
         char path[PATH_MAX];
-        is_sound = profile_init(&part, profile->recording, selection, error) &&
+        is_sound = profile_open(&part, catalog_folder(profile), selection, error) &&
                    path_join(folder, name, path, error) &&
                    export_to_file(format, &part, &its_own, path, error);
         profile_fini(&part);
         options->resolution_ns = MAX(options->resolution_ns, its_own.resolution_ns);
         array_push(names, name);
     }
-    free(has_samples);
-    array_fini(&totals);
+
     intern_fini(&taken);
     return is_sound;
 }

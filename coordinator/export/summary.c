@@ -4,8 +4,8 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "export/findings.h"
+#include "query/catalog.h"
 #include "query/deaths.h"
-#include "store/ray_tasks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -69,8 +69,7 @@ static void add_processes(const struct profile *profile, const struct node_row *
     struct arena texts = {0};
     listed_processes processes = {0};
     bool is_live = !profile->run.is_finished;
-    recording_read_processes(profile->recording, node->id, is_live, MAX_PROCESSES_LISTED, &texts,
-                             &processes);
+    catalog_read_processes(profile, node, is_live, MAX_PROCESSES_LISTED, &texts, &processes);
     array_each(process, &processes) {
         cJSON *object = json_add_object(array);
         describe_process(process, object);
@@ -98,7 +97,7 @@ void json_add_coverage(cJSON *object, const struct node_coverage *coverage)
     }
     json_add_number_or_null(object, "clock_error_seconds",
                             seconds_from_ns(coverage->clock_error_ns),
-                            coverage->clock_error_ns >= 0);
+                            coverage->clock_error_ns != NO_BOUND);
 }
 
 static void describe_node(const struct profile *profile, const struct node_row *node,
@@ -169,7 +168,7 @@ void summary_describe_run(const struct profile *profile, cJSON *summary)
                             : is_paused      ? "paused"
                                              : "running");
     cJSON_AddStringToObject(summary, "host", run->host);
-    snprintf(text, sizeof text, "%s", recording_folder(profile->recording));
+    snprintf(text, sizeof text, "%s", catalog_folder(profile));
     text_make_valid(text);
     cJSON_AddStringToObject(summary, "path", text);
 
@@ -181,7 +180,7 @@ void summary_describe_run(const struct profile *profile, cJSON *summary)
     describe_settings(&run->settings, cJSON_AddObjectToObject(summary, "settings"));
 }
 
-cJSON *summary_create(const struct profile *profile, struct survey *survey)
+cJSON *summary_create(struct profile *profile, bool wants_causes)
 {
     cJSON *summary = cJSON_CreateObject();
     summary_describe_run(profile, summary);
@@ -189,7 +188,7 @@ cJSON *summary_create(const struct profile *profile, struct survey *survey)
     struct coverage coverage;
     struct findings findings;
     coverage_init(&coverage, profile);
-    findings_init(&findings, profile, &coverage, survey);
+    findings_init(&findings, profile, &coverage, wants_causes);
     bool is_complete = true;
     array_each(finding, &findings.list)
         is_complete &= !(*finding)->is_loss;
@@ -201,8 +200,7 @@ cJSON *summary_create(const struct profile *profile, struct survey *survey)
     array_each(node, &profile->nodes)
         samples += (double)node->counts.samples;
     cJSON_AddNumberToObject(summary, "samples", samples);
-    cJSON_AddNumberToObject(summary, "ray_tasks",
-                            (double)recording_count_ray_tasks(profile->recording));
+    cJSON_AddNumberToObject(summary, "ray_tasks", (double)catalog_count_dashboard_tasks(profile));
     cJSON_AddNumberToObject(summary, "ray_tasks_withheld", (double)profile->run.ray_withheld);
     add_deaths(profile, cJSON_AddArrayToObject(summary, "deaths"));
     cJSON *nodes = cJSON_AddArrayToObject(summary, "nodes");

@@ -11,8 +11,8 @@
 #define EXPORT_STEM "profile"
 #define REPORT_FILE "report.html"
 
-// The caller owns it. The survey may be null, as for findings_init().
-cJSON *summary_create(const struct profile *profile, struct survey *survey);
+// The caller owns it. Causes are as for findings_init().
+cJSON *summary_create(struct profile *profile, bool wants_causes);
 
 // Its fields from `run` to `settings`.
 void summary_describe_run(const struct profile *profile, cJSON *summary);

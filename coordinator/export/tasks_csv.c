@@ -1,8 +1,7 @@
 // A row for each time that a task ran. The first three columns are dask-memusage's.
 #include "export/export.h"
 
-#include "query/executions.h"
-#include "query/task_group.h"
+#include "query/intervals.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -36,27 +35,26 @@ static void write_measure(FILE *stream, int64_t value, double unit, int decimals
         fprintf(stream, "%.*f", decimals, (double)value / unit);
 }
 
-static void write_row(const struct profile *profile, const struct execution *execution,
-                      struct buffer *group, FILE *stream)
+static void write_row(const struct profile *profile, const struct task_run *run, const char *key,
+                      FILE *stream)
 {
-    const struct profile_process *process = &profile->processes.items[execution->process];
-    const char *key = dictionary_string(&profile->dictionary, execution->name);
+    struct process_row process = dictionary_process(&profile->dictionary, run->process_row);
     write_text(stream, key);
-    write_measure(stream, execution->min_kib, KIB, 2);
-    write_measure(stream, execution->max_kib, KIB, 2);
-    write_measure(stream, execution->added_kib, KIB, 2);
+    write_measure(stream, run->min_kib, KIB, 2);
+    write_measure(stream, run->max_kib, KIB, 2);
+    write_measure(stream, run->memory.added_kib, KIB, 2);
     putc_unlocked(',', stream);
-    write_text(stream, profile->nodes.items[process->node].name);
-    fprintf(stream, ",%u", process->row.pid);
-    write_measure(stream, execution->start_ns, SECOND, 6);
-    write_measure(stream, execution->end_ns - execution->start_ns, SECOND, 6);
-    write_measure(stream, execution->cpu_ns, SECOND, 3);
-    fprintf(stream, ",%zu,", execution->overlaps);
-    write_text(stream, task_group(key, execution->task_source, group));
-    fprintf(stream, ",%s", execution_source(execution));
-    write_measure(stream, execution->gpu_ns, SECOND, 3);
-    write_measure(stream, execution->gpu_kib, KIB, 2);
-    write_measure(stream, execution_suspended_ns(execution), SECOND, 3);
+    write_text(stream, profile->nodes.items[process.node].name);
+    fprintf(stream, ",%u", process.pid);
+    write_measure(stream, run->time.start_ns, SECOND, 6);
+    write_measure(stream, run->time.end_ns - run->time.start_ns, SECOND, 6);
+    write_measure(stream, run->cpu_ns, SECOND, 3);
+    fprintf(stream, ",%zu,", run->overlaps);
+    write_text(stream, dictionary_string(&profile->dictionary, run->group));
+    fprintf(stream, ",%s", task_run_origin(run));
+    write_measure(stream, run->gpu_ns, SECOND, 3);
+    write_measure(stream, run->gpu_kib, KIB, 2);
+    write_measure(stream, task_run_suspended_ns(run), SECOND, 3);
     putc_unlocked('\n', stream);
 }
 
@@ -64,16 +62,14 @@ bool export_tasks_csv(struct profile *profile, const struct export_options *opti
                       struct error *error)
 {
     (void)options;
-    execution_list executions = {0};
-    struct buffer group = {0};
-    bool collected = executions_collect(profile, &executions, error);
+    struct task_runs runs;
+    query_intervals(profile, (struct filter){0}, RUN_USAGE, &runs);
     fputs("task_key,min_memory_mb,max_memory_mb,added_memory_mb,node,pid,start_seconds,"
           "duration_seconds,cpu_seconds,overlapping_tasks,task_group,source,"
           "estimated_gpu_seconds,max_gpu_memory_mb,suspended_seconds\n",
           stream);
-    array_each(execution, &executions)
-        write_row(profile, execution, &group, stream);
-    array_fini(&executions);
-    buffer_fini(&group);
-    return collected;
+    array_each(run, &runs.list)
+        write_row(profile, run, task_run_name(&runs, run), stream);
+    task_runs_fini(&runs);
+    return profile_check(profile, error);
 }

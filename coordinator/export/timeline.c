@@ -2,8 +2,8 @@
 
 #include "export/curves.h"
 #include "export/lanes.h"
+#include "export/ray_calls.h"
 #include "query/deaths.h"
-#include "query/ray_calls.h"
 
 #define NO_FILE UINT32_MAX
 #define FRAMES_AT_EACH_END 250 // Perfetto drops slices past a depth of 512
@@ -88,8 +88,8 @@ static void add_sample(void *context, const struct observation *seen)
     struct writer *writer = context;
     struct tracks *tracks = &writer->tracks;
     const struct profile *profile = tracks->profile;
-    int64_t start_ns = export_round_up(tracks->options, seen->start_ns);
-    int64_t end_ns = export_round_up(tracks->options, seen->end_ns);
+    int64_t start_ns = export_round_up(tracks->options, seen->time.start_ns);
+    int64_t end_ns = export_round_up(tracks->options, seen->time.end_ns);
     array_extend_to(&writer->strips, seen->thread);
     struct strip *strip = &writer->strips.items[seen->thread];
     if ((seen->begins_task && seen->sample.task_source != TASK_SOURCE_ASYNCIO) ||
@@ -123,9 +123,9 @@ static void add_sample(void *context, const struct observation *seen)
     close_slices(tracks, strip, depth, start_ns);
 }
 
-static void add_rss_interval(void *context, const struct rss_interval *level)
+static void add_rss(void *context, uint32_t process, struct time_range time, struct rss rss)
 {
-    curves_add_rss_interval(&((struct writer *)context)->curves, level);
+    curves_add_rss(&((struct writer *)context)->curves, process, time, rss);
 }
 
 static void add_reading(void *context, const struct reading *reading)
@@ -135,12 +135,7 @@ static void add_reading(void *context, const struct reading *reading)
 
 static void add_event(void *context, const struct event *event)
 {
-    struct writer *writer = context;
-    const struct export_options *options = writer->tracks.options;
-    // Thinning keeps what a sample of that period could have met.
-    if (!options->resolution_ns || event->kind >= WIRE__EVENT_KIND__RAY_TASK ||
-        export_round_up(options, event->start_ns) <= event->end_ns)
-        lanes_add(&writer->lanes, event);
+    lanes_add(&((struct writer *)context)->lanes, event);
 }
 
 static void add_deaths(struct tracks *tracks)
@@ -169,10 +164,12 @@ bool timeline_write(struct profile *profile, const struct export_options *option
                             .lanes.tracks = &writer.tracks,
                             .curves.tracks = &writer.tracks,
                             .cut_marker = dictionary_add_string(&profile->dictionary, MARKER_CUT)};
-    bool scanned = profile_scan(profile,
-                                &(struct observers){&writer, true, add_sample, add_rss_interval,
-                                                    add_event, add_reading, NULL},
-                                error);
+    profile_scan(profile, &(struct scan){.resolution_ns = options->resolution_ns,
+                                         .context = &writer,
+                                         add_sample,
+                                         .rss = add_rss,
+                                         add_reading,
+                                         add_event});
     for (uint32_t thread = 0; thread < writer.strips.count; thread++) {
         struct strip *strip = &writer.strips.items[thread];
         close_slices(&writer.tracks, strip, 0, strip->end_ns);
@@ -185,5 +182,5 @@ bool timeline_write(struct profile *profile, const struct export_options *option
     lanes_fini(&writer.lanes);
     add_deaths(&writer.tracks);
     tracks_conclude(&writer.tracks);
-    return scanned;
+    return profile_check(profile, error);
 }

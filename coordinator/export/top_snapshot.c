@@ -2,13 +2,15 @@
 
 #include "export/summary.h"
 #include "findings/line_sums.h"
+#include "findings/tally.h"
 #include "model/role.h"
+#include "query/scan.h"
 
 #define WINDOW_NS (3 * SECOND) // of which up to the last second has yet to arrive
 #define MAX_PROCESSES 500
 #define MAX_LINES 50
 
-struct doings {
+struct recent_work {
     uint32_t process;
     double running, waiting_for_gil; // seconds
     struct line_sums lines;
@@ -19,43 +21,44 @@ struct doings {
 };
 
 struct top_snapshot {
-    struct survey survey;
-    ARRAY(struct doings) processes;
+    struct profile *profile;
+    ARRAY(struct recent_work) processes;
     struct line_sums lines;
 };
 
-static struct doings *find_doings(struct top_snapshot *snapshot, uint32_t process)
+static struct recent_work *find_recent_work(struct top_snapshot *snapshot, uint32_t process)
 {
     array_extend_to(&snapshot->processes, process);
     snapshot->processes.items[process].process = process;
     return &snapshot->processes.items[process];
 }
 
-static void add_sample(void *context, const struct observation *seen)
+static void add_row(struct top_snapshot *snapshot, const struct aggregate *sums, size_t row)
 {
-    struct top_snapshot *snapshot = context;
-    struct tally tally = survey_classify(&snapshot->survey, seen);
-    struct doings *doings =
-        find_doings(snapshot, snapshot->survey.profile->threads.items[seen->thread].process);
+    const uint32_t *key = aggregate_key(sums, row) + AFTER_TALLY_LABELS;
+    struct recent_work *work = find_recent_work(snapshot, key[0]);
+    struct tally tally = tally_of(sums, row);
     struct line_part part = {tally.site, tally.group, tally.seconds};
-    bool is_own = code_sites_get(&snapshot->survey.sites, tally.site).is_own;
-    doings->end_ns = MAX(doings->end_ns, seen->end_ns);
-    doings->running += state_is_running(tally.state) ? tally.seconds : 0;
-    doings->waiting_for_gil += tally.state == STATE_GIL_WAIT && is_own ? tally.seconds : 0;
-    if (tally.role == THREAD_ROLE_TASK && seen->end_ns >= doings->task_end_ns) {
-        doings->task = seen->sample.task;
-        doings->task_end_ns = seen->end_ns;
+    bool is_own = code_sites_get(&snapshot->profile->sites, tally.site).is_own;
+    int64_t end_ns = aggregate_time(sums, row).end_ns;
+    work->end_ns = MAX(work->end_ns, end_ns);
+    work->running += state_is_running(tally.state) ? tally.seconds : 0;
+    work->waiting_for_gil += tally.state == STATE_GIL_WAIT && is_own ? tally.seconds : 0;
+    if (tally.role == THREAD_ROLE_TASK && end_ns >= work->task_end_ns) {
+        work->task = key[1];
+        work->task_end_ns = end_ns;
     }
     if (state_is_running(tally.state) && is_own)
         line_sums_add(&snapshot->lines, part);
     if (tally.role == THREAD_ROLE_TASK ||
         (is_own && (tally.role == THREAD_ROLE_MAIN || state_is_running(tally.state))))
-        line_sums_add(&doings->lines, part);
+        line_sums_add(&work->lines, part);
 }
 
-static void add_rss_interval(void *context, const struct rss_interval *level)
+static void add_rss(void *context, uint32_t process, struct time_range time, struct rss rss)
 {
-    find_doings(context, level->process)->kib = rss_total_kib(level->rss);
+    (void)time;
+    find_recent_work(context, process)->kib = rss_total_kib(rss);
 }
 
 static void add_line(const struct dictionary *dictionary, struct top_line top, cJSON *object)
@@ -66,39 +69,39 @@ static void add_line(const struct dictionary *dictionary, struct top_line top, c
     cJSON_AddNumberToObject(object, "line", top.site.is_own ? frame.line : 0);
 }
 
-static bool has_task(const struct doings *doings)
+static bool has_task(const struct recent_work *work)
 {
-    return doings->task && doings->task_end_ns + SEAM_NS >= doings->end_ns;
+    return work->task && work->task_end_ns + SEAM_NS >= work->end_ns;
 }
 
 static int by_busyness(const void *a, const void *b)
 {
-    const struct doings *first = a, *second = b;
+    const struct recent_work *first = a, *second = b;
     int order = COMPARE(has_task(second), has_task(first));
     order = order ? order : COMPARE(second->running, first->running);
     return order ? order : COMPARE(first->process, second->process);
 }
 
-static void describe_process(struct top_snapshot *snapshot, const struct doings *doings,
+static void describe_process(struct top_snapshot *snapshot, const struct recent_work *work,
                              const struct coverage *coverage, cJSON *object)
 {
-    const struct profile *profile = snapshot->survey.profile;
-    const struct profile_process *process = &profile->processes.items[doings->process];
+    const struct profile *profile = snapshot->profile;
+    const struct profile_process *process = &profile->processes.items[work->process];
     double seconds = seconds_from_ns(MAX(coverage->nodes[process->node].covered_ns, 1));
     cJSON_AddStringToObject(object, "node", profile->nodes.items[process->node].name);
     cJSON_AddNumberToObject(object, "pid", process->row.pid);
     cJSON_AddStringToObject(object, "role", role_name(process->row.role));
-    cJSON_AddNumberToObject(object, "running", doings->running / seconds);
-    cJSON_AddNumberToObject(object, "gil_wait", doings->waiting_for_gil / seconds);
-    json_add_memory(object, "memory_bytes", doings->kib);
-    if (doings->gpu_kib) {
-        cJSON_AddNumberToObject(object, "gpu_use", doings->gpu_use);
-        json_add_memory(object, "gpu_memory_bytes", doings->gpu_kib);
+    cJSON_AddNumberToObject(object, "running", work->running / seconds);
+    cJSON_AddNumberToObject(object, "gil_wait", work->waiting_for_gil / seconds);
+    json_add_memory(object, "memory_bytes", work->kib);
+    if (work->gpu_kib) {
+        cJSON_AddNumberToObject(object, "gpu_use", work->gpu_use);
+        json_add_memory(object, "gpu_memory_bytes", work->gpu_kib);
     }
-    if (has_task(doings))
+    if (has_task(work))
         cJSON_AddStringToObject(object, "task",
-                                dictionary_string(&profile->dictionary, doings->task));
-    struct top_line top = line_sums_top(&doings->lines, &snapshot->survey.sites);
+                                dictionary_string(&profile->dictionary, work->task));
+    struct top_line top = line_sums_top(&work->lines, &snapshot->profile->sites);
     if (top.amount > 0)
         add_line(&profile->dictionary, top, object);
 }
@@ -110,31 +113,31 @@ struct node_figures {
 
 static void sum_up(struct top_snapshot *snapshot, struct node_figures nodes[])
 {
-    const struct profile *profile = snapshot->survey.profile;
-    array_each(sum, &profile->readings.list) {
+    const struct profile *profile = snapshot->profile;
+    array_each(sum, &profile->counters) {
         double factor = gauge_style(sum->gauge)->scale;
         if (sum->process == WHOLE_NODE) {
-            nodes[sum->node].sums[sum->gauge] += (double)sum->value * factor;
+            nodes[sum->node].sums[sum->gauge] += (double)sum->mean * factor;
             nodes[sum->node].limits[sum->gauge] += (double)sum->limit * factor;
             nodes[sum->node].counts[sum->gauge]++;
         } else if (sum->gauge == WIRE__GAUGE__GPU_USE) {
-            find_doings(snapshot, sum->process)->gpu_use += (double)sum->value * factor;
+            find_recent_work(snapshot, sum->process)->gpu_use += (double)sum->mean * factor;
         } else if (sum->gauge == WIRE__GAUGE__GPU_MEMORY) {
-            find_doings(snapshot, sum->process)->gpu_kib += sum->value;
+            find_recent_work(snapshot, sum->process)->gpu_kib += sum->mean;
         }
     }
     // One that has ended, or is paused, is doing nothing now.
     ARRAY(int64_t) ends = {0};
     array_extend_to(&ends, profile->nodes.count);
-    array_each(doings, &snapshot->processes) {
-        int64_t *end_ns = &ends.items[profile->processes.items[doings->process].node];
-        *end_ns = MAX(*end_ns, doings->end_ns);
+    array_each(work, &snapshot->processes) {
+        int64_t *end_ns = &ends.items[profile->processes.items[work->process].node];
+        *end_ns = MAX(*end_ns, work->end_ns);
     }
-    array_each(doings, &snapshot->processes) {
-        uint32_t node = profile->processes.items[doings->process].node;
-        doings->end_ns = doings->end_ns + SEAM_NS >= ends.items[node] ? doings->end_ns : 0;
-        nodes[node].processes += doings->end_ns > 0;
-        nodes[node].with_task += doings->end_ns > 0 && has_task(doings);
+    array_each(work, &snapshot->processes) {
+        uint32_t node = profile->processes.items[work->process].node;
+        work->end_ns = work->end_ns + SEAM_NS >= ends.items[node] ? work->end_ns : 0;
+        nodes[node].processes += work->end_ns > 0;
+        nodes[node].with_task += work->end_ns > 0 && has_task(work);
     }
     array_fini(&ends);
 }
@@ -170,7 +173,7 @@ static void describe_node(const struct node_row *node, const struct node_figures
 
 static cJSON *describe(struct top_snapshot *snapshot)
 {
-    const struct profile *profile = snapshot->survey.profile;
+    const struct profile *profile = snapshot->profile;
     struct node_figures *figures = allocate(profile->nodes.count, sizeof *figures);
     struct coverage coverage;
     coverage_init(&coverage, profile);
@@ -185,13 +188,13 @@ static cJSON *describe(struct top_snapshot *snapshot)
     cJSON *processes = cJSON_AddArrayToObject(json, "processes");
     size_t count = 0;
     array_sort(&snapshot->processes, by_busyness);
-    array_each(doings, &snapshot->processes)
-        if (doings->end_ns && count++ < MAX_PROCESSES)
-            describe_process(snapshot, doings, &coverage, json_add_object(processes));
+    array_each(work, &snapshot->processes)
+        if (work->end_ns && count++ < MAX_PROCESSES)
+            describe_process(snapshot, work, &coverage, json_add_object(processes));
 
     struct top_line tops[MAX_LINES];
     cJSON *lines = cJSON_AddArrayToObject(json, "lines");
-    count = line_sums_rank(&snapshot->lines, &snapshot->survey.sites, MAX_LINES, tops);
+    count = line_sums_rank(&snapshot->lines, &snapshot->profile->sites, MAX_LINES, tops);
     for (size_t i = 0; i < count; i++) {
         cJSON *line = json_add_object(lines);
         add_line(&profile->dictionary, tops[i], line);
@@ -207,17 +210,22 @@ static cJSON *describe(struct top_snapshot *snapshot)
 
 cJSON *top_snapshot_create(struct profile *profile, struct error *error)
 {
-    struct top_snapshot snapshot = {0};
+    struct top_snapshot snapshot = {.profile = profile};
     profile->selection.from_ns = MAX(profile->run.length_ns - WINDOW_NS, 0);
-    survey_init(&snapshot.survey, profile);
-    bool is_scanned = profile_scan(
-        profile, &(struct observers){&snapshot, true, add_sample, .level = add_rss_interval},
-        error);
-    cJSON *json = is_scanned ? describe(&snapshot) : NULL;
-    array_each(doings, &snapshot.processes)
-        line_sums_fini(&doings->lines);
+    struct aggregate sums;
+    query_run(profile,
+              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS, BY_PROCESS, BY_TASK},
+                              TIME_FIELDS | FIELD(WALL_NS)},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++)
+        add_row(&snapshot, &sums, row);
+    aggregate_fini(&sums);
+    profile_scan(profile, &(struct scan){.context = &snapshot, .rss = add_rss});
+    profile_load_totals(profile);
+    cJSON *json = profile_check(profile, error) ? describe(&snapshot) : NULL;
+    array_each(work, &snapshot.processes)
+        line_sums_fini(&work->lines);
     array_fini(&snapshot.processes);
     line_sums_fini(&snapshot.lines);
-    survey_fini(&snapshot.survey);
     return json;
 }

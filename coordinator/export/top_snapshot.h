@@ -6,5 +6,5 @@
 
 #include <cjson/cJSON.h>
 
-// Narrows the profile to that time, and scans it. The caller owns the result. Null on failure.
+// Narrows the profile to that time. The caller owns the result. Null on failure.
 cJSON *top_snapshot_create(struct profile *profile, struct error *error);

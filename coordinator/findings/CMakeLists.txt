@@ -1,6 +1,6 @@
 add_module(findings
-  SOURCES code_sites.c comparison.c cpu.c death.c findings.c gaps.c gil.c gpu.c hotspot.c idle.c
-          line_sums.c memory.c ranks.c retained_memory.c serialization.c side.c straggler.c
-          survey.c wording.c
-  USES codec common model query store wire
+  SOURCES comparison.c cpu.c death.c diff_input.c findings.c gaps.c gil.c gpu.c hotspot.c idle.c
+          line_sums.c memory.c ranks.c retained_memory.c rules.c run_stats.c serialization.c
+          straggler.c tally.c wording.c
+  USES common facts model query wire
   LIBRARIES PkgConfig::cjson)

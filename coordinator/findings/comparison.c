@@ -18,7 +18,7 @@ const char *const basis_names[] = {"run", "task", "second", NULL};
 
 // One kind of task on one side.
 struct measure {
-    struct shift sum;
+    struct worker_task_stats sum;
     bool is_countable; // its tasks are many, and long enough for the samples to show each
 };
 
@@ -62,7 +62,7 @@ bool change_is_real(const struct comparison *comparison, const struct change *ch
 
 static const struct dictionary *dictionary_of(const struct builder *builder, int side)
 {
-    return &builder->comparison->sides[side].survey.profile->dictionary;
+    return &builder->comparison->sides[side].stats.profile->dictionary;
 }
 
 static uint32_t find_group(struct builder *builder, int side, uint32_t group)
@@ -80,15 +80,15 @@ static uint32_t find_group(struct builder *builder, int side, uint32_t group)
 
 static void measure_tasks(struct builder *builder, int side)
 {
-    const struct survey *survey = &builder->comparison->sides[side].survey;
-    array_each(shift, &survey->shifts) {
-        uint32_t index = find_group(builder, side, shift->group);
+    const struct run_stats *stats = &builder->comparison->sides[side].stats;
+    array_each(worker, &stats->workers) {
+        uint32_t index = find_group(builder, side, worker->group);
         struct measure *measure = &builder->measures.items[index].sides[side];
-        shift_add(&measure->sum, shift);
+        worker_task_stats_add(&measure->sum, worker);
         measure->is_countable =
             measure->sum.count >= MIN_TASKS &&
             measure->sum.seconds >= (double)measure->sum.count * MIN_TICKS *
-                                        seconds_from_ns(survey->profile->run.nominal_period_ns);
+                                        seconds_from_ns(stats->profile->run.nominal_period_ns);
         builder->comparison->tasks.items[index].tasks[side] = measure->sum.count;
     }
 }
@@ -103,25 +103,26 @@ static double ratio_of_counts(const struct pair *pair)
     return (double)pair->sides[AFTER].sum.count / (double)pair->sides[BEFORE].sum.count;
 }
 
-static double sum_work(const struct side *side)
+static double sum_work(const struct diff_input *side)
 {
     double seconds = 0;
     array_each(cell, &side->cells)
-        seconds += side_counts(side, &cell->tally) ? cell->tally.seconds : 0;
+        seconds += diff_input_counts(side, &cell->tally) ? cell->tally.seconds : 0;
     return seconds;
 }
 
-static bool is_whole_job(const struct side *side)
+static bool is_whole_job(const struct diff_input *side)
 {
-    const struct selection *selection = &side->survey.profile->selection;
+    const struct selection *selection = &side->stats.profile->selection;
     return side->has_ended && !selection->from_ns && selection->to_ns == INT64_MAX &&
-           !side->survey.profile->run.forgotten_ns;
+           !side->stats.profile->run.forgotten_ns;
 }
 
 static bool choose_basis(struct builder *builder, int wanted, struct error *error)
 {
     struct comparison *comparison = builder->comparison;
-    const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
+    const struct diff_input *before = &comparison->sides[BEFORE],
+                            *after = &comparison->sides[AFTER];
     if (before->process_seconds <= 0 || after->process_seconds <= 0)
         return FAIL(
             error,
@@ -135,7 +136,7 @@ static bool choose_basis(struct builder *builder, int wanted, struct error *erro
             scaled += pair->sides[BEFORE].sum.seconds * ratio_of_counts(pair);
         }
     }
-    bool are_two_jobs = before->survey.profile->run.id != after->survey.profile->run.id &&
+    bool are_two_jobs = before->stats.profile->run.id != after->stats.profile->run.id &&
                         is_whole_job(before) && is_whole_job(after);
     bool are_tasks = countable[BEFORE] >= MIN_COUNTABLE_SHARE * sum_work(before) ||
                      countable[AFTER] >= MIN_COUNTABLE_SHARE * sum_work(after);
@@ -237,8 +238,8 @@ static void add_to_stack(struct builder *builder, int side, uint32_t their_stack
 static struct change *find_function(struct builder *builder, int side, uint32_t site)
 {
     struct comparison *comparison = builder->comparison;
-    uint32_t id = find_frame(builder, side,
-                             code_sites_get(&comparison->sides[side].survey.sites, site).frame);
+    uint32_t id = find_frame(
+        builder, side, code_sites_get(&comparison->sides[side].stats.profile->sites, site).frame);
     uint32_t index = intern_add(&builder->functions, &id, sizeof id);
     struct frame frame = dictionary_frame(&comparison->dictionary, id);
     if (index == comparison->functions.count)
@@ -257,15 +258,17 @@ static void add_cell(struct builder *builder, int side, const struct cell *cell)
     uint32_t group = find_group(builder, side, cell->tally.group);
     const struct pair *pair = &builder->measures.items[group];
     bool is_per_task = comparison->basis == PER_TASK && is_countable(pair);
-    double factor = comparison->basis == PER_RUN ? cell->whole_seconds / cell->tally.seconds
-                    : side == AFTER              ? 1
-                    : is_per_task                ? ratio_of_counts(pair)
-                                                 : builder->factor;
+    double factor = comparison->basis == PER_RUN
+                        ? cell->whole_seconds / MAX(cell->tally.seconds, 1e-9)
+                    : side == AFTER ? 1
+                    : is_per_task   ? ratio_of_counts(pair)
+                                    : builder->factor;
     double seconds = factor * cell->tally.seconds;
     // Tasks differ, and each side has only some of them. A cell bears its share of that doubt.
-    const struct shift *sum = &pair->sides[side].sum;
-    double doubt = is_per_task ? shift_variance_of_mean(sum) * pow((double)sum->count * factor, 2) *
-                                     cell->tally.seconds / sum->seconds
+    const struct worker_task_stats *sum = &pair->sides[side].sum;
+    double doubt = is_per_task ? worker_task_stats_variance_of_mean(sum) *
+                                     pow((double)sum->count * factor, 2) * cell->tally.seconds /
+                                     sum->seconds
                                : 0;
     struct change *changes[] = {find_function(builder, side, cell->tally.site),
                                 &comparison->tasks.items[group], &comparison->whole};
@@ -292,7 +295,8 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
     struct builder builder = {.comparison = comparison};
     bool is_sound = true;
     for (int side = BEFORE; side <= AFTER; side++) {
-        is_sound &= side_init(&comparison->sides[side], profiles[side], takes_all, error);
+        diff_input_init(&comparison->sides[side], profiles[side], takes_all);
+        is_sound = is_sound && profile_check(profiles[side], error);
         measure_tasks(&builder, side);
         list_files(&builder, side);
     }
@@ -300,10 +304,10 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
     is_sound = is_sound && choose_basis(&builder, basis, error);
     for (int side = BEFORE; is_sound && side <= AFTER; side++)
         array_each(cell, &comparison->sides[side].cells)
-            if (side_counts(&comparison->sides[side], &cell->tally))
+            if (diff_input_counts(&comparison->sides[side], &cell->tally))
                 add_cell(&builder, side, cell);
-    if (!comparison->sides[BEFORE].survey.groups.count &&
-        !comparison->sides[AFTER].survey.groups.count)
+    if (!comparison->sides[BEFORE].stats.workers.count &&
+        !comparison->sides[AFTER].stats.workers.count)
         comparison->tasks.count = 0;
     array_sort(&comparison->tasks, by_change);
     array_sort(&comparison->functions, by_change);
@@ -323,8 +327,8 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
 
 void comparison_fini(struct comparison *comparison)
 {
-    side_fini(&comparison->sides[BEFORE]);
-    side_fini(&comparison->sides[AFTER]);
+    diff_input_fini(&comparison->sides[BEFORE]);
+    diff_input_fini(&comparison->sides[AFTER]);
     array_fini(&comparison->tasks);
     array_fini(&comparison->functions);
     array_fini(&comparison->stacks);

@@ -1,7 +1,7 @@
 // What grew and shrank from one profile to another. docs/comparing.md gives the method.
 #pragma once
 
-#include "findings/side.h"
+#include "findings/diff_input.h"
 
 enum {
     BEFORE,
@@ -31,7 +31,7 @@ struct changed_stack {
 };
 
 struct comparison {
-    struct side sides[2];
+    struct diff_input sides[2];
     enum basis basis;
     struct change whole;
     change_list tasks, functions; // the greatest change first
@@ -40,7 +40,7 @@ struct comparison {
     struct arena texts;
 };
 
-// Scans both profiles. Fails if either has no work in it. Finish the comparison either way.
+// Fails if either profile has no work in it. Finish the comparison either way.
 MUST_CHECK bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
                                 int basis, bool takes_all, struct error *error);
 void comparison_fini(struct comparison *comparison);

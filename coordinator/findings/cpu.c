@@ -30,9 +30,9 @@ static void measure(const struct profile *profile, struct hunger nodes[])
         node->cpu_ns += thread->cpu_ns;
         node->starved_ns += thread->starved_ns;
     }
-    array_each(sum, &profile->readings.list) {
+    array_each(sum, &profile->counters) {
         struct hunger *node = &nodes[sum->node];
-        double value = (double)sum->value / PER_MILLE, limit = (double)sum->limit / PER_MILLE;
+        double value = (double)sum->mean / PER_MILLE, limit = (double)sum->limit / PER_MILLE;
         if (sum->gauge == WIRE__GAUGE__THROTTLED) {
             node->throttled = MAX(node->throttled, value);
         } else if (sum->gauge == WIRE__GAUGE__CPU && sum->process == WHOLE_NODE) {

@@ -2,11 +2,12 @@
 // did not see. docs/findings.md states the rules.
 #pragma once
 
-#include "findings/survey.h"
+#include "query/coverage.h"
 
 #include <cjson/cJSON.h>
 
 #define DAMAGE_NOTICE "the recording is cut short or damaged; only what is whole has been read"
+#define DAMAGED_PARTS_NOTICE "the recording has %zu damaged part%s, whose samples may be missing"
 
 struct finding {
     const char *kind, *message;
@@ -26,8 +27,8 @@ struct findings {
     struct arena arena;
 };
 
-// Of the selection. With a null survey there are only deaths and what was not seen. Damage is known
-// only after a scan.
-void findings_init(struct findings *findings, const struct profile *profile,
-                   const struct coverage *coverage, struct survey *survey);
+// Of the selection. Without causes there are only deaths and what was not seen, and no sample is
+// read.
+void findings_init(struct findings *findings, struct profile *profile,
+                   const struct coverage *coverage, bool wants_causes);
 void findings_fini(struct findings *findings);

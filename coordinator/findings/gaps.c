@@ -3,7 +3,7 @@
 
 #include "common/text.h"
 #include "model/role.h"
-#include "query/alignment.h"
+#include "query/catalog.h"
 #include "wire/message.h"
 
 #include <inttypes.h>
@@ -131,11 +131,11 @@ static void check_clock(struct gaps *gaps, const struct node_row *node,
 
 static void check_recording(struct gaps *gaps, const struct profile *profile)
 {
-    if (recording_is_damaged(profile->recording))
+    struct damage damage = catalog_damage(profile);
+    if (damage.is_in_the_file)
         add(gaps, NULL, LOSS, DAMAGE_NOTICE);
-    if (profile->damaged_segments)
-        add(gaps, NULL, LOSS, "%zu damaged segment%s of up to a minute could be read only in part",
-            profile->damaged_segments, text_plural(profile->damaged_segments));
+    if (damage.parts)
+        add(gaps, NULL, LOSS, DAMAGED_PARTS_NOTICE, damage.parts, text_plural(damage.parts));
     if (profile->run.forgotten_ns)
         add(gaps, NULL, REMARK, "--keep has dropped what ended before %.1f s",
             seconds_from_ns(profile->run.forgotten_ns));
@@ -146,8 +146,7 @@ static void check_unreadable(struct gaps *gaps, const struct profile *profile,
 {
     struct arena texts = {0};
     listed_processes processes = {0};
-    recording_read_processes(profile->recording, node->id, false, MAX_INVENTORY_ENTRIES, &texts,
-                             &processes);
+    catalog_read_processes(profile, node, false, MAX_INVENTORY_ENTRIES, &texts, &processes);
     size_t count = 0;
     array_each(process, &processes) {
         if (*process->problem && !role_is_left_out(process->role, profile->run.settings.include) &&
@@ -165,9 +164,9 @@ static void check_children(struct gaps *gaps, const struct profile *profile,
 {
     uint32_t index = node - profile->nodes.items;
     double missed = 0, sampled = 0;
-    array_each(sum, &profile->readings.list)
+    array_each(sum, &profile->counters)
         if (sum->gauge == WIRE__GAUGE__MISSED_CPU && sum->node == index)
-            missed += (double)sum->value / PER_MILLE * seconds_from_ns(sum->end_ns);
+            missed += (double)sum->mean / PER_MILLE * seconds_from_ns(sum->length_ns);
     array_each(thread, &profile->threads)
         if (profile->processes.items[thread->process].node == index)
             sampled += seconds_from_ns(thread->cpu_ns);
@@ -184,14 +183,14 @@ static void check_processes(struct gaps *gaps, const struct profile *profile,
     check_unreadable(gaps, profile, node);
     check_children(gaps, profile, node);
     int64_t passed_over = profile->run.settings.max_targets > 0 && node->counts.ticks
-                              ? recording_count_passed_over(profile->recording, node->id)
+                              ? catalog_count_passed_over(profile, node)
                               : 0;
     if (passed_over)
         add(gaps, node, HOLE,
             "left out %" PRId64 " worker%s that used less CPU than the rest, as "
             "one that is stuck would; raise --max-targets",
             passed_over, text_plural(passed_over));
-    int64_t elsewhere = recording_count_elsewhere(profile->recording, node->id);
+    int64_t elsewhere = catalog_count_elsewhere(profile, node);
     if (elsewhere)
         add(gaps, node, REMARK, "leaves %" PRId64 " process%s to another agent that sees the same",
             elsewhere, elsewhere == 1 ? "" : "es");
@@ -202,7 +201,7 @@ static void check_notices(struct gaps *gaps, const struct profile *profile,
 {
     struct arena texts = {0};
     text_list notices = {0};
-    recording_read_notices(profile->recording, node->id, &texts, &notices);
+    catalog_read_notices(profile, node, &texts, &notices);
     array_each(notice, &notices)
         add_message(gaps, node, REMARK, *notice, *notice);
     array_fini(&notices);

@@ -2,38 +2,102 @@
 #include "findings/rules.h"
 
 #define MIN_SHARE 0.3
+#define SUSPECTS_ASKED 16
+
+static bool is_own_wait(const struct analysis *analysis, const struct tally *tally)
+{
+    return tally->state == STATE_GIL_WAIT && is_work(analysis, tally);
+}
 
 static double weigh_holder(const struct analysis *analysis, const struct tally *tally,
-                           struct time_range time, const void *context)
+                           const void *context)
 {
-    (void)analysis, (void)time, (void)context;
+    (void)analysis, (void)context;
     return tally->state == STATE_PYTHON;
 }
 
 static double weigh_waiter(const struct analysis *analysis, const struct tally *tally,
-                           struct time_range time, const void *context)
+                           const void *context)
 {
-    (void)time, (void)context;
-    return tally->state == STATE_GIL_WAIT && is_work(analysis, tally);
+    (void)context;
+    return is_own_wait(analysis, tally);
+}
+
+struct contention {
+    uint32_t process;
+    double seconds;
+    struct time_range when;
+};
+
+static int by_seconds(const void *a, const void *b)
+{
+    const struct contention *first = a, *second = b;
+    int order = COMPARE(second->seconds, first->seconds);
+    return order ? order : COMPARE(first->process, second->process);
+}
+
+static struct contention measure_own_waits(struct analysis *analysis, uint32_t process)
+{
+    struct contention own = {.process = process};
+    struct aggregate waits;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES,
+                              {ONLY_PROCESS(process), STATE_BIT(STATE_GIL_WAIT)},
+                              {TALLY_LABELS},
+                              .metrics = TIME_FIELDS | FIELD(WALL_NS)},
+              &waits);
+    for (size_t row = 0; row < waits.count; row++) {
+        struct tally tally = tally_of(&waits, row);
+        if (is_own_wait(analysis, &tally)) {
+            own.seconds += tally.seconds;
+            time_range_include(&own.when, aggregate_time(&waits, row));
+        }
+    }
+    aggregate_fini(&waits);
+    return own;
+}
+
+// Whose code waits takes a query for each process, so only those that wait most are asked.
+static struct contention find_worst(struct analysis *analysis)
+{
+    ARRAY(struct contention) suspects = {0};
+    struct aggregate waits;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES, .filter.states = STATE_BIT(STATE_GIL_WAIT),
+                              .by = {BY_PROCESS}, FIELD(WALL_NS)},
+              &waits);
+    for (size_t row = 0; row < waits.count; row++)
+        array_push(&suspects,
+                   (struct contention){*aggregate_key(&waits, row),
+                                       .seconds = aggregate_seconds(&waits, row, FIELD_WALL_NS)});
+    aggregate_fini(&waits);
+    array_sort(&suspects, by_seconds);
+    struct contention worst = {0};
+    for (size_t i = 0;
+         i < MIN(suspects.count, SUSPECTS_ASKED) && suspects.items[i].seconds > worst.seconds;
+         i++) {
+        struct contention own = measure_own_waits(analysis, suspects.items[i].process);
+        worst = !i || own.seconds > worst.seconds ? own : worst;
+    }
+    array_fini(&suspects);
+    return worst;
 }
 
 void find_gil_contention(struct analysis *analysis)
 {
-    const struct survey *survey = analysis->survey;
-    const struct vitals *worst = survey->processes.items;
     double seconds = 0;
-    array_each(vitals, &survey->processes) {
-        seconds += vitals->gil_wait_seconds;
-        worst = vitals->gil_wait_seconds > worst->gil_wait_seconds ? vitals : worst;
-    }
+    array_each(tally, &analysis->stats->tallies)
+        seconds += is_own_wait(analysis, tally) ? tally->seconds : 0;
     if (!is_enough(analysis, seconds) || seconds < MIN_SHARE * analysis->work_seconds)
         return;
-
-    uint32_t process = worst - survey->processes.items;
+    struct contention worst = find_worst(analysis);
+    if (worst.seconds <= 0)
+        return;
+    uint32_t process = worst.process;
     double share = seconds / analysis->work_seconds;
     struct line_sums holders = {0}, waiters = {0};
-    revisit(analysis, process, worst->contended, weigh_holder, NULL, &holders);
-    revisit(analysis, process, worst->contended, weigh_waiter, NULL, &waiters);
+    weigh_process(analysis, process, worst.when, (struct scale){.weigh = weigh_holder}, &holders);
+    weigh_process(analysis, process, worst.when, (struct scale){.weigh = weigh_waiter}, &waiters);
     struct top_line holder = line_sums_top(&holders, analysis->sites);
     struct top_line waiter = line_sums_top(&waiters, analysis->sites);
     bool is_other = waiter.amount > 0 && waiter.site.frame != holder.site.frame;
@@ -41,7 +105,7 @@ void find_gil_contention(struct analysis *analysis)
     struct finding *finding = finding_add(analysis, "gil", WEIGHT_OF_CAUSE + share);
     finding_set_process(analysis, finding, process);
     finding_set_line(analysis, finding, holder);
-    finding->when = worst->contended;
+    finding->when = worst.when;
     finding->message =
         say(analysis,
             "threads wait for the GIL for %.0f%% of the job's time (%s), most in %s%s%s; use more "

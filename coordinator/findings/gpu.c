@@ -4,33 +4,36 @@
 #define MIN_SHARE 0.4
 #define SUSPECTS_VISITED 8
 
-static double idle_share(const struct device *device, size_t bucket)
-{
-    return device->measured[bucket] > 0 ? 1 - device->used[bucket] / device->measured[bucket] : 0;
-}
-
+// One process's use of one GPU.
 struct tenancy {
-    const struct device *device;
-    uint32_t process;
+    uint32_t process, device;
+    double idle_shares[BUCKETS]; // of the GPU
     double seconds, idle_seconds;
     struct time_range when;
 };
 
-static struct tenancy measure(const struct survey *survey, const struct reading *holding)
+// `use` has the gauges by bucket.
+static struct tenancy measure(const struct analysis *analysis, const struct aggregate *use,
+                              const struct counter_sum *holding)
 {
-    struct tenancy tenancy = {.process = holding->process};
-    array_each(device, &survey->devices)
-        if (device->node == holding->node && device->labels == holding->device)
-            tenancy.device = device;
-    for (size_t i = 0; tenancy.device && i < BUCKETS; i++) {
-        struct time_range bucket = survey_bucket(survey, i);
-        double seconds =
-            MIN(time_range_overlap_seconds(survey->processes.items[holding->process].seen, bucket),
-                tenancy.device->measured[i]);
+    struct tenancy tenancy = {holding->process, .device = holding->device};
+    const uint32_t wanted[] = {WIRE__GAUGE__GPU_USE, holding->node, WHOLE_NODE, holding->device};
+    size_t row;
+    if (!aggregate_find(use, wanted, &row))
+        return tenancy;
+    for (int i = 0; i < BUCKETS; i++) {
+        double measured_ns = aggregate_get_at(use, row, i, FIELD_WALL_NS);
+        double used_ns = aggregate_get_at(use, row, i, FIELD_INTEGRAL) * MILLISECOND / PER_MILLE;
+        double idle_share = tenancy.idle_shares[i] =
+            measured_ns > 0 ? MAX(1 - used_ns / measured_ns, 0) : 0;
+        double seconds = MIN(
+            time_range_overlap_seconds(analysis->profile->processes.items[holding->process].seen,
+                                       bucket_time(analysis, i)),
+            measured_ns / SECOND);
         tenancy.seconds += seconds;
-        tenancy.idle_seconds += seconds * idle_share(tenancy.device, i);
-        if (seconds > 0 && idle_share(tenancy.device, i) >= MIN_SHARE)
-            time_range_include(&tenancy.when, bucket);
+        tenancy.idle_seconds += seconds * idle_share;
+        if (seconds > 0 && idle_share >= MIN_SHARE)
+            time_range_include(&tenancy.when, bucket_time(analysis, i));
     }
     return tenancy;
 }
@@ -48,18 +51,10 @@ static bool is_preparing(const struct analysis *analysis, const struct tally *ta
     return state_is_running(tally->state) || (tally->role <= THREAD_ROLE_MAIN && waits_for_data);
 }
 
-static double weigh(const struct analysis *analysis, const struct tally *tally,
-                    struct time_range time, const void *device)
+static double weigh(const struct analysis *analysis, const struct tally *tally, const void *context)
 {
-    if (!is_preparing(analysis, tally) || time.end_ns == time.start_ns)
-        return 0;
-    const struct survey *survey = analysis->survey;
-    double seconds = 0;
-    for (size_t i = survey_bucket_of(survey, time.start_ns);
-         i <= survey_bucket_of(survey, time.end_ns); i++)
-        seconds +=
-            idle_share(device, i) * time_range_overlap_seconds(survey_bucket(survey, i), time);
-    return seconds / time_range_seconds(time);
+    (void)context;
+    return is_preparing(analysis, tally);
 }
 
 static void report(struct analysis *analysis, const struct tenancy *tenancy, size_t others,
@@ -68,7 +63,7 @@ static void report(struct analysis *analysis, const struct tenancy *tenancy, siz
     struct top_line top = line_sums_top(sums, analysis->sites);
     double share = tenancy->idle_seconds / tenancy->seconds;
     struct buffer gpu = {0};
-    profile_label_gpu(analysis->profile, tenancy->device->labels, false, &gpu);
+    profile_label_gpu(analysis->profile, tenancy->device, false, &gpu);
     struct finding *finding = finding_add(analysis, "gpu-starved", WEIGHT_OF_CAUSE + share);
     finding_set_process(analysis, finding, tenancy->process);
     finding_set_line(analysis, finding, top);
@@ -98,18 +93,27 @@ static int by_idleness(const void *a, const void *b)
 // A process may open every GPU and use one, so it is judged by its busiest.
 static void list_tenancies(const struct analysis *analysis, struct tenancy by_process[])
 {
-    array_each(sum, &analysis->profile->readings.list) {
+    struct aggregate use = {0};
+    array_each(sum, &analysis->profile->counters) {
         if (sum->gauge != WIRE__GAUGE__GPU_MEMORY || sum->process == WHOLE_NODE)
             continue;
-        struct tenancy tenancy = measure(analysis->survey, sum), *known = &by_process[sum->process];
-        if (tenancy.device && (!known->device || tenancy.idle_seconds < known->idle_seconds))
+        if (!use.metrics)
+            query_run(analysis->profile,
+                      &(struct query){
+                          FACTS_GAUGES, .by = {BY_GAUGE, BY_NODE, BY_PROCESS, BY_DEVICE},
+                          FIELD(WALL_NS) | FIELD(INTEGRAL), analysis->stats->buckets, BUCKETS},
+                      &use);
+        struct tenancy tenancy = measure(analysis, &use, sum), *known = &by_process[sum->process];
+        if (tenancy.seconds > 0 &&
+            (known->seconds <= 0 || tenancy.idle_seconds < known->idle_seconds))
             *known = tenancy;
     }
+    aggregate_fini(&use);
 }
 
 void find_gpu_starvation(struct analysis *analysis)
 {
-    size_t count = analysis->survey->processes.count, idle = 0;
+    size_t count = analysis->stats->processes.count, idle = 0;
     struct tenancy *tenancies = allocate(count, sizeof *tenancies);
     list_tenancies(analysis, tenancies);
     for (size_t i = 0; i < count; i++)
@@ -120,8 +124,8 @@ void find_gpu_starvation(struct analysis *analysis)
     bool is_found = false;
     for (size_t i = 0; !is_found && i < MIN(idle, SUSPECTS_VISITED); i++) {
         struct line_sums sums = {0};
-        revisit(analysis, tenancies[i].process, tenancies[i].when, weigh, tenancies[i].device,
-                &sums);
+        weigh_process(analysis, tenancies[i].process, tenancies[i].when,
+                      (struct scale){weigh, NULL, tenancies[i].idle_shares}, &sums);
         if ((is_found = sums.sum >= tenancies[i].idle_seconds / 2))
             report(analysis, &tenancies[i], idle - 1, &sums);
         line_sums_fini(&sums);

@@ -20,7 +20,7 @@ static double sum_up(const struct analysis *analysis, uint32_t frame, bool of_fu
                      double by_state[STATE_COUNT])
 {
     double seconds = 0;
-    array_each(tally, &analysis->survey->tallies) {
+    array_each(tally, &analysis->stats->tallies) {
         uint32_t other = code_sites_get(analysis->sites, tally->site).frame;
         if (is_candidate(analysis, tally) &&
             (of_function ? function_of(analysis, other) == function_of(analysis, frame)
@@ -89,7 +89,7 @@ static void report(struct analysis *analysis, const struct line_sums *sums)
 void find_hotspot(struct analysis *analysis)
 {
     struct line_sums sums = {0};
-    array_each(tally, &analysis->survey->tallies)
+    array_each(tally, &analysis->stats->tallies)
         if (is_candidate(analysis, tally))
             line_sums_add(&sums, (struct line_part){tally->site, tally->group, tally->seconds});
     if (sums.sum > 0)

@@ -4,6 +4,7 @@
 #define MIN_SHARE 0.3
 #define MIN_IDLE 0.5
 #define MIN_ACTOR_USE 0.02
+#define LEADERS_ASKED 16
 
 struct idleness {
     double by_bucket[BUCKETS]; // the share of the workers; 0 unless it is most of them
@@ -21,40 +22,35 @@ static double sum_buckets(const float buckets[BUCKETS])
 // Ray keeps spare workers, and actors that are seldom called, and nobody expects work of those.
 static bool is_worker(const struct analysis *analysis, uint32_t process)
 {
-    const struct vitals *vitals = &analysis->survey->processes.items[process];
+    const struct process_series *series = &analysis->stats->processes.items[process];
     switch (analysis->profile->processes.items[process].row.role) {
     case WIRE__ROLE__DASK_WORKER:
         return true;
     case WIRE__ROLE__RAY_WORKER:
-        return !analysis->survey->groups.count || sum_buckets(vitals->in_task) > 0;
+        return !analysis->stats->groups.count || sum_buckets(series->in_task) > 0;
     case WIRE__ROLE__RAY_ACTOR:
-        return sum_buckets(vitals->in_task) > MIN_ACTOR_USE * time_range_seconds(vitals->seen);
+        return sum_buckets(series->in_task) >
+               MIN_ACTOR_USE * time_range_seconds(analysis->profile->processes.items[process].seen);
     default:
         return false;
     }
 }
 
-static bool is_leader(const struct analysis *analysis, uint32_t process)
-{
-    uint32_t role = analysis->profile->processes.items[process].row.role;
-    return role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_SCHEDULER ||
-           (role == WIRE__ROLE__PYTHON && analysis->survey->processes.items[process].knows_dask);
-}
-
 static struct idleness measure_idleness(const struct analysis *analysis)
 {
-    const struct survey *survey = analysis->survey;
+    const struct run_stats *stats = analysis->stats;
     struct idleness idleness = {0};
     double present[BUCKETS] = {0}, busy[BUCKETS] = {0};
-    for (uint32_t process = 0; process < survey->processes.count; process++) {
-        const struct vitals *vitals = &survey->processes.items[process];
+    for (uint32_t process = 0; process < stats->processes.count; process++) {
+        const struct process_series *series = &stats->processes.items[process];
         if (!is_worker(analysis, process))
             continue;
         idleness.workers++;
         for (size_t i = 0; i < BUCKETS; i++) {
-            double seconds = time_range_overlap_seconds(vitals->seen, survey_bucket(survey, i));
+            double seconds = time_range_overlap_seconds(
+                analysis->profile->processes.items[process].seen, bucket_time(analysis, i));
             present[i] += seconds;
-            busy[i] += MIN(vitals->in_task[i], seconds);
+            busy[i] += MIN(series->in_task[i], seconds);
         }
     }
     for (size_t i = 0; i < BUCKETS; i++)
@@ -63,28 +59,93 @@ static struct idleness measure_idleness(const struct analysis *analysis)
     return idleness;
 }
 
-// Within a bucket the order of things is unknown, so this is the least that the two can overlap.
-static double measure_overlap(const struct survey *survey, const struct idleness *idleness,
-                              const struct vitals *leader, struct time_range *when)
+// Whether a driver would be called busy by it.
+static bool is_own_work(const struct analysis *analysis, const struct tally *tally)
 {
-    double seconds = 0;
-    for (size_t i = 0; i < BUCKETS; i++) {
-        struct time_range bucket = survey_bucket(survey, i);
-        double busy = MIN(leader->on_its_own[i] / time_range_seconds(bucket), 1);
-        double both = MAX(idleness->by_bucket[i] + busy - 1, 0);
-        seconds += both * time_range_seconds(bucket);
-        if (both >= MIN_SHARE / 2)
-            time_range_include(when, bucket);
-    }
-    return seconds;
+    enum activity activity = code_sites_get(analysis->sites, tally->site).activity;
+    return tally->group == EMPTY_STRING && activity != ACTIVITY_IMPORTING &&
+           (state_is_running(tally->state) ||
+            (tally->state == STATE_IO && tally->role == THREAD_ROLE_MAIN &&
+             activity == ACTIVITY_LOADING));
 }
 
-static double weigh(const struct analysis *analysis, const struct tally *tally,
-                    struct time_range time, const void *context)
+// A driver, client or scheduler, or a plain process that may be a client.
+struct leader {
+    uint32_t process;
+    bool is_plain;
+    int64_t cpu_ns;
+    double seconds; // in which it was busy and the workers were idle
+    struct time_range when;
+};
+
+// Within a bucket the order of things is unknown, so this is the least that the two can overlap.
+static void measure_overlap(struct analysis *analysis, const struct idleness *idleness,
+                            struct leader *leader)
 {
-    const struct idleness *idleness = context;
-    size_t bucket = survey_bucket_of(analysis->survey, (time.start_ns + time.end_ns) / 2);
-    return survey_is_own_work(analysis->survey, tally) ? idleness->by_bucket[bucket] : 0;
+    struct aggregate sums;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES,
+                              {ONLY_PROCESS(leader->process)},
+                              {TALLY_LABELS},
+                              FIELD(WALL_NS),
+                              analysis->stats->buckets,
+                              BUCKETS,
+                              true},
+              &sums);
+    double busy_ns[BUCKETS] = {0};
+    bool leads = !leader->is_plain;
+    for (size_t row = 0; row < sums.count; row++) {
+        struct tally tally = tally_of(&sums, row);
+        leads |=
+            tally.role != THREAD_ROLE_TASK && code_sites_get(analysis->sites, tally.site).is_client;
+        for (int i = 0; i < BUCKETS && is_own_work(analysis, &tally); i++)
+            busy_ns[i] += aggregate_get_at(&sums, row, i, FIELD_WALL_NS);
+    }
+    aggregate_fini(&sums);
+    for (size_t i = 0; leads && i < BUCKETS; i++) {
+        double seconds = time_range_seconds(bucket_time(analysis, i));
+        double both = MAX(idleness->by_bucket[i] + MIN(busy_ns[i] / SECOND / seconds, 1) - 1, 0);
+        leader->seconds += both * seconds;
+        if (both >= MIN_SHARE / 2)
+            time_range_include(&leader->when, bucket_time(analysis, i));
+    }
+}
+
+static int by_likelihood(const void *a, const void *b)
+{
+    const struct leader *first = a, *second = b;
+    int order = COMPARE(first->is_plain, second->is_plain);
+    order = order ? order : COMPARE(second->cpu_ns, first->cpu_ns);
+    return order ? order : COMPARE(first->process, second->process);
+}
+
+static struct leader find_leader(struct analysis *analysis, const struct idleness *idleness)
+{
+    const struct profile *profile = analysis->profile;
+    size_t count = 0;
+    struct leader *leaders = allocate(profile->processes.count + 1, sizeof *leaders), busiest = {0};
+    array_each(thread, &profile->threads)
+        leaders[thread->process].cpu_ns = MAX(leaders[thread->process].cpu_ns, thread->cpu_ns);
+    for (uint32_t i = 0; i < profile->processes.count; i++) {
+        uint32_t role = profile->processes.items[i].row.role;
+        if (role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_SCHEDULER ||
+            role == WIRE__ROLE__PYTHON)
+            leaders[count++] =
+                (struct leader){i, role == WIRE__ROLE__PYTHON, .cpu_ns = leaders[i].cpu_ns};
+    }
+    array_sort_items(leaders, count, sizeof *leaders, by_likelihood);
+    for (size_t i = 0; i < MIN(count, LEADERS_ASKED); i++) {
+        measure_overlap(analysis, idleness, &leaders[i]);
+        busiest = leaders[i].seconds > busiest.seconds ? leaders[i] : busiest;
+    }
+    free(leaders);
+    return busiest;
+}
+
+static double weigh(const struct analysis *analysis, const struct tally *tally, const void *context)
+{
+    (void)context;
+    return is_own_work(analysis, tally);
 }
 
 static const char *explain(struct analysis *analysis, const struct line_sums *sums,
@@ -109,41 +170,32 @@ static const char *explain(struct analysis *analysis, const struct line_sums *su
 
 void find_idleness(struct analysis *analysis)
 {
-    const struct survey *survey = analysis->survey;
     if (analysis->profile->selection.task)
         return;
     struct idleness idleness = measure_idleness(analysis);
-    struct time_range when = {0};
-    uint32_t leader = 0;
-    double seconds = 0;
-    for (uint32_t process = 0; process < survey->processes.count; process++) {
-        struct time_range its_when = {0};
-        double its_seconds =
-            is_leader(analysis, process)
-                ? measure_overlap(survey, &idleness, &survey->processes.items[process], &its_when)
-                : 0;
-        if (its_seconds > seconds) {
-            leader = process;
-            seconds = its_seconds;
-            when = its_when;
-        }
-    }
-    double share = seconds / time_range_seconds(analysis->coverage->whole);
+    double whole_seconds = time_range_seconds(analysis->coverage->whole), idle_seconds = 0;
+    for (size_t i = 0; i < BUCKETS; i++)
+        idle_seconds += idleness.by_bucket[i] * time_range_seconds(bucket_time(analysis, i));
+    if (!idleness.workers || idle_seconds < MIN_SHARE * whole_seconds)
+        return;
+    struct leader leader = find_leader(analysis, &idleness);
+    double seconds = leader.seconds, share = seconds / whole_seconds;
     if (!is_enough(analysis, seconds) || share < MIN_SHARE)
         return;
 
     struct line_sums sums = {0};
-    revisit(analysis, leader, when, weigh, &idleness, &sums);
+    weigh_process(analysis, leader.process, leader.when,
+                  (struct scale){weigh, NULL, idleness.by_bucket}, &sums);
     struct top_line top = line_sums_top(&sums, analysis->sites);
     struct finding *finding = finding_add(analysis, "idle", WEIGHT_OF_CAUSE + share);
-    finding_set_process(analysis, finding, leader);
+    finding_set_process(analysis, finding, leader.process);
     finding_set_line(analysis, finding, top);
-    finding->when = when;
+    finding->when = leader.when;
     finding->message =
         say(analysis, "%s idle for %.0f%% of the run (%s) while %s is busy %s",
             idleness.workers == 1 ? "the worker is"
                                   : say(analysis, "%zu workers are", idleness.workers),
-            100 * share, say_seconds(analysis, seconds), say_process(analysis, leader),
+            100 * share, say_seconds(analysis, seconds), say_process(analysis, leader.process),
             explain(analysis, &sums, top));
     finding_add_figure(finding, "seconds", seconds);
     finding_add_figure(finding, "share", share);

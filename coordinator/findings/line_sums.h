@@ -1,12 +1,12 @@
 // Which line has the most of something.
 #pragma once
 
-#include "findings/code_sites.h"
+#include "facts/code_sites.h"
 
 struct line_part {
     uint32_t site;
     uint32_t group; // a string
-    double amount;  // may be negative, so that a ballot can hold a difference
+    double amount;  // may be negative, so that sums can hold a difference
 };
 
 // Zeroed is empty.
@@ -19,7 +19,7 @@ struct line_sums {
 struct top_line {
     struct code_site site; // this and the group are those that gave the line the most
     uint32_t group;
-    double amount; // of the whole line; 0 if nothing won
+    double amount; // of the whole line; 0 if there is none
 };
 
 void line_sums_add(struct line_sums *sums, struct line_part part);

@@ -2,6 +2,7 @@
 #include "findings/rules.h"
 
 #include "findings/retained_memory.h"
+#include "query/scan.h"
 
 #include <math.h>
 
@@ -28,7 +29,7 @@ static struct limit find_limit(const struct profile *profile, uint32_t index)
 {
     const struct profile_process *process = &profile->processes.items[index];
     struct limit limit = {.name = "the node's"};
-    array_each(sum, &profile->readings.list) {
+    array_each(sum, &profile->counters) {
         if (sum->gauge == WIRE__GAUGE__MEMORY && sum->node == process->node) {
             limit.kib = (double)sum->limit;
             limit.is_near = (double)sum->peak > DANGEROUS_SHARE * limit.kib &&
@@ -38,32 +39,33 @@ static struct limit find_limit(const struct profile *profile, uint32_t index)
     double own_kib = (double)process->peak.limit_kib;
     if (own_kib > 0 && (limit.kib <= 0 || own_kib < limit.kib))
         limit = (struct limit){own_kib, "its limit of",
-                               (double)rss_total_kib(process->peak) > DANGEROUS_SHARE * own_kib};
+                               (double)process->peak_resident_kib > DANGEROUS_SHARE * own_kib};
     return limit;
 }
 
 // The least that the process holds from each bucket on, which leaves out all that it frees again.
 // Its last moments do not count, since a process frees everything as it ends.
-static size_t find_floors(const struct vitals *vitals, float floors[BUCKETS], size_t *first)
+static size_t find_floors(const struct process_series *series, float floors[BUCKETS], size_t *first)
 {
     size_t last = BUCKETS - 1;
-    for (*first = 0; *first < last && !vitals->lowest[*first];)
+    for (*first = 0; *first < last && !series->lowest[*first];)
         ++*first;
-    while (last > *first && !vitals->lowest[last])
+    while (last > *first && !series->lowest[last])
         last--;
     last -= MIN(last - *first, 2);
-    floors[last] = vitals->lowest[last];
+    floors[last] = series->lowest[last];
     for (size_t i = last; i-- > *first;)
-        floors[i] = vitals->lowest[i] > 0 ? MIN(vitals->lowest[i], floors[i + 1]) : floors[i + 1];
+        floors[i] = series->lowest[i] > 0 ? MIN(series->lowest[i], floors[i + 1]) : floors[i + 1];
     return last;
 }
 
 // The floor must rise in each of several equal steps, up to nearly the end. What came in the first
 // quarter may be the job's start.
-static bool is_leaking(const struct survey *survey, struct suspect *suspect)
+static bool is_leaking(const struct analysis *analysis, struct suspect *suspect)
 {
     float floors[BUCKETS];
-    size_t first, last = find_floors(&survey->processes.items[suspect->process], floors, &first);
+    size_t first,
+        last = find_floors(&analysis->stats->processes.items[suspect->process], floors, &first);
     size_t length = last - first;
     first += length / 4;
     while (first < last && floors[first + 1] - floors[first] < KIB / 8.0 &&
@@ -71,8 +73,8 @@ static bool is_leaking(const struct survey *survey, struct suspect *suspect)
         first++;
     while (last > first && floors[last] - floors[last - 1] < KIB / 8.0 && last - first > length / 2)
         last--;
-    suspect->when = (struct time_range){survey_bucket(survey, first).start_ns,
-                                        survey_bucket(survey, last).start_ns};
+    suspect->when = (struct time_range){bucket_time(analysis, first).start_ns,
+                                        bucket_time(analysis, last).start_ns};
     suspect->from_kib = floors[first];
     suspect->to_kib = floors[last];
     double rise_kib = suspect->to_kib - suspect->from_kib;
@@ -86,21 +88,19 @@ static bool is_leaking(const struct survey *survey, struct suspect *suspect)
 }
 
 // From the last time that the process was nearly as small as ever before its peak.
-static struct suspect find_ascent(const struct survey *survey, uint32_t process)
+static struct suspect find_ascent(const struct analysis *analysis, uint32_t process)
 {
-    const struct vitals *vitals = &survey->processes.items[process];
-    struct suspect suspect = {process,
-                              {0, vitals->peak_ns + survey->profile->run.nominal_period_ns},
-                              (double)vitals->peak_kib,
-                              (double)vitals->peak_kib};
-    size_t top = survey_bucket_of(survey, vitals->peak_ns);
+    const struct process_series *series = &analysis->stats->processes.items[process];
+    double peak_kib = (double)analysis->profile->processes.items[process].peak.private_kib;
+    size_t top = series->peak_bucket;
+    struct suspect suspect = {process, {0, bucket_time(analysis, top).end_ns}, peak_kib, peak_kib};
     for (size_t i = 0; i <= top; i++)
-        if (vitals->lowest[i] > 0)
-            suspect.from_kib = MIN(suspect.from_kib, vitals->lowest[i]);
+        if (series->lowest[i] > 0)
+            suspect.from_kib = MIN(suspect.from_kib, series->lowest[i]);
     for (size_t i = 0; i <= top; i++)
-        if (vitals->lowest[i] > 0 &&
-            vitals->lowest[i] - suspect.from_kib <= (suspect.to_kib - suspect.from_kib) / 20)
-            suspect.when.start_ns = survey_bucket(survey, i).start_ns;
+        if (series->lowest[i] > 0 &&
+            series->lowest[i] - suspect.from_kib <= (suspect.to_kib - suspect.from_kib) / 20)
+            suspect.when.start_ns = bucket_time(analysis, i).start_ns;
     return suspect;
 }
 
@@ -112,8 +112,9 @@ static struct finding *add_finding(struct analysis *analysis, const struct suspe
     finding_set_process(analysis, finding, suspect->process);
     finding_set_line(analysis, finding, line_sums_top(sums, analysis->sites));
     finding->when = suspect->when;
-    finding_add_figure(finding, "peak_bytes",
-                       (double)analysis->survey->processes.items[suspect->process].peak_kib * KIB);
+    finding_add_figure(
+        finding, "peak_bytes",
+        (double)analysis->profile->processes.items[suspect->process].peak.private_kib * KIB);
     finding_add_figure(finding, "added_bytes", (suspect->to_kib - suspect->from_kib) * KIB);
     if (limit.kib > 0)
         finding_add_figure(finding, "limit_bytes", limit.kib * KIB);
@@ -179,6 +180,32 @@ static bool report_peak(struct analysis *analysis, const struct suspect *suspect
     return true;
 }
 
+struct summit {
+    int64_t kib, time_ns;
+};
+
+static void climb(void *context, uint32_t process, struct time_range time, struct rss rss)
+{
+    (void)process;
+    struct summit *summit = context;
+    *summit =
+        rss.private_kib > summit->kib ? (struct summit){rss.private_kib, time.start_ns} : *summit;
+}
+
+// What is freed after the peak, within its bucket, must not count.
+static void end_at_the_peak(struct analysis *analysis, struct suspect *suspect)
+{
+    struct summit summit = {0};
+    struct time_range bucket =
+        bucket_time(analysis, analysis->stats->processes.items[suspect->process].peak_bucket);
+    profile_scan(analysis->profile, &(struct scan){{bucket, ONLY_PROCESS(suspect->process)},
+                                                   .is_a_step = true,
+                                                   &summit,
+                                                   .rss = climb});
+    if (summit.kib)
+        suspect->when.end_ns = summit.time_ns + analysis->profile->run.nominal_period_ns;
+}
+
 static double rise_of(const struct suspect *suspect)
 {
     return suspect->to_kib - suspect->from_kib;
@@ -186,17 +213,17 @@ static double rise_of(const struct suspect *suspect)
 
 void find_memory(struct analysis *analysis)
 {
-    struct survey *survey = analysis->survey;
+    struct run_stats *stats = analysis->stats;
     struct suspect leak = {0}, peak = {0};
     bool is_peak_near_limit = false;
-    for (uint32_t process = 0; process < survey->processes.count; process++) {
+    for (uint32_t process = 0; process < stats->processes.count; process++) {
         struct suspect suspect = {.process = process};
-        if (is_leaking(survey, &suspect) && rise_of(&suspect) > rise_of(&leak))
+        if (is_leaking(analysis, &suspect) && rise_of(&suspect) > rise_of(&leak))
             leak = suspect;
-        suspect = find_ascent(survey, process);
-        struct rss most = analysis->profile->processes.items[process].peak;
-        bool is_near = most.limit_kib &&
-                       (double)rss_total_kib(most) > DANGEROUS_SHARE * (double)most.limit_kib;
+        suspect = find_ascent(analysis, process);
+        const struct profile_process *own = &analysis->profile->processes.items[process];
+        bool is_near = own->peak.limit_kib && (double)own->peak_resident_kib >
+                                                  DANGEROUS_SHARE * (double)own->peak.limit_kib;
         if (is_near != is_peak_near_limit ? is_near : rise_of(&suspect) >= rise_of(&peak)) {
             peak = suspect;
             is_peak_near_limit = is_near;
@@ -206,13 +233,15 @@ void find_memory(struct analysis *analysis)
     struct line_sums sums = {0};
     bool has_leak = false;
     if (rise_of(&leak) > 0) {
-        retained_memory_sum(survey, leak.process, leak.when, &sums);
+        retained_memory_sum(analysis->profile, leak.process, leak.when, &sums);
         has_leak = report_leak(analysis, &leak, &sums);
         line_sums_fini(&sums);
     }
     // A leak's peak is only where the run happened to end.
-    if (peak.to_kib > 0 && (!has_leak || rise_of(&peak) > 4 * rise_of(&leak))) {
-        int64_t task_kib = retained_memory_sum(survey, peak.process, peak.when, &sums);
+    if (peak.to_kib > 0 && (!has_leak || rise_of(&peak) > 4 * rise_of(&leak)) &&
+        (peak.to_kib >= MIN_PEAK_RISE_KIB || find_limit(analysis->profile, peak.process).is_near)) {
+        end_at_the_peak(analysis, &peak);
+        int64_t task_kib = retained_memory_sum(analysis->profile, peak.process, peak.when, &sums);
         report_peak(analysis, &peak, &sums, task_kib);
         line_sums_fini(&sums);
     }

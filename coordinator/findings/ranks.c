@@ -16,10 +16,60 @@ struct member {
     double waiting; // the share of those, at the place in question
 };
 
+// For how long a task or a main thread of one process waited at one line.
+struct wait {
+    uint32_t group, site;
+    bool is_for_peers; // as far as the wait itself shows
+    double seconds;
+};
+
+struct waits {
+    bool are_loaded;
+    struct intern keys; // a group, a process and a frame
+    ARRAY(struct wait) list;
+};
+
+static bool is_a_wait(const struct analysis *analysis, const struct tally *tally)
+{
+    struct code_site site = code_sites_get(analysis->sites, tally->site);
+    return tally->role <= THREAD_ROLE_MAIN && site.is_own &&
+           (tally->state >= STATE_BLOCKED || site.activity == ACTIVITY_COLLECTIVE);
+}
+
+// This needs every process's lines, so it is put off until there is a cohort that waits.
+static void load_waits(struct analysis *analysis, uint32_t group, struct waits *waits)
+{
+    double seconds = 0;
+    array_each(tally, &analysis->stats->tallies)
+        seconds += tally->group == group && is_a_wait(analysis, tally) ? tally->seconds : 0;
+    if (waits->are_loaded || !is_enough(analysis, seconds))
+        return;
+    waits->are_loaded = true;
+    struct aggregate sums;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS, BY_PROCESS}, FIELD(WALL_NS)},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        struct tally tally = tally_of(&sums, row);
+        struct code_site site = code_sites_get(analysis->sites, tally.site);
+        if (!is_a_wait(analysis, &tally))
+            continue;
+        uint32_t key[] = {tally.group, aggregate_key(&sums, row)[AFTER_TALLY_LABELS], site.frame};
+        uint32_t index = intern_add(&waits->keys, key, sizeof key);
+        if (index == waits->list.count)
+            array_push(&waits->list, (struct wait){tally.group, .site = tally.site});
+        waits->list.items[index].seconds += tally.seconds;
+        waits->list.items[index].is_for_peers |=
+            site.activity == ACTIVITY_COLLECTIVE || site.delegates;
+    }
+    aggregate_fini(&sums);
+}
+
 // Processes with a rank, or else those that each run one long task of a group.
 struct cohort {
     uint32_t group;
     ARRAY(struct member) members;
+    struct waits waits; // of all cohorts
 };
 
 // A rank's children inherit its label, and its launcher may have had it first.
@@ -29,7 +79,7 @@ static void enlist_ranks(struct analysis *analysis, const char *key, struct coho
     struct intern ranks = {0};
     array_each(process, &profile->processes) {
         uint32_t index = process - profile->processes.items;
-        struct time_range seen = analysis->survey->processes.items[index].seen;
+        struct time_range seen = process->seen;
         struct label label;
         if (!labels_find(dictionary_string(&profile->dictionary, process->row.labels), key, &label))
             continue;
@@ -52,14 +102,14 @@ static int by_waiting(const void *a, const void *b)
     return order ? order : COMPARE(first->process, second->process);
 }
 
-static double seconds_waited(const struct survey *survey, uint32_t group, uint32_t process,
+static double seconds_waited(const struct waits *waits, uint32_t group, uint32_t process,
                              uint32_t frame, bool *is_for_peers)
 {
     uint32_t key[] = {group, process, frame}, index;
-    if (!intern_find(&survey->wait_keys, key, sizeof key, &index))
+    if (!intern_find(&waits->keys, key, sizeof key, &index))
         return 0;
-    *is_for_peers |= survey->waits.items[index].is_for_peers;
-    return survey->waits.items[index].seconds;
+    *is_for_peers |= waits->list.items[index].is_for_peers;
+    return waits->list.items[index].seconds;
 }
 
 struct verdict {
@@ -73,8 +123,8 @@ static void judge_code_site(const struct analysis *analysis, struct cohort *coho
 {
     bool is_for_peers = false;
     array_each(member, &cohort->members)
-        member->waiting = seconds_waited(analysis->survey, cohort->group, member->process,
-                                         site.frame, &is_for_peers) /
+        member->waiting = seconds_waited(&cohort->waits, cohort->group, member->process, site.frame,
+                                         &is_for_peers) /
                           MAX(member->seconds, 1e-9);
     array_sort(&cohort->members, by_waiting);
     const struct member *slow = cohort->members.items, *usual = slow + cohort->members.count / 2;
@@ -91,10 +141,9 @@ struct comparison {
     double factor;
 };
 
-static double weigh(const struct analysis *analysis, const struct tally *tally,
-                    struct time_range time, const void *context)
+static double weigh(const struct analysis *analysis, const struct tally *tally, const void *context)
 {
-    (void)analysis, (void)time;
+    (void)analysis;
     const struct comparison *comparison = context;
     return tally->role <= THREAD_ROLE_MAIN && tally->group == comparison->group ? comparison->factor
                                                                                 : 0;
@@ -104,10 +153,12 @@ static void report(struct analysis *analysis, uint32_t group, const struct verdi
 {
     const struct member *slow = &verdict->slow, *usual = &verdict->usual;
     struct line_sums difference = {0};
-    revisit(analysis, slow->process, slow->span, weigh, &(struct comparison){group, 1},
-            &difference);
-    revisit(analysis, usual->process, usual->span, weigh,
-            &(struct comparison){group, -slow->seconds / usual->seconds}, &difference);
+    weigh_process(analysis, slow->process, slow->span,
+                  (struct scale){weigh, .context = &(struct comparison){group, 1}}, &difference);
+    weigh_process(analysis, usual->process, usual->span,
+                  (struct scale){weigh, .context = &(struct comparison){group, -slow->seconds /
+                                                                                   usual->seconds}},
+                  &difference);
     struct top_line top = line_sums_top(&difference, analysis->sites);
     if (top.amount > 0) {
         struct finding *finding =
@@ -138,7 +189,9 @@ static bool judge(struct analysis *analysis, struct cohort *cohort)
 {
     struct verdict verdict = {0};
     struct map judged = {0};
-    array_each(wait, &analysis->survey->waits) {
+    if (cohort->members.count > 1)
+        load_waits(analysis, cohort->group, &cohort->waits);
+    array_each(wait, &cohort->waits.list) {
         struct code_site site = code_sites_get(analysis->sites, wait->site);
         if (cohort->members.count > 1 && wait->group == cohort->group &&
             is_enough(analysis, wait->seconds) && !map_get(&judged, site.frame)) {
@@ -155,7 +208,7 @@ static bool judge(struct analysis *analysis, struct cohort *cohort)
 
 void find_slow_ranks(struct analysis *analysis)
 {
-    const struct survey *survey = analysis->survey;
+    const struct run_stats *stats = analysis->stats;
     struct cohort cohort = {EMPTY_STRING, .members = {0}};
     enlist_ranks(analysis, "torch.rank", &cohort);
     if (!cohort.members.count)
@@ -164,14 +217,16 @@ void find_slow_ranks(struct analysis *analysis)
 
     // They must run side by side, and for most of the run.
     double long_seconds = time_range_seconds(analysis->coverage->whole) / 3;
-    for (size_t i = 0; !is_found && i < survey->shifts.count; i++) {
-        const struct shift *shift = &survey->shifts.items[i];
-        cohort.group = shift->group;
-        if (shift->count <= MAX_TASKS_OF_A_RANK && shift->seconds > long_seconds)
-            array_push(&cohort.members, (struct member){shift->process, NULL, shift->span,
-                                                        .seconds = shift->seconds});
+    for (size_t i = 0; !is_found && i < stats->workers.count; i++) {
+        const struct worker_task_stats *worker = &stats->workers.items[i];
+        cohort.group = worker->group;
+        if (worker->count <= MAX_TASKS_OF_A_RANK && worker->seconds > long_seconds)
+            array_push(&cohort.members, (struct member){worker->process, NULL, worker->span,
+                                                        .seconds = worker->seconds});
         if (cohort.members.count &&
-            (i + 1 == survey->shifts.count || shift[1].group != shift->group))
+            (i + 1 == stats->workers.count || worker[1].group != worker->group))
             is_found = judge(analysis, &cohort);
     }
+    intern_fini(&cohort.waits.keys);
+    array_fini(&cohort.waits.list);
 }

@@ -2,6 +2,10 @@
 // which rises have been freed, and which lines made the rest.
 #include "findings/retained_memory.h"
 
+#include "findings/tally.h"
+#include "query/scan.h"
+
+#define MAX_READ_NS (30 * MINUTE)
 #define MAX_CHANGES (1 << 21)
 #define RISES_SEARCHED 8
 #define SLACK 0.1
@@ -22,7 +26,7 @@ struct witness {
 };
 
 struct history {
-    struct survey *survey;
+    struct profile *profile;
     ARRAY(struct change) changes;
     ARRAY(uint32_t) last_stacks; // by thread
     ARRAY(struct witness) witnesses;
@@ -91,11 +95,11 @@ static void add_change(void *context, const struct observation *seen)
     history->last_stacks.items[seen->thread] = seen->sample.stack;
     if (!seen->growth_kib)
         return;
-    struct change change = {seen->end_ns,
+    struct change change = {seen->time.end_ns,
                             seen->growth_kib,
                             seen->sample.stack,
                             earlier_stack,
-                            survey_classify(history->survey, seen).group,
+                            tally_group(seen->group, seen->sample.task_source),
                             seen->sample.task,
                             state_is_running(seen->sample.state)};
     array_push(&history->changes, change);
@@ -127,9 +131,9 @@ static void find_witnesses(struct history *history)
 }
 
 // By their lines in the function where they part; 0 if they do not part within one of the job's.
-static int compare_in_source(struct survey *survey, uint32_t a, uint32_t b)
+static int compare_in_source(struct profile *profile, uint32_t a, uint32_t b)
 {
-    const struct dictionary *dictionary = &survey->profile->dictionary;
+    const struct dictionary *dictionary = &profile->dictionary;
     uint32_t below_a = EMPTY_STACK, below_b = EMPTY_STACK;
     while (a != b) {
         if (a > b)
@@ -137,7 +141,7 @@ static int compare_in_source(struct survey *survey, uint32_t a, uint32_t b)
         else
             b = dictionary_stack(dictionary, below_b = b).parent;
     }
-    if (!below_a || !below_b || stack_classes_find(&survey->sites.classes, below_a).own != below_a)
+    if (!below_a || !below_b || stack_classes_find(&profile->sites.classes, below_a).own != below_a)
         return 0;
     struct frame first = dictionary_frame(dictionary, dictionary_stack(dictionary, below_a).frame);
     struct frame second = dictionary_frame(dictionary, dictionary_stack(dictionary, below_b).frame);
@@ -145,16 +149,16 @@ static int compare_in_source(struct survey *survey, uint32_t a, uint32_t b)
 }
 
 // Whether the thread may have passed through `stack` unseen on its way to the rise's.
-static bool lies_on_the_way(struct survey *survey, uint32_t stack, const struct change *rise)
+static bool lies_on_the_way(struct profile *profile, uint32_t stack, const struct change *rise)
 {
-    int before = compare_in_source(survey, stack, rise->stack);
-    bool is_after_earlier = compare_in_source(survey, rise->earlier_stack, stack) < 0;
-    int direction = compare_in_source(survey, rise->earlier_stack, rise->stack);
+    int before = compare_in_source(profile, stack, rise->stack);
+    bool is_after_earlier = compare_in_source(profile, rise->earlier_stack, stack) < 0;
+    int direction = compare_in_source(profile, rise->earlier_stack, rise->stack);
     // A wait takes no memory, and the look before may have found it in the loop's last round.
     if (!rise->is_running || !before)
         return before;
     if (!direction)
-        return before < 0 && !stack_classes_find(&survey->sites.classes, rise->earlier_stack).own;
+        return before < 0 && !stack_classes_find(&profile->sites.classes, rise->earlier_stack).own;
     return direction < 0 ? before < 0 && is_after_earlier : before < 0 || is_after_earlier;
 }
 
@@ -163,27 +167,34 @@ static uint32_t find_author(struct history *history, const struct change *rise, 
 {
     array_each(witness, &history->witnesses)
         if (witness->kib / witness->count * WITNESS_FACTOR >= each_kib &&
-            lies_on_the_way(history->survey, witness->stack, rise))
+            lies_on_the_way(history->profile, witness->stack, rise))
             return witness->stack;
     return rise->stack;
 }
 
-int64_t retained_memory_sum(struct survey *survey, uint32_t process, struct time_range time,
+int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct time_range time,
                             struct line_sums *sums)
 {
-    struct history history = {.survey = survey};
+    struct history history = {.profile = profile};
     struct map by_task = {0};
     int64_t most_kib = 0;
-    profile_revisit(survey->profile, process, time.start_ns, time.end_ns,
-                    &(struct observers){&history, true, .sample = add_change});
+    struct time_range read = {MAX(time.start_ns, time.end_ns - MAX_READ_NS), time.end_ns};
+    double bytes_per_kib =
+        KIB *
+        (read.start_ns > time.start_ns ? time_range_seconds(time) / time_range_seconds(read) : 1);
+    profile_scan(profile, &(struct scan){{read, ONLY_PROCESS(process)},
+                                         .is_a_step = true,
+                                         &history,
+                                         .sample = add_change});
     settle(&history);
     find_witnesses(&history);
     array_each(rise, &history.changes) {
         uint32_t site = code_sites_find(
-            &survey->sites, find_author(&history, rise, rise->is_running ? rise->kib : 0));
-        if (!rise->kib || code_sites_get(&survey->sites, site).activity == ACTIVITY_IMPORTING)
+            &profile->sites, find_author(&history, rise, rise->is_running ? rise->kib : 0));
+        if (!rise->kib || code_sites_get(&profile->sites, site).activity == ACTIVITY_IMPORTING)
             continue;
-        line_sums_add(sums, (struct line_part){site, rise->group, (double)rise->kib * KIB});
+        line_sums_add(sums,
+                      (struct line_part){site, rise->group, (double)rise->kib * bytes_per_kib});
         if (rise->group == EMPTY_STRING)
             continue;
         map_put(&by_task, rise->task, map_get(&by_task, rise->task) + rise->kib);

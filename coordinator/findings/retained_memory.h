@@ -2,9 +2,9 @@
 #pragma once
 
 #include "findings/line_sums.h"
-#include "findings/survey.h"
+#include "query/profile.h"
 
-// Has each line vote with the bytes that it added within `time`, and that were not freed by its
-// end. Imports have no vote. Returns the most that one task added, in KiB.
-int64_t retained_memory_sum(struct survey *survey, uint32_t process, struct time_range time,
+// Sums by line the bytes that were added within `time` and not freed by its end, ignoring imports.
+// Returns the most that one task added, in KiB. Of a long time it reads the end, and scales that.
+int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct time_range time,
                             struct line_sums *sums);

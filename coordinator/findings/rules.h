@@ -3,6 +3,7 @@
 
 #include "findings/findings.h"
 #include "findings/line_sums.h"
+#include "findings/run_stats.h"
 
 #define WEIGHT_OF_DEATH 4.0
 #define WEIGHT_OF_DANGER 3.0
@@ -13,11 +14,11 @@
 
 struct analysis {
     struct findings *findings;
-    const struct profile *profile;
+    struct profile *profile;
     const struct coverage *coverage;
 
-    // Only for the rules that need a survey.
-    struct survey *survey;
+    // Only for the rules that find causes.
+    struct run_stats *stats;
     const struct code_sites *sites;
     bool counts_waits; // outside tasks too, since the job does little else
     double tick_seconds;
@@ -29,13 +30,13 @@ rule find_deaths, find_gaps;
 rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hotspot, find_idleness,
     find_memory, find_serialization, find_slow_ranks, find_stragglers;
 
-// In findings.c.
+// In rules.c.
 
 struct finding *finding_add(struct analysis *analysis, const char *kind, double weight);
 void finding_set_process(struct analysis *analysis, struct finding *finding, uint32_t process);
 void finding_set_line(struct analysis *analysis, struct finding *finding, struct top_line top);
 void finding_add_figure(struct finding *finding, const char *name, double value);
-// Lists the ballot's best lines in the evidence, with their amounts under `unit`.
+// Lists the best lines in the evidence, with their amounts under `unit`.
 void finding_add_lines(struct analysis *analysis, struct finding *finding,
                        const struct line_sums *sums, const char *unit);
 
@@ -43,12 +44,18 @@ bool is_work(const struct analysis *analysis, const struct tally *tally);
 // Whether so much time holds enough samples to say anything.
 bool is_enough(const struct analysis *analysis, double seconds);
 
-// How much a sample counts. `time` is when it was taken.
-typedef double scale(const struct analysis *analysis, const struct tally *tally,
-                     struct time_range time, const void *context);
-// Reads part of one process again, and has its samples vote.
-void revisit(struct analysis *analysis, uint32_t process, struct time_range time, scale *weigh,
-             const void *context, struct line_sums *sums);
+// How much a tally's time counts.
+struct scale {
+    double (*weigh)(const struct analysis *analysis, const struct tally *tally,
+                    const void *context);
+    const void *context;
+    const double *by_bucket; // a further factor for each; may be null
+};
+
+// Adds one process's weighted time by line.
+void weigh_process(struct analysis *analysis, uint32_t process, struct time_range time,
+                   struct scale scale, struct line_sums *sums);
+struct time_range bucket_time(const struct analysis *analysis, size_t bucket);
 
 // In wording.c. These texts are printable, and last as long as the findings.
 

@@ -2,7 +2,7 @@
 #include "findings/rules.h"
 
 #include "common/text.h"
-#include "store/sources.h"
+#include "query/catalog.h"
 
 #include <string.h>
 
@@ -28,8 +28,8 @@ static bool calls_pickle(const struct analysis *analysis, struct code_site site)
     struct frame frame = dictionary_frame(&profile->dictionary, site.frame);
     struct source_search search = {.path = dictionary_string(&profile->dictionary, frame.file)};
     struct buffer text = {0};
-    recording_read_sources(profile->recording, match_source, &search);
-    recording_read_source_text(profile->recording, search.text, &text);
+    catalog_read_sources(profile, match_source, &search);
+    catalog_read_source_text(profile, search.text, &text);
     char *rest = (char *)text.bytes, *line = NULL;
     for (uint32_t number = 0; number < frame.line && (line = strsep(&rest, "\n"));)
         number++;
@@ -44,7 +44,7 @@ static void find_pickling_lines(const struct analysis *analysis, struct map *fra
 {
     struct line_sums leaves = {0};
     struct top_line lines[LINES_READ];
-    array_each(tally, &analysis->survey->tallies) {
+    array_each(tally, &analysis->stats->tallies) {
         struct code_site site = code_sites_get(analysis->sites, tally->site);
         if (state_is_running(tally->state) && site.is_own && !site.callee)
             line_sums_add(&leaves, (struct line_part){tally->site, .amount = tally->seconds});
@@ -81,7 +81,7 @@ void find_serialization(struct analysis *analysis)
     struct line_sums all = {0}, own = {0};
     double whole_seconds = analysis->work_seconds;
     find_pickling_lines(analysis, &pickling);
-    array_each(tally, &analysis->survey->tallies) {
+    array_each(tally, &analysis->stats->tallies) {
         struct code_site site = code_sites_get(analysis->sites, tally->site);
         whole_seconds +=
             state_is_running(tally->state) && !is_work(analysis, tally) ? tally->seconds : 0;

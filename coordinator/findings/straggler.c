@@ -19,7 +19,8 @@ enum culprit {
 
 struct suspect {
     enum culprit culprit;
-    const struct task_group *group;
+    const struct task_stats *group;
+    const char *key;  // of the one task
     uint32_t process; // for a node, its process with the most of the group
     struct time_range when;
     size_t count, peers;
@@ -27,47 +28,66 @@ struct suspect {
     double share;                  // of the run, that it adds
 };
 
-static struct suspect suspect_task(const struct analysis *analysis, const struct task_group *group)
+// Only the runs of the process that had it are read.
+static void find_longest(struct analysis *analysis, const struct worker_task_stats *worker,
+                         struct suspect *suspect)
 {
-    const float *sorted = group->durations.items;
-    size_t count = group->durations.count;
-    struct time_range when = {group->longest.start_ns, group->longest.end_ns};
-    double seconds = time_range_seconds(when), excess = seconds - sorted[count / 2];
+    struct task_runs runs;
+    query_intervals(analysis->profile, (struct filter){ONLY_PROCESS(worker->process)}, RUN_TIMES,
+                    &runs);
+    array_each(run, &runs.list) {
+        if (run->group == worker->group && task_run_is_own(run) &&
+            time_range_seconds(run->time) > time_range_seconds(suspect->when)) {
+            suspect->key = arena_text(&analysis->findings->arena, task_run_name(&runs, run));
+            suspect->when = run->time;
+        }
+    }
+    task_runs_fini(&runs);
+}
+
+// The workers are those of the group.
+static struct suspect suspect_task(struct analysis *analysis, const struct task_stats *group,
+                                   const struct worker_task_stats *workers, size_t count)
+{
+    double seconds = seconds_from_ns(group->longest_ns), usual = seconds_from_ns(group->median_ns);
+    double share = (seconds - usual) / time_range_seconds(analysis->coverage->whole);
     // Against the upper quartile, so that a wide spread is no outlier.
-    if (count < MIN_TASKS || seconds < TASK_FACTOR * sorted[(count - 1) * 3 / 4] ||
-        !is_enough(analysis, seconds))
+    if (!count || group->count < MIN_TASKS ||
+        seconds < TASK_FACTOR * seconds_from_ns(group->upper_quartile_ns) ||
+        !is_enough(analysis, seconds) || share < MIN_SHARE)
         return (struct suspect){0};
-    return (struct suspect){ONE_TASK,
-                            group,
-                            group->longest.process,
-                            when,
-                            1,
-                            group->count - 1,
-                            seconds,
-                            sorted[count / 2],
-                            excess / time_range_seconds(analysis->coverage->whole)};
+    const struct worker_task_stats *worker = workers;
+    for (size_t i = 0; i < count; i++)
+        worker = workers[i].longest_ns > worker->longest_ns ? &workers[i] : worker;
+    struct suspect suspect = {ONE_TASK, group, "",   worker->process, {0}, 1, group->count - 1,
+                              seconds,  usual, share};
+    find_longest(analysis, worker, &suspect);
+    return suspect;
 }
 
 // `own` is the sum over a worker or node, and `busiest` the largest of its parts.
-static struct suspect suspect_place(const struct analysis *analysis, const struct shift *all,
-                                    const struct shift *own, const struct shift *busiest)
+static struct suspect suspect_place(const struct analysis *analysis,
+                                    const struct worker_task_stats *all,
+                                    const struct worker_task_stats *own,
+                                    const struct worker_task_stats *busiest)
 {
-    struct shift rest = {.count = all->count - own->count,
-                         .seconds = all->seconds - own->seconds,
-                         .squares = all->squares - own->squares};
+    struct worker_task_stats rest = {.count = all->count - own->count,
+                                     .seconds = all->seconds - own->seconds,
+                                     .squares = all->squares - own->squares};
     if (own->count < MIN_TASKS || rest.count < MIN_TASKS)
         return (struct suspect){0};
     double mean = own->seconds / (double)own->count, usual = rest.seconds / (double)rest.count;
     if (mean < PLACE_FACTOR * usual || mean < MIN_TICKS * analysis->tick_seconds ||
-        mean - usual <
-            MIN_SIGMAS * sqrt(shift_variance_of_mean(own) + shift_variance_of_mean(&rest)) ||
+        mean - usual < MIN_SIGMAS * sqrt(worker_task_stats_variance_of_mean(own) +
+                                         worker_task_stats_variance_of_mean(&rest)) ||
         !is_enough(analysis, own->seconds))
         return (struct suspect){0};
     double excess = MIN(busiest->seconds, time_range_seconds(busiest->span)) * (1 - usual / mean);
-    return (struct suspect){
-        ONE_WORKER,    NULL,       busiest->process,
-        busiest->span, own->count, rest.count,
-        mean,          usual,      excess / time_range_seconds(analysis->coverage->whole)};
+    return (struct suspect){ONE_WORKER,    NULL,
+                            NULL,          busiest->process,
+                            busiest->span, own->count,
+                            rest.count,    mean,
+                            usual,         excess / time_range_seconds(analysis->coverage->whole)};
 }
 
 static uint32_t node_of(const struct analysis *analysis, uint32_t process)
@@ -76,31 +96,31 @@ static uint32_t node_of(const struct analysis *analysis, uint32_t process)
 }
 
 struct node_sum {
-    struct shift sum;
-    const struct shift *busiest;
+    struct worker_task_stats sum;
+    const struct worker_task_stats *busiest;
 };
 
-// The shifts are those of one group.
-static struct suspect suspect_places(const struct analysis *analysis, const struct shift *shifts,
-                                     size_t count)
+// The workers are those of one group.
+static struct suspect suspect_places(const struct analysis *analysis,
+                                     const struct worker_task_stats *workers, size_t count)
 {
-    struct shift all = {0};
+    struct worker_task_stats all = {0};
     struct intern keys = {0};
     ARRAY(struct node_sum) nodes = {0};
-    for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
+    for (const struct worker_task_stats *worker = workers; worker < workers + count; worker++) {
         uint32_t index =
-            intern_add(&keys, &(uint32_t){node_of(analysis, shift->process)}, sizeof index);
+            intern_add(&keys, &(uint32_t){node_of(analysis, worker->process)}, sizeof index);
         array_extend_to(&nodes, index);
         struct node_sum *node = &nodes.items[index];
-        shift_add(&all, shift);
-        shift_add(&node->sum, shift);
-        if (!node->busiest || shift->seconds > node->busiest->seconds)
-            node->busiest = shift;
+        worker_task_stats_add(&all, worker);
+        worker_task_stats_add(&node->sum, worker);
+        if (!node->busiest || worker->seconds > node->busiest->seconds)
+            node->busiest = worker;
     }
     struct suspect worst = {0};
-    for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
-        struct suspect worker = suspect_place(analysis, &all, shift, shift);
-        worst = worker.share > worst.share ? worker : worst;
+    for (const struct worker_task_stats *worker = workers; worker < workers + count; worker++) {
+        struct suspect one = suspect_place(analysis, &all, worker, worker);
+        worst = one.share > worst.share ? one : worst;
     }
     // A node's worker is as slow as the node, unless the fault is the worker's own.
     double bar = worst.share * 0.8;
@@ -117,12 +137,11 @@ static struct suspect suspect_places(const struct analysis *analysis, const stru
     return worst;
 }
 
-static double weigh(const struct analysis *analysis, const struct tally *tally,
-                    struct time_range time, const void *group)
+static double weigh(const struct analysis *analysis, const struct tally *tally, const void *group)
 {
-    (void)analysis, (void)time;
+    (void)analysis;
     return tally->role == THREAD_ROLE_TASK &&
-           tally->group == ((const struct task_group *)group)->name;
+           tally->group == ((const struct task_stats *)group)->group;
 }
 
 // Seconds by line in one of the suspect's tasks, less those in a usual one. Returns its imports'.
@@ -130,9 +149,10 @@ static double compare(struct analysis *analysis, const struct suspect *suspect,
                       struct line_sums *difference)
 {
     struct line_sums own = {0}, rest = {0};
-    revisit(analysis, suspect->process, suspect->when, weigh, suspect->group, &own);
-    array_each(tally, &analysis->survey->tallies)
-        if (weigh(analysis, tally, suspect->when, suspect->group) > 0)
+    weigh_process(analysis, suspect->process, suspect->when,
+                  (struct scale){weigh, .context = suspect->group}, &own);
+    array_each(tally, &analysis->stats->tallies)
+        if (weigh(analysis, tally, suspect->group) > 0)
             line_sums_add(&rest, (struct line_part){tally->site, tally->group, tally->seconds});
     double importing_seconds = 0;
     array_each(part, &own.parts) {
@@ -154,14 +174,14 @@ static double compare(struct analysis *analysis, const struct suspect *suspect,
 
 static const char *describe(struct analysis *analysis, const struct suspect *suspect)
 {
-    const char *group = say_string(analysis, suspect->group->name);
+    const char *group = say_string(analysis, suspect->group->group);
     const char *seconds = say_seconds(analysis, suspect->seconds);
     const char *usual = say_seconds(analysis, suspect->usual_seconds);
     const char *process = say_process(analysis, suspect->process);
     if (suspect->culprit == ONE_TASK)
         return say(analysis, "task %s ran for %s in %s, while the median of %zu %s tasks is %s",
-                   say_string(analysis, suspect->group->longest.name), seconds, process,
-                   suspect->group->count, group, usual);
+                   say(analysis, "%.200s", suspect->key), seconds, process, suspect->group->count,
+                   group, usual);
     return say(analysis, "%s tasks take %s %s %.255s and %s elsewhere", group, seconds,
                suspect->culprit == ONE_NODE ? "on node" : "in",
                suspect->culprit == ONE_NODE
@@ -187,11 +207,7 @@ static void report(struct analysis *analysis, const struct suspect *suspect)
         finding_set_process(analysis, finding, suspect->process);
         finding_set_line(analysis, finding, top);
         finding->pid = suspect->culprit == ONE_NODE ? 0 : finding->pid;
-        finding->key = suspect->culprit == ONE_TASK
-                           ? arena_text(&analysis->findings->arena,
-                                        dictionary_string(&analysis->profile->dictionary,
-                                                          suspect->group->longest.name))
-                           : NULL;
+        finding->key = suspect->key;
         finding->when = suspect->when;
         finding->message = say(analysis, "%s, and %s of the difference is in %s; %s",
                                describe(analysis, suspect), say_seconds(analysis, top.amount),
@@ -212,15 +228,16 @@ static int by_share(const void *a, const void *b)
 
 void find_stragglers(struct analysis *analysis)
 {
-    struct survey *survey = analysis->survey;
+    struct run_stats *stats = analysis->stats;
     ARRAY(struct suspect) suspects = {0};
     size_t next = 0;
-    array_each(group, &survey->groups) {
+    array_each(group, &stats->groups) {
         size_t first = next;
-        while (next < survey->shifts.count && survey->shifts.items[next].group == group->name)
+        while (next < stats->workers.count && stats->workers.items[next].group == group->group)
             next++;
-        struct suspect task = suspect_task(analysis, group);
-        struct suspect site = suspect_places(analysis, survey->shifts.items + first, next - first);
+        struct suspect task =
+            suspect_task(analysis, group, stats->workers.items + first, next - first);
+        struct suspect site = suspect_places(analysis, stats->workers.items + first, next - first);
         site.group = group;
         if (MAX(task.share, site.share) >= MIN_SHARE)
             array_push(&suspects, task.share > site.share ? task : site);

@@ -1,4 +1,4 @@
 add_module(query
-  SOURCES alignment.c coverage.c deaths.c executions.c profile.c ranking.c ray_calls.c ray_events.c
-          scan.c stack_class.c stints.c task_figures.c task_group.c totals.c
-  USES codec common model store wire)
+  SOURCES catalog.c coverage.c deaths.c intervals.c labels.c metrics.c profile.c query.c ranking.c
+          ray_events.c scan.c selector.c task_stats.c
+  USES codec common facts model store wire)

@@ -1,15 +1,8 @@
 // When each selected node was sampled, and how well that is placed in time.
 #pragma once
 
+#include "facts/covered.h"
 #include "query/profile.h"
-
-struct time_range {
-    int64_t start_ns, end_ns;
-};
-
-double time_range_seconds(struct time_range range);
-double time_range_overlap_seconds(struct time_range a, struct time_range b);
-void time_range_include(struct time_range *range, struct time_range part); // a zeroed one is empty
 
 struct node_coverage {
     ARRAY(struct time_range) ranges; // in order, and within the selection

@@ -1,6 +1,7 @@
 #include "query/deaths.h"
 
 #include "common/text.h"
+#include "store/deaths.h"
 
 #include <signal.h>
 #include <string.h>
@@ -29,8 +30,10 @@ static bool was_at_work(const struct death *death)
 static bool is_selected(const struct profile *profile, const struct death *death)
 {
     const struct node_row *node = profile_find_node(profile, death->node);
-    return node && profile_selects_node(profile, node) &&
-           profile_selects_process(profile, death->process.pid, death->process.labels) &&
+    return node &&
+           profile_selects_process(profile, node, death->process.pid, death->process.labels) &&
+           (!profile->selection.only_process ||
+            deaths_find_process(profile, death, &(uint32_t){0})) &&
            MAX(death->time_ns, 0) >= profile->selection.from_ns &&
            death->time_ns < profile->selection.to_ns;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "query/profile.h"
-#include "store/deaths.h"
 
 #define MAX_DEATHS_LISTED 1000
 
@@ -15,7 +14,7 @@ struct deaths {
 void deaths_init(struct deaths *deaths, const struct profile *profile);
 void deaths_fini(struct deaths *deaths);
 
-// After a scan.
+// Among those that the profile has met.
 MUST_CHECK bool deaths_find_process(const struct profile *profile, const struct death *death,
                                     uint32_t *index);
 

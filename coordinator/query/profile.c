@@ -1,8 +1,11 @@
 #include "query/profile.h"
 
 #include "common/text.h"
+#include "facts/event_kinds.h"
+#include "facts/task_group.h"
+#include "facts/task_runs.h"
 #include "model/role.h"
-#include "query/task_group.h"
+#include "store/reader.h"
 
 #include <string.h>
 
@@ -46,46 +49,36 @@ static bool selects_process(const struct selection *selection, uint32_t pid, con
     return selects_pid(selection, pid);
 }
 
-bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels)
-{
-    uint32_t only_pid = profile->selection.only_process.pid;
-    return (!only_pid || pid == only_pid) && selects_process(&profile->selection, pid, labels);
-}
-
-bool profile_leaves_out(const struct profile *profile, const struct node_row *node, uint32_t pid,
-                        const char *labels)
+bool profile_selects_process(const struct profile *profile, const struct node_row *node,
+                             uint32_t pid, const char *labels)
 {
     const struct selection *unless = profile->selection.unless;
-    return unless && selects_name(unless, node) && selects_process(unless, pid, labels);
+    return profile_selects_node(profile, node) &&
+           selects_process(&profile->selection, pid, labels) &&
+           !(unless && selects_name(unless, node) && selects_process(unless, pid, labels));
 }
 
-bool profile_selects_task(const struct profile *profile, const char *name, uint32_t task_source)
+bool profile_selects_task(const struct profile *profile, const char *name, const char *group)
 {
     const char *pattern = profile->selection.task;
-    struct buffer group = {0};
-    bool is_selected =
-        !pattern || (*name && (text_matches(pattern, name) ||
-                               text_matches(pattern, task_group(name, task_source, &group))));
-    buffer_fini(&group);
-    return is_selected;
+    return !pattern || (*name && (text_matches(pattern, name) || text_matches(pattern, group)));
 }
 
 bool profile_selects_event(const struct profile *profile, const struct event *event)
 {
-    uint32_t task_source = event->kind == WIRE__EVENT_KIND__DASK_TASK  ? TASK_SOURCE_DASK
-                           : event->kind == WIRE__EVENT_KIND__RAY_TASK ? TASK_SOURCE_RAY
-                                                                       : TASK_SOURCE_ASYNCIO;
-    bool is_task =
-        task_source != TASK_SOURCE_ASYNCIO || event->kind == WIRE__EVENT_KIND__ASYNCIO_TASK;
-    return event->end_ns > profile->selection.from_ns &&
-           event->start_ns < profile->selection.to_ns &&
-           profile_selects_task(profile, is_task ? event->name : "", task_source);
+    const struct event_kind *kind = event_kind(event->kind);
+    struct buffer group = {0};
+    bool is_selected =
+        !profile->selection.task ||
+        (kind->is_task && profile_selects_task(profile, event->name,
+                                               task_group(event->name, kind->task_source, &group)));
+    buffer_fini(&group);
+    return is_selected;
 }
 
-void profile_clip_event(const struct profile *profile, struct event *event)
+struct time_range profile_range(const struct profile *profile)
 {
-    event->start_ns = MAX(event->start_ns, profile->selection.from_ns);
-    event->end_ns = MIN(event->end_ns, profile->selection.to_ns);
+    return (struct time_range){profile->selection.from_ns, profile->selection.to_ns};
 }
 
 bool profile_init(struct profile *profile, struct recording *recording, struct selection selection,
@@ -93,8 +86,12 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
 {
     *profile = (struct profile){.recording = recording, .selection = selection};
     dictionary_init(&profile->dictionary);
+    code_sites_init(&profile->sites, &profile->dictionary);
     recording_read_run(recording, &profile->run);
     recording_read_nodes(recording, &profile->texts, &profile->nodes);
+    profile->reader = NEW(struct store_reader);
+    store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
+                      &profile->dictionary);
     if (!recording_check(recording, error))
         return false;
     array_each(pattern, &selection.nodes) {
@@ -109,19 +106,83 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
     return true;
 }
 
+bool profile_open(struct profile *profile, const char *path, struct selection selection,
+                  struct error *error)
+{
+    *profile = (struct profile){0};
+    bool is_open = recording_open(path, &profile->recording, &profile->run, error) &&
+                   profile_init(profile, profile->recording, selection, error);
+    profile->owns_recording = true;
+    return is_open;
+}
+
 void profile_fini(struct profile *profile)
 {
+    if (profile->reader)
+        store_reader_fini(profile->reader);
+    free(profile->reader);
+    if (profile->owns_recording)
+        recording_close(profile->recording);
+    code_sites_fini(&profile->sites);
     dictionary_fini(&profile->dictionary);
     array_fini(&profile->nodes);
     array_fini(&profile->processes);
     array_fini(&profile->threads);
-    reading_sums_fini(&profile->readings);
+    array_fini(&profile->counters);
     arena_fini(&profile->texts);
-    intern_fini(&profile->process_keys);
-    intern_fini(&profile->thread_keys);
-    array_each(clock, &profile->real_clocks)
-        array_fini(clock);
-    array_fini(&profile->real_clocks);
+    map_fini(&profile->process_indexes);
+    map_fini(&profile->thread_indexes);
+    array_each(values, &profile->derived)
+        array_fini(values);
+    array_fini(&profile->derived);
+    array_fini(&profile->selected_rows);
+}
+
+bool profile_check(const struct profile *profile, struct error *error)
+{
+    return store_reader_check(profile->reader, error);
+}
+
+static uint32_t find_index(struct map *indexes, uint64_t identity)
+{
+    if (!map_get(indexes, identity))
+        map_put(indexes, identity, indexes->count + 1);
+    return map_get(indexes, identity) - 1;
+}
+
+// A rename gives a process or thread a new row. Rows are met in no order, but are numbered in one.
+uint32_t profile_meet_process(struct profile *profile, uint32_t row_id)
+{
+    struct process_row row = dictionary_process(&profile->dictionary, row_id);
+    if (!row.pid)
+        return WHOLE_NODE;
+    uint64_t identity = process_identity(&profile->dictionary, row_id);
+    uint32_t index = find_index(&profile->process_indexes, identity);
+    array_extend_to(&profile->processes, index);
+    struct profile_process *process = &profile->processes.items[index];
+    if (row_id >= process->row_id) {
+        process->node = row.node;
+        process->identity = identity;
+        process->row = row;
+        process->row_id = row_id;
+    }
+    return index;
+}
+
+uint32_t profile_meet_thread(struct profile *profile, uint32_t row_id)
+{
+    struct thread_row row = dictionary_thread(&profile->dictionary, row_id);
+    uint32_t process = profile_meet_process(profile, row.process);
+    uint32_t index = find_index(&profile->thread_indexes, (uint64_t)process << 32 | row.tid);
+    array_extend_to(&profile->threads, index);
+    struct profile_thread *thread = &profile->threads.items[index];
+    thread->process = process;
+    thread->tid = row.tid;
+    if (row.name != EMPTY_STRING && row_id >= thread->row_id) {
+        thread->name = row.name;
+        thread->row_id = row_id;
+    }
+    return index;
 }
 
 static int by_id(const void *id, const void *node)
@@ -134,28 +195,6 @@ const struct node_row *profile_find_node(const struct profile *profile, int64_t 
     return profile->nodes.count ? bsearch(&id, profile->nodes.items, profile->nodes.count,
                                           sizeof(struct node_row), by_id)
                                 : NULL;
-}
-
-int64_t profile_time_from_real(const struct profile *profile, uint32_t process, int64_t real_ns)
-{
-    int64_t started_ns = MAX(profile->run.started_real_ns, 0);
-    struct real_anchor nearest = {started_ns, started_ns, 0, 0};
-    int64_t least_ns = INT64_MAX;
-    array_each(anchor, &profile->real_clocks.items[profile->processes.items[process].node]) {
-        int64_t apart_ns = MAX(anchor->real_ns - real_ns, real_ns - anchor->real_end_ns);
-        if (apart_ns < least_ns) {
-            least_ns = apart_ns;
-            nearest = *anchor;
-        }
-    }
-    // Within the segment, the two clocks' drift is shared out.
-    int64_t within_ns = CLAMP(real_ns, nearest.real_ns, nearest.real_end_ns);
-    double along = (double)(within_ns - nearest.real_ns) /
-                   (double)MAX(nearest.real_end_ns - nearest.real_ns, 1);
-    int64_t run_ns = nearest.run_ns +
-                     (int64_t)(along * (double)(nearest.run_end_ns - nearest.run_ns)) +
-                     CLAMP(real_ns - within_ns, -MAX_TIME_NS, MAX_TIME_NS);
-    return CLAMP(run_ns, -MAX_TIME_NS, MAX_TIME_NS);
 }
 
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text)
@@ -185,22 +224,22 @@ void profile_label_gpu(const struct profile *profile, uint32_t device, bool with
         buffer_format(text, " (%s)", label.value);
 }
 
-void profile_label_gauge(const struct profile *profile, const struct reading *reading,
+void profile_label_gauge(const struct profile *profile, Wire__Gauge gauge, uint32_t device,
                          struct buffer *text)
 {
-    if (reading->device != EMPTY_STRING) {
-        profile_label_gpu(profile, reading->device, false, text);
+    if (device != EMPTY_STRING) {
+        profile_label_gpu(profile, device, false, text);
         buffer_append_text(text, " ");
     }
-    buffer_append_text(text, gauges[reading->gauge].label);
+    buffer_append_text(text, gauges[gauge].label);
 }
 
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
                        struct buffer *text)
 {
-    uint32_t key[] = {process, tid}, index;
-    if (intern_find(&profile->thread_keys, key, sizeof key, &index))
-        profile_label_thread(profile, index, text);
+    uint64_t number = map_get(&profile->thread_indexes, (uint64_t)process << 32 | tid);
+    if (number)
+        profile_label_thread(profile, number - 1, text);
     else
         buffer_format(text, "thread %u", tid);
 }

@@ -1,133 +1,118 @@
-// A recording as readers see it: one dictionary, one clock, and only what the user selected.
+// A recording as readers see it: one dictionary, one clock, and only what the user selected. Ask it
+// things through query.h, intervals.h and scan.h.
+//
+// Those calls return no status. The first failure sticks, and profile_check() reports it.
 #pragma once
 
-#include "common/options.h"
-#include "store/recording.h"
+#include "facts/aggregate.h"
+#include "facts/code_sites.h"
+#include "facts/run.h"
+#include "model/gauge.h"
 
 #define STATE_BIT(state) (1U << (state))
 #define RUNNING_STATES (STATE_BIT(STATE_PYTHON) | STATE_BIT(STATE_NATIVE))
 #define ALL_STATES (STATE_BIT(STATE_COUNT) - 1)
 #define BLOCKED_STATES (ALL_STATES & ~(STATE_BIT(STATE_BLOCKED) - 1))
 
-// Two segments may be aligned by different probes, and then meet only this closely.
-#define SEAM_NS MILLISECOND
-
 // An empty list selects all.
 struct selection {
     text_list nodes; // names or shell patterns
     integer_list pids;
-    text_list labels; // KEY=PATTERN, all of which must match
-    const char *task; // a shell pattern for its name or group, or null
+    text_list labels;     // of processes: KEY=PATTERN, all of which must match
+    text_list conditions; // the same, on the labels of query/labels.h
+    const char *task;     // a shell pattern for its name or group, or null
     int64_t from_ns, to_ns;
     unsigned states;
-    const struct selection *unless;  // leaves out the processes that this selects; may be null
-    int64_t only_node;               // an id, or 0
-    struct process_row only_process; // with a pid of 0, any
+    const struct selection *unless; // leaves out the processes that this selects; may be null
+    int64_t only_node;              // an id, or 0
+    uint64_t only_process;          // an identity, or 0
 };
+
 #define SELECT_EVERYTHING ((struct selection){.to_ns = INT64_MAX, .states = ALL_STATES})
 
-// These two are known once a scan has met them, and bear the last names that it met.
+// These two are known once an answer has had them, and bear their last names. Their figures come
+// from profile_load_totals().
 struct profile_process {
     uint32_t node; // an index
     struct process_row row;
     uint32_t row_id;
-    struct rss peak;
+    uint64_t identity;
+    struct time_range seen;
+    struct rss peak; // each part at its own
+    int64_t peak_resident_kib;
 };
 
 struct profile_thread {
     uint32_t process; // an index
-    uint32_t tid, name;
-    int64_t cpu_ns, starved_ns;
+    uint32_t tid, name, row_id;
+    int64_t wall_ns, spans, cpu_ns, starved_ns;
 };
 
-struct observation {
-    uint32_t thread; // an index
-    struct sample sample;
-    int64_t start_ns, end_ns;   // only in a scan with times
-    int64_t weight_ns;          // by the node's clock, so that it is whole periods
-    int64_t cpu_ns, growth_kib; // as in struct span; without times, growth is the rises alone
-    bool begins_task;
-    int64_t gpu_ns, gpu_kib; // only in a charge, which has no length
+// One gauge of one owner and device, over the selection.
+struct counter_sum {
+    Wire__Gauge gauge;
+    uint32_t node, process, device; // as in a reading
+    int64_t length_ns, mean, peak, limit;
 };
 
-// Processes are indexes, and times the run's. Each function may be null.
-struct observers {
+// Hears how many samples a scan has passed, and may end it. The function may be null.
+struct progress {
     void *context;
-    bool needs_times; // then each thread's samples come in order; without, it is much faster
-    void (*sample)(void *context, const struct observation *observation);
-    void (*level)(void *context, const struct rss_interval *level);
-    void (*event)(void *context, const struct event *event); // only with times
-    void (*reading)(void *context, const struct reading *reading);
-    void (*gpu_sample)(void *context, const struct observation *observation); // each comes late
+    bool (*should_end)(void *context, int64_t spans);
 };
 
-// One segment, by its node's real clock and by the run's.
-struct real_anchor {
-    int64_t real_ns, real_end_ns;
-    int64_t run_ns, run_end_ns;
-};
-
-// Hears of each selected segment once it is read, and may end the scan. The function may be null.
-struct pace {
-    void *context;
-    bool (*should_end)(void *context, const struct segment_row *segment);
-};
-
+// It must not move.
 struct profile {
-    struct recording *recording;
     struct run run;
-    struct selection selection;
+    struct selection selection; // it may be narrowed until the first question
     struct dictionary dictionary;
+    struct code_sites sites;
     node_rows nodes;
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
-    struct reading_sums readings; // of the last scan
-    size_t damaged_segments;      // the most that a scan has met
-    struct pace pace;
-    bool was_scanned;
-    bool was_cut_short; // the last scan, by its pace
+    ARRAY(struct counter_sum) counters;
+    struct progress progress;
+    bool was_asked;
+    bool was_cut_short; // the last scan
 
+    // This module's own.
+    struct recording *recording;
+    struct store_reader *reader;
+    bool owns_recording, has_totals;
     struct arena texts;
-    struct intern process_keys, thread_keys;
-    ARRAY(ARRAY(struct real_anchor)) real_clocks; // by node
+    struct map process_indexes, thread_indexes; // by identity, plus 1
+    ARRAY(number_list) derived;                 // by label, then by what it is derived from
+    ARRAY(uint8_t) selected_rows;               // of processes, plus 1
 };
 
-// The recording stays the caller's, and so do the selection's lists. Fails if the selection names a
-// node that is not there. Finish the profile either way.
+// The selection's lists stay the caller's. Fails if it names a node that is not there. Finish the
+// profile either way.
+MUST_CHECK bool profile_open(struct profile *profile, const char *path, struct selection selection,
+                             struct error *error);
+// The same on a recording that stays the caller's.
 MUST_CHECK bool profile_init(struct profile *profile, struct recording *recording,
                              struct selection selection, struct error *error);
 void profile_fini(struct profile *profile);
+MUST_CHECK bool profile_check(const struct profile *profile, struct error *error);
 
-MUST_CHECK bool profile_scan(struct profile *profile, const struct observers *observers,
-                             struct error *error);
-
-// After a scan: reads part of one process's samples again, and leaves the profile as it is. A
-// failure sticks to the recording.
-void profile_revisit(struct profile *profile, uint32_t process, int64_t from_ns, int64_t to_ns,
-                     const struct observers *observers);
-
-// Of the batches that a scan with times would read.
-int64_t profile_selected_bytes(struct profile *profile);
-
+struct time_range profile_range(const struct profile *profile); // that is selected
 const struct node_row *profile_find_node(const struct profile *profile, int64_t id); // or null
-// After a scan: from the real time of the process's node.
-int64_t profile_time_from_real(const struct profile *profile, uint32_t process, int64_t real_ns);
-
 bool profile_selects_node(const struct profile *profile, const struct node_row *node);
-bool profile_selects_process(const struct profile *profile, uint32_t pid, const char *labels);
-bool profile_leaves_out(const struct profile *profile, const struct node_row *node, uint32_t pid,
-                        const char *labels); // for `unless`
-bool profile_selects_task(const struct profile *profile, const char *name, uint32_t task_source);
-bool profile_selects_event(const struct profile *profile,
-                           const struct event *event); // by all but its process
-void profile_clip_event(const struct profile *profile, struct event *event);
+bool profile_selects_process(const struct profile *profile, const struct node_row *node,
+                             uint32_t pid, const char *labels);
+bool profile_selects_task(const struct profile *profile, const char *name, const char *group);
+bool profile_selects_event(const struct profile *profile, const struct event *event); // by its task
 
-// Labels, appended to `text`.
+// From the dictionary's rows to indexes. A node's own row gives WHOLE_NODE.
+uint32_t profile_meet_process(struct profile *profile, uint32_t row);
+uint32_t profile_meet_thread(struct profile *profile, uint32_t row);
+
+// Names, appended to `text`.
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_gpu(const struct profile *profile, uint32_t device, bool with_model,
                        struct buffer *text);
-void profile_label_gauge(const struct profile *profile, const struct reading *reading,
+void profile_label_gauge(const struct profile *profile, Wire__Gauge gauge, uint32_t device,
                          struct buffer *text);
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,
                        struct buffer *text);

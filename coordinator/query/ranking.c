@@ -1,28 +1,34 @@
 #include "query/ranking.h"
 
 #include "common/text.h"
-#include "query/stack_class.h"
-#include "query/task_group.h"
 
 #include <string.h>
 
 const char *const rank_by_names[] = {"function", "line", "task",   "key",
-                                     "process",  "node", "thread", NULL};
+                                     "process",  "node", "thread", NAMED_LABELS(LABEL_NAME) NULL};
 
 struct builder {
     struct ranking *ranking;
-    const struct profile *profile;
-    enum rank_by by;
+    struct profile *profile;
+    enum query_label label;
     bool shows_plumbing;
-    struct stack_classes classes;
     struct intern keys;
-    ARRAY(size_t) last_total; // by row, so that recursion counts once
-    struct buffer label;
+    ARRAY(size_t) last_part; // by row, so that recursion counts once
+    struct buffer text;
 };
 
-int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states)
+// One row of the query's answer.
+struct part {
+    size_t number;
+    uint32_t value;
+    enum state state;
+    double wall_ns, cpu_ns, amounts[METRIC_COUNT];
+    int64_t gpu_kib;
+};
+
+double sum_states(const double by_state_ns[STATE_COUNT], unsigned states)
 {
-    int64_t sum_ns = 0;
+    double sum_ns = 0;
     for (int state = 0; state < STATE_COUNT; state++)
         if (states & STATE_BIT(state))
             sum_ns += by_state_ns[state];
@@ -34,7 +40,7 @@ static struct ranked *find_row(struct builder *builder, const void *key, size_t 
 {
     uint32_t index = intern_add(&builder->keys, key, size);
     array_extend_to(&builder->ranking->rows, index);
-    array_extend_to(&builder->last_total, index);
+    array_extend_to(&builder->last_part, index);
     return &builder->ranking->rows.items[index];
 }
 
@@ -43,7 +49,7 @@ static struct ranked *frame_row(struct builder *builder, uint32_t id)
     const struct dictionary *dictionary = &builder->profile->dictionary;
     struct frame frame = dictionary_frame(dictionary, id);
     bool is_native = frame.line == NATIVE_LINE;
-    if (builder->by == RANK_FUNCTION || is_native)
+    if (builder->ranking->by == RANK_FUNCTION || is_native)
         frame.line = 0;
     struct ranked *row = find_row(builder, &frame, sizeof frame);
     if (row->name)
@@ -56,52 +62,28 @@ static struct ranked *frame_row(struct builder *builder, uint32_t id)
     return row;
 }
 
-static struct ranked *named_row(struct builder *builder, const char *name)
-{
-    struct ranked *row = find_row(builder, name, strlen(name));
-    if (!row->name)
-        row->name = arena_text(&builder->ranking->texts, name);
-    return row;
-}
-
-static struct ranked *task_row(struct builder *builder, const struct total *total)
-{
-    const char *name = total->task == EMPTY_STRING
-                           ? "[no task]"
-                           : dictionary_string(&builder->profile->dictionary, total->task);
-    if (builder->by == RANK_TASK)
-        name = task_group(name, total->task_source, &builder->label);
-    struct ranked *row = named_row(builder, name);
-    row->cpu_ns += total->cpu_ns;
-    return row;
-}
-
-static struct ranked *thread_row(struct builder *builder, uint32_t index)
+static struct ranked *label_row(struct builder *builder, uint32_t value)
 {
     const struct profile *profile = builder->profile;
-    const struct profile_thread *thread = &profile->threads.items[index];
-    const struct profile_process *process = &profile->processes.items[thread->process];
-    uint32_t key = builder->by == RANK_NODE      ? process->node
-                   : builder->by == RANK_PROCESS ? thread->process
-                                                 : index;
-    struct ranked *row = find_row(builder, &key, sizeof key);
+    enum query_label label = builder->label;
+    struct ranked *row = find_row(builder, &value, sizeof value);
     if (row->name)
         return row;
-    row->name = row->node = profile->nodes.items[process->node].name;
-    if (builder->by == RANK_NODE)
-        return row;
-
-    row->pid = process->row.pid;
-    if (builder->by == RANK_PROCESS)
-        row->peak = process->peak;
-    buffer_truncate(&builder->label, 0);
-    profile_label_process(profile, thread->process, &builder->label);
-    if (builder->by == RANK_THREAD) {
-        row->tid = thread->tid;
-        buffer_append_text(&builder->label, ": ");
-        profile_label_thread(profile, index, &builder->label);
+    buffer_truncate(&builder->text, 0);
+    label_describe(profile, label, value, &builder->text);
+    row->name = arena_text(&builder->ranking->texts, buffer_text(&builder->text));
+    if (label == BY_THREAD) {
+        row->tid = profile->threads.items[value].tid;
+        value = profile->threads.items[value].process;
     }
-    row->name = arena_text(&builder->ranking->texts, buffer_text(&builder->label));
+    if (label == BY_PROCESS)
+        row->peak = profile->processes.items[value].peak;
+    if (label == BY_THREAD || label == BY_PROCESS) {
+        row->pid = profile->processes.items[value].row.pid;
+        value = profile->processes.items[value].node;
+    }
+    if (label >= BY_PROCESS && label <= BY_THREAD)
+        row->node = profile->nodes.items[value].name;
     return row;
 }
 
@@ -117,145 +99,159 @@ static uint32_t stack_without_natives(const struct dictionary *dictionary, uint3
     return stack;
 }
 
-// A row that has all of the total, or null if that is shared along its stack.
-static struct ranked *sole_row(struct builder *builder, const struct total *total)
+// A row that has all of the part, or null if that is shared along its stack.
+static struct ranked *sole_row(struct builder *builder, const struct part *part)
 {
-    if (builder->by > RANK_LINE)
-        return builder->by <= RANK_KEY ? task_row(builder, total)
-                                       : thread_row(builder, total->thread);
-    struct stack_class class = stack_classes_find(&builder->classes, total->stack);
-    if (builder->shows_plumbing || class.own || class.plain == total->stack)
+    if (builder->label != BY_STACK)
+        return label_row(builder, part->value);
+    struct stack_class class = stack_classes_find(&builder->profile->sites.classes, part->value);
+    if (builder->shows_plumbing || class.own || class.plain == part->value)
         return NULL;
-    buffer_truncate(&builder->label, 0);
-    buffer_format(&builder->label, "[%s plumbing]", class.framework ? class.framework : "Python");
-    return named_row(builder, buffer_text(&builder->label));
+    char name[64];
+    snprintf(name, sizeof name, "[%s plumbing]",
+             class.framework ? class.framework->name : "Python");
+    struct ranked *row = find_row(builder, name, strlen(name));
+    row->name = row->name ? row->name : arena_text(&builder->ranking->texts, name);
+    return row;
 }
 
-static void add_total(struct builder *builder, const struct total *total, size_t number)
+static void add_to_row(struct builder *builder, struct ranked *row, const struct part *part,
+                       bool is_leaf, bool is_python_leaf)
+{
+    size_t *last = &builder->last_part.items[row - builder->ranking->rows.items];
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        // What a GPU does is the line's, and not that of the driver's function that waits for it.
+        row->self[metric] +=
+            (metric == METRIC_GPU ? is_python_leaf : is_leaf) ? part->amounts[metric] : 0;
+        row->total[metric] += *last != part->number ? part->amounts[metric] : 0;
+    }
+    row->by_state_ns[part->state] += is_leaf ? part->wall_ns : 0;
+    row->cpu_ns += part->cpu_ns;
+    row->gpu_kib = MAX(row->gpu_kib, part->gpu_kib);
+    *last = part->number;
+}
+
+static void add_part(struct builder *builder, const struct part *part)
 {
     const struct dictionary *dictionary = &builder->profile->dictionary;
-    int64_t counted_ns = builder->ranking->states & STATE_BIT(total->state) ? total->weight_ns : 0;
-    struct ranked *row = sole_row(builder, total);
+    struct stack_classes *classes = &builder->profile->sites.classes;
+    struct ranked *row = sole_row(builder, part);
     if (row) {
-        row->by_state_ns[total->state] += total->weight_ns;
-        row->total_ns += counted_ns;
-        row->total_kib = row->self_kib += total->growth_kib;
-        row->total_gpu_ns = row->self_gpu_ns += total->gpu_ns;
-        row->gpu_kib = MAX(row->gpu_kib, total->gpu_kib);
+        add_to_row(builder, row, part, true, true);
         return;
     }
-    uint32_t stack = builder->shows_plumbing
-                         ? total->stack
-                         : stack_classes_find(&builder->classes, total->stack).plain;
-    // What a GPU does is the line's, and not that of the driver's function that waits for it.
+    uint32_t stack =
+        builder->shows_plumbing ? part->value : stack_classes_find(classes, part->value).plain;
     uint32_t caller = stack_without_natives(dictionary, stack);
-    uint32_t leaf = builder->by == RANK_LINE ? caller : stack;
-    for (uint32_t id = leaf; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent) {
-        if (!builder->shows_plumbing &&
-            stack_classes_find(&builder->classes, id).origin == ORIGIN_PLUMBING)
-            continue;
-        row = frame_row(builder, dictionary_stack(dictionary, id).frame);
-        size_t *last = &builder->last_total.items[row - builder->ranking->rows.items];
-        if (id == leaf) {
-            row->by_state_ns[total->state] += total->weight_ns;
-            row->self_kib += total->growth_kib;
-        }
-        row->self_gpu_ns += id == caller ? total->gpu_ns : 0;
-        row->gpu_kib = MAX(row->gpu_kib, total->gpu_kib);
-        if (*last != number) {
-            row->total_gpu_ns += total->gpu_ns;
-            row->total_ns += counted_ns;
-            row->total_kib += total->growth_kib;
-        }
-        *last = number;
-    }
+    uint32_t leaf = builder->ranking->by == RANK_LINE ? caller : stack;
+    for (uint32_t id = leaf; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent)
+        if (builder->shows_plumbing || stack_classes_find(classes, id).origin != ORIGIN_PLUMBING)
+            add_to_row(builder, frame_row(builder, dictionary_stack(dictionary, id).frame), part,
+                       id == leaf, id == caller);
 }
 
-static int by_time(const void *a, const void *b)
-{
-    const struct ranked *first = a, *second = b;
-    int order = COMPARE(second->self_ns, first->self_ns);
-    order = order ? order : COMPARE(second->total_ns, first->total_ns);
-    return order ? order : strcmp(first->name, second->name);
-}
-
-static int by_growth(const void *a, const void *b)
-{
-    const struct ranked *first = a, *second = b;
-    int order = COMPARE(second->self_kib, first->self_kib);
-    order = order ? order : COMPARE(second->total_kib, first->total_kib);
-    return order ? order : by_time(a, b);
-}
-
-static int by_gpu(const void *a, const void *b)
-{
-    const struct ranked *first = a, *second = b;
-    int order = COMPARE(second->self_gpu_ns, first->self_gpu_ns);
-    order = order ? order : COMPARE(second->total_gpu_ns, first->total_gpu_ns);
-    return order ? order : by_time(a, b);
-}
-
-static void take_figures(void *context, const char *group, const struct task_figures *figures)
-{
-    named_row(context, group)->tasks = *figures;
-}
-
-static void build(struct builder *builder, const total_list *totals)
+static void add_answer(struct builder *builder, const struct aggregate *answer, unsigned states)
 {
     struct ranking *ranking = builder->ranking;
-    const struct profile *profile = builder->profile;
-    for (size_t i = 0; i < totals->count; i++)
-        add_total(builder, &totals->items[i], i + 1);
-    for (uint32_t i = 0; ranking->has_starvation && i < profile->threads.count; i++) {
-        struct ranked *row = thread_row(builder, i);
-        row->cpu_ns += profile->threads.items[i].cpu_ns;
-        row->starved_ns += profile->threads.items[i].starved_ns;
+    for (size_t row = 0; row < answer->count; row++)
+        ranking->by_state_ns[aggregate_key(answer, row)[1]] +=
+            aggregate_get(answer, row, FIELD_WALL_NS);
+    ranking->states = states                                                 ? states
+                      : sum_states(ranking->by_state_ns, RUNNING_STATES) > 0 ? RUNNING_STATES
+                                                                             : ALL_STATES;
+    for (size_t row = 0; row < answer->count; row++) {
+        const uint32_t *key = aggregate_key(answer, row);
+        struct part part = {row + 1,
+                            key[0],
+                            key[1],
+                            aggregate_get(answer, row, FIELD_WALL_NS),
+                            aggregate_get(answer, row, FIELD_CPU_NS),
+                            .gpu_kib = aggregate_integer(answer, row, FIELD_GPU_KIB)};
+        for (int metric = 0; metric < METRIC_COUNT; metric++) {
+            if (metric != METRIC_TIME || ranking->states & STATE_BIT(part.state))
+                part.amounts[metric] = aggregate_get(answer, row, metric_specs[metric].field);
+            ranking->sums[metric] += part.amounts[metric];
+        }
+        add_part(builder, &part);
     }
-    // A function that never counts is noise. A thread, process, node or task that never does is
-    // news.
-    for (size_t i = ranking->rows.count; i-- > 0;) {
-        struct ranked *row = &ranking->rows.items[i];
-        row->self_ns = sum_states(row->by_state_ns, ranking->states);
-        int64_t amounts[] = {row->total_ns, row->total_kib, row->total_gpu_ns};
-        if (!amounts[ranking->metric] && builder->by <= RANK_LINE)
-            array_remove(&ranking->rows, i);
-    }
-    array_sort(&ranking->rows, ranking->metric == METRIC_TIME     ? by_time
-                               : ranking->metric == METRIC_MEMORY ? by_growth
-                                                                  : by_gpu);
 }
 
-bool ranking_init(struct ranking *ranking, struct profile *profile, struct ranking_options options,
-                  struct error *error)
+static void add_usage(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    for (uint32_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        struct ranked *row =
+            label_row(builder, builder->label == BY_THREAD ? i
+                               : builder->label == BY_PROCESS
+                                   ? thread->process
+                                   : profile->processes.items[thread->process].node);
+        row->cpu_ns += (double)thread->cpu_ns;
+        row->starved_ns += (double)thread->starved_ns;
+    }
+}
+
+static void add_task_stats(struct builder *builder)
+{
+    task_stats_list groups = {0};
+    task_stats_collect(builder->profile, RUN_USAGE, true, &groups);
+    array_each(group, &groups)
+        label_row(builder, group->group)->tasks = *group;
+    array_fini(&groups);
+}
+
+static int by_amounts(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = 0;
+    for (size_t i = 0; !order && i < COUNT_OF(first->order); i++)
+        order = COMPARE(second->order[i], first->order[i]);
+    order = order ? order : strcmp(first->name, second->name);
+    order = order || !first->file || !second->file ? order : strcmp(first->file, second->file);
+    return order ? order : COMPARE(first->line, second->line);
+}
+
+// A function that never counts is noise. A thread, process, node or task that never does is news.
+static void sort_rows(struct ranking *ranking)
+{
+    for (size_t i = ranking->rows.count; i-- > 0;) {
+        struct ranked *row = &ranking->rows.items[i];
+        const double order[] = {row->self[ranking->metric], row->total[ranking->metric],
+                                row->self[METRIC_TIME], row->total[METRIC_TIME]};
+        memcpy(row->order, order, sizeof order);
+        if (row->total[ranking->metric] == 0 && ranking->by <= RANK_LINE)
+            array_remove(&ranking->rows, i);
+    }
+    array_sort(&ranking->rows, by_amounts);
+}
+
+void ranking_init(struct ranking *ranking, struct profile *profile, struct ranking_options options)
 {
     enum rank_by by = options.by;
-    *ranking = (struct ranking){by, .metric = options.metric,
-                                .has_starvation = by > RANK_KEY && !profile->selection.task};
-    ranking->has_cpu = ranking->has_starvation || by == RANK_TASK || by == RANK_KEY;
-    total_list totals = {0};
-    unsigned dimension = by <= RANK_LINE ? BY_STACK : by <= RANK_KEY ? BY_TASK : BY_THREAD;
-    bool collected = totals_collect(profile, dimension | BY_STATE, &totals, error);
-    array_each(total, &totals) {
-        ranking->by_state_ns[total->state] += total->weight_ns;
-        ranking->growth_kib += total->growth_kib;
-        ranking->gpu_ns += total->gpu_ns;
-    }
-    ranking->states = options.states                                     ? options.states
-                      : sum_states(ranking->by_state_ns, RUNNING_STATES) ? RUNNING_STATES
-                                                                         : ALL_STATES;
-    ranking->counted_ns = sum_states(ranking->by_state_ns, ranking->states);
-
-    struct builder builder = {ranking, profile, by, options.shows_plumbing,
-                              .classes.dictionary = &profile->dictionary};
-    if (collected && by == RANK_TASK)
-        collected = task_figures_collect(profile, take_figures, &builder, error);
-    build(&builder, &totals);
-    stack_classes_fini(&builder.classes);
+    bool is_of_tasks = by == RANK_TASK || by == RANK_KEY;
+    *ranking = (struct ranking){by, .metric = options.metric};
+    ranking->has_starvation = by > RANK_KEY && by <= RANK_THREAD && !profile->selection.task &&
+                              !profile->selection.conditions.count;
+    ranking->has_cpu = ranking->has_starvation || is_of_tasks;
+    struct builder builder = {ranking, profile,
+                              by <= RANK_LINE ? BY_STACK : BY_TASK_GROUP + (by - RANK_TASK),
+                              .shows_plumbing = options.shows_plumbing};
+    struct aggregate answer;
+    profile_load_totals(profile);
+    query_run(profile,
+              &(struct query){FACTS_SAMPLES, .by = {builder.label, BY_STATE},
+                              metric_fields() | FIELD(GPU_KIB) | (is_of_tasks ? FIELD(CPU_NS) : 0)},
+              &answer);
+    add_answer(&builder, &answer, options.states);
+    if (ranking->has_starvation)
+        add_usage(&builder);
+    if (by == RANK_TASK)
+        add_task_stats(&builder);
+    sort_rows(ranking);
+    aggregate_fini(&answer);
     intern_fini(&builder.keys);
-    array_fini(&builder.last_total);
-    buffer_fini(&builder.label);
-    array_fini(&totals);
-    return collected;
+    array_fini(&builder.last_part);
+    buffer_fini(&builder.text);
 }
 
 void ranking_fini(struct ranking *ranking)

@@ -1,9 +1,10 @@
 // Where the time went, as a table.
 #pragma once
 
-#include "query/task_figures.h"
-#include "query/totals.h"
+#include "query/metrics.h"
+#include "query/task_stats.h"
 
+// From RANK_TASK on, these are the labels that users can name, in their order.
 enum rank_by {
     RANK_FUNCTION,
     RANK_LINE,
@@ -11,24 +12,23 @@ enum rank_by {
     RANK_KEY,
     RANK_PROCESS,
     RANK_NODE,
-    RANK_THREAD
+    RANK_THREAD,
 };
+
 extern const char *const rank_by_names[]; // ends with NULL
 
 struct ranked {
     const char *name;
-    const char *file, *node; // or null
-    uint32_t line, pid, tid; // or 0
-    bool is_native;          // its file is a library
-
-    int64_t self_ns, total_ns;        // in the states that count
-    int64_t by_state_ns[STATE_COUNT]; // its own time, in every state
-    int64_t cpu_ns, starved_ns;       // for tasks, threads, and what is made of them
-    int64_t self_kib, total_kib;      // of growth
-    int64_t self_gpu_ns, total_gpu_ns;
-    int64_t gpu_kib;           // the most that a process held meanwhile
-    struct rss peak;           // for a process
-    struct task_figures tasks; // for a group
+    const char *file, *node;                        // or null
+    uint32_t line, pid, tid;                        // or 0
+    bool is_native;                                 // its file is a library
+    double self[METRIC_COUNT], total[METRIC_COUNT]; // time only in the states that count
+    double by_state_ns[STATE_COUNT];                // its own time, in every state
+    double cpu_ns, starved_ns;                      // for tasks, threads, and what is made of them
+    int64_t gpu_kib;                                // the most that a process held meanwhile
+    struct rss peak;                                // for a process
+    struct task_stats tasks;                        // for a group
+    double order[4];                                // what it is sorted by
 };
 
 struct ranking_options {
@@ -43,15 +43,13 @@ struct ranking {
     ARRAY(struct ranked) rows; // the most first
     unsigned states;           // that count
     enum metric metric;
-    int64_t counted_ns, growth_kib, gpu_ns;
-    int64_t by_state_ns[STATE_COUNT];
+    double sums[METRIC_COUNT], by_state_ns[STATE_COUNT];
     bool has_cpu, has_starvation;
     struct arena texts;
 };
 
-// Scans the profile, which should select every state. Finish the ranking either way.
-MUST_CHECK bool ranking_init(struct ranking *ranking, struct profile *profile,
-                             struct ranking_options options, struct error *error);
+// The profile should select every state.
+void ranking_init(struct ranking *ranking, struct profile *profile, struct ranking_options options);
 void ranking_fini(struct ranking *ranking);
 
-int64_t sum_states(const int64_t by_state_ns[STATE_COUNT], unsigned states);
+double sum_states(const double by_state_ns[STATE_COUNT], unsigned states);

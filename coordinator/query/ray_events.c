@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "store/ray_tasks.h"
+#include "store/real_clock.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,10 +11,12 @@
 
 struct player {
     struct profile *profile;
+    struct filter filter;
     void (*take)(void *context, const struct event *event);
     void *context;
     struct map processes; // from a hash of a worker's id, or of a driver's job's, to an index + 1
     uint64_t links;
+    ARRAY(struct real_clock) clocks; // by node
 };
 
 static uint64_t hash_id(const char *id)
@@ -41,6 +44,17 @@ static bool find_process(const struct player *player, const char *id, uint32_t *
     return found;
 }
 
+static int64_t to_run_time(struct player *player, uint32_t process, int64_t real_ns)
+{
+    const struct profile *profile = player->profile;
+    uint32_t node = profile->processes.items[process].node;
+    array_extend_to(&player->clocks, node);
+    if (!player->clocks.items[node].run)
+        real_clock_init(&player->clocks.items[node], profile->recording, &profile->run,
+                        profile->nodes.items[node].id);
+    return real_clock_to_run(&player->clocks.items[node], real_ns);
+}
+
 static void describe(const struct ray_task *task, struct labels *details)
 {
     char number[32];
@@ -63,14 +77,14 @@ static void play_submission(struct player *player, const struct ray_task *task, 
     bool is_known = find_process(player, submitter, &submission.process);
     if (!task->submitted_ns)
         return;
-    int64_t at_ns = profile_time_from_real(
-        player->profile, is_known ? submission.process : event->process, task->submitted_ns);
+    int64_t at_ns =
+        to_run_time(player, is_known ? submission.process : event->process, task->submitted_ns);
     submission.start_ns = submission.end_ns = MIN(at_ns, event->start_ns);
     char seconds[32];
     snprintf(seconds, sizeof seconds, "%.3f",
              seconds_from_ns(event->start_ns - submission.start_ns));
     labels_set(details, "queued_seconds", seconds);
-    if (is_known && submission.start_ns >= player->profile->selection.from_ns) {
+    if (is_known && submission.start_ns >= player->filter.range.start_ns) {
         event->link = submission.link = ++player->links;
         player->take(player->context, &submission);
     }
@@ -85,7 +99,7 @@ static void play_phases(const struct player *player, const struct ray_task *task
                                                        "store outputs"};
     int64_t earliest_ns = whole->start_ns;
     for (int i = 0; i < RAY_PHASE_COUNT; i++) {
-        const struct interval *phase = &task->phases[i];
+        const struct time_range *phase = &task->phases[i];
         bool has_next = i + 1 < RAY_PHASE_COUNT && phase[1].start_ns;
         struct event event = {whole->process, 0,  WIRE__EVENT_KIND__RAY_PHASE,
                               names[i],       "", .link = 0};
@@ -107,27 +121,37 @@ static void play_task(void *context, const struct ray_task *task)
     struct labels details = {0};
     struct event event = {
         .kind = WIRE__EVENT_KIND__RAY_TASK, .name = task->name, .details = details.text};
-    if (!find_process(player, task->worker, &event.process))
+    if (!find_process(player, task->worker, &event.process) ||
+        (player->filter.process && player->filter.process != event.process + 1))
         return;
-    event.start_ns = profile_time_from_real(profile, event.process, task->whole.start_ns);
+    event.start_ns = to_run_time(player, event.process, task->whole.start_ns);
     int64_t shift_ns = event.start_ns - task->whole.start_ns;
     event.end_ns = task->whole.end_ns ? MAX(task->whole.end_ns + shift_ns, event.start_ns)
                                       : profile->run.length_ns;
-    if (event.start_ns > profile->run.length_ns || !profile_selects_event(profile, &event))
+    struct time_range range = player->filter.range;
+    if (event.start_ns > profile->run.length_ns || event.end_ns <= range.start_ns ||
+        event.start_ns >= range.end_ns || !profile_selects_event(profile, &event))
         return;
     describe(task, &details);
     play_submission(player, task, &event, &details);
-    profile_clip_event(profile, &event);
+    event.start_ns = MAX(event.start_ns, range.start_ns);
+    event.end_ns = MIN(event.end_ns, range.end_ns);
     player->take(player->context, &event);
     play_phases(player, task, &event, shift_ns);
 }
 
-void ray_events_play(struct profile *profile,
+void ray_events_play(struct profile *profile, struct filter filter,
                      void (*take)(void *context, const struct event *event), void *context)
 {
-    struct player player = {profile, take, context, .links = 0};
+    if (!recording_has_ray_tasks(profile->recording))
+        return;
+    struct player player = {profile, filter, take, context, .links = 0};
+    profile_load_totals(profile);
     index_processes(&player);
     if (player.processes.count)
         recording_read_ray_tasks(profile->recording, play_task, &player);
     map_fini(&player.processes);
+    array_each(clock, &player.clocks)
+        real_clock_fini(clock);
+    array_fini(&player.clocks);
 }

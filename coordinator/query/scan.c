@@ -1,332 +1,181 @@
-// One pass over the selected segments.
-#include "query/profile.h"
+#include "query/scan.h"
 
-#include "query/alignment.h"
+#include "facts/event_kinds.h"
+#include "query/metrics.h"
 #include "query/ray_events.h"
+#include "query/selector.h"
 
-#define NOT_SELECTED UINT64_MAX
-#define READING_REACH_NS (2 * SECOND)
+#define SAMPLE_FIELDS                                                                    \
+    (FIELD(THREAD_ROW) | FIELD(STACK) | FIELD(STATE) | FIELD(NAME) | FIELD(TASK_GROUP) | \
+     FIELD(TASK_SOURCE) | FIELD(BEGINS_TASK) | FIELD(WALL_NS) | FIELD(CHANGE_KIB) |      \
+     FIELD(GPU_NS) | FIELD(GPU_KIB))
 
-struct scan {
-    struct profile *profile;
-    const struct observers *observers;
-    bool is_revisit;
-    size_t damaged_segments;
-    struct map tasks; // whether each is selected, plus 1
-
-    // Of the current segment.
-    uint32_t node;
-    bool totals_will_do;            // and if it has none, its samples need no times either
-    uint32_t last_row, last_thread; // a thread's spans come in runs; the row is plus 1
-    struct alignment alignment;
-    struct map processes, threads; // from the dictionary's rows to indexes + 1
+struct scanner {
+    const struct scan *scan;
+    struct selector selector;
+    number_list threads, tasks;
+    ARRAY(bool) has_begun_task; // by a thread's row, in samples that were left out
 };
 
-// A rename gives a thread or process a new row, and must not make it a new one.
-static uint64_t meet_process(struct scan *scan, uint32_t row_id)
+int64_t observation_amount(const struct observation *seen, enum field metric)
 {
-    struct profile *profile = scan->profile;
-    struct process_row row = dictionary_process(&profile->dictionary, row_id);
-    const struct process_row *only = &profile->selection.only_process;
-    const char *labels = dictionary_string(&profile->dictionary, row.labels);
-    if (!profile_selects_process(profile, row.pid, labels) ||
-        profile_leaves_out(profile, &profile->nodes.items[scan->node], row.pid, labels) ||
-        (only->pid &&
-         (row.start_ticks != only->start_ticks || row.pid_namespace != only->pid_namespace)))
-        return NOT_SELECTED;
-    uint64_t key[] = {scan->node, row.pid, row.start_ticks, row.pid_namespace};
-    uint32_t index = intern_add(&profile->process_keys, key, sizeof key);
-    array_extend_to(&profile->processes, index);
-    struct profile_process *process = &profile->processes.items[index];
-    process->node = scan->node;
-    // Rows are met in no order, but they are numbered in one.
-    if (!process->row.pid || row_id > process->row_id) {
-        process->row = row;
-        process->row_id = row_id;
+    struct time_range whole = facts_time(seen->facts, seen->row);
+    int64_t amount = seen->facts->columns[metric][seen->row];
+    return whole.end_ns > whole.start_ns ? fact_share(amount, whole, seen->time) : amount;
+}
+
+static bool is_of_a_gpu(const struct facts *facts, size_t row)
+{
+    return FACT(facts, GPU_NS, row) || FACT(facts, GPU_KIB, row);
+}
+
+static void thin_samples(struct scanner *scanner, struct facts *facts)
+{
+    const struct scan *scan = scanner->scan;
+    number_list *rows = &scanner->selector.rows;
+    size_t kept = 0;
+    array_each(row, rows) {
+        size_t thread = FACT(facts, THREAD_ROW, *row);
+        array_extend_to(&scanner->has_begun_task, thread);
+        bool *has_begun_task = &scanner->has_begun_task.items[thread];
+        *has_begun_task |= FACT(facts, BEGINS_TASK, *row);
+        if (is_of_a_gpu(facts, *row)) {
+            rows->items[kept] = *row;
+            kept += scan->gpu_sample != NULL;
+        } else if (scan->sample &&
+                   (time_range_meets_step(facts_time(facts, *row), scan->resolution_ns) ||
+                    (scan->keeps_amounts && FACT(facts, CHANGE_KIB, *row)))) {
+            FACT(facts, BEGINS_TASK, *row) = *has_begun_task;
+            *has_begun_task = false;
+            rows->items[kept++] = *row;
+        }
     }
-    return index + 1;
+    rows->count = kept;
 }
 
-static bool find(struct scan *scan, struct map *known, uint64_t (*meet)(struct scan *, uint32_t),
-                 uint32_t row, uint32_t *index)
+static void play_samples(struct scanner *scanner, struct facts *facts, struct time_range range)
 {
-    uint64_t found = map_get(known, row);
-    if (!found)
-        map_put(known, row, found = meet(scan, row));
-    *index = found - 1;
-    return found != NOT_SELECTED;
-}
+    const struct scan *scan = scanner->scan;
+    const number_list *rows = &scanner->selector.rows;
+    thin_samples(scanner, facts);
+    array_reserve(&scanner->threads, rows->count + 1);
+    array_reserve(&scanner->tasks, rows->count + 1);
+    label_read(scanner->selector.profile, BY_THREAD, facts, rows, scanner->threads.items, 1);
+    label_read(scanner->selector.profile, BY_TASK, facts, rows, scanner->tasks.items, 1);
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = rows->items[i];
+        struct time_range time = facts_time(facts, row);
+        struct observation seen = {
+            scanner->threads.items[i],
+            {FACT(facts, STACK, row), scanner->tasks.items[i], FACT(facts, STATE, row),
+             FACT(facts, TASK_SOURCE, row)},
+            FACT(facts, TASK_GROUP, row),
+            time_range_intersect(time, range),
+            fact_share(FACT(facts, WALL_NS, row), time, range),
+            fact_share(FACT(facts, CHANGE_KIB, row), time, range),
+            FACT(facts, BEGINS_TASK, row),
+            FACT(facts, GPU_NS, row),
+            facts,
+            row,
+        };
 
-static bool find_process(struct scan *scan, uint32_t row, uint32_t *index)
-{
-    return find(scan, &scan->processes, meet_process, row, index);
-}
-
-static uint64_t meet_thread(struct scan *scan, uint32_t row_id)
-{
-    struct profile *profile = scan->profile;
-    struct thread_row row = dictionary_thread(&profile->dictionary, row_id);
-    uint32_t key[] = {0, row.tid};
-    if (!find_process(scan, row.process, &key[0]))
-        return NOT_SELECTED;
-    uint32_t index = intern_add(&profile->thread_keys, key, sizeof key);
-    array_extend_to(&profile->threads, index);
-    struct profile_thread *thread = &profile->threads.items[index];
-    thread->process = key[0];
-    thread->tid = row.tid;
-    if (row.name != EMPTY_STRING)
-        thread->name = row.name;
-    return index + 1;
-}
-
-static bool find_thread(struct scan *scan, uint32_t row, uint32_t *index)
-{
-    if (scan->last_row != row + 1) {
-        if (!find(scan, &scan->threads, meet_thread, row, index))
-            return false;
-        scan->last_row = row + 1;
-        scan->last_thread = *index;
+        (is_of_a_gpu(facts, row) ? scan->gpu_sample : scan->sample)(scan->context, &seen);
     }
-    *index = scan->last_thread;
-    return true;
 }
 
-static bool selects_task(struct scan *scan, struct sample sample)
+static void play_event(const struct scanner *scanner, const struct facts *facts, size_t row,
+                       uint32_t process, struct time_range time)
 {
-    const struct profile *profile = scan->profile;
-    if (!profile->selection.task)
-        return true;
-    if (!map_get(&scan->tasks, sample.task))
-        map_put(&scan->tasks, sample.task,
-                1 + profile_selects_task(profile,
-                                         dictionary_string(&profile->dictionary, sample.task),
-                                         sample.task_source));
-    return map_get(&scan->tasks, sample.task) - 1;
+    struct event event = {process,
+                          FACT(facts, TID, row),
+                          FACT(facts, EVENT_KIND, row),
+                          facts->texts.items[FACT(facts, NAME, row)],
+                          facts->texts.items[FACT(facts, DETAILS, row)],
+                          time.start_ns,
+                          .end_ns = time.end_ns};
+    if (!event_kind(event.kind)->is_from_a_dashboard &&
+        profile_selects_event(scanner->selector.profile, &event))
+        scanner->scan->event(scanner->scan->context, &event);
 }
 
-// Moves an interval of the node's clock to the run's, and cuts it to the selection. Returns how
-// much of it is left, by the node's clock. Less than 0 is nothing.
-static int64_t clip(const struct scan *scan, int64_t *start_ns, int64_t *end_ns)
+static void play_other(struct scanner *scanner, const struct facts *facts, size_t row,
+                       struct time_range range)
 {
-    const struct selection *selection = &scan->profile->selection;
-    int64_t length_ns = *end_ns - *start_ns;
-    int64_t begin_ns = alignment_apply(&scan->alignment, *start_ns);
-    int64_t aligned_end_ns = alignment_apply(&scan->alignment, *end_ns);
-    *start_ns = MAX(begin_ns, selection->from_ns);
-    *end_ns = CLAMP(aligned_end_ns, *start_ns, selection->to_ns);
-    int64_t left_ns = MIN(begin_ns + length_ns, selection->to_ns) - *start_ns;
-    return length_ns && !left_ns ? -1 : left_ns;
-}
-
-static int64_t scale(int64_t amount, int64_t part_ns, int64_t whole_ns)
-{
-    return part_ns == whole_ns ? amount
-                               : (int64_t)((double)amount * (double)part_ns / (double)whole_ns);
-}
-
-static bool selects_sample(struct scan *scan, uint32_t thread, struct observation *seen)
-{
-    return scan->profile->selection.states & STATE_BIT(seen->sample.state) &&
-           selects_task(scan, seen->sample) && find_thread(scan, thread, &seen->thread);
-}
-
-static void on_span(void *context, const struct span *span)
-{
-    struct scan *scan = context;
-    struct observation seen = {0,
-                               span->sample,
-                               span->start_ns,
-                               span->start_ns + span->weight_ns,
-                               span->weight_ns,
-                               .begins_task = span->begins_task};
-    if (!scan->totals_will_do)
-        seen.weight_ns = clip(scan, &seen.start_ns, &seen.end_ns);
-    if (!scan->observers->sample || seen.weight_ns < 0 ||
-        !selects_sample(scan, span->thread, &seen))
+    const struct scan *scan = scanner->scan;
+    struct profile *profile = scanner->selector.profile;
+    struct time_range time = time_range_intersect(facts_time(facts, row), range);
+    if (!time_range_meets_step(time, scan->resolution_ns))
         return;
-    seen.cpu_ns = scale(span->cpu_ns, seen.weight_ns, span->weight_ns);
-    seen.growth_kib = scale(span->growth_kib, seen.weight_ns, span->weight_ns);
-    scan->observers->sample(scan->observers->context, &seen);
+    uint32_t process_row = FACT(facts, PROCESS_ROW, row),
+             process = profile_meet_process(profile, process_row);
+    if (facts->kind == FACTS_EVENTS)
+        play_event(scanner, facts, row, process, time);
+    else if (facts->kind == FACTS_MEMORY)
+        scan->rss(scan->context, process, time,
+                  (struct rss){FACT(facts, PRIVATE_KIB, row), FACT(facts, SHARED_KIB, row),
+                               FACT(facts, LIMIT, row)});
+    else if (time.end_ns > time.start_ns)
+        scan->reading(scan->context,
+                      &(struct reading){FACT(facts, GAUGE, row),
+                                        dictionary_process(&profile->dictionary, process_row).node,
+                                        process, FACT(facts, DEVICE, row), time.start_ns,
+                                        time.end_ns, FACT(facts, VALUE, row),
+                                        FACT(facts, LIMIT, row)});
 }
 
-static void on_usage(void *context, const struct usage *usage)
+static void take_facts(void *context, struct facts *facts, struct time_range range)
 {
-    struct scan *scan = context;
-    int64_t start_ns = usage->start_ns, end_ns = usage->end_ns, whole_ns = end_ns - start_ns;
-    int64_t part_ns = start_ns ? clip(scan, &start_ns, &end_ns) : whole_ns;
-    uint32_t index;
-    if (part_ns < 0 || scan->profile->selection.task || !find_thread(scan, usage->thread, &index))
-        return;
-    struct profile_thread *thread = &scan->profile->threads.items[index];
-    thread->cpu_ns += scale((int64_t)usage->cpu_ns, part_ns, whole_ns);
-    thread->starved_ns += scale((int64_t)usage->starved_ns, part_ns, whole_ns);
+    struct scanner *scanner = context;
+    selector_choose(&scanner->selector, facts, range);
+    if (facts->kind == FACTS_SAMPLES)
+        play_samples(scanner, facts, range);
+    else
+        array_each(row, &scanner->selector.rows)
+            play_other(scanner, facts, *row, range);
 }
 
-static void on_rss_interval(void *context, const struct rss_interval *stored)
+static bool should_end(void *context, int64_t spans)
 {
-    struct scan *scan = context;
-    struct rss_interval level = *stored;
-    if ((stored->start_ns && clip(scan, &level.start_ns, &level.end_ns) < 0) ||
-        !find_process(scan, stored->process, &level.process))
-        return;
-    struct rss *peak = &scan->profile->processes.items[level.process].peak;
-    if (rss_total_kib(level.rss) > rss_total_kib(*peak))
-        *peak = level.rss;
-    if (scan->observers->level)
-        scan->observers->level(scan->observers->context, &level);
+    const struct progress *progress = &((struct scanner *)context)->selector.profile->progress;
+    return progress->should_end && progress->should_end(progress->context, spans);
 }
 
-static void on_event(void *context, const struct event *stored)
+void profile_scan(struct profile *profile, const struct scan *scan)
 {
-    struct scan *scan = context;
-    struct event event = *stored;
-    event.start_ns = alignment_apply(&scan->alignment, stored->start_ns);
-    event.end_ns = MAX(alignment_apply(&scan->alignment, stored->end_ns), event.start_ns);
-    bool is_from_agent = event.kind <= WIRE__EVENT_KIND__DASK_TRANSFER ||
-                         event.kind == WIRE__EVENT_KIND__ASYNCIO_TASK;
-    if (!is_from_agent || !profile_selects_event(scan->profile, &event) ||
-        !find_process(scan, stored->process, &event.process))
-        return;
-    profile_clip_event(scan->profile, &event);
-    scan->observers->event(scan->observers->context, &event);
+    struct scanner scanner = {.scan = scan};
+    selector_init(&scanner.selector, profile, scan->filter);
+    struct fact_request request = {
+        .kinds = (scan->sample || scan->gpu_sample ? KIND_BIT(FACTS_SAMPLES) : 0) |
+                 (scan->rss ? KIND_BIT(FACTS_MEMORY) : 0) |
+                 (scan->reading ? KIND_BIT(FACTS_GAUGES) : 0) |
+                 (scan->event ? KIND_BIT(FACTS_EVENTS) : 0),
+        .fields = SAMPLE_FIELDS | (scan->keeps_amounts ? metric_fields() : 0) |
+                  fields_recorded(FACTS_MEMORY) | fields_recorded(FACTS_GAUGES) |
+                  fields_recorded(FACTS_EVENTS),
+        .wants = WANTS_EACH_FACT,
+        .resolution_ns = scan->keeps_amounts ? 0 : scan->resolution_ns,
+        .context = &scanner,
+        .take = take_facts,
+        .should_end = scan->is_a_step ? NULL : should_end,
+    };
+    bool has_ended = selector_read(&scanner.selector, request) == READ_ENDED;
+    if (!scan->is_a_step)
+        profile->was_cut_short = has_ended;
+    if (scan->event && !has_ended)
+        ray_events_play(profile, scanner.selector.filter, scan->event, scan->context);
+    selector_fini(&scanner.selector);
+    array_fini(&scanner.threads);
+    array_fini(&scanner.tasks);
+    array_fini(&scanner.has_begun_task);
 }
 
-static void on_reading(void *context, const struct reading *stored)
+int64_t profile_count_spans(struct profile *profile)
 {
-    struct scan *scan = context;
-    struct reading reading = *stored;
-    reading.node = scan->node;
-    if ((stored->start_ns && clip(scan, &reading.start_ns, &reading.end_ns) <= 0) ||
-        (stored->process != WHOLE_NODE && !find_process(scan, stored->process, &reading.process)))
-        return;
-    reading_sums_add(&scan->profile->readings, &reading);
-    if (scan->observers->reading)
-        scan->observers->reading(scan->observers->context, &reading);
-}
-
-static void on_gpu_sample(void *context, const struct gpu_sample *gpu_sample)
-{
-    struct scan *scan = context;
-    struct observation seen = {0,
-                               gpu_sample->sample,
-                               gpu_sample->time_ns,
-                               gpu_sample->time_ns,
-                               .gpu_ns = gpu_sample->gpu_ns,
-                               .gpu_kib = gpu_sample->gpu_kib};
-    if ((!gpu_sample->time_ns || clip(scan, &seen.start_ns, &seen.end_ns) >= 0) &&
-        selects_sample(scan, gpu_sample->thread, &seen))
-        scan->observers->gpu_sample(scan->observers->context, &seen);
-}
-
-// Makes it the current segment. False if it is not selected.
-static bool enter_segment(struct scan *scan, const struct segment_row *segment, bool *is_inside)
-{
-    struct profile *profile = scan->profile;
-    const struct selection *selection = &profile->selection;
-    // A node may have joined a live run since we listed them.
-    const struct node_row *node = profile_find_node(profile, segment->node);
-    if (!node || !profile_selects_node(profile, node))
-        return false;
-    scan->node = node - profile->nodes.items;
-    alignment_load(&scan->alignment, profile->recording, &profile->run, segment);
-    int64_t start_ns = alignment_apply(&scan->alignment, segment->start_ns);
-    int64_t end_ns = alignment_apply(&scan->alignment, segment->end_ns);
-    int64_t real_ns = CLAMP(segment->start_ns + segment->real_offset_ns, 0, MAX_TIME_NS);
-    int64_t real_end_ns = CLAMP(segment->end_ns + segment->real_offset_ns, real_ns, MAX_TIME_NS);
-    array_extend_to(&profile->real_clocks, scan->node);
-    if (!scan->is_revisit)
-        array_push(&profile->real_clocks.items[scan->node],
-                   (struct real_anchor){real_ns, real_end_ns, start_ns, end_ns});
-    // Events, readings and charges are stored once their time has ended.
-    int64_t reach_ns = start_ns - READING_REACH_NS;
-    if (scan->observers->event)
-        reach_ns = MIN(reach_ns, alignment_apply(&scan->alignment, segment->events_since_ns));
-    *is_inside = start_ns >= selection->from_ns && end_ns <= selection->to_ns;
-    return end_ns >= selection->from_ns && reach_ns < selection->to_ns;
-}
-
-static void decode_segment(struct scan *scan, const struct segment_row *segment,
-                           bool totals_will_do)
-{
-    struct profile *profile = scan->profile;
-    struct decoder decoder;
-    map_clear(&scan->processes);
-    map_clear(&scan->threads);
-    scan->last_row = 0;
-    scan->totals_will_do = totals_will_do;
-    struct decoder_sink sink = {scan,
-                                on_span,
-                                on_usage,
-                                on_rss_interval,
-                                scan->observers->event ? on_event : NULL,
-                                on_reading,
-                                scan->observers->gpu_sample ? on_gpu_sample : NULL};
-    decoder_init(&decoder, &profile->dictionary,
-                 scan->is_revisit ? (struct decoder_sink){scan, .span = on_span} : sink);
-    if (!recording_decode_segment(profile->recording, segment->id, totals_will_do, &decoder))
-        scan->damaged_segments++;
-    decoder_fini(&decoder);
-}
-
-static void scan_fini(struct scan *scan)
-{
-    alignment_fini(&scan->alignment);
-    map_fini(&scan->tasks);
-    map_fini(&scan->processes);
-    map_fini(&scan->threads);
-}
-
-bool profile_scan(struct profile *profile, const struct observers *observers, struct error *error)
-{
-    reading_sums_fini(&profile->readings);
-    array_each(thread, &profile->threads)
-        thread->cpu_ns = thread->starved_ns = 0;
-    array_each(clock, &profile->real_clocks)
-        clock->count = 0;
-
-    struct scan scan = {.profile = profile, .observers = observers};
-    profile->was_scanned = true;
-    profile->was_cut_short = false;
-    for (struct segment_row segment = {0};
-         !profile->was_cut_short && recording_next_segment(profile->recording, &segment);) {
-        bool is_inside;
-        if (!enter_segment(&scan, &segment, &is_inside))
-            continue;
-        decode_segment(&scan, &segment, is_inside && !observers->needs_times);
-        profile->was_cut_short =
-            profile->pace.should_end && profile->pace.should_end(profile->pace.context, &segment);
-    }
-    if (observers->event && !profile->was_cut_short)
-        ray_events_play(profile, observers->event, observers->context);
-    profile->damaged_segments = MAX(profile->damaged_segments, scan.damaged_segments);
-    scan_fini(&scan);
-    return recording_check(profile->recording, error);
-}
-
-void profile_revisit(struct profile *profile, uint32_t process, int64_t from_ns, int64_t to_ns,
-                     const struct observers *observers)
-{
-    struct selection whole = profile->selection, *part = &profile->selection;
-    part->only_node = profile->nodes.items[profile->processes.items[process].node].id;
-    part->only_process = profile->processes.items[process].row;
-    part->from_ns = MAX(from_ns, whole.from_ns);
-    part->to_ns = CLAMP(to_ns, part->from_ns, whole.to_ns);
-    struct scan scan = {profile, observers, .is_revisit = true};
-    bool is_inside;
-    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
-        if (enter_segment(&scan, &segment, &is_inside))
-            decode_segment(&scan, &segment, false);
-    scan_fini(&scan);
-    profile->selection = whole;
-}
-
-int64_t profile_selected_bytes(struct profile *profile)
-{
-    struct scan scan = {.profile = profile, .observers = &(struct observers){0}};
-    int64_t bytes = 0;
-    bool is_inside;
-    for (struct segment_row segment = {0}; recording_next_segment(profile->recording, &segment);)
-        bytes += enter_segment(&scan, &segment, &is_inside) ? segment.batch_bytes : 0;
-    scan_fini(&scan);
-    return bytes;
+    struct aggregate all;
+    query_run(profile,
+              &(struct query){FACTS_SAMPLES, .filter.is_by_node = true, .metrics = FIELD(FACTS)},
+              &all);
+    int64_t spans = all.count ? aggregate_integer(&all, 0, FIELD_FACTS) : 0;
+    aggregate_fini(&all);
+    return spans;
 }

@@ -1,4 +1,4 @@
 add_module(ray
   SOURCES dashboard.c reply.c watch.c
-  USES codec common link model store wire
+  USES common facts link model store wire
   LIBRARIES PkgConfig::cjson PkgConfig::curl)

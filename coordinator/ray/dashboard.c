@@ -2,6 +2,7 @@
 
 #include "common/authorities.h"
 #include "common/file.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "link/address.h"
 

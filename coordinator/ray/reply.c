@@ -59,13 +59,13 @@ static void read_times(const cJSON *json, struct ray_task *task)
     static const char *const phases[RAY_PHASE_COUNT] = {"task:deserialize_arguments",
                                                         "task:execute", "task:store_outputs"};
     task->submitted_ns = number_of(json, "creation_time_ms", MILLISECOND);
-    task->whole = (struct interval){number_of(json, "start_time_ms", MILLISECOND),
-                                    number_of(json, "end_time_ms", MILLISECOND)};
+    task->whole = (struct time_range){number_of(json, "start_time_ms", MILLISECOND),
+                                      number_of(json, "end_time_ms", MILLISECOND)};
     const cJSON *event;
     cJSON_ArrayForEach(event, field(field(json, "profiling_data"), "events")) {
         const char *name = text_of(event, "event_name");
-        struct interval times = {number_of(event, "start_time", MILLISECOND),
-                                 number_of(event, "end_time", MILLISECOND)};
+        struct time_range times = {number_of(event, "start_time", MILLISECOND),
+                                   number_of(event, "end_time", MILLISECOND)};
         if (text_starts_with(name, "task::"))
             task->whole = times;
         for (int phase = 0; phase < RAY_PHASE_COUNT; phase++)

@@ -60,25 +60,21 @@ static void send_summary(struct service *service, const struct caller *caller,
 static void read_status(uv_work_t *work)
 {
     struct service *service = work->data;
-    struct recording *recording;
-    struct run run;
-    struct profile profile = {0};
+    struct profile profile;
     struct error *error = &service->status.failure;
     const Wire__Command *snapshot = service->status.snapshot;
     struct selection selection = SELECT_EVERYTHING;
     if (snapshot)
         selection.nodes = (text_list){(const char **)snapshot->nodes, .count = snapshot->n_nodes};
-    if (recording_open(recording_folder(service->recording), &recording, &run, error) &&
-        profile_init(&profile, recording, selection, error)) {
+    if (profile_open(&profile, recording_folder(service->recording), selection, error)) {
         profile.run.length_ns = service->status.now_ns;
         cJSON *summary =
-            snapshot ? top_snapshot_create(&profile, error) : summary_create(&profile, NULL);
+            snapshot ? top_snapshot_create(&profile, error) : summary_create(&profile, false);
         if (summary)
             compress_summary(summary, &service->status.summary);
         cJSON_Delete(summary);
     }
     profile_fini(&profile);
-    recording_close(recording);
 }
 
 static void on_status_read(uv_work_t *work, int status)
@@ -106,7 +102,7 @@ static void begin_status(struct service *service)
 {
     if (service->status.is_busy)
         return;
-    // One summary serves all who wait for it, but each glance has its own selection.
+    // One summary serves all who wait for it, but each top has its own selection.
     array_each(caller, &service->callers) {
         bool is_top_snapshot = caller->command->verb == WIRE__VERB__TOP;
         if (caller->stage != AWAITS_SUMMARY || service->status.snapshot ||

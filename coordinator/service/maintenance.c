@@ -1,43 +1,48 @@
 #include "service/maintenance.h"
 
-#define MAX_FORGETTING_INTERVAL_NS (10 * SECOND)
+#define MAX_DROP_INTERVAL_NS (10 * SECOND)
 
-static void seal_next(struct maintenance *maintenance);
+static void begin_step(struct maintenance *maintenance);
 
 static void compute(uv_work_t *work)
 {
-    seal_compute(((struct maintenance *)work->data)->seal);
+    compactor_compute(((struct maintenance *)work->data)->compactor);
 }
 
-static void store(uv_work_t *work, int status)
+static void finish_step(uv_work_t *work, int status)
 {
     (void)status;
     struct maintenance *maintenance = work->data;
-    seal_finish(maintenance->seal, maintenance->recording);
-    maintenance->seal = NULL;
-    seal_next(maintenance);
+    compactor_finish_step(maintenance->compactor);
+    maintenance->is_busy = false;
+    begin_step(maintenance);
 }
 
-static void seal_next(struct maintenance *maintenance)
+static void begin_step(struct maintenance *maintenance)
 {
+    int64_t keep_ns = maintenance->keep_ns, now_ns = maintenance->now_ns;
+    if (maintenance->is_halted || maintenance->is_busy)
+        return;
+    // Only between steps, since one may be summing the windows that would go.
+    if (keep_ns && now_ns >= maintenance->next_drop_ns) {
+        recording_drop_expired(maintenance->recording, keep_ns, now_ns);
+        maintenance->next_drop_ns = now_ns + MIN(keep_ns / 8, MAX_DROP_INTERVAL_NS);
+    }
     maintenance->work.data = maintenance;
-    if (!maintenance->is_halted && !maintenance->seal &&
-        (maintenance->seal = seal_begin(maintenance->recording)))
-        uv_queue_work(maintenance->loop, &maintenance->work, compute, store);
+    maintenance->is_busy = compactor_begin_step(maintenance->compactor, keep_ns, now_ns);
+    if (maintenance->is_busy)
+        uv_queue_work(maintenance->loop, &maintenance->work, compute, finish_step);
 }
 
 void maintenance_run(struct maintenance *maintenance, int64_t keep_ns, int64_t now_ns)
 {
-    maintenance->is_halted = keep_ns;
-    seal_next(maintenance);
-    if (keep_ns && now_ns >= maintenance->next_forgetting_ns) {
-        recording_forget(maintenance->recording, keep_ns, now_ns);
-        maintenance->next_forgetting_ns = now_ns + MIN(keep_ns / 8, MAX_FORGETTING_INTERVAL_NS);
-    }
+    maintenance->keep_ns = keep_ns;
+    maintenance->now_ns = now_ns;
+    begin_step(maintenance);
 }
 
 bool maintenance_halt(struct maintenance *maintenance)
 {
     maintenance->is_halted = true;
-    return !maintenance->seal;
+    return !maintenance->is_busy;
 }

@@ -1,20 +1,19 @@
-// The recording's chores during a run: sealing closed segments on another thread, or else, in a
-// flight recorder, dropping old ones.
+// The recording's chores during a run: making windows, on another thread, and dropping old ones.
 #pragma once
 
-#include "store/seal.h"
+#include "store/compactor.h"
 
 #include <uv.h>
 
-// Set the first two, and zero the rest.
+// Set the first three, and zero the rest.
 struct maintenance {
     uv_loop_t *loop;
     struct recording *recording;
+    struct compactor *compactor;
 
-    bool is_halted;
+    bool is_halted, is_busy;
     uv_work_t work;
-    struct seal *seal; // the one being computed, or null
-    int64_t next_forgetting_ns;
+    int64_t keep_ns, now_ns, next_drop_ns;
 };
 
 // Call it a few times a second.

@@ -3,13 +3,12 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "export/export.h"
-#include "store/seal.h"
+#include "query/catalog.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE MIB
-#define SEALS_PER_COMMIT 64
 
 static void begin_step(struct results *results, int step, int64_t total)
 {
@@ -18,9 +17,9 @@ static void begin_step(struct results *results, int step, int64_t total)
     results->step = step;
 }
 
-static bool note_progress(void *context, const struct segment_row *segment)
+static bool note_progress(void *context, int64_t spans)
 {
-    ((struct results *)context)->done += segment->batch_bytes;
+    ((struct results *)context)->done += spans;
     return false;
 }
 
@@ -36,7 +35,7 @@ static bool write_file(struct results *results, struct profile *profile, int for
 {
     char path[PATH_MAX];
     add_file(results, "", name);
-    return path_join(recording_folder(profile->recording), name, path, error) &&
+    return path_join(catalog_folder(profile), name, path, error) &&
            export_to_file(format, profile, options, path, error);
 }
 
@@ -52,7 +51,7 @@ static bool write_export(struct results *results, struct profile *profile, int f
     }
     text_list names = {0};
     bool is_written =
-        path_join(recording_folder(profile->recording), PROCESSES_FOLDER, path, error) &&
+        path_join(catalog_folder(profile), PROCESSES_FOLDER, path, error) &&
         export_by_process(format, profile, &options, path, &results->names, &names, error);
     array_each(name, &names)
         add_file(results, PROCESSES_FOLDER, *name);
@@ -80,7 +79,7 @@ static bool write_summary(struct results *results, const struct profile *profile
                                 seconds_from_ns(resolution_ns));
     char path[PATH_MAX];
     add_file(results, "", SUMMARY_FILE);
-    return path_join(recording_folder(profile->recording), SUMMARY_FILE, path, error) &&
+    return path_join(catalog_folder(profile), SUMMARY_FILE, path, error) &&
            json_write(summary, path, error);
 }
 
@@ -88,17 +87,17 @@ static bool write_summary(struct results *results, const struct profile *profile
 static bool write_files(struct results *results, struct profile *profile, struct error *error)
 {
     struct export_options timeline = {0};
-    int64_t bytes = recording_batch_bytes(profile->recording);
-    profile->pace = (struct pace){results, note_progress};
+    int64_t spans = profile_count_spans(profile);
+    profile->progress = (struct progress){results, note_progress};
     add_file(results, "", RECORDING_FILE);
-    begin_step(results, STEP_TIMELINE, bytes);
+    begin_step(results, STEP_TIMELINE, spans);
     if (!write_file(results, profile, FORMAT_PERFETTO, TIMELINE_FILE, &timeline, error))
         return false;
-    begin_step(results, STEP_REPORT, bytes);
+    begin_step(results, STEP_REPORT, spans);
     if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE,
                     &(struct export_options){.summary = &results->summary}, error))
         return false;
-    begin_step(results, STEP_EXPORTS, bytes * __builtin_popcount(results->exports));
+    begin_step(results, STEP_EXPORTS, spans * __builtin_popcount(results->exports));
     for (int format = 0; format_names[format]; format++)
         if (results->exports >> format & 1 && !write_export(results, profile, format, error))
             return false;
@@ -112,42 +111,25 @@ void results_fini(struct results *results)
     arena_fini(&results->names);
 }
 
-static bool finish_recording(struct results *results, struct recording *recording,
-                             struct error *error)
-{
-    struct run run;
-    recording_read_run(recording, &run);
-    recording_close_all_segments(recording);
-    if (run.settings.keep_ns)
-        recording_forget(recording, run.settings.keep_ns, results->length_ns);
-    begin_step(results, STEP_SEALS, seal_count_waiting(recording));
-    for (struct seal *seal; (seal = seal_begin(recording));) {
-        seal_compute(seal);
-        seal_finish(seal, recording);
-        // A transaction is held in memory.
-        if (++results->done % SEALS_PER_COMMIT == 0 &&
-            recording_commit(recording, results->length_ns, error) == COMMIT_FAILED)
-            return false;
-    }
-    return recording_finish(recording, results->length_ns, error);
-}
-
 static void upload(struct results *results, const struct profile *profile)
 {
     struct buffer location = {0};
     struct error error;
     results->step = STEP_UPLOAD;
-    if (upload_run(recording_folder(profile->recording), profile->run.id, results->upload_url,
-                   &results->upload, &location, &error))
+    if (upload_run(catalog_folder(profile), profile->run.id, results->upload_url, &results->upload,
+                   &location, &error))
         cJSON_AddStringToObject(results->summary, "uploaded", buffer_text(&location));
     else
         cJSON_AddStringToObject(results->summary, "upload_error", error.text);
     buffer_fini(&location);
 }
 
-bool results_write(struct results *results, struct recording *recording, struct error *error)
+bool results_write(struct results *results, struct recording *recording,
+                   struct compactor *compactor, struct error *error)
 {
-    if (!finish_recording(results, recording, error))
+    begin_step(results, STEP_WINDOWS, recording_count_waiting_segments(recording));
+    if (!compactor_finish_run(compactor, results->length_ns, &results->done, error) ||
+        !recording_finish(recording, results->length_ns, error))
         return FAIL(error,
                     "%s; the samples are safe; put that right, and resume the run to stop it",
                     error->text);
@@ -163,7 +145,7 @@ bool results_write(struct results *results, struct recording *recording, struct 
 
 void results_describe_progress(const struct results *results, struct error *line)
 {
-    static const char *const steps[] = {[STEP_SEALS] = "summing them",
+    static const char *const steps[] = {[STEP_WINDOWS] = "summing them",
                                         "writing the timeline",
                                         "writing the report",
                                         "writing the exports",

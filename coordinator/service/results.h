@@ -3,6 +3,7 @@
 
 #include "export/summary.h"
 #include "push/upload.h"
+#include "store/compactor.h"
 
 struct results {
     int64_t length_ns; // of the run
@@ -18,7 +19,7 @@ struct results {
     // Another thread may watch these.
     _Atomic enum {
         STEP_RAY,
-        STEP_SEALS,
+        STEP_WINDOWS,
         STEP_TIMELINE,
         STEP_REPORT,
         STEP_EXPORTS,
@@ -33,7 +34,7 @@ void results_fini(struct results *results);
 // Finishes the recording, writes the other files, and uploads them. That last one's failure is only
 // in the summary.
 MUST_CHECK bool results_write(struct results *results, struct recording *recording,
-                              struct error *error);
+                              struct compactor *compactor, struct error *error);
 void results_describe_progress(const struct results *results, struct error *line);
 bool results_exist(const struct recording *recording);
 

@@ -23,7 +23,8 @@ static void write_results(uv_work_t *work)
     struct service *service = work->data;
     if (!service->run.is_finished)
         ray_watch_finish(service->ray);
-    service->has_failed = !results_write(&service->results, service->recording, &service->failure);
+    service->has_failed = !results_write(&service->results, service->recording,
+                                         service->maintenance.compactor, &service->failure);
 }
 
 static void on_results_written(uv_work_t *work, int status)
@@ -223,7 +224,8 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
         (struct cluster_events){service, reply_for_cluster, on_node_changed, commands_take_dump},
         service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
-    service->maintenance = (struct maintenance){loop, .recording = service->recording};
+    service->maintenance = (struct maintenance){loop, service->recording,
+                                                .compactor = compactor_create(service->recording)};
     uv_timer_start(&service->timer, on_timer, 0, 0);
     // Its last coordinator was killed between finishing the recording and writing the rest.
     if (service->run.is_finished) {
@@ -246,6 +248,7 @@ void service_destroy(struct service *service)
     commands_fini(service);
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
+    compactor_destroy(service->maintenance.compactor);
     recording_close(service->recording);
     results_fini(&service->results);
     uv_close((uv_handle_t *)&service->timer, free_service);

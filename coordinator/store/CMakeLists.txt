@@ -1,9 +1,10 @@
 add_module(store
-  SOURCES blobs.c commit.c deaths.c merge.c nodes.c processes.c ray_tasks.c read.c recording.c
-          retention.c seal.c sources.c sql.c write.c
-  USES codec common model wire
+  SOURCES alignment.c block.c commit.c compactor.c deaths.c merge.c nodes.c planner.c processes.c
+          ray_tasks.c read.c reader.c real_clock.c recording.c retention.c rollup.c segment.c
+          sources.c sql.c sums_tables.c window_writer.c windows.c write.c
+  USES codec common facts model wire
   LIBRARIES PkgConfig::sodium PkgConfig::sqlite)
-read_watched(schema.sql schema)
-embed_text(store schema.sql "${schema}")
-read_watched(merge.sql merge)
-embed_text(store merge.sql "${merge}")
+foreach(name schema windows upgrade merge merge_windows)
+  read_watched(${name}.sql text)
+  embed_text(store ${name}.sql "${text}")
+endforeach()

@@ -23,6 +23,7 @@ enum commit_result recording_commit(struct recording *recording, int64_t length_
         return COMMIT_BUSY;
     if (status != SQLITE_OK)
         sql_fail(recording);
+    recording->commits++;
     // So that a copy of the file alone lacks little. If this fails, the log still has it all.
     if (!recording->has_failed && length_ns >= recording->next_checkpoint_ns) {
         sqlite3_wal_checkpoint(recording->database, "main");
@@ -76,7 +77,7 @@ bool recording_finish(struct recording *recording, int64_t length_ns, struct err
 {
     sqlite3_busy_timeout(recording->database, READER_PATIENCE_MS);
     sql_write(recording, "UPDATE run SET length_ns = ?, finished = 1", VALUES(INTEGER(length_ns)));
-    sql_script(recording, "COMMIT");
+    sql_script(recording, "PRAGMA incremental_vacuum; COMMIT");
     if (!recording_check(recording, error))
         return false;
     // This needs every other connection gone, and does not wait for them.

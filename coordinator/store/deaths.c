@@ -1,26 +1,9 @@
 #include "store/deaths.h"
 
-#include "common/text.h"
 #include "store/processes.h"
 #include "store/sql.h"
 
 #define MAX_STACKS 32
-
-static const char *const cause_names[] = {"unknown", "exit", "signal", "out-of-memory"};
-
-const char *cause_name(Wire__Cause cause)
-{
-    return cause_names[(unsigned)cause < COUNT_OF(cause_names) ? cause
-                                                               : WIRE__CAUSE__UNKNOWN_CAUSE];
-}
-
-static Wire__Cause cause_of_name(const char *name)
-{
-    size_t cause = COUNT_OF(cause_names) - 1;
-    while (cause && !text_equal(name, cause_names[cause]))
-        cause--;
-    return cause;
-}
 
 void recording_add_death(struct recording *recording, const struct agent_row *agent,
                          const Wire__Delivery *delivery, const Wire__Death *death)

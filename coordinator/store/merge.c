@@ -7,6 +7,10 @@ static const char script[] = {
 #include "merge.sql.inc"
 };
 
+static const char windows_script[] = {
+#include "merge_windows.sql.inc"
+};
+
 static bool is_within(struct recording *recording)
 {
     return sql_integer(recording,
@@ -23,8 +27,8 @@ static int64_t find_doubled_process(struct recording *recording)
         "WITH twins AS MATERIALIZED (SELECT max(pid) AS pid, theirs.node AS a, ours.node AS b"
         "    FROM part.processes AS theirs JOIN main.processes AS ours"
         "      USING (boot_id, pid_namespace, pid, start_ticks)"
-        "    WHERE (theirs.sampled OR theirs.id IN (SELECT process FROM part.threads))"
-        "      AND (ours.sampled OR ours.id IN (SELECT process FROM main.threads)) GROUP BY a, b)"
+        "    WHERE (theirs.sampled OR theirs.peak_kib)"
+        "      AND (ours.sampled OR ours.peak_kib) GROUP BY a, b)"
         "  SELECT pid FROM twins JOIN part.segments AS theirs ON theirs.node = a"
         "    JOIN main.segments AS ours ON ours.node = b"
         "  WHERE theirs.samples AND ours.samples"
@@ -42,7 +46,7 @@ bool recording_merge(struct recording *recording, const char *folder, int64_t sh
     // Nobody reads it yet, and a part may be larger than memory.
     sql_script(recording,
                "PRAGMA cache_spill = ON; PRAGMA journal_mode = DELETE; PRAGMA busy_timeout = 10000;"
-               "CREATE TEMP TABLE move (ns, node, agent, segment, process, death)");
+               "CREATE TEMP TABLE move (ns, node, agent, segment, process, death, window_id)");
     sql_integer(recording, "ATTACH ? AS part", VALUES(TEXT(path)));
     // Not IMMEDIATE, which would lock the part against its own coordinator.
     sql_script(recording, "BEGIN");
@@ -56,6 +60,8 @@ bool recording_merge(struct recording *recording, const char *folder, int64_t sh
                     folder, (int)pid);
     sql_write(recording, "INSERT INTO move (ns) VALUES (?)", VALUES(INTEGER(shift_ns)));
     sql_script(recording, script);
+    if (sql_integer(recording, "PRAGMA part.user_version", NULL) > 1)
+        sql_script(recording, windows_script);
     sql_script(recording, "DROP TABLE move; COMMIT; DETACH part");
     return recording_check(recording, error) ||
            FAIL(error, "cannot merge %s: %s", folder,

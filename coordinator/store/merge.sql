@@ -5,6 +5,7 @@ UPDATE move SET
   agent = (SELECT coalesce(max(id), 0) FROM main.agents),
   segment = (SELECT coalesce(max(id), 0) FROM main.segments),
   process = (SELECT coalesce(max(id), 0) FROM main.processes),
+  window_id = (SELECT coalesce(max(seq), 0) FROM main.sqlite_sequence WHERE name = 'windows'),
   death = (SELECT coalesce(max(id), 0) FROM main.deaths);
 
 UPDATE main.run SET ray_withheld = ray_withheld + (SELECT ray_withheld FROM part.run),
@@ -37,7 +38,9 @@ INSERT INTO main.sources
 INSERT INTO main.probes
   SELECT p.agent + move.agent, monotonic_ns, offset_ns + move.ns, round_trip_ns FROM part.probes p, move;
 
-CREATE TEMP TABLE copy AS SELECT * FROM part.segments;
+-- Each segment waits for a window, unless merge_windows.sql brings its own.
+CREATE TEMP TABLE copy AS SELECT id, node, agent, number, 'closed', start_ns, end_ns, period_ns,
+  real_offset_ns, run_start_ns, samples, batch_bytes, events_since_ns, NULL FROM part.segments;
 UPDATE copy SET id = id + move.segment, node = copy.node + move.node, agent = copy.agent + move.agent,
   run_start_ns = run_start_ns + move.ns FROM move;
 INSERT INTO main.segments SELECT * FROM copy;
@@ -45,16 +48,12 @@ DROP TABLE copy;
 
 INSERT INTO main.batches (segment, data)
   SELECT b.segment + move.segment, data FROM part.batches b, move ORDER BY b.id;
-INSERT INTO main.totals SELECT t.segment + move.segment, data FROM part.totals t, move;
 
 CREATE TEMP TABLE copy AS SELECT * FROM part.processes;
 UPDATE copy SET id = id + move.process, node = copy.node + move.node, agent = copy.agent + move.agent FROM move;
 INSERT INTO main.processes SELECT * FROM copy;
 DROP TABLE copy;
 
-INSERT INTO main.threads
-  SELECT t.process + move.process, tid, name, wall_ns, cpu_ns, starved_ns FROM part.threads t, move;
-INSERT INTO main.tasks SELECT t.process + move.process, name, wall_ns FROM part.tasks t, move;
 
 INSERT INTO main.deaths
   SELECT id + move.death, d.process + move.process, d.agent + move.agent, real_ns, run_ns + move.ns,

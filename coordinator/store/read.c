@@ -1,7 +1,6 @@
 #include "store/recording.h"
 
 #include "common/text.h"
-#include "store/blobs.h"
 #include "store/sql.h"
 
 void recording_read_run(struct recording *recording, struct run *run)
@@ -43,34 +42,68 @@ void recording_read_run(struct recording *recording, struct run *run)
     }
 }
 
-int64_t recording_batch_bytes(struct recording *recording)
-{
-    return sql_integer(recording, "SELECT total(batch_bytes) FROM segments", NULL);
-}
+#define SEGMENTS                                                                                  \
+    "SELECT id, node, agent, start_ns, end_ns, period_ns, batch_bytes, samples, real_offset_ns, " \
+    "run_start_ns, events_since_ns FROM segments"
 
-bool recording_next_segment(struct recording *recording, struct segment_row *segment)
+static void read_segments(struct recording *recording, sqlite3_stmt *query, segment_rows *segments)
 {
-    sqlite3_stmt *query = sql_query(
-        recording,
-        "SELECT id, node, agent, start_ns, end_ns, period_ns, batch_bytes, real_offset_ns,"
-        "  run_start_ns,"
-        "  events_since_ns FROM segments WHERE id > ? ORDER BY id LIMIT 1",
-        VALUES(INTEGER(segment->id)));
-    int64_t previous = segment->id;
+    segments->count = 0;
     while (sql_step(recording, query)) {
         struct row row = {query, 0, NULL};
-        segment->id = row_integer(&row);
-        segment->node = row_integer(&row);
-        segment->agent = row_integer(&row);
-        segment->start_ns = row_time(&row);
-        segment->end_ns = row_time(&row);
-        segment->period_ns = row_time(&row);
-        segment->batch_bytes = row_count(&row);
-        segment->real_offset_ns = row_time(&row);
-        segment->run_start_ns = row_time(&row);
-        segment->events_since_ns = row_time(&row);
+        struct segment_row segment = {.id = row_integer(&row)};
+        segment.node = row_integer(&row);
+        segment.agent = row_integer(&row);
+        segment.start_ns = row_time(&row);
+        segment.end_ns = row_time(&row);
+        segment.period_ns = row_time(&row);
+        segment.batch_bytes = row_count(&row);
+        segment.samples = row_count(&row);
+        segment.real_offset_ns = row_time(&row);
+        segment.run_start_ns = row_time(&row);
+        segment.events_since_ns = row_time(&row);
+        array_push(segments, segment);
     }
-    return segment->id > previous;
+}
+
+void recording_read_segments(struct recording *recording, int64_t node, segment_rows *segments)
+{
+    read_segments(recording,
+                  sql_query(recording, SEGMENTS " WHERE node = ? ORDER BY run_start_ns",
+                            VALUES(INTEGER(node))),
+                  segments);
+}
+
+void recording_read_waiting_segments(struct recording *recording, segment_rows *segments)
+{
+    read_segments(
+        recording,
+        sql_query(recording, SEGMENTS " WHERE stage != 'stored' ORDER BY run_start_ns", NULL),
+        segments);
+}
+
+bool recording_find_closed_segment(struct recording *recording, int64_t before_ns,
+                                   struct segment_row *segment)
+{
+    segment_rows found = {0};
+    read_segments(
+        recording,
+        sql_query(recording,
+                  SEGMENTS
+                  " INDEXED BY waiting_segments"
+                  "  WHERE stage != 'stored' AND stage = 'closed' AND window_id IS NULL"
+                  "  AND run_start_ns + end_ns - start_ns <= ? ORDER BY run_start_ns LIMIT 1",
+                  VALUES(INTEGER(before_ns))),
+        &found);
+    bool is_found = found.count;
+    *segment = is_found ? *found.items : (struct segment_row){0};
+    array_fini(&found);
+    return is_found;
+}
+
+int64_t recording_count_waiting_segments(struct recording *recording)
+{
+    return sql_integer(recording, "SELECT count(*) FROM segments WHERE stage != 'stored'", NULL);
 }
 
 void recording_read_probes(struct recording *recording, const struct segment_row *segment,
@@ -97,14 +130,4 @@ void recording_read_probes(struct recording *recording, const struct segment_row
         probe.round_trip_ns = row_count(&row);
         array_push(probes, probe);
     }
-}
-
-bool recording_decode_segment(struct recording *recording, int64_t segment, bool totals_will_do,
-                              struct decoder *decoder)
-{
-    struct blobs blobs;
-    blobs_init(&blobs, recording, segment, totals_will_do);
-    bool is_sound = blobs_decode(&blobs, decoder);
-    blobs_fini(&blobs);
-    return is_sound;
 }

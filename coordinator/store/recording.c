@@ -21,6 +21,14 @@ static const char schema[] = {
 #include "schema.sql.inc"
 };
 
+static const char windows_schema[] = {
+#include "windows.sql.inc"
+};
+
+static const char upgrade[] = {
+#include "upgrade.sql.inc"
+};
+
 static struct recording *create(void)
 {
     struct recording *recording = NEW(struct recording);
@@ -46,7 +54,7 @@ static bool open_database(struct recording *recording, int flags, int patience_m
 static bool read_header(struct recording *recording, struct run *run, struct error *error)
 {
     int64_t application = sql_integer(recording, "PRAGMA application_id", NULL);
-    int64_t format = sql_integer(recording, "PRAGMA user_version", NULL);
+    int64_t format = recording->format = sql_integer(recording, "PRAGMA user_version", NULL);
     if (!recording_check(recording, error))
         return false;
     if (application != APPLICATION_ID)
@@ -81,6 +89,43 @@ static bool is_log_missing(struct recording *recording)
            (stat(name, &log) != 0 || !log.st_size);
 }
 
+// A coordinator that was killed within a commit, on a disk that has no write-ahead log, leaves a
+// journal. SQLite reads nothing until a writer has rolled that back.
+static void undo_interrupted_commit(struct recording *recording, const char *file)
+{
+    const char *any_read = "PRAGMA user_version";
+    if (sqlite3_exec(recording->database, any_read, NULL, NULL, NULL) == SQLITE_OK ||
+        sqlite3_extended_errcode(recording->database) != SQLITE_READONLY_ROLLBACK)
+        return;
+    sqlite3 *writer;
+    if (sqlite3_open_v2(file, &writer, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK)
+        sqlite3_exec(writer, any_read, NULL, NULL, NULL);
+    sqlite3_close(writer);
+}
+
+struct recording *recording_open_temporary(void)
+{
+    struct recording *recording = create();
+    snprintf(recording->folder, sizeof recording->folder, "a temporary file");
+    recording->format = RECORDING_FORMAT;
+    if (sqlite3_open_v2("", &recording->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK)
+        sql_fail(recording);
+    sql_script(recording, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; BEGIN");
+    sql_script(recording, schema);
+    sql_script(recording, windows_schema);
+    return recording;
+}
+
+static void add_windows(struct recording *recording)
+{
+    char statement[64];
+    snprintf(statement, sizeof statement, "PRAGMA user_version = %d", RECORDING_FORMAT);
+    sql_script(recording, windows_schema);
+    sql_script(recording, statement);
+    recording->format = RECORDING_FORMAT;
+}
+
 bool recording_open(const char *path, struct recording **recording, struct run *run,
                     struct error *error)
 {
@@ -95,10 +140,9 @@ bool recording_open(const char *path, struct recording **recording, struct run *
         return false;
     if (access(file, R_OK) != 0)
         return FAIL(error, "cannot read %s: %m; give the folder that profcoord wrote", file);
-    // Only a writer can roll back the journal of a coordinator that was killed. SQLite opens the
-    // file read-only if it must.
-    if (!open_database(*recording, SQLITE_OPEN_READWRITE, READER_PATIENCE_MS, error))
+    if (!open_database(*recording, SQLITE_OPEN_READONLY, READER_PATIENCE_MS, error))
         return false;
+    undo_interrupted_commit(*recording, file);
     prepare_to_read(*recording);
     if (!read_header(*recording, run, error))
         return false;
@@ -161,11 +205,13 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
     sources_define_functions(recording);
     if (sql_integer(recording, "SELECT count(*) FROM sqlite_schema", NULL) == 0) {
         char header[128];
+        // Batches are deleted once they are in windows, and a finished file gives their pages back.
         snprintf(header, sizeof header,
-                 "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
-                 RECORDING_FORMAT);
+                 "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = %d",
+                 APPLICATION_ID);
         sql_script(recording, header);
         sql_script(recording, schema);
+        add_windows(recording);
         sql_write(recording,
                   "INSERT INTO run (id, written_by, host, boot_id, started_real_ns,"
                   "  started_monotonic_ns, nominal_period_ns) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -179,6 +225,12 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
         return false;
     if (run->is_finished)
         return true;
+    if (recording->format == 1) {
+        sql_script(recording, "BEGIN IMMEDIATE");
+        sql_script(recording, upgrade);
+        add_windows(recording);
+        sql_script(recording, "COMMIT");
+    }
     sql_script(recording, is_on_local_disk(recording->lock_fd) ? "PRAGMA journal_mode = WAL"
                                                                : "PRAGMA journal_mode = DELETE");
     // Spilling to the file in mid-transaction would have to wait for readers.
@@ -195,7 +247,7 @@ void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    sql_forget_statements(recording);
+    sql_finalize_statements(recording);
     sqlite3_close(recording->database);
     if (recording->lock_fd >= 0)
         close(recording->lock_fd);

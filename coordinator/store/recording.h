@@ -4,80 +4,9 @@
 // recording_check(), recording_commit() and recording_finish() report it.
 #pragma once
 
-#include "codec/decoder.h"
-#include "common/machine.h"
-#include "common/options.h"
-#include "model/labels.h"
-#include "wire/link.pb-c.h"
-#include "wire/message.h"
+#include "facts/run.h"
 
-#define RECORDING_FILE "recording.sqlite"
-#define RECORDING_FORMAT 1
-#define UNLIMITED (-1)
-#define EVERY_PID 0
-
-struct run_settings {
-    int64_t period_ns;
-    int64_t nodes, gpu_nodes, max_targets; // or UNLIMITED
-    unsigned include;
-    Wire__Native native;
-    enum source_mode source;
-    double cpu_budget;
-    bool is_paused; // as a node starts out
-    struct labels labels;
-    int64_t rotate_ns, keep_ns; // or 0
-};
-
-// Times in a run count from its start.
-struct run {
-    uint64_t id;
-    char host[HOST_NAME_MAX + 1], boot_id[40];
-    int64_t started_real_ns;
-    int64_t started_monotonic_ns; // in that boot
-    int64_t nominal_period_ns;
-    int64_t length_ns;    // so far
-    int64_t forgotten_ns; // segments that ended before this were dropped
-    bool is_finished;
-    struct run_settings settings;
-
-    int64_t ray_withheld; // tasks
-    struct error ray_problem;
-};
-
-// Over all the lives of a node's agent.
-struct node_counts {
-    int64_t samples, ticks, late_ticks, stack_reads, torn_reads, events, dropped_events;
-    int64_t native_reads, native_misses;
-    int64_t stored_ns, gap_ns, lost_batches, lost_ns;
-    int64_t longest_period_ns, slowed_period_ns;
-    int64_t round_trip_ns; // of its quickest clock probe, or 0
-};
-
-struct node_row {
-    int64_t id;
-    const char *name; // the given one, with a number after it if that was taken
-    const char *given_name, *machine, *host;
-    uint64_t place;
-    uint32_t gpus;
-    bool is_head, is_sampled, is_paused, is_connected;
-    bool is_flushed;       // its agent has said that it holds nothing more
-    int64_t turn_ns;       // when it was last chosen
-    int64_t interruptions; // agents that were replaced before they had flushed
-
-    struct node_counts counts; // read only
-};
-typedef ARRAY(struct node_row) node_rows;
-
-struct listed_process {
-    uint32_t pid;
-    uint64_t start_ticks;
-    const char *role, *title, *python, *command, *labels, *problem;
-    bool is_alive, is_sampled;
-    bool is_elsewhere;           // another node's agent samples it
-    bool is_singled_out;         // paused on a node that is not, or the reverse
-    int64_t peak_kib, limit_kib; // of its closed segments; 0 for none
-};
-typedef ARRAY(struct listed_process) listed_processes;
+#define RECORDING_FORMAT 2
 
 // One life of one node's agent.
 struct agent_row {
@@ -90,11 +19,13 @@ struct agent_row {
 struct segment_row {
     int64_t id, node, agent;
     int64_t start_ns, end_ns; // on the node's monotonic clock
-    int64_t period_ns, batch_bytes;
+    int64_t period_ns, batch_bytes, samples;
     int64_t real_offset_ns;  // add for its real time
     int64_t run_start_ns;    // roughly
     int64_t events_since_ns; // none of its events starts earlier; 0 if that is not known
 };
+
+typedef ARRAY(struct segment_row) segment_rows;
 
 struct clock_probe {
     int64_t monotonic_ns;
@@ -112,6 +43,8 @@ MUST_CHECK bool recording_open(const char *path, struct recording **recording, s
 // resumes it unless finished.
 MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording **recording,
                                            struct run *run, struct error *error);
+// An empty one, in memory or a temporary file. It is never committed.
+struct recording *recording_open_temporary(void);
 void recording_close(struct recording *recording);
 const char *recording_folder(const struct recording *recording); // absolute
 MUST_CHECK bool recording_check(const struct recording *recording, struct error *error);
@@ -145,11 +78,11 @@ void recording_count_lost(struct recording *recording, struct agent_row *agent, 
                           int64_t length_ns);
 void recording_add_probe(struct recording *recording, const struct agent_row *agent,
                          struct clock_probe probe);
-// It then takes no more batches, and waits for its seal.
+// It then takes no more batches, and waits for a window.
 void recording_close_segment(struct recording *recording, struct agent_row *agent);
 void recording_close_all_segments(struct recording *recording);
-// Drops the closed segments that ended `keep_ns` before the last sample, and all else as old.
-void recording_forget(struct recording *recording, int64_t keep_ns, int64_t now_ns);
+// Drops the windows that ended `keep_ns` before the last sample, and all else as old.
+void recording_drop_expired(struct recording *recording, int64_t keep_ns, int64_t now_ns);
 
 enum commit_result {
     COMMIT_DONE,
@@ -178,12 +111,13 @@ int64_t recording_count_passed_over(struct recording *recording, int64_t node);
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node);
 void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,
                                 Wire__Plan *plan);
-int64_t recording_batch_bytes(struct recording *recording);
-// Moves to the segment after `segment->id`; start from 0. Each agent's come in order of time.
-bool recording_next_segment(struct recording *recording, struct segment_row *segment);
+// These two replace the list, in order of time. A segment waits until it is in a closed window.
+void recording_read_segments(struct recording *recording, int64_t node, segment_rows *segments);
+void recording_read_waiting_segments(struct recording *recording, segment_rows *segments);
+int64_t recording_count_waiting_segments(struct recording *recording);
+// The first that ended by then, and that no window has taken.
+MUST_CHECK bool recording_find_closed_segment(struct recording *recording, int64_t before_ns,
+                                              struct segment_row *segment);
 // Those within the segment and a few on either side, in order of time.
 void recording_read_probes(struct recording *recording, const struct segment_row *segment,
                            clock_probes *probes);
-// False if the segment is damaged; what came before the damage has then been decoded.
-MUST_CHECK bool recording_decode_segment(struct recording *recording, int64_t segment,
-                                         bool totals_will_do, struct decoder *decoder);

@@ -2,18 +2,10 @@
 #include "store/recording.h"
 
 #include "store/sql.h"
+#include "store/windows.h"
 
 #define PROBE_MARGIN_NS (10 * SECOND)
 #define RUN_END "run_start_ns + end_ns - start_ns"
-
-// The plain tables are sums, from which a segment cannot be taken out.
-static void unseal_all(struct recording *recording)
-{
-    sql_write(recording, "DELETE FROM totals", NULL);
-    sql_write(recording, "DELETE FROM threads", NULL);
-    sql_write(recording, "DELETE FROM tasks", NULL);
-    sql_write(recording, "UPDATE segments SET stage = 'closed' WHERE stage = 'sealed'", NULL);
-}
 
 // The segments on either side keep the probes next to them.
 static void drop_probes(struct recording *recording, int64_t segment)
@@ -33,8 +25,7 @@ static void drop_probes(struct recording *recording, int64_t segment)
 static void drop_segment(struct recording *recording, int64_t segment)
 {
     const struct value *id = VALUES(INTEGER(segment));
-    if (sql_integer(recording, "SELECT stage = 'sealed' FROM segments WHERE id = ?", id))
-        unseal_all(recording);
+
     drop_probes(recording, segment);
     sql_write(recording,
               "UPDATE agents SET samples = samples - (SELECT samples FROM segments WHERE id = ?1)"
@@ -44,7 +35,7 @@ static void drop_segment(struct recording *recording, int64_t segment)
     sql_write(recording, "DELETE FROM segments WHERE id = ?", id);
 }
 
-static void drop_all_but_segments(struct recording *recording, int64_t before_ns)
+static void drop_all_but_windows(struct recording *recording, int64_t before_ns)
 {
     const struct value *cutoff = VALUES(INTEGER(before_ns));
     sql_write(recording,
@@ -62,25 +53,48 @@ static void drop_all_but_segments(struct recording *recording, int64_t before_ns
     sql_write(recording, "UPDATE run SET forgotten_ns = max(forgotten_ns, ?)", cutoff);
 }
 
-void recording_forget(struct recording *recording, int64_t keep_ns, int64_t now_ns)
+// The coarser windows that include it go too, and their other children stand alone.
+static void drop_leaf(struct recording *recording, int64_t window)
+{
+    for (int64_t segment;
+         (segment = sql_integer(recording, "SELECT min(id) FROM segments WHERE window_id = ?",
+                                VALUES(INTEGER(window))));)
+        drop_segment(recording, segment);
+    while (window) {
+        int64_t parent = sql_integer(recording, "SELECT parent FROM windows WHERE id = ?",
+                                     VALUES(INTEGER(window)));
+        windows_delete(recording, window);
+        window = parent;
+    }
+}
+
+void recording_drop_expired(struct recording *recording, int64_t keep_ns, int64_t now_ns)
 {
     // Counting back from the last sample keeps the end of a job that died while nobody looked.
     // That sample may be at the very start of its segment.
-    int64_t last_ns =
-        sql_integer(recording, "SELECT max(run_start_ns) FROM segments WHERE samples", NULL);
+    int64_t last_ns = sql_integer(
+        recording,
+        "SELECT max(run_start_ns) FROM"
+        "  (SELECT run_start_ns FROM segments WHERE samples ORDER BY id DESC LIMIT 1000)",
+        NULL);
     int64_t before_ns = CLAMP(last_ns, 0, now_ns) - keep_ns;
-
+    const struct value *cutoffs = VALUES(INTEGER(before_ns), INTEGER(now_ns - keep_ns));
+    // Nothing else would close the last segment of an agent that was killed.
+    sql_write(recording,
+              "UPDATE segments SET stage = 'closed' WHERE stage = 'open'"
+              "  AND agent < (SELECT max(id) FROM agents WHERE node = segments.node)"
+              "  AND " RUN_END " < iif(samples, ?, ?)",
+              cutoffs);
     ARRAY(int64_t) expired = {0};
-    sqlite3_stmt *query = sql_query(recording,
-                                    "SELECT id FROM segments WHERE (stage != 'open' OR agent <"
-                                    "    (SELECT max(id) FROM agents WHERE node = segments.node))"
-                                    "  AND " RUN_END " < iif(samples, ?, ?) ORDER BY id",
-                                    VALUES(INTEGER(before_ns), INTEGER(now_ns - keep_ns)));
+    sqlite3_stmt *query = sql_query(
+        recording,
+        "SELECT id FROM windows WHERE closed AND level = 0 AND end_ns < iif(samples, ?, ?)",
+        cutoffs);
     while (sql_step(recording, query))
         array_push(&expired, sqlite3_column_int64(query, 0));
-    array_each(segment, &expired)
-        drop_segment(recording, *segment);
+    array_each(window, &expired)
+        drop_leaf(recording, *window);
     if (expired.count && before_ns > 0)
-        drop_all_but_segments(recording, before_ns);
+        drop_all_but_windows(recording, before_ns);
     array_fini(&expired);
 }

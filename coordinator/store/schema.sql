@@ -40,21 +40,19 @@ CREATE TABLE probes (
   agent INTEGER REFERENCES agents, monotonic_ns INTEGER, offset_ns INTEGER, round_trip_ns INTEGER,
   PRIMARY KEY (agent, monotonic_ns)) WITHOUT ROWID;
 
--- A segment is open, then closed, then sealed. Its times are the node's, but for run_start_ns, which
+-- A segment is open, then closed, then stored in a window. Its times are the node's, but for run_start_ns, which
 -- is as well as we knew when it arrived.
 CREATE TABLE segments (
   id INTEGER PRIMARY KEY AUTOINCREMENT, node INTEGER REFERENCES nodes,
   agent INTEGER REFERENCES agents, number INTEGER, stage TEXT DEFAULT 'open',
   start_ns INTEGER, end_ns INTEGER, period_ns INTEGER, real_offset_ns INTEGER, run_start_ns INTEGER,
-  samples INTEGER DEFAULT 0, batch_bytes INTEGER DEFAULT 0, events_since_ns INTEGER DEFAULT 0);
+  samples INTEGER DEFAULT 0, batch_bytes INTEGER DEFAULT 0, events_since_ns INTEGER DEFAULT 0,
+  window_id INTEGER);
 CREATE INDEX segments_by_time ON segments (node, run_start_ns);
 CREATE INDEX open_segments ON segments (agent) WHERE stage = 'open';
-CREATE INDEX closed_segments ON segments (id) WHERE stage = 'closed';
 
 CREATE TABLE batches (id INTEGER PRIMARY KEY, segment INTEGER REFERENCES segments, data BLOB);
 CREATE INDEX batches_by_segment ON batches (segment);
-
-CREATE TABLE totals (segment INTEGER PRIMARY KEY REFERENCES segments, data BLOB);
 
 CREATE TABLE processes (
   id INTEGER PRIMARY KEY, node INTEGER REFERENCES nodes, agent INTEGER REFERENCES agents,
@@ -74,15 +72,6 @@ CREATE VIEW labels (process, key, value) AS
       FROM split WHERE instr(rest, char(31)))
   SELECT process, substr(pair, 1, instr(pair, '=') - 1), substr(pair, instr(pair, '=') + 1)
     FROM split WHERE pair != '';
-
-CREATE TABLE threads (
-  process INTEGER REFERENCES processes, tid INTEGER, name TEXT,
-  wall_ns INTEGER, cpu_ns INTEGER, starved_ns INTEGER,
-  PRIMARY KEY (process, tid)) WITHOUT ROWID;
-
-CREATE TABLE tasks (
-  process INTEGER REFERENCES processes, name TEXT, wall_ns INTEGER,
-  PRIMARY KEY (process, name)) WITHOUT ROWID;
 
 CREATE TABLE deaths (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, agent INTEGER REFERENCES agents,

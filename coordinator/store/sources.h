@@ -3,14 +3,6 @@
 
 #include "store/recording.h"
 
-struct source {
-    int64_t node;
-    uint32_t pid; // of a process that has another version than the rest of its node; else 0
-    const char *path, *commit;
-    int64_t text; // an id; equal texts have the same
-    bool has_changed;
-};
-
 // For a writer's SQL.
 void sources_define_functions(struct recording *recording);
 void recording_add_source(struct recording *recording, const struct agent_row *agent,

@@ -31,7 +31,7 @@ void sql_script(struct recording *recording, const char *script)
         sql_fail(recording);
 }
 
-void sql_forget_statements(struct recording *recording)
+void sql_finalize_statements(struct recording *recording)
 {
     for (sqlite3_stmt *each;
          recording->database && (each = sqlite3_next_stmt(recording->database, NULL));)
@@ -144,4 +144,11 @@ const char *row_text(struct row *row)
     char *text = arena_text(row->arena, sql_text(row->query, row->column++));
     text_make_valid(text);
     return text;
+}
+
+void row_blob(struct row *row, struct buffer *bytes)
+{
+    const void *data = sqlite3_column_blob(row->query, row->column);
+    buffer_truncate(bytes, 0);
+    buffer_append(bytes, data, sqlite3_column_bytes(row->query, row->column++));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/buffer.h"
 #include "common/map.h"
 
 #include <limits.h>
@@ -20,6 +21,8 @@ struct recording {
     struct map statements; // by the address of their text
     bool has_failed;
     bool forgives_damage, is_damaged, lacks_log;
+    int64_t format;
+    int64_t commits; // so far
     int64_t next_checkpoint_ns;
     struct error failure;
 };
@@ -47,7 +50,7 @@ struct value {
 
 void sql_fail(struct recording *recording);
 void sql_script(struct recording *recording, const char *script);
-void sql_forget_statements(struct recording *recording);
+void sql_finalize_statements(struct recording *recording);
 
 // `text` must be a literal. `values` may be null. Step to the end, or call sqlite3_reset().
 sqlite3_stmt *sql_query(struct recording *recording, const char *text, const struct value *values);
@@ -69,5 +72,6 @@ struct row {
 int64_t row_integer(struct row *row);
 // Bounded, so that sums and differences of a damaged file's times cannot overflow.
 int64_t row_time(struct row *row);
-int64_t row_count(struct row *row);    // the same, and not negative
-const char *row_text(struct row *row); // valid UTF-8
+int64_t row_count(struct row *row);                   // the same, and not negative
+const char *row_text(struct row *row);                // valid UTF-8
+void row_blob(struct row *row, struct buffer *bytes); // replaces them

@@ -25,7 +25,7 @@ void recording_put_settings(struct recording *recording, const struct run_settin
 void recording_close_segment(struct recording *recording, struct agent_row *agent)
 {
     if (agent->segment)
-        sql_write(recording, "UPDATE segments SET stage = 'closed' WHERE id = ?",
+        sql_write(recording, "UPDATE segments SET stage = 'closed' WHERE id = ? AND stage = 'open'",
                   VALUES(INTEGER(agent->segment)));
     agent->segment = 0;
 }
@@ -52,17 +52,21 @@ static void open_segment(struct recording *recording, struct agent_row *agent,
                INTEGER(delivery->real_end_ns - delivery->end_ns)));
 }
 
-static void append_batch(struct recording *recording, struct agent_row *agent,
+// False if retention has closed the segment, having taken its agent for dead.
+static bool append_batch(struct recording *recording, struct agent_row *agent,
                          const Wire__Delivery *delivery)
 {
     const Wire__Tally *tally = delivery->tally;
+    int64_t bytes = sql_write(
+        recording,
+        "UPDATE segments SET end_ns = ?, batch_bytes = batch_bytes + ?,"
+        "  samples = samples + ? WHERE id = ? AND stage = 'open' RETURNING batch_bytes + 1",
+        VALUES(INTEGER(delivery->end_ns), INTEGER(delivery->batch.len), INTEGER(tally->samples),
+               INTEGER(agent->segment)));
+    if (!bytes)
+        return false;
     sql_write(recording, "INSERT INTO batches (segment, data) VALUES (?, ?)",
               VALUES(INTEGER(agent->segment), BLOB(delivery->batch.data, delivery->batch.len)));
-    int64_t bytes = sql_write(recording,
-                              "UPDATE segments SET end_ns = ?, batch_bytes = batch_bytes + ?,"
-                              "  samples = samples + ? WHERE id = ? RETURNING batch_bytes",
-                              VALUES(INTEGER(delivery->end_ns), INTEGER(delivery->batch.len),
-                                     INTEGER(tally->samples), INTEGER(agent->segment)));
     sql_write(
         recording,
         "UPDATE agents SET samples = samples + ?, ticks = ticks + ?, late_ticks = late_ticks + ?,"
@@ -79,6 +83,7 @@ static void append_batch(struct recording *recording, struct agent_row *agent,
                INTEGER(delivery->slowed ? delivery->period_ns : 0), INTEGER(agent->id)));
     if (bytes > (int64_t)MAX_SEGMENT_BYTES)
         recording_close_segment(recording, agent);
+    return true;
 }
 
 // `length_ns` is of all the agent's batches up to `sequence`, stored or not.
@@ -101,10 +106,7 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
     else if (lost || delivery->segment != agent->segment_number)
         recording_close_segment(recording, agent); // the batch cannot be decoded without the others
 
-    if (agent->segment)
-        append_batch(recording, agent, delivery);
-    else
-        lost++;
+    lost += !agent->segment || !append_batch(recording, agent, delivery);
     for (size_t i = 0; i < delivery->n_deaths; i++)
         recording_add_death(recording, agent, delivery, delivery->deaths[i]);
     for (size_t i = 0; i < MIN(delivery->n_notices, MAX_NOTICES); i++)

@@ -1,4 +1,4 @@
 add_module(web
   SOURCES viewer.c
-  USES codec common export link model query store wire
+  USES common export facts link model query wire
   LIBRARIES nng)

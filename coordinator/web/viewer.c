@@ -36,9 +36,9 @@ struct question {
 };
 
 // A page that has asked again has no use for the older answer.
-static bool should_give_up(void *context, const struct segment_row *segment)
+static bool should_give_up(void *context, int64_t spans)
 {
-    (void)segment;
+    (void)spans;
     const struct question *question = context;
     uint64_t latest = question->viewer->latest;
     return question->viewer->is_closing ||
@@ -67,22 +67,18 @@ static bool read_data(struct viewer *viewer, const char *query, struct buffer *b
     viewer->latest = question.ticket;
 
     pthread_mutex_lock(&viewer->reading);
-    struct recording *recording;
-    struct run run;
-    struct profile profile = {0};
-    bool is_read = recording_open(viewer->run, &recording, &run, error) &&
-                   profile_init(&profile, recording, *selection, error);
+    struct profile profile;
+    bool is_read = profile_open(&profile, viewer->run, *selection, error);
     size_t node = parameter(query, "&node=", INT32_MAX);
     if (node < profile.nodes.count)
         profile.selection.only_node = profile.nodes.items[node].id;
     question.deadline_ns = is_preview ? clock_monotonic_ns() + PREVIEW_NS : 0;
-    profile.pace = (struct pace){&question, should_give_up};
+    profile.progress = (struct progress){&question, should_give_up};
     is_read = is_read && dataset_write(&profile,
                                        (struct dataset_limits){is_preview ? PREVIEW_ROWS : MAX_ROWS,
                                                                MAX_BYTES},
                                        body, NULL, error);
     profile_fini(&profile);
-    recording_close(recording);
     pthread_mutex_unlock(&viewer->reading);
     return is_read;
 }

@@ -9,7 +9,7 @@
 void decoder_init(struct decoder *decoder, struct dictionary *dictionary, struct decoder_sink sink)
 {
     *decoder = (struct decoder){.dictionary = dictionary, .sink = sink};
-    array_push(&decoder->strings, EMPTY_STRING);
+    array_push(&decoder->strings, (struct decoder_string){"", EMPTY_STRING + 1});
     array_push(&decoder->stacks, (struct decoder_stack){EMPTY_STACK, 0});
 }
 
@@ -25,31 +25,38 @@ static void end_span(struct decoder *decoder, struct span *span, int64_t end_ns)
     span->cpu_ns = span->growth_kib = 0;
 }
 
-static void emit_rss_interval(struct decoder *decoder, const struct rss_interval *level)
-{
-    if (decoder->sink.level && rss_total_kib(level->rss))
-        decoder->sink.level(decoder->sink.context, level);
-}
-
 static void end_rss_interval(struct decoder *decoder, struct rss_interval *level, int64_t end_ns)
 {
     level->end_ns = end_ns;
-    if (end_ns > level->start_ns)
-        emit_rss_interval(decoder, level);
+    if (decoder->sink.rss && end_ns > level->start_ns && rss_total_kib(level->rss))
+        decoder->sink.rss(decoder->sink.context, level);
     level->start_ns = end_ns;
 }
 
-void decoder_fini(struct decoder *decoder)
+void decoder_end(struct decoder *decoder)
 {
     array_each(span, &decoder->threads)
         end_span(decoder, span, decoder->end_ns);
     array_each(level, &decoder->processes)
         end_rss_interval(decoder, level, decoder->end_ns);
+}
+
+void decoder_fini(struct decoder *decoder)
+{
     array_fini(&decoder->strings);
+    arena_fini(&decoder->texts);
     array_fini(&decoder->frames);
     array_fini(&decoder->processes);
     array_fini(&decoder->stacks);
     array_fini(&decoder->threads);
+}
+
+uint32_t decoder_string(struct decoder *decoder, uint32_t id)
+{
+    struct decoder_string *string = &decoder->strings.items[id];
+    if (!string->number)
+        string->number = 1 + dictionary_add_string(decoder->dictionary, string->text);
+    return string->number - 1;
 }
 
 static bool all_below(const uint32_t *ids, size_t count, size_t limit)
@@ -67,10 +74,9 @@ static bool import_frames(struct decoder *decoder, const Wire__Dictionary *rows)
         !all_below(rows->frame_functions, count, decoder->strings.count) ||
         !all_below(rows->frame_files, count, decoder->strings.count))
         return false;
-    const uint32_t *strings = decoder->strings.items;
     for (size_t i = 0; i < count; i++) {
-        struct frame frame = {strings[rows->frame_functions[i]], strings[rows->frame_files[i]],
-                              rows->frame_lines[i]};
+        struct frame frame = {decoder_string(decoder, rows->frame_functions[i]),
+                              decoder_string(decoder, rows->frame_files[i]), rows->frame_lines[i]};
         array_push(&decoder->frames, dictionary_add_frame(decoder->dictionary, frame));
     }
     return true;
@@ -98,20 +104,25 @@ static bool import_stacks(struct decoder *decoder, const Wire__Dictionary *rows)
 
 static bool import_threads(struct decoder *decoder, const Wire__Dictionary *rows)
 {
-    const uint32_t *strings = decoder->strings.items;
     for (size_t i = 0; i < rows->n_processes; i++) {
         const Wire__Dictionary__Process *row = rows->processes[i];
         const uint32_t texts[] = {row->title, row->python, row->labels, row->command};
-        if (!all_below(texts, COUNT_OF(texts), decoder->strings.count))
+        // A pid of 0 stands for a node, and only the store may say that.
+        if (!all_below(texts, COUNT_OF(texts), decoder->strings.count) ||
+            (!row->pid && !decoder->is_of_a_window))
             return false;
-        struct process_row process = {row->pid_namespace,
-                                      row->start_ticks,
-                                      row->pid,
-                                      row->role,
-                                      strings[row->title],
-                                      strings[row->python],
-                                      strings[row->labels],
-                                      strings[row->command]};
+        struct process_row process = {
+            row->pid_namespace,
+            row->start_ticks,
+            row->pid,
+            row->role,
+            decoder_string(decoder, row->title),
+            decoder_string(decoder, row->python),
+            decoder_string(decoder, row->labels),
+            decoder_string(decoder, row->command),
+            .node = decoder->sink.find_node
+                        ? decoder->sink.find_node(decoder->sink.context, row->node)
+                        : 0};
         uint32_t id = dictionary_add_process(decoder->dictionary, process);
         array_push(&decoder->processes, (struct rss_interval){.process = id});
     }
@@ -120,7 +131,7 @@ static bool import_threads(struct decoder *decoder, const Wire__Dictionary *rows
         if (row->process >= decoder->processes.count || row->name >= decoder->strings.count)
             return false;
         struct thread_row thread = {decoder->processes.items[row->process].process, row->tid,
-                                    strings[row->name]};
+                                    decoder_string(decoder, row->name)};
         uint32_t id = dictionary_add_thread(decoder->dictionary, thread);
         array_push(&decoder->threads, (struct span){.thread = id});
     }
@@ -138,7 +149,8 @@ static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
         decoder->threads.count + rows->n_threads > MAX_ROWS)
         return false;
     for (size_t i = 0; i < rows->n_strings; i++)
-        array_push(&decoder->strings, dictionary_add_string(decoder->dictionary, rows->strings[i]));
+        array_push(&decoder->strings,
+                   (struct decoder_string){.text = arena_text(&decoder->texts, rows->strings[i])});
     return import_frames(decoder, rows) && import_stacks(decoder, rows) &&
            import_threads(decoder, rows);
 }
@@ -146,9 +158,9 @@ static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
 static struct sample translate(const struct decoder *decoder, struct sample sample)
 {
     // A later release may tell more kinds of wait apart.
-    return (struct sample){
-        decoder->stacks.items[sample.stack].id, decoder->strings.items[sample.task],
-        (unsigned)sample.state < STATE_COUNT ? sample.state : STATE_BLOCKED, sample.task_source};
+    return (struct sample){decoder->stacks.items[sample.stack].id, sample.task,
+                           (unsigned)sample.state < STATE_COUNT ? sample.state : STATE_BLOCKED,
+                           sample.task_source};
 }
 
 // Of a column that may be left out.
@@ -304,12 +316,6 @@ static void play_event(struct decoder *decoder, const Wire__Batch *batch, const 
                                         start_ns, start_ns + event->length_ns, 0});
 }
 
-// In totals the origin is 0, and so is every time. Elsewhere none is.
-static int64_t time_from(int64_t origin_ns, int32_t after_ms)
-{
-    return origin_ns ? MAX(origin_ns + after_ms * MILLISECOND, 1) : 0;
-}
-
 static void play_reading(struct decoder *decoder, int64_t origin_ns, const Wire__Reading *stored)
 {
     if (!decoder->sink.reading || (unsigned)stored->gauge >= GAUGE_COUNT) // a later release's
@@ -318,10 +324,10 @@ static void play_reading(struct decoder *decoder, int64_t origin_ns, const Wire_
         .gauge = stored->gauge,
         .process =
             stored->process ? decoder->processes.items[stored->process - 1].process : WHOLE_NODE,
-        .device = decoder->strings.items[stored->device],
-        .start_ns = time_from(origin_ns, stored->start_ms),
+        .device = decoder_string(decoder, stored->device),
+        .start_ns = MAX(origin_ns + stored->start_ms * MILLISECOND, 0),
         .value = (int64_t)MIN(stored->value, MAX_READING),
-        .peak = (int64_t)MIN(MAX(stored->value, stored->peak), MAX_READING),
+
         .limit = (int64_t)MIN(stored->limit, MAX_READING),
     };
     reading.end_ns = reading.start_ns + stored->length_ms * MILLISECOND;
@@ -335,7 +341,7 @@ static void play_gpu_sample(struct decoder *decoder, int64_t origin_ns,
         .thread = decoder->threads.items[stored->thread].thread,
         .sample = translate(decoder, (struct sample){stored->stack, stored->task, stored->state,
                                                      stored->task_source}),
-        .time_ns = time_from(origin_ns, stored->at_ms),
+        .time_ns = MAX(origin_ns + stored->at_ms * MILLISECOND, 0),
         .gpu_ns = (int64_t)MIN(stored->gpu_us, MAX_WEIGHT_NS / MICROSECOND) * MICROSECOND,
         .gpu_kib = (int64_t)MIN(stored->gpu_kib, MAX_MEMORY_KIB),
     };
@@ -366,60 +372,13 @@ bool decoder_add_batch(struct decoder *decoder, const void *bytes, size_t size)
     return sound;
 }
 
-static bool totals_are_sound(const struct decoder *decoder, const Wire__Totals *totals)
-{
-    size_t count = totals->n_threads;
-    for (size_t i = 0; i < totals->n_usage; i++)
-        if (totals->usage[i]->thread >= decoder->threads.count)
-            return false;
-    return totals->n_stacks == count && totals->n_states == count && totals->n_tasks == count &&
-           totals->n_weights_ns == count && is_whole_or_empty(totals->n_task_sources, count) &&
-           is_whole_or_empty(totals->n_cpus_ns, count) &&
-           is_whole_or_empty(totals->n_growths_kib, count) &&
-           curves_are_sound(decoder, totals->peaks, totals->n_peaks, 0) &&
-           readings_are_sound(decoder, totals->readings, totals->n_readings) &&
-           gpu_samples_are_sound(decoder, totals->gpu_samples, totals->n_gpu_samples) &&
-           all_below(totals->threads, count, decoder->threads.count) &&
-           all_below(totals->stacks, count, decoder->stacks.count) &&
-           all_below(totals->tasks, count, decoder->strings.count);
-}
-
-static void play_totals(struct decoder *decoder, const Wire__Totals *totals)
-{
-    for (size_t i = 0; i < totals->n_threads; i++) {
-        struct sample sample = {totals->stacks[i], totals->tasks[i], totals->states[i],
-                                CELL(totals, task_sources, i)};
-        struct span span = {
-            .thread = decoder->threads.items[totals->threads[i]].thread,
-            .sample = translate(decoder, sample),
-            .cpu_ns = (int64_t)MIN(CELL(totals, cpus_ns, i), MAX_WEIGHT_NS),
-            .growth_kib = (int64_t)MIN(CELL(totals, growths_kib, i), MAX_MEMORY_KIB),
-        };
-        end_span(decoder, &span, (int64_t)MIN(totals->weights_ns[i], MAX_WEIGHT_NS));
-    }
-    for (size_t i = 0; i < totals->n_usage; i++)
-        emit_usage(decoder, totals->usage[i], 0);
-    for (size_t i = 0; i < totals->n_peaks; i++) {
-        struct rss_interval peak = decoder->processes.items[totals->peaks[i]->process];
-        if (totals->peaks[i]->n_slots)
-            peak.rss = next_level(peak.rss, totals->peaks[i], 0);
-        emit_rss_interval(decoder, &peak);
-    }
-    for (size_t i = 0; i < totals->n_readings; i++)
-        play_reading(decoder, 0, totals->readings[i]);
-    for (size_t i = 0; i < totals->n_gpu_samples; i++)
-        play_gpu_sample(decoder, 0, totals->gpu_samples[i]);
-}
-
-bool decoder_add_totals(struct decoder *decoder, const void *bytes, size_t size)
+bool decoder_add_dictionary(struct decoder *decoder, const void *bytes, size_t size)
 {
     struct arena arena = {0};
-    const Wire__Totals *totals =
-        message_unpack_compressed(&wire__totals__descriptor, bytes, size, &arena);
-    bool sound =
-        totals && import_rows(decoder, totals->dictionary) && totals_are_sound(decoder, totals);
-    if (sound)
-        play_totals(decoder, totals);
+    const Wire__Dictionary *rows =
+        message_unpack_compressed(&wire__dictionary__descriptor, bytes, size, &arena);
+    decoder->is_of_a_window = true;
+    bool sound = rows && import_rows(decoder, rows);
     arena_fini(&arena);
     return sound;
 }

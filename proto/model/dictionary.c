@@ -165,6 +165,7 @@ static void export_processes(const struct dictionary *dictionary, uint32_t *next
         process->python = row.python;
         process->labels = row.labels;
         process->command = row.command;
+        process->node = row.node;
     }
 }
 

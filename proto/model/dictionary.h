@@ -23,6 +23,9 @@ struct process_row {
     uint64_t pid_namespace, start_ticks;
     uint32_t pid, role;
     uint32_t title, python, labels, command; // strings
+    // 0 in an agent. Readers have the index of its node here. The store has its agent, since an
+    // agent can move to another node with all that it has delivered.
+    uint64_t node;
 };
 
 struct thread_row {

@@ -42,31 +42,6 @@ Wire__Reading *reading_export(const struct reading *reading, int64_t origin_ns, 
     message->start_ms = (int32_t)((reading->start_ns - origin_ns) / MILLISECOND);
     message->length_ms = (reading->end_ns - origin_ns) / MILLISECOND - message->start_ms;
     message->value = reading->value;
-    message->peak = reading->peak > reading->value ? reading->peak : 0;
     message->limit = reading->limit;
     return message;
-}
-
-void reading_sums_add(struct reading_sums *sums, const struct reading *reading)
-{
-    uint32_t key[] = {reading->gauge, reading->node, reading->process, reading->device};
-    uint32_t id = intern_add(&sums->keys, key, sizeof key);
-    if (id == sums->list.count) {
-        array_push(&sums->list, (struct reading){key[0], key[1], key[2], .device = key[3]});
-        array_push(&sums->integrals, 0);
-    }
-    struct reading *sum = &sums->list.items[id];
-    int64_t length_ns = reading->end_ns - reading->start_ns;
-    sums->integrals.items[id] += (double)reading->value * (double)length_ns;
-    sum->end_ns += length_ns;
-    sum->value = (int64_t)(sums->integrals.items[id] / (double)MAX(sum->end_ns, 1) + 0.5);
-    sum->peak = MAX(sum->peak, reading->peak);
-    sum->limit = MAX(sum->limit, reading->limit);
-}
-
-void reading_sums_fini(struct reading_sums *sums)
-{
-    intern_fini(&sums->keys);
-    array_fini(&sums->list);
-    array_fini(&sums->integrals);
 }

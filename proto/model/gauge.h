@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/arena.h"
-#include "common/intern.h"
 #include "wire/batch.pb-c.h"
 
 #define GAUGE_COUNT (WIRE__GAUGE__MISSED_CPU + 1)
@@ -39,20 +38,9 @@ struct reading {
     uint32_t process; // or WHOLE_NODE
     uint32_t device;  // a string of labels; empty unless it is of a GPU
     int64_t start_ns, end_ns;
-    int64_t value, peak;
+    int64_t value;
     int64_t limit; // 0 for none
 };
 
 Wire__Reading *reading_export(const struct reading *reading, int64_t origin_ns,
                               struct arena *arena);
-
-// One reading for each gauge, owner and device, as long as all of its readings together, and
-// starting at 0. Zeroed is empty.
-struct reading_sums {
-    struct intern keys;
-    ARRAY(struct reading) list;
-    ARRAY(double) integrals;
-};
-
-void reading_sums_add(struct reading_sums *sums, const struct reading *reading);
-void reading_sums_fini(struct reading_sums *sums);

@@ -41,3 +41,8 @@ bool role_is_central(Wire__Role role)
 {
     return role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_SCHEDULER;
 }
+
+bool role_runs_tasks(uint32_t role)
+{
+    return role == WIRE__ROLE__RAY_WORKER || role == WIRE__ROLE__DASK_WORKER;
+}

@@ -17,3 +17,5 @@ bool role_is_infrastructure(Wire__Role role);
 bool role_is_left_out(const char *name, unsigned include);
 // Always sampled, whatever --max-targets says.
 bool role_is_central(Wire__Role role);
+// A framework's worker, which is there for tasks whether it has had any or not.
+bool role_runs_tasks(uint32_t role);

@@ -62,7 +62,7 @@ struct event {
 struct gpu_sample {
     uint32_t thread;
     struct sample sample;
-    int64_t time_ns; // 0 in totals
+    int64_t time_ns;
     int64_t gpu_ns, gpu_kib;
 };
 

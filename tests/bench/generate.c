@@ -1,10 +1,10 @@
-// Writes a finished run of the made-up job as fast as it can.
+// Writes a finished run of the made-up job as fast as it can, and prints the CPU seconds that
+// finishing its recording took.
 //
 // usage: generate RUN NODES SECONDS HZ
 #include "common/log.h"
 #include "job.h"
-#include "store/recording.h"
-#include "store/seal.h"
+#include "store/compactor.h"
 
 #include <stdio.h>
 
@@ -54,6 +54,7 @@ int main(int argc, char **argv)
         return log_failure(&error, EXIT_USAGE);
     size_t count = MIN(strtoul(argv[2], NULL, 10), COUNT_OF(members));
     int64_t length_ns = strtol(argv[3], NULL, 10) * SECOND;
+    struct compactor *compactor = compactor_create(recording);
     job_init(&job);
     for (size_t i = 0; i < count; i++) {
         members[i].node.job = &job;
@@ -62,15 +63,19 @@ int main(int argc, char **argv)
     for (int64_t now_ns = 0; now_ns < length_ns; now_ns += SECOND) {
         for (size_t i = 0; i < count; i++)
             deliver(recording, &members[i]);
-        if (now_ns % MINUTE == 0 && recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
+        while (compactor_begin_step(compactor, 0, now_ns)) {
+            compactor_compute(compactor);
+            compactor_finish_step(compactor);
+        }
+        if (now_ns % (10 * SECOND) == 0 &&
+            recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
             return log_failure(&error, EXIT_FAILED);
     }
-    recording_close_all_segments(recording);
-    for (struct seal *seal; (seal = seal_begin(recording));) {
-        seal_compute(seal);
-        seal_finish(seal, recording);
-    }
-    bool is_finished = recording_finish(recording, length_ns, &error);
+    int64_t cpu_ns = clock_cpu_ns(&system_clock);
+    bool is_finished = compactor_finish_run(compactor, length_ns, &(_Atomic int64_t){0}, &error) &&
+                       recording_finish(recording, length_ns, &error);
+    printf("%.3f\n", seconds_from_ns(clock_cpu_ns(&system_clock) - cpu_ns));
+    compactor_destroy(compactor);
     recording_close(recording);
     return is_finished ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
 }

@@ -70,8 +70,8 @@ static void make_batch(struct random *random, struct buffer *plain)
             encoder_add_event(&encoder,
                               &(struct event){process, i, i % 5, "ünï", "a=b", HOUR, HOUR + i, 0});
         if (i % 6 == 1) {
-            encoder_add_reading(
-                &encoder, &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i, i});
+            encoder_add_reading(&encoder,
+                                &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i});
             encoder_add_gpu_sample(&encoder,
                                    &(struct gpu_sample){thread, {stack, name, 1, 0}, HOUR, i, i});
         }
@@ -86,34 +86,39 @@ static void make_batch(struct random *random, struct buffer *plain)
 }
 
 // Every id that a reader is given must be good.
+static const struct dictionary *dictionary_of(const struct decoder *decoder)
+{
+    return decoder->dictionary;
+}
+
 static void use_span(void *context, const struct span *span)
 {
-    const struct dictionary *dictionary = context;
+    const struct dictionary *dictionary = dictionary_of(context);
     uint32_t frames[MAX_STACK_DEPTH];
     for (size_t i = dictionary_unwind(dictionary, span->sample.stack, frames); i-- > 0;)
         dictionary_string(dictionary, dictionary_frame(dictionary, frames[i]).file);
     dictionary_process(dictionary, dictionary_thread(dictionary, span->thread).process);
-    dictionary_string(dictionary, span->sample.task);
+    decoder_string(context, span->sample.task);
     assert(span->weight_ns >= 0 && span->sample.state < STATE_COUNT);
 }
 
 static void use_rss_interval(void *context, const struct rss_interval *level)
 {
-    dictionary_process(context, level->process);
+    dictionary_process(dictionary_of(context), level->process);
     assert(rss_total_kib(level->rss) >= 0 && level->start_ns <= level->end_ns);
 }
 
 static void use_event(void *context, const struct event *event)
 {
-    dictionary_process(context, event->process);
+    dictionary_process(dictionary_of(context), event->process);
     assert(event->start_ns <= event->end_ns && strlen(event->name) + strlen(event->details) < MIB);
 }
 
 static void use_reading(void *context, const struct reading *reading)
 {
     if (reading->process != WHOLE_NODE)
-        dictionary_process(context, reading->process);
-    dictionary_string(context, reading->device);
+        dictionary_process(dictionary_of(context), reading->process);
+    dictionary_string(dictionary_of(context), reading->device);
     assert(reading->gauge < GAUGE_COUNT && reading->start_ns <= reading->end_ns);
 }
 
@@ -137,9 +142,10 @@ static bool fuzz_batch(struct random *random)
     struct decoder decoder;
     dictionary_init(&dictionary);
     decoder_init(&decoder, &dictionary,
-                 (struct decoder_sink){&dictionary, use_span, NULL, use_rss_interval, use_event,
-                                       use_reading, use_gpu_sample});
+                 (struct decoder_sink){&decoder, use_span, NULL, use_rss_interval, use_event,
+                                       use_reading, use_gpu_sample, NULL});
     bool is_accepted = decoder_add_batch(&decoder, compressed.bytes, compressed.size);
+    decoder_end(&decoder);
     decoder_fini(&decoder);
     dictionary_fini(&dictionary);
     buffer_fini(&plain);

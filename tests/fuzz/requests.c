@@ -8,6 +8,7 @@
 #include "codec/encoder.h"
 #include "service/flags.h"
 #include "service/results.h"
+#include "store/sql.h"
 #include "wire/message.h"
 
 #include <string.h>
@@ -216,11 +217,13 @@ static bool fuzz_run(struct fuzzer *fuzzer, const char *folder, struct error *er
         send_request(fuzzer);
         is_sound = cluster_settle(fuzzer->cluster, fuzzer->now_ns, error);
     }
-    fuzzer->stored += recording_batch_bytes(recording);
+    fuzzer->stored += sql_integer(recording, "SELECT total(batch_bytes) FROM segments", NULL);
     if (!random_below(&fuzzer->random, 3))
-        recording_forget(recording, MINUTE, fuzzer->now_ns);
+        recording_drop_expired(recording, MINUTE, fuzzer->now_ns);
     struct results results = {.length_ns = fuzzer->now_ns};
-    is_sound = is_sound && results_write(&results, recording, error);
+    struct compactor *compactor = compactor_create(recording);
+    is_sound = is_sound && results_write(&results, recording, compactor, error);
+    compactor_destroy(compactor);
     results_fini(&results);
     cluster_destroy(fuzzer->cluster);
     recording_close(recording);

@@ -4,8 +4,11 @@
 // usage: simulate FIRST_SEED COUNT        SIMULATION_LOG=1 prints what happens
 #include "world.h"
 
-#include "query/alignment.h"
+#include "query/catalog.h"
 #include "query/coverage.h"
+#include "query/scan.h"
+#include "store/alignment.h"
+#include "store/compactor.h"
 
 #include <ftw.h>
 #include <string.h>
@@ -152,7 +155,7 @@ static void see_batch(void *context, const struct observation *seen)
     entry->stored++;
 
     uint32_t node = profile->processes.items[profile->threads.items[seen->thread].process].node;
-    int64_t error_ns = llabs(seen->start_ns - entry->start_ns);
+    int64_t error_ns = llabs(seen->time.start_ns - entry->start_ns);
     REQUIRE(audit->world, error_ns <= audit->coverage.nodes[node].clock_error_ns);
     bool is_quiet = entry->host->jitter_ns == QUIET_JITTER_NS;
     audit->totals->on_quiet_links += is_quiet;
@@ -163,12 +166,14 @@ static void check_recording(struct world *world, struct totals *totals)
 {
     struct audit audit = {world, .totals = totals};
     struct error error;
+    // Else the reader makes the last windows itself.
+    REQUIRE(world, one_in(world, 2) || compactor_finish_run(world->compactor, world->now_ns,
+                                                            &(_Atomic int64_t){0}, &error));
     REQUIRE(world, recording_finish(world->recording, world->now_ns, &error) &&
                        profile_init(&audit.profile, world->recording, SELECT_EVERYTHING, &error));
     coverage_init(&audit.coverage, &audit.profile);
-    REQUIRE(world, profile_scan(&audit.profile,
-                                &(struct observers){&audit, true, .sample = see_batch}, &error));
-    REQUIRE(world, !audit.profile.damaged_segments);
+    profile_scan(&audit.profile, &(struct scan){.context = &audit, see_batch});
+    REQUIRE(world, profile_check(&audit.profile, &error) && !catalog_damage(&audit.profile).parts);
 
     int64_t missing_ns = 0, counted_ns = 0;
     array_each(entry, &world->sent_batches) {

@@ -50,6 +50,7 @@ static void add_weight(void *context, const struct span *span)
 
 static void restart_decoder(struct fixture *fixture)
 {
+    decoder_end(&fixture->decoder);
     decoder_fini(&fixture->decoder);
     decoder_init(&fixture->decoder, &fixture->dictionary,
                  (struct decoder_sink){fixture, .span = add_weight});
@@ -135,6 +136,7 @@ static int tear_down(void **state)
     struct fixture *fixture = *state;
     sampler_stop(&fixture->sampler);
     sampler_fini(&fixture->sampler);
+    decoder_end(&fixture->decoder);
     decoder_fini(&fixture->decoder);
     dictionary_fini(&fixture->dictionary);
     for (size_t i = 0; i < 2; i++) {

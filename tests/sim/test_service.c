@@ -5,7 +5,7 @@
 #include "clock.h"
 
 #include "link/loop.h"
-#include "query/totals.h"
+#include "query/query.h"
 #include "service/state.h"
 #include "store/sql.h"
 
@@ -71,7 +71,7 @@ static void step(struct fixture *fixture)
 {
     struct service *service = fixture->service;
     service_step(service);
-    while (service->maintenance.seal || service->phase == PHASE_WRITING)
+    while (service->maintenance.is_busy || service->phase == PHASE_WRITING)
         uv_run(&fixture->loop, UV_RUN_ONCE);
 }
 
@@ -136,13 +136,13 @@ static int64_t ask(struct fixture *fixture, const char *query)
 static int64_t readable_seconds(struct fixture *fixture)
 {
     struct profile profile;
-    total_list totals = {0};
+    struct aggregate totals;
     struct error error;
     assert_true(profile_init(&profile, fixture->service->recording, SELECT_EVERYTHING, &error));
-    assert_true(totals_collect(&profile, 0, &totals, &error));
+    query_run(&profile, &(struct query){FACTS_SAMPLES, .metrics = FIELD(WALL_NS)}, &totals);
     assert_int_equal(totals.count, 1);
-    int64_t weight_ns = totals.items->weight_ns;
-    array_fini(&totals);
+    int64_t weight_ns = aggregate_integer(&totals, 0, FIELD_WALL_NS);
+    aggregate_fini(&totals);
     profile_fini(&profile);
     assert_int_equal(ask(fixture, "SELECT samples FROM agents"), weight_ns / PERIOD_NS);
     return weight_ns / WORKERS / SECOND;

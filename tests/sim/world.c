@@ -1,6 +1,6 @@
 #include "world.h"
 
-#include "store/seal.h"
+#include "store/compactor.h"
 #include "wire/message.h"
 
 #include <string.h>
@@ -164,6 +164,7 @@ void coordinator_start(struct world *world)
     struct error error;
     REQUIRE(world,
             recording_open_for_writing(world->folder, &world->recording, &world->run, &error));
+    world->compactor = compactor_create(world->recording);
     world->cluster = cluster_create(
         world->recording, &world->run, MINUTE,
         (struct cluster_events){world, send_reply, .node_changed = log_for_coordinator},
@@ -176,6 +177,7 @@ void coordinator_start(struct world *world)
 void coordinator_kill(struct world *world)
 {
     cluster_destroy(world->cluster);
+    compactor_destroy(world->compactor);
     recording_close(world->recording);
     world->cluster = NULL;
     for (size_t i = 0; i < world->host_count; i++)
@@ -231,10 +233,9 @@ static void take_packet(struct world *world, struct packet *first)
 static void settle(struct world *world)
 {
     struct error error;
-    struct seal *seal = seal_begin(world->recording);
-    if (seal) {
-        seal_compute(seal);
-        seal_finish(seal, world->recording);
+    if (compactor_begin_step(world->compactor, 0, world->now_ns)) {
+        compactor_compute(world->compactor);
+        compactor_finish_step(world->compactor);
     }
     REQUIRE(world, cluster_settle(world->cluster, world->now_ns, &error));
     world->next_settle_ns = world->now_ns + 400 * MILLISECOND;

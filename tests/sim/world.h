@@ -76,6 +76,7 @@ struct world {
     const char *folder;
     struct run run;
     struct recording *recording;
+    struct compactor *compactor;
     struct cluster *cluster;        // null while the coordinator is down
     connection_id first_connection; // that this one has had
     int64_t next_settle_ns;

@@ -9,13 +9,10 @@ int main(int argc, char **argv)
     if (argc != 3)
         return EXIT_USAGE;
     struct dataset_limits limits = {.rows = SIZE_MAX, .bytes = strtoull(argv[2], NULL, 10)};
-    struct recording *recording;
-    struct run run;
-    struct profile profile = {0};
+    struct profile profile;
     struct buffer compressed = {0};
     struct error error;
-    bool is_read = recording_open(argv[1], &recording, &run, &error) &&
-                   profile_init(&profile, recording, SELECT_EVERYTHING, &error) &&
+    bool is_read = profile_open(&profile, argv[1], SELECT_EVERYTHING, &error) &&
                    dataset_write(&profile, limits, &compressed, NULL, &error);
     if (is_read)
         fwrite(compressed.bytes, 1, compressed.size, stdout);
@@ -23,6 +20,5 @@ int main(int argc, char **argv)
         log_line("%s", error.text);
     buffer_fini(&compressed);
     profile_fini(&profile);
-    recording_close(recording);
     return is_read ? EXIT_DONE : EXIT_FAILED;
 }

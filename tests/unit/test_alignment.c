@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "query/alignment.h"
+#include "store/alignment.h"
 
 // A node whose clock is an hour ahead, and gains 100 ppm.
 static int64_t node_clock(int64_t run_ns)

@@ -87,6 +87,7 @@ TEST(a_sample_lasts_across_batches_until_it_changes)
     start_reading(&reading);
     assert_true(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
     assert_true(decoder_add_batch(&reading.decoder, batches[1].bytes, batches[1].size));
+    decoder_end(&reading.decoder);
     decoder_fini(&reading.decoder);
     assert_int_equal(reading.count, 2);
     assert_span(&reading, 0, "first", 0, 5);
@@ -101,12 +102,14 @@ TEST(a_batch_is_refused_without_the_one_before_or_twice)
     write_segment(batches);
     start_reading(&reading);
     assert_false(decoder_add_batch(&reading.decoder, batches[1].bytes, batches[1].size));
+    decoder_end(&reading.decoder);
     decoder_fini(&reading.decoder);
     dictionary_fini(&reading.dictionary);
 
     start_reading(&reading);
     assert_true(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
     assert_false(decoder_add_batch(&reading.decoder, batches[0].bytes, batches[0].size));
+    decoder_end(&reading.decoder);
     decoder_fini(&reading.decoder);
     assert_int_equal(reading.count, 1);
     assert_span(&reading, 0, "first", 0, 3);
@@ -154,6 +157,7 @@ TEST(a_draft_takes_its_stack_from_the_amendment_even_in_the_next_batch)
     start_reading(&reading);
     for (size_t i = 0; i < COUNT_OF(batches); i++)
         assert_true(decoder_add_batch(&reading.decoder, batches[i].bytes, batches[i].size));
+    decoder_end(&reading.decoder);
     decoder_fini(&reading.decoder);
     assert_span(&reading, 0, "python", 0, 1);
     assert_span(&reading, 1, "native", 1, 2);

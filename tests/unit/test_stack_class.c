@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "query/stack_class.h"
+#include "facts/stack_class.h"
 
 #define LIB "/usr/lib/python3.12/"
 #define SITE "/venv/lib/python3.12/site-packages/"

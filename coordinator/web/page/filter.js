@@ -6,7 +6,7 @@ import { rangeOf, view } from "./view.js";
 /** @typedef {(thread: import("./model.js").Thread, stack: number, amount: number) => void} Visit */
 
 /** A node's last samples come a moment after the stop. @param {import("./model.js").Model} model */
-const selectedRange = (model) => rangeOf(view.to ? model.summary.seconds : Infinity);
+export const selectedRange = (model) => rangeOf(view.to ? model.summary.seconds : Infinity);
 
 /** @param {import("./model.js").Process} process */
 export const selectsProcess = (process) =>

@@ -12,7 +12,7 @@ import { entryOf } from "./dom.js";
  * @property {boolean} isPartial
  * @property {string[]} strings
  * @property {number[]} frames function, file, line (-1 if native)
- * @property {number[]} stacks from row 1: rows back to the parent, frame
+ * @property {number[]} stacks from row 1: rows back to the parent, frame, whether that is the job's own
  * @property {number[]} tasks key, group
  * @property {number[]} processes node, pid, role, title, labels
  * @property {number[]} threads process, tid, name
@@ -20,7 +20,11 @@ import { entryOf } from "./dom.js";
  * @property {number[]} growth thread, µs, stack, task, KiB
  * @property {number[]} gpu thread, µs, stack, task, µs
  * @property {number[]} events process, kind, task, details, µs, µs long
+ * @property {number[]} groups of tasks: name, runs, median µs, longest µs, µs suspended, KiB added
+ * @property {number[]} [runs] unless there are too many: process, task, µs, µs long, µs suspended, KiB added
  * @property {number[]} sources path, node, pid, text, commit, changed
+ * @property {number} seriesFrom
+ * @property {number} seriesStep
  * @property {Series[]} series
  */
 /** @typedef {{name: string, gpus: number, samples: number, covered: number[][], covered_seconds: number}} NodeSummary */
@@ -35,6 +39,8 @@ import { entryOf } from "./dom.js";
 /** @typedef {{start: number, end: number, kind: number, task: Task, details: string}} Happening */
 /** @typedef {{name: string, process: Process, samples: Sample[], growth: Amount[], gpu: Amount[], running: number, hasTasks: boolean}} Thread */
 /** @typedef {{node: string, pid: number, id: string, name: string, labels: string, threads: Thread[], events: Happening[], series: Series[], running: number}} Process */
+/** @typedef {{process: Process, task: Task, start: number, end: number, suspended: number, growth: number}} Run */
+/** @typedef {{count: number, median: number, longest: number, suspended: number, growth: number}} Figures */
 /** @typedef {{path: string, text: string, commit: string, hasChanged: boolean, id: string}} Source */
 
 export const STATES = ["absent", "python", "native", "gil-wait", "blocked", "sleep", "lock", "io"];
@@ -65,6 +71,8 @@ export class Model {
     this.step = data.step;
     this.isPartial = data.isPartial;
     this.series = data.series;
+    this.seriesFrom = data.seriesFrom;
+    this.seriesStep = data.seriesStep;
     this.stacks = data.stacks;
     this.tasks = readTable(data.tasks, 2, ([key, group]) => ({
       key: strings[key],
@@ -76,8 +84,9 @@ export class Model {
       file: strings[file],
       line,
       id: `${name} ${file}`,
-      isLibrary: line < 0 || /^$|^<frozen|^<string>|\/lib\/python|-packages\//.test(strings[file]),
+      isLibrary: true,
     }));
+    readTable(data.stacks, 3, ([, frame, isOwn]) => (this.frames[frame].isLibrary &&= !isOwn));
     /** @type {Process[]} */
     this.processes = readTable(data.processes, 5, ([index, pid, role, title, labels]) => {
       const node = summary.nodes[index].name;
@@ -109,6 +118,24 @@ export class Model {
     }));
     /** @type {Map<string, Map<string, Source>>} by path, then by node or process */
     this.sources = new Map();
+    /** @type {Run[] | undefined} */
+    this.runs =
+      data.runs &&
+      readTable(data.runs, 6, ([process, task, start, length, suspended, growth]) => ({
+        process: this.processes[process],
+        task: this.tasks[task],
+        start: start / 1e6,
+        end: (start + length) / 1e6,
+        suspended: suspended / 1e6,
+        growth,
+      }));
+    /** @type {Map<string, Figures>} of each group, in all of this data */
+    this.figures = new Map(
+      readTable(data.groups, 6, ([name, count, median, longest, suspended, growth]) => [
+        strings[name],
+        { count, median: median / 1e6, longest: longest / 1e6, suspended: suspended / 1e6, growth },
+      ]),
+    );
     this.readSamples(data);
     this.readDetails(data);
     /** @type {string[]} those of a framework, or else asyncio's */
@@ -194,9 +221,20 @@ export class Model {
   /** Leaf first. @param {number} stack */
   framesOf(stack) {
     const frames = [];
-    for (; stack; stack -= this.stacks[2 * stack - 2])
-      frames.push(this.frames[this.stacks[2 * stack - 1]]);
+    for (; stack; stack -= this.stacks[3 * stack - 3])
+      frames.push(this.frames[this.stacks[3 * stack - 2]]);
     return frames;
+  }
+
+  /** The innermost of the job's own frames, if it has any. @param {number} stack */
+  ownFrameOf(stack) {
+    while (stack && !this.stacks[3 * stack - 1]) stack -= this.stacks[3 * stack - 3];
+    return stack ? this.frames[this.stacks[3 * stack - 2]] : undefined;
+  }
+
+  /** The index of a series' value. @param {number} time */
+  bucketAt(time) {
+    return Math.floor((time - this.seriesFrom) / this.seriesStep);
   }
 
   /**

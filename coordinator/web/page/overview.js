@@ -1,8 +1,8 @@
-// The run at a glance, and where its time went.
+// The run in brief, and where its time went.
 import { entryOf, find, formatSeconds, make, makeButton, percent, shortPath } from "./dom.js";
 import { eachSample, makeMix, sumByStack } from "./filter.js";
 import { STATES } from "./model.js";
-import { findStints, groupStints } from "./tasks.js";
+import { listGroups } from "./tasks.js";
 import { change, view } from "./view.js";
 
 const TOP = 5;
@@ -68,8 +68,7 @@ function rankFunctions(model) {
   const sums = new Map();
   for (const [stack, seconds] of sumByStack(model, metric)) {
     const frames = model.framesOf(stack);
-    const frame =
-      frames.find((each) => !each.isLibrary) ?? frames.find((each) => each.line > 0) ?? frames[0];
+    const frame = model.ownFrameOf(stack) ?? frames.find((each) => each.line > 0) ?? frames[0];
     if (frame) entryOf(sums, frame.id, () => ({ frame, seconds: 0 })).seconds += seconds;
   }
   const top = [...sums.values()].sort((a, b) => b.seconds - a.seconds).slice(0, TOP);
@@ -93,13 +92,13 @@ function rankFunctions(model) {
 
 /** @param {import("./model.js").Model} model */
 export function drawOverview(model) {
-  const groups = groupStints(findStints(model));
+  const groups = listGroups(model);
   const tasks = groups
     .slice(0, TOP)
     .map((row) =>
       makeRank(
         row.name,
-        row.count > 1 ? `${row.count} runs, longest ${formatSeconds(row.longest.total)}` : "",
+        row.count > 1 ? `${row.count} runs, longest ${formatSeconds(row.longest)}` : "",
         row.total,
         groups[0].total,
         () => change({ task: row.name, key: "", focus: "" }),

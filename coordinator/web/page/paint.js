@@ -121,11 +121,8 @@ export class Painter {
       0,
     );
     const scale = unit === "%" ? 100 : name === "cpu" && limit ? limit : peak || 1;
-    const length = (this.model.to - this.model.from) / values.length;
     for (let x = 0; x < this.width; x++) {
-      const [first, last] = [x, x + 1].map((each) =>
-        Math.floor((this.timeAt(each) - this.model.from) / length),
-      );
+      const [first, last] = [x, x + 1].map((each) => this.model.bucketAt(this.timeAt(each)));
       const value = Math.max(
         0,
         ...values.slice(Math.max(first, 0), Math.max(last, first + 1, 0)).map((each) => each ?? 0),

@@ -1,87 +1,128 @@
 // The table of tasks: by group, or each time that one ran.
 import { entryOf, formatKib, formatSeconds, make, makeButton, makeToggle } from "./dom.js";
-import { eachAmount, eachSample, makeMix } from "./filter.js";
+import {
+  eachAmount,
+  eachSample,
+  makeMix,
+  selectedRange,
+  selectsProcess,
+  selectsTask,
+} from "./filter.js";
 import { NATIVE, STATES, firstAfter } from "./model.js";
 import { asRange, change, flip, view } from "./view.js";
 
-/** @typedef {{task: import("./model.js").Task, process: import("./model.js").Process, start: number, end: number, total: number, states: number[], growth: number, gpu: number}} Stint */
-/** @typedef {{name: string, count: number, total: number, median: number, longest: Stint, states: number[], running: number, suspended: number, growth: number, gpu: number}} TaskRow */
+/** @typedef {import("./model.js").Run} Run */
+/** A group or one run. Figures of 0 are not known. @typedef {import("./model.js").Figures & {name: string, run?: Run, total: number, states: number[], running: number, gpu: number}} TaskRow */
 
 const MAX_TASK_ROWS = 300;
+const NO_FIGURES = { count: 0, median: 0, longest: 0, suspended: 0, growth: 0 };
 
-/** A framework's tasks, or in a run with none, asyncio's. @param {import("./model.js").Model} model */
-export function findStints(model) {
-  const hasFramework = model.threads.some((thread) => thread.hasTasks);
-  /** @type {Map<import("./model.js").Thread, Stint[]>} */
-  const byThread = new Map();
-  /** @type {Map<string, Stint>} an asyncio task is one run, however often it is suspended */
-  const suspended = new Map();
-  eachSample(model, (thread, { task, start, end, state, beginsTask, ownsTask }, seconds) => {
-    if (!task.key || ownsTask !== hasFramework) return;
-    const stints = entryOf(byThread, thread, () => []);
-    const key = `${thread.process.id} ${task.key}`;
-    if (ownsTask ? beginsTask || stints.at(-1)?.task !== task : !suspended.has(key))
-      stints.push({
-        task,
-        process: thread.process,
-        start,
-        end,
-        total: 0,
-        states: STATES.map(() => 0),
-        growth: 0,
-        gpu: 0,
-      });
-    const stint = ownsTask
-      ? stints[stints.length - 1]
-      : entryOf(suspended, key, () => stints[stints.length - 1]);
-    stint.end = end;
-    stint.total += seconds;
-    stint.states[state] += seconds;
-  });
-  for (const kind of /** @type {const} */ (["growth", "gpu"]))
-    eachAmount(model, kind, (thread, { at, task, amount }) => {
-      const stints = byThread.get(thread) ?? [];
-      const index = firstAfter(stints, at);
-      const stint =
-        suspended.get(`${thread.process.id} ${task.key}`) ??
-        [stints[index], stints[index - 1]].find((each) => each?.task === task);
-      if (stint) stint[kind] += amount;
+/** Cut to the selection. @param {import("./model.js").Model} model @returns {Run[]} */
+function selectRuns(model) {
+  const { from, to } = selectedRange(model);
+  return (model.runs ?? [])
+    .filter((run) => run.start < to && run.end > from)
+    .filter((run) => selectsProcess(run.process) && selectsTask(run.task))
+    .map((run) => {
+      const [start, end] = [Math.max(run.start, from), Math.min(run.end, to)];
+      const share = (end - start) / (run.end - run.start || 1);
+      return { ...run, start, end, suspended: run.suspended * share };
     });
-  return [...byThread.values()].flat();
 }
 
-/** @type {(name: string, stints: Stint[]) => TaskRow} */
-function summarise(name, stints) {
-  /** @param {(stint: Stint) => number} of */
-  const sum = (of) => stints.reduce((total, stint) => total + of(stint), 0);
-  stints.sort((a, b) => a.total - b.total);
-  const states = STATES.map((_, state) => sum((stint) => stint.states[state]));
+/** As query/task_stats.c has them. `run` is the longest. @param {Run[]} runs */
+function figuresOf(runs) {
+  const lengths = runs.map((run) => run.end - run.start).sort((a, b) => a - b);
   return {
-    name,
-    states,
-    count: stints.length,
-    total: sum((stint) => stint.total),
-    median: stints[(stints.length - 1) >> 1].total,
-    longest: stints[stints.length - 1],
-    running: states.slice(0, NATIVE + 1).reduce((a, b) => a + b),
-    suspended: sum((stint) => Math.max(stint.end - stint.start - stint.total, 0)),
-    growth: stints.reduce((most, stint) => Math.max(most, stint.growth), 0),
-    gpu: sum((stint) => stint.gpu),
+    count: runs.length,
+    median: (lengths[(runs.length - 1) >> 1] + lengths[runs.length >> 1]) / 2,
+    longest: lengths[runs.length - 1],
+    suspended: runs.reduce((sum, run) => sum + run.suspended, 0),
+    growth: runs.reduce((most, run) => Math.max(most, run.growth), 0),
+    run: runs.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a)),
   };
 }
 
-/** The most time first. @param {Stint[]} stints */
-export function groupStints(stints) {
-  /** @type {Map<string, Stint[]>} */
-  const groups = new Map();
-  for (const stint of stints) entryOf(groups, stint.task.group, () => []).push(stint);
-  return [...groups]
-    .map(([name, members]) => summarise(name, members))
-    .sort((a, b) => b.total - a.total);
+/** @type {(name: string, figures: import("./model.js").Figures) => TaskRow} */
+const makeRow = (name, figures) => ({
+  ...figures,
+  name,
+  total: 0,
+  states: STATES.map(() => 0),
+  running: 0,
+  gpu: 0,
+});
+
+/**
+ * Adds the samples of a framework's tasks, or in a run with none, of asyncio's.
+ * @param {import("./model.js").Model} model
+ * @param {(process: import("./model.js").Process, task: import("./model.js").Task, time: number) => TaskRow | undefined} rowAt
+ */
+function addSamples(model, rowAt) {
+  const hasFramework = model.threads.some((thread) => thread.hasTasks);
+  eachSample(model, (thread, { task, start, end, state, ownsTask }, seconds) => {
+    const row =
+      task.key && ownsTask === hasFramework && rowAt(thread.process, task, (start + end) / 2);
+    if (!row) return;
+    row.total += seconds;
+    row.states[state] += seconds;
+    row.running += state <= NATIVE ? seconds : 0;
+  });
+  eachAmount(model, "gpu", (thread, { at, task, amount }) => {
+    const row = task.key && rowAt(thread.process, task, at);
+    if (row) row.gpu += amount;
+  });
 }
 
-/** @type {(stint: Stint, length: number) => void} */
-export function chooseStint({ task, process, start, end }, length) {
+/** Whether the view selects all of each group that it shows. @param {import("./model.js").Model} model */
+function selectsWholeGroups(model) {
+  const { from, to } = selectedRange(model);
+  return (
+    !view.key &&
+    from <= model.from + 1e-5 &&
+    to >= model.to - 1e-5 &&
+    model.processes.every(selectsProcess)
+  );
+}
+
+/** The most time first. @param {import("./model.js").Model} model */
+export function listGroups(model) {
+  /** @type {Map<string, Run[]>} */
+  const members = new Map();
+  for (const run of selectRuns(model)) entryOf(members, run.task.group, () => []).push(run);
+  const given = selectsWholeGroups(model) ? model.figures : new Map();
+  const rows = new Map(
+    [...members].map(([name, runs]) => [
+      name,
+      makeRow(name, { ...figuresOf(runs), ...given.get(name) }),
+    ]),
+  );
+  addSamples(model, (_, { group }) =>
+    entryOf(rows, group, () => makeRow(group, given.get(group) ?? NO_FIGURES)),
+  );
+  return [...rows.values()].sort((a, b) => b.total - a.total);
+}
+
+/** @param {import("./model.js").Model} model */
+function listRuns(model) {
+  /** @type {Map<string, {end: number, row: TaskRow}[]>} by process and key */
+  const alike = new Map();
+  const rows = selectRuns(model)
+    .sort((a, b) => a.end - b.end)
+    .map((run) => {
+      const row = makeRow(run.task.key, figuresOf([run]));
+      entryOf(alike, `${run.process.id} ${run.task.key}`, () => []).push({ end: run.end, row });
+      return row;
+    });
+  addSamples(model, (process, task, time) => {
+    const runs = alike.get(`${process.id} ${task.key}`) ?? [];
+    return (runs[firstAfter(runs, time)] ?? runs.at(-1))?.row;
+  });
+  return rows;
+}
+
+/** @type {(run: Run, length: number) => void} */
+export function chooseRun({ task, process, start, end }, length) {
   const margin = task.key === task.group ? 0 : (end - start) / 20; // others of its name would join in
   change({
     ...asRange(start - margin, end + margin, length),
@@ -112,8 +153,8 @@ function listTaskColumns(length, hasGpu, isAsyncio) {
         makeButton(
           { class: "link" },
           () =>
-            isEach
-              ? chooseStint(row.longest, length)
+            isEach && row.run
+              ? chooseRun(row.run, length)
               : change({ task: row.name, key: "", focus: "" }),
           row.name,
         ),
@@ -121,23 +162,32 @@ function listTaskColumns(length, hasGpu, isAsyncio) {
     {
       heading: "Where",
       only: isEach,
-      value: (row) => row.longest.process.id,
-      show: ({ longest }) => `${longest.process.node}: ${longest.process.name}`,
+      value: (row) => row.run?.process.id ?? "",
+      show: ({ run }) => `${run?.process.node}: ${run?.process.name}`,
     },
-    { ...plain("Start", (row) => row.longest.start), only: isEach },
-    { ...plain("Runs seen", (row) => row.count, String), only: !isEach },
+    { ...plain("Start", (row) => row.run?.start ?? 0), only: isEach },
+    {
+      ...plain(
+        "Runs seen",
+        (row) => row.count,
+        (count) => `${count || ""}`,
+      ),
+      only: !isEach,
+    },
     plain("Time", (row) => row.total),
     { ...plain("Median", (row) => row.median), only: !isEach },
     {
       heading: "Longest",
       only: !isEach,
-      value: (row) => row.longest.total,
-      show: ({ longest }) =>
-        makeButton(
-          { class: "link", title: `${longest.task.key} on ${longest.process.node}` },
-          () => chooseStint(longest, length),
-          formatSeconds(longest.total),
-        ),
+      value: (row) => row.longest,
+      show: ({ run, longest }) =>
+        run
+          ? makeButton(
+              { class: "link", title: `${run.task.key} on ${run.process.node}` },
+              () => chooseRun(run, length),
+              formatSeconds(longest),
+            )
+          : formatSeconds(longest),
     },
     plain("Running", (row) => row.running),
     { ...plain("Suspended", (row) => row.suspended), only: isAsyncio },
@@ -145,7 +195,7 @@ function listTaskColumns(length, hasGpu, isAsyncio) {
     { ...plain("GPU (estimate)", (row) => row.gpu), only: hasGpu },
     {
       heading: "States",
-      value: (row) => row.running / row.total,
+      value: (row) => row.running / (row.total || 1),
       show: (row) => makeMix(row.states),
     },
   ];
@@ -154,12 +204,14 @@ function listTaskColumns(length, hasGpu, isAsyncio) {
 
 /** @param {import("./model.js").Model} model */
 export function drawTasks(model) {
-  const stints = findStints(model);
-  const rows = view.each
-    ? stints.map((stint) => summarise(stint.task.key, [stint]))
-    : groupStints(stints);
+  const rows = view.each ? listRuns(model) : listGroups(model);
   const tools = [makeToggle("Each run", !!view.each, () => flip("each"))];
-  if (!rows.length) return { tools, body: make("p", { class: "empty" }, "No task ran here.") };
+  const lack =
+    !model.runs && (view.each || !selectsWholeGroups(model))
+      ? "There are too many runs to list or count here; in profctl view, zoom in until there are fewer."
+      : "";
+  if (!rows.length)
+    return { tools, body: make("p", { class: "empty" }, lack || "No task ran here.") };
 
   const columns = listTaskColumns(
     model.summary.seconds,
@@ -217,6 +269,7 @@ export function drawTasks(model) {
         make("tbody", {}, ...lines),
       ),
       rest,
+      !!lack && make("p", { class: "empty" }, lack),
     ),
   };
 }

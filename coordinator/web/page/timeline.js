@@ -163,10 +163,7 @@ export class Timeline {
         .filter(Boolean)
         .join("\n");
     }
-    const value =
-      series?.values[
-        Math.floor(((time - model.from) / (model.to - model.from)) * series.values.length)
-      ];
+    const value = series?.values[model.bucketAt(time)];
     return series && typeof value === "number"
       ? `${series.label}: ${value} ${series.unit}\nat ${time.toFixed(2)} s`
       : "";

@@ -1,0 +1,77 @@
+#include "facts/code_sites.h"
+
+#include "common/text.h"
+
+void code_sites_init(struct code_sites *sites, struct dictionary *dictionary)
+{
+    *sites = (struct code_sites){dictionary, .classes.dictionary = dictionary};
+}
+
+void code_sites_fini(struct code_sites *sites)
+{
+    stack_classes_fini(&sites->classes);
+    intern_fini(&sites->keys);
+    array_fini(&sites->by_stack);
+}
+
+static struct frame leaf_of(const struct dictionary *dictionary, uint32_t stack)
+{
+    return stack ? dictionary_frame(dictionary, dictionary_stack(dictionary, stack).frame)
+                 : (struct frame){0};
+}
+
+static uint32_t without_markers(const struct dictionary *dictionary, uint32_t stack)
+{
+    while (leaf_of(dictionary, stack).file == EMPTY_STRING && stack &&
+           dictionary_stack(dictionary, stack).parent)
+        stack = dictionary_stack(dictionary, stack).parent;
+    return stack;
+}
+
+static struct code_site describe(struct code_sites *sites, uint32_t stack)
+{
+    struct dictionary *dictionary = sites->dictionary;
+    struct stack_class class = stack_classes_find(&sites->classes, stack);
+    struct code_site site = {.activity = class.activity, .is_own = class.own != EMPTY_STACK};
+    site.is_client = class.framework && class.framework->has_plain_clients;
+    struct frame frame =
+        leaf_of(dictionary, site.is_own ? class.own : without_markers(dictionary, stack));
+    frame.line = site.is_own || frame.line == NATIVE_LINE ? frame.line : 0;
+    site.frame = dictionary_add_frame(dictionary, frame);
+    if (class.callee) {
+        struct frame callee = leaf_of(dictionary, class.callee);
+        site.callee = callee.function;
+        // A subprocess need not be Python, and then its caller is all that we have.
+        site.delegates =
+            stack_classes_find(&sites->classes, class.callee).origin == ORIGIN_PLUMBING &&
+            !text_ends_with(dictionary_string(dictionary, callee.file), "/subprocess.py");
+    }
+    return site;
+}
+
+uint32_t code_sites_find(struct code_sites *sites, uint32_t stack)
+{
+    array_extend_to(&sites->by_stack, stack);
+    if (!sites->by_stack.items[stack]) {
+        struct code_site site = describe(sites, stack);
+        sites->by_stack.items[stack] = 1 + intern_add(&sites->keys, &site, sizeof site);
+    }
+    return sites->by_stack.items[stack] - 1;
+}
+
+struct code_site code_sites_get(const struct code_sites *sites, uint32_t id)
+{
+    return *(const struct code_site *)intern_key(&sites->keys, id);
+}
+
+bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,
+                       bool counts_waits)
+{
+    if (state < STATE_BLOCKED)
+        return site.is_own || role == THREAD_ROLE_TASK;
+    if (site.delegates && site.activity != ACTIVITY_LOADING)
+        return false;
+    return role == THREAD_ROLE_TASK ||
+           (counts_waits && site.is_own &&
+            (role == THREAD_ROLE_MAIN || (role == THREAD_ROLE_ACTIVE && state == STATE_IO)));
+}

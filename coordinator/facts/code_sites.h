@@ -1,0 +1,40 @@
+// Stacks, boiled down to the few things that a finding can say of one.
+#pragma once
+
+#include "facts/stack_class.h"
+#include "model/sample.h"
+
+struct code_site {
+    uint32_t frame;  // the job's own line, or else the leaf's function
+    uint32_t callee; // a string: the function that the line calls, if that is Python
+    uint16_t activity;
+    uint16_t is_client; // of a framework with plain clients
+    uint16_t is_own;
+    uint16_t delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
+};
+
+struct code_sites {
+    struct dictionary *dictionary;
+    struct stack_classes classes;
+    struct intern keys;
+    ARRAY(uint32_t) by_stack; // plus 1
+};
+
+void code_sites_init(struct code_sites *sites, struct dictionary *dictionary);
+void code_sites_fini(struct code_sites *sites);
+
+uint32_t code_sites_find(struct code_sites *sites, uint32_t stack);
+struct code_site code_sites_get(const struct code_sites *sites, uint32_t id);
+
+// What a thread is to the job, which says whether its waiting matters. These numbers are stored.
+enum thread_role {
+    THREAD_ROLE_TASK,
+    THREAD_ROLE_MAIN,
+    THREAD_ROLE_ACTIVE,
+    THREAD_ROLE_PARKED, // it hardly moved in its segment
+};
+
+// Whether it is time that the job takes: not a framework's housekeeping, a parked thread, or a wait
+// for work that is counted where it is done. Waits outside tasks count only on request.
+bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,
+                       bool counts_waits);

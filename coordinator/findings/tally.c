@@ -1,0 +1,19 @@
+#include "findings/tally.h"
+
+uint32_t tally_group(uint32_t group, uint32_t task_source)
+{
+    return task_source == TASK_SOURCE_ASYNCIO ? EMPTY_STRING : group;
+}
+
+struct tally tally_of(const struct aggregate *answer, size_t row)
+{
+    const uint32_t *key = aggregate_key(answer, row);
+    return (struct tally){tally_group(key[3], key[4]), key[0], key[1], key[2],
+                          aggregate_seconds(answer, row, FIELD_WALL_NS)};
+}
+
+bool tally_is_work(const struct profile *profile, const struct tally *tally, bool counts_waits)
+{
+    return code_site_is_work(code_sites_get(&profile->sites, tally->site), tally->state,
+                             tally->role, counts_waits);
+}

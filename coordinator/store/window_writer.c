@@ -1,0 +1,307 @@
+#include "store/window_writer.h"
+
+#include "facts/event_kinds.h"
+#include "facts/task_sweep.h"
+#include "store/planner.h"
+
+#define SAMPLES_IN_A_BLOCK 4096   // so that the end of a range, or one moment, is cheap to read
+#define MAX_LEAF_BYTES (64 * MIB) // of batches
+#define MAX_LEAF_DICTIONARY_SIZE (24 * MIB)
+#define MAX_DICTIONARY_SIZE (56 * MIB)
+#define SLICES_OF_A_COARSE_WINDOW 64
+// The rollup in detail is kept only with this many times fewer rows than samples, give or take.
+#define SAVING_IN_DETAIL 8
+#define FEW_ROWS 2000
+
+void window_writer_init(struct window_writer *writer, int64_t period_ns)
+{
+    *writer = (struct window_writer){.open_runs = {&writer->dictionary, .period_ns = period_ns}};
+    dictionary_init(&writer->dictionary);
+    code_sites_init(&writer->sites, &writer->dictionary);
+}
+
+void window_writer_fini(struct window_writer *writer)
+{
+    block_list_clear(&writer->blocks);
+    code_sites_fini(&writer->sites);
+    dictionary_fini(&writer->dictionary);
+    array_each(rollup, &writer->rollups)
+        rollup_fini(rollup);
+    array_fini(&writer->rollups);
+    task_runs_fini(&writer->open_runs);
+    array_fini(&writer->covered);
+}
+
+static void begin_rollups(struct window_writer *writer, int64_t step_ns)
+{
+    array_extend_to(&writer->rollups, rollup_spec_count - 1);
+    for (size_t i = 0; i < rollup_spec_count; i++)
+        rollup_init(&writer->rollups.items[i], &rollup_specs[i], !writer->window.level, step_ns);
+}
+
+static void roll_up(struct window_writer *writer, const struct facts *facts)
+{
+    array_each(rollup, &writer->rollups)
+        if (rollup->spec->kind == facts->kind)
+            rollup_add(rollup, facts, ALL_TIME);
+}
+
+// Sums the runs that are whole, and keeps the other pieces of a framework's tasks.
+static void roll_up_runs(struct window_writer *writer, const struct task_runs *runs,
+                         const covered_list *covered)
+{
+    struct facts whole = {0};
+    facts_reset(&whole, FACTS_TASKS, TASK_RUN_LABELS | TASK_RUN_METRICS);
+    array_each(run, &runs->list) {
+        uint32_t agent = dictionary_process(&writer->dictionary, run->process_row).node;
+        if (task_run_is_own(run) &&
+            task_run_is_whole(run, covered_find(covered, agent, run->time.start_ns),
+                              runs->period_ns))
+            task_runs_push_fact(runs, run, &whole);
+        else if (task_run_is_own(run))
+            task_runs_add(&writer->open_runs, *run, task_run_name(runs, run));
+    }
+    roll_up(writer, &whole);
+    facts_fini(&whole);
+}
+
+static int by_thread_and_time(const void *a, const void *b)
+{
+    const struct task_run *first = a, *second = b;
+    int order = COMPARE(first->thread_row, second->thread_row);
+    return order ? order : COMPARE(first->time.start_ns, second->time.start_ns);
+}
+
+static void write_pieces(struct window_writer *writer, struct task_runs *runs, struct block model)
+{
+    struct facts facts = {0};
+    facts_reset(&facts, model.kind, model.fields = fields_recorded(model.kind));
+    array_sort(&runs->list, by_thread_and_time); // which packs best
+    array_each(run, &runs->list)
+        task_runs_push_fact(runs, run, &facts);
+    if (facts.count)
+        block_list_add(&writer->blocks, model, &facts, NULL);
+    facts_fini(&facts);
+}
+
+static void add_raw(struct window_writer *writer, const struct segment *segment,
+                    struct facts *facts)
+{
+    if (!facts->count)
+        return;
+    size_t first = writer->blocks.count;
+    block_list_add(
+        &writer->blocks,
+        (struct block){.kind = facts->kind, facts->fields, STEP_RAW, .agent = segment->row.agent},
+        facts, &segment->alignment);
+    for (size_t i = first; i < writer->blocks.count; i++)
+        time_range_include(facts->kind == FACTS_EVENTS ? &writer->window.events
+                                                       : &writer->window.time,
+                           writer->blocks.items[i].time);
+    alignment_finish_facts(&segment->alignment, fields_known(facts->kind), facts);
+    roll_up(writer, facts);
+}
+
+static void add_samples(struct window_writer *writer, struct segment *segment)
+{
+    struct facts samples = {0};
+    int64_t parts = (int64_t)(segment->span_count / SAMPLES_IN_A_BLOCK) + 1;
+    int64_t part_ns = (segment->row.end_ns - segment->row.start_ns) / parts;
+    for (int64_t part = 1; part <= parts; part++) {
+        segment_take_samples(
+            segment, part < parts ? segment->row.start_ns + part * part_ns : INT64_MAX, &samples);
+        add_raw(writer, segment, &samples);
+    }
+    facts_fini(&samples);
+}
+
+static void add_runs(struct window_writer *writer, struct segment *segment, struct covered covered,
+                     struct task_runs *pieces)
+{
+    struct task_runs runs = {&writer->dictionary, .period_ns = writer->open_runs.period_ns};
+    *pieces = runs;
+    segment_find_runs(segment, pieces);
+    array_each(piece, &pieces->list)
+        task_runs_add(&runs, *piece, task_run_name(pieces, piece));
+    task_runs_join(&runs);
+    array_each(run, &runs.list)
+        run->seen = run->time;
+    struct task_sweep sweep;
+    task_sweep_init(&sweep, &runs);
+    task_sweep_add_memory(&sweep, &segment->memory);
+    task_sweep_fini(&sweep);
+    write_pieces(
+        writer, &runs,
+        (struct block){.kind = FACTS_TASKS, .step_ns = STEP_RAW, .agent = segment->row.agent});
+    roll_up_runs(writer, &runs, &(covered_list){&covered, 1, 1});
+    task_runs_fini(&runs);
+}
+
+bool window_writer_has_room(const struct window_writer *writer, const struct segment_row *segment,
+                            int64_t leaf_ns)
+{
+    // An agent's next segment starts about that much later, and belongs in the next window.
+    return !writer->rollups.count ||
+           (llabs(segment->run_start_ns - writer->first_ns) < leaf_ns - leaf_ns / 32 &&
+            writer->bytes < (int64_t)MAX_LEAF_BYTES &&
+            dictionary_size(&writer->dictionary) < MAX_LEAF_DICTIONARY_SIZE);
+}
+
+void window_writer_add_segment(struct window_writer *writer, struct segment *segment,
+                               struct task_runs *pieces)
+{
+    if (!writer->rollups.count) {
+        writer->first_ns = segment->row.run_start_ns;
+        begin_rollups(writer, FINEST_SLICE_NS);
+    }
+    segment_decode(segment, &writer->sites);
+    struct window *window = &writer->window;
+    struct covered covered = segment_coverage(&segment->row, &segment->alignment);
+    array_push(&writer->covered, covered);
+    time_range_include(&window->time,
+                       (struct time_range){covered.time.start_ns,
+                                           MAX(covered.time.end_ns, covered.time.start_ns + 1)});
+    writer->bytes += segment->row.batch_bytes;
+    window->samples = MIN(window->samples + segment->row.samples, MAX_AMOUNT);
+    window->damaged += segment->is_damaged;
+    for (size_t row = 0; row < segment->events.count; row++)
+        window->has_timed_tasks |=
+            event_kind(FACT(&segment->events, EVENT_KIND, row))->is_timed_task;
+
+    add_samples(writer, segment);
+    struct facts *others[] = {&segment->gpu_samples, &segment->usage, &segment->memory,
+                              &segment->gauges, &segment->events};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        add_raw(writer, segment, others[i]);
+    add_runs(writer, segment, covered, pieces);
+}
+
+static void take_for_rollup(void *context, struct facts *facts, struct time_range range)
+{
+    // Pieces of runs come only in place of a damaged rollup, which fails the window.
+    if (facts->is_rollup || facts->kind != FACTS_TASKS)
+        rollup_add(context, facts, range);
+}
+
+static void read_into(struct rollup *rollup, struct planner *planner, const window_list *children,
+                      int64_t agent)
+{
+    const struct rollup_spec *spec = rollup->spec;
+    planner_read(planner, children,
+                 &(struct fact_request){KIND_BIT(spec->kind), spec->labels | spec->metrics,
+                                        ALL_TIME, WANTS_SUMS, rollup->sums.grid, .agent = agent,
+                                        .context = rollup, .take = take_for_rollup});
+}
+
+struct loose_ends {
+    struct window_writer *writer;
+    struct task_runs pieces;
+};
+
+static void take_loose_ends(void *context, struct facts *facts, struct time_range range)
+{
+    struct loose_ends *ends = context;
+    if (facts->kind == FACTS_COVERAGE)
+        covered_add_facts(&ends->writer->covered, facts, &ends->writer->dictionary);
+    for (size_t row = 0; facts->kind == FACTS_OPEN_TASKS && row < facts->count; row++)
+        task_runs_add_piece(&ends->pieces, facts, row, range);
+}
+
+static void join_loose_ends(struct window_writer *writer, struct planner *planner,
+                            const window_list *children)
+{
+    struct loose_ends ends = {writer, writer->open_runs};
+    struct fact_request request = {KIND_BIT(FACTS_COVERAGE), fields_recorded(FACTS_COVERAGE),
+                                   ALL_TIME, .context = &ends, .take = take_loose_ends};
+    planner_read(planner, children, &request);
+    request.kinds = KIND_BIT(FACTS_TASKS) | KIND_BIT(FACTS_OPEN_TASKS);
+    request.fields = FIELD(FACTS);
+    planner_read(planner, children, &request);
+    covered_join(&writer->covered);
+    task_runs_join(&ends.pieces);
+    roll_up_runs(writer, &ends.pieces, &writer->covered);
+    task_runs_fini(&ends.pieces);
+}
+
+// Else a coarse child's raw samples would be read again at every level.
+static bool all_have_detail(struct recording *recording, const window_list *children)
+{
+    block_list blocks = {0};
+    bool all_do = true;
+    array_each(child, children) {
+        bool does = !child->level;
+        windows_list_blocks(recording, child->id, false, 0, &blocks);
+        array_each(block, &blocks)
+            does |= block->agent != 0;
+        all_do &= does;
+    }
+    array_fini(&blocks);
+    return all_do;
+}
+
+// For every agent, or for none: it gives up as soon as it saves too little.
+static void add_detail(struct window_writer *writer, struct planner *planner,
+                       const window_list *children)
+{
+    block_list blocks = {0};
+    double saved = FEW_ROWS;
+    array_each(covered, &writer->covered) {
+        if (saved < 0 || (covered > writer->covered.items && covered[-1].node == covered->node))
+            continue;
+        struct rollup rollup;
+        rollup_init(&rollup, &rollup_in_detail, false, 0);
+        read_into(&rollup, planner, children, covered->node);
+        saved +=
+            aggregate_sum(&rollup.sums, FIELD_FACTS) / SAVING_IN_DETAIL - (double)rollup.sums.count;
+        if (saved >= 0)
+            rollup_write(&rollup, writer->window.time, covered->node, &blocks);
+        rollup_fini(&rollup);
+    }
+    while (saved >= 0 && blocks.count)
+        array_push(&writer->blocks, blocks.items[--blocks.count]);
+    block_list_clear(&blocks);
+}
+
+bool window_writer_add_children(struct window_writer *writer, struct recording *recording,
+                                const window_list *children)
+{
+    array_each(child, children)
+        window_include(&writer->window, child);
+    int64_t step_ns = time_grid_cover(writer->window.time, SLICES_OF_A_COARSE_WINDOW).step_ns;
+    begin_rollups(writer, MAX(step_ns, FINEST_SLICE_NS));
+
+    struct planner planner = {recording, .dictionary = &writer->dictionary};
+    array_each(rollup, &writer->rollups)
+        read_into(rollup, &planner, children, 0);
+    join_loose_ends(writer, &planner, children);
+    if (all_have_detail(recording, children))
+        add_detail(writer, &planner, children);
+    bool is_whole = !planner.damaged.count && !planner.has_lost_a_window;
+    planner_fini(&planner);
+    return is_whole && dictionary_size(&writer->dictionary) < MAX_DICTIONARY_SIZE;
+}
+
+void window_writer_close(struct window_writer *writer)
+{
+    struct time_range time = writer->window.time;
+    array_each(rollup, &writer->rollups)
+        rollup_write(rollup, time, 0, &writer->blocks);
+    write_pieces(writer, &writer->open_runs,
+                 (struct block){.kind = FACTS_OPEN_TASKS, .time = time});
+
+    struct facts facts = {0};
+    covered_join(&writer->covered);
+    covered_to_facts(&writer->covered, &writer->dictionary, &facts);
+    block_list_add(&writer->blocks,
+                   (struct block){.kind = FACTS_COVERAGE, facts.fields, .time = time}, &facts,
+                   NULL);
+    facts_fini(&facts);
+
+    struct arena arena = {0};
+    struct block dictionary = {.kind = KIND_DICTIONARY, .time = time};
+    message_pack_compressed(
+        &dictionary_export(&writer->dictionary, &DICTIONARY_START, &arena)->base,
+        &dictionary.bytes);
+    array_push(&writer->blocks, dictionary);
+    arena_fini(&arena);
+}

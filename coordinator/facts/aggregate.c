@@ -183,23 +183,39 @@ static struct time_range extent_of(const struct facts *facts, size_t row)
     return (struct time_range){time.start_ns, MAX(time.end_ns, time.start_ns + 1)};
 }
 
+static bool is_all_zero(const int64_t *amounts, size_t count)
+{
+    return !count || (!amounts[0] && !memcmp(amounts, amounts + 1, (count - 1) * sizeof *amounts));
+}
+
+// Most columns of most facts are empty.
+static field_set metrics_in_use(const struct aggregate *aggregate, const struct facts *facts)
+{
+    field_set metrics = aggregate->metrics;
+    each_field(metric, metrics & ~TIME_FIELDS)
+        if (is_all_zero(facts->columns[metric], facts->count))
+            metrics &= ~FIELD_BIT(metric);
+    return metrics;
+}
+
 void aggregate_choose(const struct aggregate *aggregate, const struct facts *facts,
                       struct time_range range, number_list *rows)
 {
-    field_set amounts = aggregate->metrics & ~TIME_FIELDS;
+    field_set amounts = metrics_in_use(aggregate, facts) & ~TIME_FIELDS;
     array_reserve(rows, facts->count + 1);
-    rows->count = 0;
-    for (size_t row = 0; row < facts->count; row++) {
+    size_t count = 0;
+    for (size_t row = 0; amounts && row < facts->count; row++) {
         struct time_range extent = extent_of(facts, row);
         if (extent.start_ns >= range.end_ns || extent.end_ns <= range.start_ns)
             continue;
         each_field(metric, amounts) {
             if (facts->columns[metric][row]) {
-                rows->items[rows->count++] = row;
+                rows->items[count++] = row;
                 break;
             }
         }
     }
+    rows->count = count;
 }
 
 static void add_in_parts(struct aggregate *aggregate, const struct facts *facts, size_t fact,
@@ -248,6 +264,30 @@ static void place_facts(struct aggregate *aggregate, const struct facts *facts,
     }
 }
 
+static void add_column(struct aggregate *aggregate, enum field metric, const int64_t *amounts,
+                       const number_list *rows)
+{
+    enum field_type type = field_specs[metric].type;
+    uint32_t slice = CROSSES_AN_EDGE;
+    double *cells = NULL; // of that slice
+    for (size_t i = 0; i < rows->count; i++) {
+        struct scratch_row where = aggregate->scratch[i];
+        if (where.slice != slice && (slice = where.slice) != CROSSES_AN_EDGE) {
+            column *found = &aggregate->slices.items[slice].columns[metric];
+            if (found->count < aggregate->count)
+                extend_column(found, aggregate->count);
+            cells = found->items;
+        }
+        int64_t amount = amounts[rows->items[i]];
+        if (!cells || slice == CROSSES_AN_EDGE)
+            continue;
+        if (type == TYPE_SUM)
+            cells[where.row] += (double)amount;
+        else if (amount || metric == FIELD_START)
+            cells[where.row] = combine(type, cells[where.row], to_cell(type, amount));
+    }
+}
+
 void aggregate_add(struct aggregate *aggregate, const struct facts *facts, struct time_range range,
                    const number_list *rows, const uint32_t *keys)
 {
@@ -265,15 +305,8 @@ void aggregate_add(struct aggregate *aggregate, const struct facts *facts, struc
                                         sizeof *aggregate->scratch);
     place_facts(aggregate, facts, range, rows, keys);
 
-    each_field(metric, aggregate->metrics) {
-        const int64_t *amounts = facts->columns[metric];
-        for (size_t i = 0; i < rows->count; i++) {
-            int64_t amount = amounts[rows->items[i]];
-            if ((amount || metric == FIELD_START) && aggregate->scratch[i].slice != CROSSES_AN_EDGE)
-                put(aggregate, aggregate->scratch[i], metric,
-                    to_cell(field_specs[metric].type, amount));
-        }
-    }
+    each_field(metric, metrics_in_use(aggregate, facts))
+        add_column(aggregate, metric, facts->columns[metric], rows);
 }
 
 void aggregate_add_by(struct aggregate *aggregate, field_set labels, const struct facts *facts,

@@ -11,6 +11,7 @@ void code_sites_fini(struct code_sites *sites)
 {
     stack_classes_fini(&sites->classes);
     intern_fini(&sites->keys);
+    array_fini(&sites->list);
     array_fini(&sites->by_stack);
 }
 
@@ -38,6 +39,8 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
         leaf_of(dictionary, site.is_own ? class.own : without_markers(dictionary, stack));
     frame.line = site.is_own || frame.line == NATIVE_LINE ? frame.line : 0;
     site.frame = dictionary_add_frame(dictionary, frame);
+    frame.line = frame.line == NATIVE_LINE ? NATIVE_LINE : 0;
+    site.function = dictionary_add_frame(dictionary, frame);
     if (class.callee) {
         struct frame callee = leaf_of(dictionary, class.callee);
         site.callee = callee.function;
@@ -55,13 +58,21 @@ uint32_t code_sites_find(struct code_sites *sites, uint32_t stack)
     if (!sites->by_stack.items[stack]) {
         struct code_site site = describe(sites, stack);
         sites->by_stack.items[stack] = 1 + intern_add(&sites->keys, &site, sizeof site);
+        if (sites->by_stack.items[stack] > sites->list.count)
+            array_push(&sites->list, site);
     }
     return sites->by_stack.items[stack] - 1;
 }
 
 struct code_site code_sites_get(const struct code_sites *sites, uint32_t id)
 {
-    return *(const struct code_site *)intern_key(&sites->keys, id);
+    return sites->list.items[id];
+}
+
+struct code_site code_sites_of_stack(struct code_sites *sites, uint32_t stack)
+{
+    uint32_t number = stack < sites->by_stack.count ? sites->by_stack.items[stack] : 0;
+    return code_sites_get(sites, number ? number - 1 : code_sites_find(sites, stack));
 }
 
 bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,

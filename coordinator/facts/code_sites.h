@@ -5,8 +5,9 @@
 #include "model/sample.h"
 
 struct code_site {
-    uint32_t frame;  // the job's own line, or else the leaf's function
-    uint32_t callee; // a string: the function that the line calls, if that is Python
+    uint32_t frame;    // the job's own line, or else the leaf's function
+    uint32_t function; // that frame without its line
+    uint32_t callee;   // a string: the function that the line calls, if that is Python
     uint16_t activity;
     uint16_t is_client; // of a framework with plain clients
     uint16_t is_own;
@@ -17,6 +18,7 @@ struct code_sites {
     struct dictionary *dictionary;
     struct stack_classes classes;
     struct intern keys;
+    ARRAY(struct code_site) list;
     ARRAY(uint32_t) by_stack; // plus 1
 };
 
@@ -25,6 +27,7 @@ void code_sites_fini(struct code_sites *sites);
 
 uint32_t code_sites_find(struct code_sites *sites, uint32_t stack);
 struct code_site code_sites_get(const struct code_sites *sites, uint32_t id);
+struct code_site code_sites_of_stack(struct code_sites *sites, uint32_t stack);
 
 // What a thread is to the job, which says whether its waiting matters. These numbers are stored.
 enum thread_role {

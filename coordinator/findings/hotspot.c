@@ -9,22 +9,15 @@ static bool is_candidate(const struct analysis *analysis, const struct tally *ta
     return is_work(analysis, tally) && code_sites_get(analysis->sites, tally->site).is_own;
 }
 
-static uint64_t function_of(const struct analysis *analysis, uint32_t frame_id)
-{
-    struct frame frame = dictionary_frame(&analysis->profile->dictionary, frame_id);
-    return (uint64_t)frame.function << 32 | frame.file;
-}
-
 // Seconds by state, of the line or of its whole function.
-static double sum_up(const struct analysis *analysis, uint32_t frame, bool of_function,
+static double sum_up(const struct analysis *analysis, struct code_site site, bool of_function,
                      double by_state[STATE_COUNT])
 {
     double seconds = 0;
     array_each(tally, &analysis->stats->tallies) {
-        uint32_t other = code_sites_get(analysis->sites, tally->site).frame;
+        struct code_site other = code_sites_get(analysis->sites, tally->site);
         if (is_candidate(analysis, tally) &&
-            (of_function ? function_of(analysis, other) == function_of(analysis, frame)
-                         : other == frame)) {
+            (of_function ? other.function == site.function : other.frame == site.frame)) {
             seconds += tally->seconds;
             by_state[tally->state] += tally->seconds;
         }
@@ -70,7 +63,7 @@ static void report(struct analysis *analysis, const struct line_sums *sums)
     struct top_line top = line_sums_top(sums, analysis->sites);
     bool of_function = top.amount < LINE_SHARE * analysis->work_seconds;
     double by_state[STATE_COUNT] = {0};
-    double seconds = sum_up(analysis, top.site.frame, of_function, by_state);
+    double seconds = sum_up(analysis, top.site, of_function, by_state);
     double share = seconds / analysis->work_seconds;
     if (!is_enough(analysis, seconds) || (of_function && share < FUNCTION_SHARE))
         return;

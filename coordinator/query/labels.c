@@ -38,7 +38,7 @@ static uint32_t keep_text(struct profile *profile, struct buffer *text)
 
 static uint32_t own_line_of(struct profile *profile, uint32_t stack)
 {
-    struct code_site site = code_sites_get(&profile->sites, site_of(profile, stack));
+    struct code_site site = code_sites_of_stack(&profile->sites, stack);
     struct buffer text = {0};
     if (site.is_own)
         dictionary_describe_frame(&profile->dictionary, site.frame, &text);

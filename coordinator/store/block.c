@@ -18,15 +18,17 @@ void block_list_clear(block_list *blocks)
 static uint8_t *put_number(uint8_t *at, int64_t number)
 {
     uint64_t bits = (uint64_t)number << 1 ^ (uint64_t)(number >> 63);
-    for (; bits >= 0x80; bits >>= 7)
+    for (; bits >= 1 << 14; bits >>= 7)
         *at++ = bits | 0x80;
-    *at++ = bits;
-    return at;
+    bool is_long = bits >= 0x80; // as often as not, which a branch would pay for
+    at[0] = bits | (unsigned)is_long << 7;
+    at[1] = bits >> 7;
+    return at + 1 + is_long;
 }
 
 static void append_numbers(struct buffer *plain, const int64_t *numbers, size_t count)
 {
-    uint8_t *at = buffer_extend(plain, count * MAX_VARINT_SIZE);
+    uint8_t *at = buffer_extend(plain, count * MAX_VARINT_SIZE + 1);
     for (size_t i = 0; i < count; i++)
         at = put_number(at, numbers[i]);
     buffer_truncate(plain, at - plain->bytes);
@@ -35,19 +37,22 @@ static void append_numbers(struct buffer *plain, const int64_t *numbers, size_t 
 #define APPEND(plain, ...) \
     append_numbers(plain, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    for (int64_t rest; b; a = b, b = rest)
+        rest = a % b;
+    return llabs(a);
+}
+
 // Divides the cells by the greatest number that goes into all, such as the period, and returns it.
 static int64_t divide_out_unit(int64_t *cells, size_t count)
 {
     int64_t unit = 0;
-    for (size_t i = 0; i < count && unit != 1; i++) {
-        for (int64_t rest = llabs(cells[i]); rest && rest != unit;) {
-            int64_t remainder = unit % rest;
-            unit = rest;
-            rest = remainder;
-        }
-    }
+    for (size_t i = 0; i < count && unit != 1; i++)
+        if (cells[i] && (!unit || cells[i] % unit))
+            unit = common_divisor(unit, cells[i]);
     for (size_t i = 0; i < count && unit > 1; i++)
-        cells[i] = cells[i] == unit ? 1 : cells[i] ? cells[i] / unit : 0;
+        cells[i] = cells[i] ? cells[i] / unit : 0;
     return unit;
 }
 
@@ -87,12 +92,20 @@ static void load_cells(struct packer *packer, enum field field)
         cells[i] -= cells[i - 1];
 }
 
+static bool is_all_the_same(const int64_t *cells, size_t count)
+{
+    return !memcmp(cells, cells + 1, (count - 1) * sizeof *cells);
+}
+
 // One that is all 0 is left out, and one that is all the same has no bytes beside its unit.
 static void pack_column(struct packer *packer, enum field field)
 {
+    const int64_t *values = packer->facts->columns[field] + packer->first;
+    if (field > FIELD_END && !values[0] && is_all_the_same(values, packer->count))
+        return;
     load_cells(packer, field);
     int64_t *cells = packer->cells;
-    bool is_constant = !memcmp(cells, cells + 1, (packer->count - 1) * sizeof *cells);
+    bool is_constant = is_all_the_same(cells, packer->count);
     int64_t unit = is_constant ? cells[0] : divide_out_unit(cells, packer->count);
     buffer_truncate(&packer->column, 0);
     append_numbers(&packer->column, cells, is_constant ? 0 : packer->count);

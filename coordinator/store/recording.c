@@ -235,6 +235,8 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
                                                                : "PRAGMA journal_mode = DELETE");
     // Spilling to the file in mid-transaction would have to wait for readers.
     sql_script(recording, "PRAGMA synchronous = FULL; PRAGMA cache_spill = OFF");
+    // Some builds would write zeros over every batch that is deleted.
+    sql_script(recording, "PRAGMA secure_delete = FAST");
     // A slow reader makes the log grow, and it would never shrink.
     sql_script(recording, "PRAGMA journal_size_limit = 16777216");
     sqlite3_busy_timeout(recording->database, WRITER_PATIENCE_MS);

@@ -11,12 +11,14 @@
 #define THREAD (FIELD(PROCESS_ROW) | FIELD(THREAD_ROW))
 #define DOING (FIELD(STATE) | FIELD(TASK_GROUP) | FIELD(TASK_SOURCE) | FIELD(THREAD_ROLE))
 #define BEYOND_TIME (FIELD(GROWTH_KIB) | FIELD(GPU_NS) | FIELD(GPU_KIB))
-#define AMOUNTS (FIELD(FACTS) | FIELD(WALL_NS) | BEYOND_TIME)
+#define AMOUNTS (FIELD(WALL_NS) | BEYOND_TIME)
 
+// One that always has slices must count FACTS.
 // A reader learns from the blocks what a window has, so this table can change in any release.
 const struct rollup_spec rollup_specs[] = {
     {FACTS_SAMPLES, FIELD(STACK) | DOING, AMOUNTS, SLICES_IN_LEAVES},
-    {FACTS_SAMPLES, THREAD | DOING, TIME_FIELDS | AMOUNTS | FIELD(CPU_NS), SLICES_ALWAYS},
+    {FACTS_SAMPLES, THREAD | DOING, TIME_FIELDS | FIELD(FACTS) | AMOUNTS | FIELD(CPU_NS),
+     SLICES_ALWAYS},
     {FACTS_SAMPLES, THREAD | FIELD(STACK) | DOING, BEYOND_TIME, SLICES_NONE},
     {FACTS_USAGE, THREAD, FIELD(FACTS) | FIELD(CPU_NS) | FIELD(STARVED_NS), SLICES_IN_LEAVES},
     {FACTS_MEMORY, FIELD(PROCESS_ROW),
@@ -32,7 +34,7 @@ const struct rollup_spec rollup_specs[] = {
 const size_t rollup_spec_count = COUNT_OF(rollup_specs);
 
 const struct rollup_spec rollup_in_detail = {FACTS_SAMPLES, THREAD | FIELD(STACK) | DOING,
-                                             TIME_FIELDS | AMOUNTS | FIELD(CPU_NS) |
+                                             TIME_FIELDS | FIELD(FACTS) | AMOUNTS | FIELD(CPU_NS) |
                                                  FIELD(TASK_ENTRIES) | FIELD(FUNCTION_ENTRIES),
                                              SLICES_NONE};
 
@@ -45,7 +47,7 @@ void rollup_init(struct rollup *rollup, const struct rollup_spec *spec, bool is_
                                spec->metrics,
                                {0, has_slices ? step_ns : 0},
                                .max_slices = MAX_SLICES},
-                              is_of_a_leaf};
+                              .is_of_a_leaf = is_of_a_leaf};
 }
 
 void rollup_fini(struct rollup *rollup)
@@ -55,6 +57,7 @@ void rollup_fini(struct rollup *rollup)
 
 void rollup_add(struct rollup *rollup, const struct facts *facts, struct time_range range)
 {
+    rollup->rows_added += facts->count;
     aggregate_add_by(&rollup->sums, rollup->spec->labels, facts, range);
 }
 
@@ -97,8 +100,8 @@ static void write_slice(const struct rollup *rollup, int64_t slice, struct block
 static bool slices_save_enough(const struct rollup *rollup)
 {
     const struct aggregate *sums = &rollup->sums;
-    double budget =
-        aggregate_sum(sums, FIELD_FACTS) / (rollup->is_of_a_leaf ? SAVING_IN_LEAVES : SAVING_ABOVE);
+    double budget = rollup->is_of_a_leaf ? (double)rollup->rows_added / SAVING_IN_LEAVES
+                                         : aggregate_sum(sums, FIELD_FACTS) / SAVING_ABOVE;
     for (size_t i = 0; i < sums->slices.count && budget >= 0; i++) {
         budget -= ROWS_OF_OVERHEAD;
         for (size_t row = 0; row < sums->count; row++)

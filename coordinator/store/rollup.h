@@ -24,6 +24,7 @@ struct rollup {
     const struct rollup_spec *spec;
     struct aggregate sums;
     bool is_of_a_leaf;
+    size_t rows_added;
 };
 
 // Slices start out as short as the step, and grow as they must.

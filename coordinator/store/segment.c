@@ -60,7 +60,7 @@ static struct thread_row describe_thread(const struct segment *segment, uint32_t
 }
 
 // A rename gives a thread a new row, and must not make it a new thread.
-static struct segment_thread *find_thread(struct segment *segment, uint32_t row)
+static size_t find_thread(struct segment *segment, uint32_t row)
 {
     uint64_t number = map_get(&segment->thread_numbers, row);
     if (!number) {
@@ -73,7 +73,7 @@ static struct segment_thread *find_thread(struct segment *segment, uint32_t row)
         array_extend_to(&segment->threads, number - 1);
         segment->threads.items[number - 1].row = row;
     }
-    return &segment->threads.items[number - 1];
+    return number - 1;
 }
 
 static uint32_t find_group(struct segment *segment, struct sample sample)
@@ -106,7 +106,10 @@ static enum thread_role role_outside_tasks(const struct segment *segment, uint32
 static void add_span(void *context, const struct span *span)
 {
     struct segment *segment = context;
-    struct segment_thread *thread = find_thread(segment, span->thread);
+    // A batch has each thread's spans together.
+    if (!segment->span_count || span->thread != segment->last_row)
+        segment->last_thread = find_thread(segment, segment->last_row = span->thread);
+    struct segment_thread *thread = &segment->threads.items[segment->last_thread];
     array_push(&thread->spans, *span);
     thread->wall_ns += span->weight_ns;
     segment->span_count++;
@@ -120,10 +123,12 @@ static void add_fact(struct segment *segment, struct facts *facts, const struct 
 
 static void add_usage(void *context, const struct usage *usage)
 {
-    struct segment_thread *thread = find_thread(context, usage->thread);
+    struct segment *segment = context;
+    size_t index = find_thread(segment, usage->thread);
+    struct segment_thread *thread = &segment->threads.items[index];
     thread->cpu_ns = MIN(thread->cpu_ns + (int64_t)usage->cpu_ns, MAX_AMOUNT);
     thread->starved_ns = MIN(thread->starved_ns + (int64_t)usage->starved_ns, MAX_AMOUNT);
-    add_fact(context, &((struct segment *)context)->usage,
+    add_fact(segment, &segment->usage,
              &(struct fact){{
                  [FIELD_START] = usage->start_ns,
                  [FIELD_END] = usage->end_ns,
@@ -192,30 +197,30 @@ static void add_reading(void *context, const struct reading *reading)
         }});
 }
 
-static struct fact describe_sample(struct segment *segment, uint32_t row, struct sample sample,
-                                   enum thread_role role)
+static enum thread_role role_of(struct sample sample, enum thread_role outside_tasks)
 {
-    return (struct fact){{
-        [FIELD_PROCESS_ROW] = describe_thread(segment, row).process,
-        [FIELD_THREAD_ROW] = row,
-        [FIELD_STACK] = sample.stack,
-        [FIELD_STATE] = sample.state,
-        [FIELD_NAME] = sample.task,
-        [FIELD_TASK_GROUP] = find_group(segment, sample),
-        [FIELD_TASK_SOURCE] = sample.task_source,
-        [FIELD_THREAD_ROLE] = sample_has_own_task(sample) ? THREAD_ROLE_TASK : role,
-    }};
+    return sample.task_source && sample_has_own_task(sample) ? THREAD_ROLE_TASK : outside_tasks;
 }
 
 static void add_gpu_sample(void *context, const struct gpu_sample *used)
 {
     struct segment *segment = context;
-    struct fact fact = describe_sample(segment, used->thread, used->sample,
-                                       role_outside_tasks(segment, used->thread, false));
-    fact.at[FIELD_START] = fact.at[FIELD_END] = used->time_ns;
-    fact.at[FIELD_GPU_NS] = used->gpu_ns;
-    fact.at[FIELD_GPU_KIB] = used->gpu_kib;
-    add_fact(segment, &segment->gpu_samples, &fact);
+    add_fact(segment, &segment->gpu_samples,
+             &(struct fact){{
+                 [FIELD_START] = used->time_ns,
+                 [FIELD_END] = used->time_ns,
+                 [FIELD_PROCESS_ROW] = describe_thread(segment, used->thread).process,
+                 [FIELD_THREAD_ROW] = used->thread,
+                 [FIELD_STACK] = used->sample.stack,
+                 [FIELD_STATE] = used->sample.state,
+                 [FIELD_NAME] = used->sample.task,
+                 [FIELD_TASK_GROUP] = find_group(segment, used->sample),
+                 [FIELD_TASK_SOURCE] = used->sample.task_source,
+                 [FIELD_THREAD_ROLE] =
+                     role_of(used->sample, role_outside_tasks(segment, used->thread, false)),
+                 [FIELD_GPU_NS] = used->gpu_ns,
+                 [FIELD_GPU_KIB] = used->gpu_kib,
+             }});
 }
 
 static uint32_t find_agent(void *context, uint32_t claimed)
@@ -278,32 +283,63 @@ void segment_decode(struct segment *segment, struct code_sites *sites)
     segment->gpu_samples.count = gpu_count;
 }
 
-// Counts the thread's moves into another kind of task or function, or into work or out of it.
-static void count_entries(struct segment *segment, struct segment_thread *thread,
-                          const struct span *span, struct fact *fact)
-{
-    struct code_site site =
-        code_sites_get(segment->sites, code_sites_find(segment->sites, span->sample.stack));
-    struct frame function = dictionary_frame(segment->sites->dictionary, site.frame);
-    bool is_at_work =
-        code_site_is_work(site, span->sample.state, fact->at[FIELD_THREAD_ROLE], true);
-    uint32_t group =
-        span->sample.task_source == TASK_SOURCE_ASYNCIO ? EMPTY_STRING : fact->at[FIELD_TASK_GROUP];
-    bool enters_task =
-        span->begins_task || group != thread->group || is_at_work != thread->is_at_work;
-    fact->at[FIELD_TASK_ENTRIES] = enters_task;
-    fact->at[FIELD_FUNCTION_ENTRIES] = enters_task ||
-                                       function.function != thread->function.function ||
-                                       function.file != thread->function.file;
-    thread->group = group;
-    thread->is_at_work = is_at_work;
-    thread->function = function;
-}
-
 // Outside a task, the usage has it.
 static int64_t task_cpu_ns(const struct span *span)
 {
     return span->sample.task ? span->cpu_ns / MICROSECOND * MICROSECOND : 0;
+}
+
+// Counts the thread's moves into another kind of task or function, or into work or out of it.
+static void count_entries(struct segment *segment, struct segment_thread *thread,
+                          struct facts *facts, size_t row)
+{
+    struct code_site site = code_sites_of_stack(segment->sites, FACT(facts, STACK, row));
+    bool is_at_work =
+        code_site_is_work(site, FACT(facts, STATE, row), FACT(facts, THREAD_ROLE, row), true);
+    uint32_t group = FACT(facts, TASK_SOURCE, row) == TASK_SOURCE_ASYNCIO
+                         ? EMPTY_STRING
+                         : FACT(facts, TASK_GROUP, row);
+    bool enters_task =
+        FACT(facts, BEGINS_TASK, row) || group != thread->group || is_at_work != thread->is_at_work;
+    FACT(facts, TASK_ENTRIES, row) = enters_task;
+    FACT(facts, FUNCTION_ENTRIES, row) = enters_task | (site.function != thread->function);
+    thread->group = group;
+    thread->is_at_work = is_at_work;
+    thread->function = site.function;
+}
+
+static void take_samples_of(struct segment *segment, struct segment_thread *thread, size_t count,
+                            struct facts *facts)
+{
+    enum thread_role role = role_outside_tasks(segment, thread->row, thread->is_parked);
+    const struct span *span = thread->spans.items + thread->done;
+    size_t first = facts->count;
+    thread->done += count;
+    facts_resize(facts, first + count);
+    for (size_t row = first; row < facts->count; row++, span++) {
+        bool is_same_row = row > first && span->thread == span[-1].thread;
+        bool is_same_task = row > first && span->sample.task == span[-1].sample.task;
+        FACT(facts, START, row) = span->start_ns;
+        FACT(facts, END, row) = span->start_ns + span->weight_ns;
+        FACT(facts, PROCESS_ROW, row) = is_same_row
+                                            ? FACT(facts, PROCESS_ROW, row - 1)
+                                            : describe_thread(segment, span->thread).process;
+        FACT(facts, THREAD_ROW, row) = span->thread;
+        FACT(facts, STACK, row) = span->sample.stack;
+        FACT(facts, STATE, row) = span->sample.state;
+        FACT(facts, NAME, row) = span->sample.task;
+        FACT(facts, TASK_GROUP, row) =
+            is_same_task ? FACT(facts, TASK_GROUP, row - 1) : find_group(segment, span->sample);
+        FACT(facts, TASK_SOURCE, row) = span->sample.task_source;
+        FACT(facts, THREAD_ROLE, row) = role_of(span->sample, role);
+        FACT(facts, BEGINS_TASK, row) = span->begins_task;
+        FACT(facts, CPU_NS, row) = task_cpu_ns(span);
+        FACT(facts, CHANGE_KIB, row) = span->growth_kib;
+        FACT(facts, GPU_NS, row) = FACT(facts, GPU_KIB, row) = 0;
+        FACT(facts, TASK_ENTRIES, row) = FACT(facts, FUNCTION_ENTRIES, row) = 0;
+        if (span->weight_ns)
+            count_entries(segment, thread, facts, row);
+    }
 }
 
 void segment_take_samples(struct segment *segment, int64_t before_ns, struct facts *facts)
@@ -313,21 +349,11 @@ void segment_take_samples(struct segment *segment, int64_t before_ns, struct fac
     facts->count = 0;
     facts->fields = fields_recorded(FACTS_SAMPLES);
     array_each(thread, &segment->threads) {
-        enum thread_role role = role_outside_tasks(segment, thread->row, thread->is_parked);
-        for (; thread->done < thread->spans.count; thread->done++) {
-            const struct span *span = &thread->spans.items[thread->done];
-            if (span->start_ns >= before_ns)
-                break;
-            struct fact fact = describe_sample(segment, span->thread, span->sample, role);
-            fact.at[FIELD_START] = span->start_ns;
-            fact.at[FIELD_END] = span->start_ns + span->weight_ns;
-            fact.at[FIELD_BEGINS_TASK] = span->begins_task;
-            fact.at[FIELD_CPU_NS] = task_cpu_ns(span);
-            fact.at[FIELD_CHANGE_KIB] = span->growth_kib;
-            if (span->weight_ns)
-                count_entries(segment, thread, span, &fact);
-            facts_push(facts, &fact);
-        }
+        size_t end = thread->done;
+        while (end < thread->spans.count && thread->spans.items[end].start_ns < before_ns)
+            end++;
+        if (end > thread->done)
+            take_samples_of(segment, thread, end - thread->done, facts);
     }
 }
 
@@ -342,27 +368,42 @@ static void end_piece(struct segment *segment, struct task_run piece, struct tas
     task_runs_add(runs, piece, segment->decoder.strings.items[piece.name].text);
 }
 
+// It takes in the spans after `*span` that add nothing but time, and moves to the last of those.
+static struct task_run piece_from(const struct span **span, const struct span *last)
+{
+    const struct span *first = *span, *end = first;
+    int64_t rise_kib = MAX(first->growth_kib, 0), cpu_ns = task_cpu_ns(first);
+    for (; end < last && first->weight_ns && end[1].sample.task == first->sample.task &&
+           end[1].sample.task_source == first->sample.task_source && !end[1].begins_task &&
+           !end[1].growth_kib && end[1].start_ns == end->start_ns + end->weight_ns;
+         end++)
+        cpu_ns = MIN(cpu_ns + task_cpu_ns(end + 1), MAX_AMOUNT);
+    *span = end;
+    struct time_range time = {first->start_ns, end->start_ns + end->weight_ns};
+    return (struct task_run){
+        .thread_row = first->thread,
+        .name = first->sample.task,
+        .task_source = first->sample.task_source,
+        .begins_task = first->begins_task,
+        .time = time,
+        .on_stack_ns = time.end_ns - time.start_ns,
+        .memory = {rise_kib, rise_kib, rise_kib, first->growth_kib},
+        .cpu_ns = cpu_ns,
+    };
+}
+
 void segment_find_runs(struct segment *segment, struct task_runs *runs)
 {
     array_each(thread, &segment->threads) {
         struct task_run piece = {0};
-        array_each(span, &thread->spans) {
+        for (const struct span *span = thread->spans.items;
+             span && span <= array_last(&thread->spans); span++) {
             if (!span->sample.task)
                 continue;
-            int64_t rise_kib = MAX(span->growth_kib, 0);
-            struct task_run next = {
-                .thread_row = span->thread,
-                .name = span->sample.task,
-                .task_source = span->sample.task_source,
-                .begins_task = span->begins_task,
-                .time = {span->start_ns, span->start_ns + span->weight_ns},
-                .on_stack_ns = span->weight_ns,
-                .memory = {rise_kib, rise_kib, rise_kib, span->growth_kib},
-                .cpu_ns = task_cpu_ns(span),
-            };
+            struct task_run next = piece_from(&span, array_last(&thread->spans));
             if (task_run_continues(&piece, &next, runs->period_ns)) {
                 task_run_extend(&piece, &next);
-            } else if (span->weight_ns) {
+            } else if (next.on_stack_ns) {
                 end_piece(segment, piece, runs);
                 piece = next;
             }

@@ -15,8 +15,7 @@ struct segment_thread {
     // How far its spans have been turned into facts.
     size_t done;
     bool is_parked, is_at_work;
-    uint32_t group;
-    struct frame function;
+    uint32_t group, function;
 };
 
 struct segment {
@@ -32,6 +31,7 @@ struct segment {
     struct map thread_numbers, identities; // by row, and by a hash of process and tid; plus 1
     ARRAY(uint32_t) groups;                // by task; plus 1
     size_t span_count, other_count;
+    uint32_t last_row, last_thread; // that a span was of
     struct facts gpu_samples, usage, memory, gauges, events;
 };
 

@@ -9,8 +9,10 @@
 #define MAX_LEAF_DICTIONARY_SIZE (24 * MIB)
 #define MAX_DICTIONARY_SIZE (56 * MIB)
 #define SLICES_OF_A_COARSE_WINDOW 64
-// The rollup in detail is kept only with this many times fewer rows than samples, give or take.
-#define SAVING_IN_DETAIL 8
+// The rollup in detail is kept only with so many times fewer rows than it has samples, and than
+// were read to make it; give or take a few.
+#define DETAIL_SAVING_ON_SAMPLES 16
+#define DETAIL_SAVING_ON_ROWS 3
 #define FEW_ROWS 2000
 
 void window_writer_init(struct window_writer *writer, int64_t period_ns)
@@ -251,8 +253,10 @@ static void add_detail(struct window_writer *writer, struct planner *planner,
         struct rollup rollup;
         rollup_init(&rollup, &rollup_in_detail, false, 0);
         read_into(&rollup, planner, children, covered->node);
-        saved +=
-            aggregate_sum(&rollup.sums, FIELD_FACTS) / SAVING_IN_DETAIL - (double)rollup.sums.count;
+        double samples = aggregate_sum(&rollup.sums, FIELD_FACTS);
+        saved += MIN(samples / DETAIL_SAVING_ON_SAMPLES,
+                     (double)rollup.rows_added / DETAIL_SAVING_ON_ROWS) -
+                 (double)rollup.sums.count;
         if (saved >= 0)
             rollup_write(&rollup, writer->window.time, covered->node, &blocks);
         rollup_fini(&rollup);

@@ -176,14 +176,15 @@ void downsample_init(struct downsample *downsample, struct profile *profile,
     int64_t step_ns = choose_first_step(profile, limit);
     *downsample = (struct downsample){profile, limit, .step_ns = step_ns,
                                       .has_rough_amounts = step_ns >= FINEST_SLICE_NS};
-    struct scan scan = {.context = downsample, add_sample, .event = add_event};
-    if (downsample->has_rough_amounts) {
+    bool is_rough = downsample->has_rough_amounts;
+    if (is_rough)
         add_rough_amounts(downsample, range);
-        scan.resolution_ns = downsample->event_step_ns = step_ns;
-    } else {
-        scan.gpu_sample = add_gpu_sample;
-    }
-    profile_scan(profile, &scan);
+    profile_scan(profile, &(struct scan){.resolution_ns = step_ns,
+                                         !is_rough,
+                                         .context = downsample,
+                                         add_sample,
+                                         is_rough ? NULL : add_gpu_sample,
+                                         .event = add_event});
 }
 
 void downsample_fini(struct downsample *downsample)

@@ -5,37 +5,23 @@
 
 _Static_assert(FIELD_COUNT <= 64, "a field_set has a bit for each field");
 
-static int64_t one(const struct facts *facts, size_t row)
-{
-    (void)facts, (void)row;
-    return 1;
-}
+// Defines a function that fills a column with an expression of `row`.
+#define COMPUTED(name, expression)                                     \
+    static void name(const struct facts *facts, int64_t *column)       \
+    {                                                                  \
+        for (size_t row = 0, count = facts->count; row < count; row++) \
+            column[row] = (expression);                                \
+    }
 
-static int64_t length(const struct facts *facts, size_t row)
-{
-    return FACT(facts, END, row) - FACT(facts, START, row);
-}
+#define LENGTH_NS (FACT(facts, END, row) - FACT(facts, START, row))
 
-static int64_t rise(const struct facts *facts, size_t row)
-{
-    return MAX(FACT(facts, CHANGE_KIB, row), 0);
-}
-
-static int64_t private_memory(const struct facts *facts, size_t row)
-{
-    return FACT(facts, PRIVATE_KIB, row);
-}
-
-static int64_t resident_memory(const struct facts *facts, size_t row)
-{
-    return FACT(facts, PRIVATE_KIB, row) + FACT(facts, SHARED_KIB, row);
-}
-
-static int64_t integral(const struct facts *facts, size_t row)
-{
-    double product = (double)FACT(facts, VALUE, row) * (double)length(facts, row) / MILLISECOND;
-    return (int64_t)CLAMP(product, 0, (double)MAX_AMOUNT);
-}
+COMPUTED(one, 1)
+COMPUTED(length, LENGTH_NS)
+COMPUTED(rise, MAX(FACT(facts, CHANGE_KIB, row), 0))
+COMPUTED(private_memory, FACT(facts, PRIVATE_KIB, row))
+COMPUTED(resident_memory, FACT(facts, PRIVATE_KIB, row) + FACT(facts, SHARED_KIB, row))
+COMPUTED(integral, (int64_t)CLAMP((double)FACT(facts, VALUE, row) * (double)LENGTH_NS / MILLISECOND,
+                                  0, (double)MAX_AMOUNT))
 
 #define ANY_NUMBER (INT64_C(1) << 32)
 
@@ -193,8 +179,7 @@ void facts_compute(struct facts *facts, field_set wanted)
     field_set missing = wanted & ~facts->fields & computable_from(facts->fields);
     add_columns(facts, missing);
     each_field(field, missing)
-        for (size_t row = 0; row < facts->count; row++)
-            facts->columns[field][row] = field_specs[field].compute(facts, row);
+        field_specs[field].compute(facts, facts->columns[field]);
 }
 
 static int64_t share_before(int64_t amount, struct time_range whole, int64_t time_ns)

@@ -108,7 +108,7 @@ struct field_spec {
     int64_t limit;    // a number is below it
     bool is_smooth;   // neighbours are alike, so it is stored as differences
     field_set inputs; // from which it is computed, where it is not recorded
-    int64_t (*compute)(const struct facts *facts, size_t row);
+    void (*compute)(const struct facts *facts, int64_t *column);
 };
 
 extern const struct field_spec field_specs[FIELD_COUNT];

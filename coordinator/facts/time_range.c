@@ -16,12 +16,6 @@ struct time_range time_range_intersect(struct time_range a, struct time_range b)
     return (struct time_range){start_ns, MAX(start_ns, end_ns)};
 }
 
-bool time_range_overlaps(struct time_range range, struct time_range part)
-{
-    return part.start_ns < range.end_ns && range.start_ns < range.end_ns &&
-           (part.end_ns > range.start_ns || part.start_ns >= range.start_ns);
-}
-
 bool time_range_contains(struct time_range range, struct time_range part)
 {
     return part.start_ns >= range.start_ns && part.end_ns <= range.end_ns;

@@ -25,7 +25,11 @@ double time_range_seconds(struct time_range range);
 double time_range_overlap_seconds(struct time_range a, struct time_range b);
 struct time_range time_range_intersect(struct time_range a, struct time_range b);
 // A range of no length overlaps those that hold its start.
-bool time_range_overlaps(struct time_range range, struct time_range part);
+static inline bool time_range_overlaps(struct time_range range, struct time_range part)
+{
+    return part.start_ns < range.end_ns && range.start_ns < range.end_ns &&
+           (part.end_ns > range.start_ns || part.start_ns >= range.start_ns);
+}
 bool time_range_contains(struct time_range range, struct time_range part);
 void time_range_include(struct time_range *range, struct time_range part); // a zeroed one is empty
 

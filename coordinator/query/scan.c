@@ -34,7 +34,11 @@ static void thin_samples(struct scanner *scanner, struct facts *facts)
     const struct scan *scan = scanner->scan;
     number_list *rows = &scanner->selector.rows;
     size_t kept = 0;
+    int64_t next_ns = -1; // multiple of the resolution, from a sample's start
     array_each(row, rows) {
+        struct time_range time = facts_time(facts, *row);
+        if (time.start_ns > next_ns || time.start_ns <= next_ns - scan->resolution_ns)
+            next_ns = time_round_up(time.start_ns, scan->resolution_ns);
         size_t thread = FACT(facts, THREAD_ROW, *row);
         array_extend_to(&scanner->has_begun_task, thread);
         bool *has_begun_task = &scanner->has_begun_task.items[thread];
@@ -42,9 +46,8 @@ static void thin_samples(struct scanner *scanner, struct facts *facts)
         if (is_of_a_gpu(facts, *row)) {
             rows->items[kept] = *row;
             kept += scan->gpu_sample != NULL;
-        } else if (scan->sample &&
-                   (time_range_meets_step(facts_time(facts, *row), scan->resolution_ns) ||
-                    (scan->keeps_amounts && FACT(facts, CHANGE_KIB, *row)))) {
+        } else if (scan->sample && (!scan->resolution_ns || next_ns < time.end_ns ||
+                                    (scan->keeps_amounts && FACT(facts, CHANGE_KIB, *row)))) {
             FACT(facts, BEGINS_TASK, *row) = *has_begun_task;
             *has_begun_task = false;
             rows->items[kept++] = *row;

@@ -57,27 +57,6 @@ static size_t count_before(const clock_probes *probes, int64_t monotonic_ns)
     return low;
 }
 
-static int64_t offset_at(const struct alignment *alignment, int64_t monotonic_ns)
-{
-    const clock_probes *probes = &alignment->probes;
-    if (!probes->count)
-        return alignment->fallback_offset_ns;
-    size_t next = count_before(probes, monotonic_ns);
-    if (next == 0 || next == probes->count)
-        return probes->items[next ? next - 1 : 0].offset_ns;
-    const struct clock_probe *before = &probes->items[next - 1], *after = before + 1;
-    double along = (double)(monotonic_ns - before->monotonic_ns) /
-                   (double)(after->monotonic_ns - before->monotonic_ns);
-    return before->offset_ns + (int64_t)(along * (double)(after->offset_ns - before->offset_ns));
-}
-
-int64_t alignment_apply(const struct alignment *alignment, int64_t monotonic_ns)
-{
-    int64_t offset_ns = offset_at(alignment, monotonic_ns);
-    int64_t run_ns = monotonic_ns + CLAMP(offset_ns, -MAX_TIME_NS, MAX_TIME_NS);
-    return CLAMP(run_ns, 0, MAX_TIME_NS);
-}
-
 struct time_range alignment_apply_range(const struct alignment *alignment, struct time_range range)
 {
     int64_t start_ns = alignment_apply(alignment, range.start_ns),
@@ -96,16 +75,56 @@ clock_probes alignment_probes_around(const struct alignment *alignment, struct t
     return (clock_probes){probes->items + first, .count = MIN(end, probes->count) - first};
 }
 
+// The line between two probes, kept while times stay on it.
+struct line {
+    int64_t after_ns, until_ns, offset_ns;
+    double slope;
+};
+
+static struct line find_line(const struct alignment *alignment, int64_t monotonic_ns)
+{
+    const clock_probes *probes = &alignment->probes;
+    size_t next = count_before(probes, monotonic_ns);
+    if (!probes->count)
+        return (struct line){-MAX_TIME_NS, INT64_MAX, .offset_ns = alignment->fallback_offset_ns};
+    const struct clock_probe *after = &probes->items[MIN(next, probes->count - 1)],
+                             *before = &probes->items[next - (next > 0)];
+    if (before == after)
+        return (struct line){next ? before->monotonic_ns : -MAX_TIME_NS,
+                             next ? INT64_MAX : after->monotonic_ns,
+                             .offset_ns = before->offset_ns};
+    return (struct line){before->monotonic_ns, after->monotonic_ns, before->offset_ns,
+                         (double)(after->offset_ns - before->offset_ns) /
+                             (double)MAX(after->monotonic_ns - before->monotonic_ns, 1)};
+}
+
+static inline int64_t apply_line(const struct alignment *alignment, struct line *line,
+                                 int64_t monotonic_ns)
+{
+    if (monotonic_ns <= line->after_ns || monotonic_ns > line->until_ns)
+        *line = find_line(alignment, monotonic_ns);
+    int64_t offset_ns =
+        line->offset_ns + (int64_t)(line->slope * (double)(monotonic_ns - line->after_ns));
+    int64_t run_ns = monotonic_ns + CLAMP(offset_ns, -MAX_TIME_NS, MAX_TIME_NS);
+    return CLAMP(run_ns, 0, MAX_TIME_NS);
+}
+
+int64_t alignment_apply(const struct alignment *alignment, int64_t monotonic_ns)
+{
+    return apply_line(alignment, &(struct line){0}, monotonic_ns);
+}
+
 void alignment_finish_facts(const struct alignment *alignment, field_set wanted,
                             struct facts *facts)
 {
     facts_compute(facts, wanted);
     int64_t *starts = facts->columns[FIELD_START], *ends = facts->columns[FIELD_END];
-    int64_t last_ns = -1, aligned_ns = 0; // most facts start where the one before ended
-    for (size_t row = 0; row < facts->count; row++) {
-        starts[row] = starts[row] == last_ns ? aligned_ns : alignment_apply(alignment, starts[row]);
-        aligned_ns = alignment_apply(alignment, last_ns = ends[row]);
-        ends[row] = MAX(aligned_ns, starts[row]);
+    struct line line = {0};
+    for (size_t row = 0, count = facts->count; row < count; row++) {
+        int64_t start_ns = apply_line(alignment, &line, starts[row]),
+                end_ns = apply_line(alignment, &line, ends[row]);
+        starts[row] = start_ns;
+        ends[row] = MAX(start_ns, end_ns);
     }
 }
 

@@ -191,8 +191,11 @@ static inline int64_t take_number(struct cursor *cursor)
         cursor->is_damaged = true;
         return 0;
     }
-    uint64_t byte = *cursor->at++, bits = byte & 0x7f;
-    for (int shift = 7; byte & 0x80; shift += 7) {
+    // As in put_number(), a second byte costs no branch.
+    uint64_t is_long = cursor->at[0] >> 7, byte = cursor->at[1] & -is_long;
+    uint64_t bits = (cursor->at[0] & 0x7f) | (byte & 0x7f) << 7;
+    cursor->at += 1 + is_long;
+    for (int shift = 14; byte & 0x80; shift += 7) {
         byte = *cursor->at++;
         bits |= (byte & 0x7f) << (shift & 63);
     }
@@ -242,7 +245,7 @@ static bool unpack_column(struct cursor column, enum field field, uint64_t unit,
     uint64_t bias = spec->type < TYPE_SUM ? 0 : MAX_AMOUNT, keep = spec->is_smooth ? UINT64_MAX : 0,
              value = 0;
     bool is_beyond = false;
-    for (size_t row = 0; row < facts->count; row++) {
+    for (size_t row = 0, count = facts->count; row < count; row++) {
         value = (value & keep) + unit * (is_constant ? 1 : (uint64_t)take_number(&column));
         is_beyond |= value + bias >= limit;
         cells[row] = (int64_t)value;
@@ -270,15 +273,15 @@ static void take_columns(struct cursor *cursor, struct facts *facts)
 }
 
 // Facts that have no times of their own have their block's.
-static void restore_times(const struct block *block, int64_t end_ns, struct facts *facts)
+static void restore_times(const struct block *block, uint64_t end_ns, struct facts *facts)
 {
-    for (size_t row = 0; row < facts->count; row++) {
-        int64_t start_ns = add_times(end_ns, FACT(facts, START, row));
-        end_ns = add_times(start_ns, FACT(facts, END, row));
-        struct time_range time =
-            block->fields & TIME_FIELDS ? (struct time_range){start_ns, end_ns} : block->time;
-        FACT(facts, START, row) = MAX(time.start_ns, 0);
-        FACT(facts, END, row) = MAX(time.end_ns, FACT(facts, START, row));
+    int64_t *starts = facts->columns[FIELD_START], *ends = facts->columns[FIELD_END];
+    bool has_times = block->fields & TIME_FIELDS;
+    for (size_t row = 0, count = facts->count; row < count; row++) {
+        uint64_t start_ns = has_times ? end_ns + starts[row] : (uint64_t)block->time.start_ns;
+        end_ns = has_times ? start_ns + ends[row] : (uint64_t)block->time.end_ns;
+        starts[row] = (int64_t)MIN(start_ns, (uint64_t)MAX_TIME_NS);
+        ends[row] = (int64_t)CLAMP(end_ns, (uint64_t)starts[row], (uint64_t)MAX_TIME_NS);
     }
 }
 

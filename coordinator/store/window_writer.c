@@ -4,7 +4,7 @@
 #include "facts/task_sweep.h"
 #include "store/planner.h"
 
-#define SAMPLES_IN_A_BLOCK 4096   // so that the end of a range, or one moment, is cheap to read
+#define SAMPLES_IN_A_BLOCK 2048   // at least; fewer would pack badly
 #define MAX_LEAF_BYTES (64 * MIB) // of batches
 #define MAX_LEAF_DICTIONARY_SIZE (24 * MIB)
 #define MAX_DICTIONARY_SIZE (56 * MIB)
@@ -104,14 +104,21 @@ static void add_raw(struct window_writer *writer, const struct segment *segment,
     roll_up(writer, facts);
 }
 
-static void add_samples(struct window_writer *writer, struct segment *segment)
+// Blocks end with the slices of rollups, so that the end of a range is in few of them.
+static void add_samples(struct window_writer *writer, struct segment *segment,
+                        struct time_range time)
 {
+    int64_t step_ns = FINEST_SLICE_NS / 4, length_ns = time.end_ns - time.start_ns;
+    while (step_ns < length_ns &&
+           (double)segment->span_count * (double)step_ns < SAMPLES_IN_A_BLOCK * (double)length_ns)
+        step_ns *= 2;
     struct facts samples = {0};
-    int64_t parts = (int64_t)(segment->span_count / SAMPLES_IN_A_BLOCK) + 1;
-    int64_t part_ns = (segment->row.end_ns - segment->row.start_ns) / parts;
-    for (int64_t part = 1; part <= parts; part++) {
+    for (int64_t end_ns = time.start_ns; end_ns != INT64_MAX;) {
+        end_ns = time_round_up(end_ns + 1, step_ns);
+        end_ns = end_ns < time.end_ns && step_ns < length_ns ? end_ns : INT64_MAX;
         segment_take_samples(
-            segment, part < parts ? segment->row.start_ns + part * part_ns : INT64_MAX, &samples);
+            segment, end_ns < INT64_MAX ? segment->row.start_ns + (end_ns - time.start_ns) : end_ns,
+            &samples);
         add_raw(writer, segment, &samples);
     }
     facts_fini(&samples);
@@ -170,7 +177,7 @@ void window_writer_add_segment(struct window_writer *writer, struct segment *seg
         window->has_timed_tasks |=
             event_kind(FACT(&segment->events, EVENT_KIND, row))->is_timed_task;
 
-    add_samples(writer, segment);
+    add_samples(writer, segment, covered.time);
     struct facts *others[] = {&segment->gpu_samples, &segment->usage, &segment->memory,
                               &segment->gauges, &segment->events};
     for (size_t i = 0; i < COUNT_OF(others); i++)

@@ -6,6 +6,17 @@ set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/../setup.sh"
 
+# The last release that wrote format 1.
+build_baseline() {
+    local commit=4876a60
+    export BASELINE_BUILD=$cache/baseline-$commit/build
+    [[ ! -x $BASELINE_BUILD/bin/profctl ]] || return 0
+    mkdir -p "$BASELINE_BUILD"
+    git -C "$root" archive "$commit" | tar -x -C "$BASELINE_BUILD/.."
+    cmake -G Ninja -S "$BASELINE_BUILD/.." -B "$BASELINE_BUILD" -DPROFCOORD_TESTS=ON >/dev/null
+    cmake --build "$BASELINE_BUILD" --target generate swarm profcoord profctl >/dev/null
+}
+
 benchmarks=(cost native truth programs shares findings footprint tasks scale size)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
@@ -22,6 +33,10 @@ if [[ $benchmark == cost || $benchmark == native ]]; then
 fi
 if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
+fi
+if [[ $benchmark == size ]]; then
+    install_packages time
+    build_baseline
 fi
 build test
 

@@ -123,5 +123,5 @@ def share(row, state):
 def generate(folder, nodes, seconds, rate):
     """A run of the made-up job of tests/bench/job.c."""
     words = map(str, [folder, nodes, seconds, rate])
-    subprocess.run([BIN.parent / "tests/generate", *words], check=True)
+    subprocess.run([BIN.parent / "tests/generate", *words], check=True, stdout=subprocess.DEVNULL)
     return Run(folder)

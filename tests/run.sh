@@ -69,6 +69,7 @@ lint() {
     mypy --no-error-summary
     prettier --log-level warn --print-width 100 --check 'coordinator/web/page/*.js'
     tsc
+    python tests/layers.py build-sanitize
     python tests/tidy.py build-sanitize "$cache/tidy"
 }
 

@@ -83,8 +83,8 @@ typedef uint64_t field_set;
 #define MAX_AMOUNT (INT64_C(1) << 61)
 
 // Declares `field`, and makes it each member of the set in turn.
-#define each_field(field, set)                                                         \
-    for (field_set left_ = (set), field; left_ && (field = __builtin_ctzll(left_), 1); \
+#define each_field(field, set)                                                           \
+    for (field_set left_ = (set), field; left_ && ((field) = __builtin_ctzll(left_), 1); \
          left_ &= left_ - 1)
 
 enum field_type {

@@ -157,5 +157,5 @@ int64_t alignment_bound_ns(const struct alignment *alignment, int64_t start_ns, 
             bound_ns = fmax(bound_ns, fmax(error_at(before, middle_ns, drift),
                                            error_at(after, middle_ns, drift)));
     }
-    return (int64_t)ceil(fmin(bound_ns, (double)(NO_BOUND / 2)));
+    return (int64_t)ceil(fmin(bound_ns, (double)NO_BOUND / 2));
 }

@@ -69,13 +69,13 @@ static void push_row(const struct rollup *rollup, size_t row, int64_t slice, str
     struct fact fact = {0};
     each_field(label, rollup->spec->labels)
         fact.at[label] = *key++;
-    double done = 0;
-    for (bool has_more = true; has_more; done += (double)MAX_AMOUNT) {
+    bool has_more = true;
+    for (int pushed = 0; has_more; pushed++) {
         has_more = false;
         each_field(metric, sums->metrics) {
             double amount = aggregate_get_at(sums, row, slice, metric);
             bool is_sum = field_specs[metric].type == TYPE_SUM;
-            amount -= is_sum ? done : 0;
+            amount -= is_sum ? pushed * (double)MAX_AMOUNT : 0;
             has_more |= is_sum && amount > (double)MAX_AMOUNT;
             fact.at[metric] =
                 (int64_t)CLAMP(amount, 0, (double)(is_sum ? MAX_AMOUNT : MAX_TIME_NS));

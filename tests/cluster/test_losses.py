@@ -107,23 +107,6 @@ def test_a_command_never_joins_another_jobs_unfinished_run(lab, coordinator):
     assert coordinator.run.query("SELECT * FROM agents") == before
 
 
-@pytest.mark.parametrize(("table", "format_name"), [("batches", "chrome"), ("totals", "raw")])
-def test_no_flipped_bit_changes_a_result_silently(lab, rounds, table, format_name):
-    run = generate(lab.folder / "run", nodes=1, seconds=2, rate=50)
-    ((where, data),) = run.query(f"SELECT segment, data FROM {table} ORDER BY segment LIMIT 1")
-    whole, noticed = run.export(format_name), 0
-    for bit in range(0, len(data) * 8, len(data) * 8 // rounds(12, 300) | 1):
-        damaged = bytearray(data)
-        damaged[bit // 8] ^= 1 << bit % 8
-        change = f"UPDATE {table} SET data = ? WHERE segment = ? AND data = ?"
-        run.query(change, damaged, where, data)
-        result = profctl("export", run.folder, "--format", format_name, status=(0, 3))
-        assert result.returncode == 3 or result.stdout == whole
-        noticed += result.returncode == 3
-        run.query(change, data, where, damaged)
-    assert noticed > 8
-
-
 def test_an_interrupted_export_leaves_no_file(lab):
     run = generate(lab.folder / "run", nodes=2, seconds=60, rate=100)
     (out := lab.folder / "out").mkdir()

@@ -78,5 +78,5 @@ def test_on_a_shared_cluster_only_the_callers_job_is_recorded(lab, cluster_lab):
     own, everything = Run(lab.folder / "own"), Run(lab.folder / "all")
     assert own.samples("hot_on_head") > 100 and not leaks.find(own, "of_a_stranger")
     assert own.query("SELECT name FROM ray_tasks") == [("hot_on_head",)]
-    assert {"ray_tasks", "batches"} & leaks.find(everything, "of_a_stranger").keys()
+    assert {"ray_tasks", "blocks"} & leaks.find(everything, "of_a_stranger").keys()
     assert everything.query("SELECT 1 FROM ray_tasks WHERE name = 'of_a_stranger'")

@@ -19,7 +19,7 @@ def test_no_file_of_a_run_has_a_planted_secret(lab):
     # The search sees what is there, and that is all but the secrets.
     assert "-p *** -u *** *** *** --rate=5" in run.processes()[job.pid]["command"]
     assert {"texts", "report.html"} <= leaks.find(run, "len(headers)").keys()
-    assert {"batches", "timeline.pftrace"} <= leaks.find(run, "load postgres://").keys()
+    assert {"blocks", "timeline.pftrace"} <= leaks.find(run, "load postgres://").keys()
     assert leaks.find(run, "reads postgres")
     assert not leaks.find(run, "never_runs")
     assert leaks.find(lab.watch(job, 0.3, "--whole-source"), "planted").keys() == {

@@ -185,7 +185,8 @@ TEST(the_end_of_a_job_stays_however_long_the_run_goes_on)
     assert_int_equal(ask(fixture, "SELECT count(*) FROM deaths"), 1);
     assert_in_range(ask(fixture, "SELECT min(run_start_ns) FROM segments"), 50 * SECOND,
                     60 * SECOND);
-    assert_in_range(ask(fixture, "SELECT count(*) FROM segments"), 9, 21);
+    // The job's end and the latest idle time: each is 40 to 55 s, in segments of 5 s.
+    assert_in_range(ask(fixture, "SELECT count(*) FROM segments"), 2 * 8, 2 * 11);
 }
 
 TEST(keeping_less_from_mid_run_leaves_the_tables_true)

@@ -12,9 +12,6 @@
 #define MARGIN 1.2
 #define MAX_TRIALS 5
 
-const char *const group_names[] = {"node", "process", "thread", "task",
-                                   NAMED_LABELS(LABEL_NAME) NULL};
-
 #define FORMATS(X)                                                                                 \
     X("perfetto", export_perfetto, false, 128 * MIB, {".pftrace", ".perfetto-trace", ".perfetto"}) \
     X("html", export_html, false, 0, {".html", ".htm"})                                            \

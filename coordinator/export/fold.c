@@ -1,5 +1,8 @@
 #include "export/fold.h"
 
+const char *const group_names[] = {"node", "process", "thread", "task",
+                                   NAMED_LABELS(LABEL_NAME) NULL};
+
 _Static_assert(1 + 4 + LABEL_COUNT - FIRST_NAMED_LABEL <= MAX_KEY_WIDTH, "room for every group");
 
 static uint32_t add_marker(struct dictionary *dictionary, uint32_t parent, struct buffer *name)

@@ -91,8 +91,7 @@ def test_merged_runs_answer_from_their_own_windows(tmp_path):
     parts = [generate(tmp_path / name, nodes=1, seconds=500, rate=2) for name in "ab"]
     for part, start in zip(parts, [1000, 1100.3]):
         part.query("UPDATE run SET started_real_ns = ?", round(start * 1e9))
-    parts[1].query("UPDATE agents SET boot_id = 'other', instance = 2")
-    parts[1].query("UPDATE run SET id = 2")
+    parts[1].query("UPDATE segments SET real_offset_ns = 1")  # or it is taken for a copy
     merged = Run(tmp_path / "merged")
     profctl("merge", *(part.folder for part in parts), "--out", merged.folder)
 
@@ -139,7 +138,7 @@ def record_unfinished(lab):
             "blocks",
             "kind = 0 AND step_ns = 0 AND agent = 0",
             "raw",
-        ),  # the last window's rollup
+        ),  # the root's sums
         ("format-2", "blocks", "kind = 31", "raw"),  # and its dictionary
     ],
 )

@@ -1,6 +1,6 @@
 // A user's command that runs under one of our programs, and sees what it would see without us.
 //
-//     supervisor ─┬─ witness
+//     supervisor ─┬─ monitor
 //                 └─ profiler ─ (agent) ─ job
 //
 // The process that the user started stays as the supervisor, and stands in for the job: it passes
@@ -9,7 +9,7 @@
 // because Yama lets a process read only its descendants.
 //
 // The job stays in the user's process group, so a signal to the group reaches it by itself. No
-// receiver can tell how a signal was addressed. The witness, which is in that group too and whose
+// receiver can tell how a signal was addressed. The monitor, which is in that group too and whose
 // id nobody knows, therefore says which signals the job has had already.
 #pragma once
 

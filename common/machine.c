@@ -18,12 +18,12 @@ void machine_identify(struct machine *machine)
     if (file_read("/proc/sys/kernel/random/boot_id", 36, &text))
         text_copy_printable(machine->boot_id, sizeof machine->boot_id, buffer_text(&text));
 
-    machine->place = hash_bytes(0, machine->boot_id, sizeof machine->boot_id);
+    machine->fingerprint = hash_bytes(0, machine->boot_id, sizeof machine->boot_id);
     static const char *const namespaces[] = {"/proc/self/ns/pid", "/proc/self/ns/net"};
     for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
         struct stat status = {0};
         stat(namespaces[i], &status);
-        machine->place = hash_mix(machine->place, status.st_ino);
+        machine->fingerprint = hash_mix(machine->fingerprint, status.st_ino);
     }
 
     // Hosts cloned from one image share a machine-id, and containers often have none, so the name

@@ -8,7 +8,7 @@ struct machine {
     char host[HOST_NAME_MAX + 1];
     char id[128]; // lasts through a reboot
     char boot_id[40];
-    uint64_t place; // tells clones apart, and containers, but only while they run
+    uint64_t fingerprint; // tells clones apart, and containers, but only while they run
 };
 
 void machine_identify(struct machine *machine);

@@ -1,4 +1,4 @@
-// The process that stands in for a job, and its witness. job.h explains them.
+// The process that stands in for a job, and its monitor. job.h explains them.
 #include "common/job.h"
 
 #include "common/clock.h"
@@ -17,16 +17,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WITNESS_NAME "signal-witness"
-#define WITNESS_PATIENCE_NS (50 * MILLISECOND) // systemd and Slurm signal each process in turn
+#define MONITOR_NAME "signal-monitor"
+#define MONITOR_PATIENCE_NS (50 * MILLISECOND) // systemd and Slurm signal each process in turn
 #define STOP_PATIENCE_NS (5 * SECOND)          // a handler may run before the job stops
 #define STOP_POLL_MS 10
 #define KILLED 128 // a shell adds the signal
 
 struct supervisor {
     const struct job *job;
-    pid_t profiler, witness, job_pid; // each 0 once it has ended
-    int job_fd, witness_fd, signal_fd;
+    pid_t profiler, monitor, job_pid; // each 0 once it has ended
+    int job_fd, monitor_fd, signal_fd;
     int status;
     int stop_signal;
     int64_t stop_deadline_ns;
@@ -45,22 +45,22 @@ static sigset_t only(int number)
     return set;
 }
 
-// A `pkill -f` should reach the witness if, and only if, it reaches the job.
-static void rename_witness(const struct job *job)
+// A `pkill -f` should reach the monitor if, and only if, it reaches the job.
+static void rename_monitor(const struct job *job)
 {
     size_t room = job->argv[0] - program_invocation_name - 1;
-    snprintf(program_invocation_name, room + 1, "%-*s", (int)room, WITNESS_NAME);
-    prctl(PR_SET_NAME, WITNESS_NAME);
+    snprintf(program_invocation_name, room + 1, "%-*s", (int)room, MONITOR_NAME);
+    prctl(PR_SET_NAME, MONITOR_NAME);
 }
 
-static _Noreturn void be_witness(int fd)
+static _Noreturn void be_monitor(int fd)
 {
     for (struct sighting asked; read(fd, &asked, sizeof asked) == sizeof asked;) {
         sigset_t set = only(asked.number);
         siginfo_t seen;
         bool is_seen = false;
         while (!is_seen &&
-               sigtimedwait(&set, &seen, &(struct timespec){0, WITNESS_PATIENCE_NS}) > 0)
+               sigtimedwait(&set, &seen, &(struct timespec){0, MONITOR_PATIENCE_NS}) > 0)
             is_seen = seen.si_pid == asked.sender;
         send(fd, &is_seen, sizeof is_seen, 0);
     }
@@ -68,29 +68,29 @@ static _Noreturn void be_witness(int fd)
 }
 
 // Without one, every signal is passed on.
-static void start_witness(struct supervisor *supervisor)
+static void start_monitor(struct supervisor *supervisor)
 {
     int ends[2] = {NO_DESCRIPTOR, NO_DESCRIPTOR};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
-        (supervisor->witness = fork()) == 0) {
+        (supervisor->monitor = fork()) == 0) {
         close(ends[0]);
         launch_release_descriptors(NO_DESCRIPTOR);
         close(STDERR_FILENO);
-        rename_witness(supervisor->job);
-        be_witness(ends[1]);
+        rename_monitor(supervisor->job);
+        be_monitor(ends[1]);
     }
     close(ends[1]);
-    supervisor->witness = MAX(supervisor->witness, 0);
-    supervisor->witness_fd = ends[0];
+    supervisor->monitor = MAX(supervisor->monitor, 0);
+    supervisor->monitor_fd = ends[0];
 }
 
 static bool has_reached_job(const struct supervisor *supervisor, struct sighting sighting)
 {
-    if (sighting.number == SIGCONT && supervisor->witness)
-        kill(supervisor->witness, SIGCONT);
+    if (sighting.number == SIGCONT && supervisor->monitor)
+        kill(supervisor->monitor, SIGCONT);
     bool is_seen = false;
-    if (send(supervisor->witness_fd, &sighting, sizeof sighting, 0) > 0)
-        recv(supervisor->witness_fd, &is_seen, sizeof is_seen, 0);
+    if (send(supervisor->monitor_fd, &sighting, sizeof sighting, 0) > 0)
+        recv(supervisor->monitor_fd, &is_seen, sizeof is_seen, 0);
     // A job that makes a group of its own would otherwise have led ours already, and stayed in it.
     return is_seen && (getpgid(supervisor->job_pid) == getpgrp() || getpgrp() != getpid());
 }
@@ -150,8 +150,8 @@ static void reap(struct supervisor *supervisor)
         if (pid == supervisor->job_pid) {
             supervisor->job_pid = 0;
             supervisor->status = status;
-        } else if (pid == supervisor->witness) {
-            supervisor->witness = 0;
+        } else if (pid == supervisor->monitor) {
+            supervisor->monitor = 0;
         } else if (pid == supervisor->profiler) {
             supervisor->profiler = 0;
             if (WIFSIGNALED(status))
@@ -197,10 +197,10 @@ static void wait_for_job_and_profiler(struct supervisor *supervisor)
     }
 }
 
-static void dismiss_witness(const struct supervisor *supervisor)
+static void dismiss_monitor(const struct supervisor *supervisor)
 {
-    if (supervisor->witness && kill(supervisor->witness, SIGKILL) == 0)
-        waitpid(supervisor->witness, NULL, 0);
+    if (supervisor->monitor && kill(supervisor->monitor, SIGKILL) == 0)
+        waitpid(supervisor->monitor, NULL, 0);
 }
 
 // A namespace's first process survives its own signal.
@@ -215,7 +215,7 @@ static _Noreturn void end_with(int status)
 static _Noreturn void end_without_job(struct supervisor *supervisor)
 {
     waitpid(supervisor->profiler, &supervisor->status, 0);
-    dismiss_witness(supervisor);
+    dismiss_monitor(supervisor);
     if (supervisor->job->runs_anyway) {
         log_line("the job goes on without a profile");
         prctl(PR_SET_CHILD_SUBREAPER, 0);
@@ -227,12 +227,12 @@ static _Noreturn void end_without_job(struct supervisor *supervisor)
 
 static _Noreturn void supervise(struct supervisor *supervisor)
 {
-    start_witness(supervisor);
+    start_monitor(supervisor);
     if (read(supervisor->job_fd, &supervisor->job_pid, sizeof supervisor->job_pid) <= 0)
         end_without_job(supervisor);
     launch_release_descriptors(NO_DESCRIPTOR);
     wait_for_job_and_profiler(supervisor);
-    dismiss_witness(supervisor);
+    dismiss_monitor(supervisor);
     end_with(supervisor->status);
 }
 

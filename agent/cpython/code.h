@@ -1,5 +1,5 @@
-// Code objects, read once and kept. Their addresses are reused, so an entry is checked against the
-// target again whenever its age does not vouch for it.
+// A cache of code objects. Their addresses are reused, so an entry is revalidated after 1/16 of its
+// age.
 #pragma once
 
 #include "common/array.h"

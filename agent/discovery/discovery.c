@@ -133,7 +133,7 @@ static bool may_have_new_job(const struct process *process)
            !find_ray_job(process->program, &id);
 }
 
-// A look is dear, so they grow rarer as the program ages.
+// This is costly, so it is done less often as the program ages.
 static void look(struct discovery *discovery, struct process *process,
                  const struct process_stat *stat)
 {

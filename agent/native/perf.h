@@ -1,7 +1,7 @@
 // Captures a running thread without stopping it.
 //
 // A free-running timer would fire at moments of its own, and the Python stack would be from
-// another. So the probe is armed for one sample just after that stack is read, and fires once the
+// another. So the timer is armed for one sample just after that stack is read, and fires once the
 // thread has run a few microseconds more, however long it first waits for a CPU.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 
 // Zeroed is closed.
-struct perf_probe {
+struct perf_timer {
     struct perf_event_mmap_page *ring;
     int fd;
     bool is_armed;
@@ -18,10 +18,10 @@ struct perf_probe {
     uint64_t timed_ns, usual_wait_ns; // of the thread's CPU time, while armed
 };
 
-MUST_CHECK bool perf_probe_open(struct perf_probe *probe, pid_t tid, struct error *error);
-void perf_probe_close(struct perf_probe *probe);
+MUST_CHECK bool perf_timer_open(struct perf_timer *timer, pid_t tid, struct error *error);
+void perf_timer_close(struct perf_timer *timer);
 
 // Drops a capture that was not taken.
-void perf_probe_arm(struct perf_probe *probe);
+void perf_timer_arm(struct perf_timer *timer);
 // False if it has not fired yet. `capture` may be null.
-MUST_CHECK bool perf_probe_take(struct perf_probe *probe, struct capture *capture);
+MUST_CHECK bool perf_timer_take(struct perf_timer *timer, struct capture *capture);

@@ -44,7 +44,7 @@ struct machine {
     uint8_t address_encoding;
     bool has_extras; // in each function's record
 
-    uint64_t place, sought; // from the function's start
+    uint64_t offset, sought; // from the function's start
     struct rule rule, initial, remembered[MAX_REMEMBERED];
     size_t remembered_count;
     struct recipe ignored; // for the registers that a call may change
@@ -125,13 +125,13 @@ static bool execute(struct machine *machine, struct dwarf *program)
         return true;
 
     case CFA_ADVANCE_LOC:
-        machine->place += machine->code_factor * operand;
+        machine->offset += machine->code_factor * operand;
         return true;
     case CFA_ADVANCE_LOC1:
     case CFA_ADVANCE_LOC2:
     case CFA_ADVANCE_LOC4:
-        machine->place += machine->code_factor *
-                          dwarf_take_unsigned(program, 1U << (instruction - CFA_ADVANCE_LOC1));
+        machine->offset += machine->code_factor *
+                           dwarf_take_unsigned(program, 1U << (instruction - CFA_ADVANCE_LOC1));
         return true;
 
     case CFA_REMEMBER_STATE:
@@ -176,7 +176,7 @@ static bool execute(struct machine *machine, struct dwarf *program)
 
 static bool run(struct machine *machine, struct dwarf *program)
 {
-    while (program->rest.size && machine->place <= machine->sought)
+    while (program->rest.size && machine->offset <= machine->sought)
         if (!execute(machine, program))
             return false;
     return !program->is_cut;

@@ -20,7 +20,7 @@ bool attach_socket_open(const char *name, int *attach_socket_fd, struct error *e
             setsockopt(*attach_socket_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0 &&
             bind(*attach_socket_fd, (struct sockaddr *)&address,
                  offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name)) == 0) ||
-           FAIL(error, "cannot open the door '%s': %m", name);
+           FAIL(error, "cannot open the socket '%s': %m", name);
 }
 
 void attach_socket_answer(int attach_socket_fd,

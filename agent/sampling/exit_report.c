@@ -48,7 +48,7 @@ static int by_suspicion(const void *a, const void *b)
     order = order ? order
                   : COMPARE(state_is_running(second->sample.state),
                             state_is_running(first->sample.state));
-    return order ? order : COMPARE(first->task.tid, second->task.tid);
+    return order ? order : COMPARE(first->kernel.tid, second->kernel.tid);
 }
 
 struct exit_report *exit_report_create(const struct memory_attribution *rss,
@@ -81,7 +81,7 @@ struct exit_report *exit_report_create(const struct memory_attribution *rss,
         const struct thread *thread = sorted.items[i];
         Wire__Death__Thread *last = death->threads[i] =
             message_create(&wire__death__thread__descriptor, arena);
-        last->tid = thread->task.tid;
+        last->tid = thread->kernel.tid;
         last->name = arena_text(
             arena,
             dictionary_string(dictionary, recorder_add_name(context->recorder, thread->name)));

@@ -20,7 +20,7 @@ static int likelihood(const struct thread *thread)
         return 0;
     return 1 + 4 * sample_has_own_task(thread->sample) +
            2 * state_is_running(thread->sample.state) +
-           (thread->task.tid == thread->task.pid && !state_is_running(thread->sample.state));
+           (thread->kernel.tid == thread->kernel.pid && !state_is_running(thread->sample.state));
 }
 
 // Equals take turns.

@@ -59,7 +59,7 @@ static int64_t question(struct memory_attribution *rss, const thread_list *threa
             .held_bytes = thread->held_bytes,
         };
         if (bytes > 0 && (asks_all || may_have_faulted(thread)) &&
-            task_read_faults(&thread->task, &thread->faults)) {
+            kernel_thread_read_faults(&thread->kernel, &thread->faults)) {
             suspect.faults = thread->faults - thread->charged_faults;
             thread->faults_read_cpu_ns = thread->usage.cpu_ns;
         }
@@ -84,8 +84,8 @@ static void blame_the_caller(struct memory_attribution *rss, const thread_list *
     for (size_t i = 0; i < threads->count; i++) {
         const struct thread *thread = threads->items[i];
         bool may_call = thread->sample.state == STATE_NATIVE || thread->sample.state == STATE_LOCK;
-        if (may_call &&
-            (tasks ? sample_has_own_task(thread->sample) : thread->task.tid == thread->task.pid)) {
+        if (may_call && (tasks ? sample_has_own_task(thread->sample)
+                               : thread->kernel.tid == thread->kernel.pid)) {
             caller = &rss->suspects.items[i];
             callers++;
         }

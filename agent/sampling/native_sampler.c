@@ -29,7 +29,7 @@ void native_scratch_fini(struct native_scratch *scratch)
 void native_sampler_fini(struct native_sampler *native)
 {
     array_fini(&native->frames);
-    perf_probe_close(&native->probe);
+    perf_timer_close(&native->timer);
 }
 
 void native_sampler_note_frames(struct thread *thread, const struct thread_context *context)
@@ -105,14 +105,14 @@ static bool look_at_blocked(struct thread *thread, struct thread_context *contex
     capture->has_all_registers = false;
     capture_copy_stack(capture, context->memory);
 
-    struct task_usage usage = thread->usage;
-    if (!task_read_usage(&thread->task, &usage))
+    struct thread_usage usage = thread->usage;
+    if (!kernel_thread_read_usage(&thread->kernel, &usage))
         return false;
     if (usage.turns == thread->usage.turns && usage.cpu_ns == thread->usage.cpu_ns) {
         join(thread, context, true);
         return true;
     }
-    struct task_wait wait = task_read_wait(&thread->task);
+    struct thread_wait wait = kernel_thread_read_wait(&thread->kernel);
     return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc && join(thread, context, false);
 }
 
@@ -136,18 +136,18 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
 {
     struct native_sampler *native = &thread->native;
     struct error error;
-    if (!native->probe.ring && !perf_probe_open(&native->probe, thread->task.tid, &error)) {
+    if (!native->timer.ring && !perf_timer_open(&native->timer, thread->kernel.tid, &error)) {
         native->is_refused = true;
         if (errno != ESRCH)
             attachments_notice(&context->recorder->attachments, NO_RUNNING_FRAMES "%s", error.text);
         return;
     }
-    perf_probe_arm(&native->probe);
+    perf_timer_arm(&native->timer);
     native->is_awaited = true;
     if (!is_deep(thread, context))
         return;
     nanosleep(&(struct timespec){.tv_nsec = PERF_SAMPLE_WAIT_NS}, NULL);
-    if (perf_probe_take(&native->probe, context->scratch->capture)) {
+    if (perf_timer_take(&native->timer, context->scratch->capture)) {
         native->is_awaited = false;
         join_between_reads(thread, context, read_again);
     }
@@ -156,7 +156,7 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
 static void look_by_ptrace(struct thread *thread, struct thread_context *context,
                            stack_rereader *read_again)
 {
-    if (!tracer_capture(thread->task.tid, context->memory, context->scratch->capture)) {
+    if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->capture)) {
         // One that is exiting refuses too.
         if (errno == ESRCH || ++thread->native.refusals < REFUSALS_TO_BELIEVE)
             return;
@@ -207,7 +207,7 @@ void native_sampler_look(struct thread *thread, struct thread_context *context,
 void native_sampler_settle(struct thread *thread, struct thread_context *context)
 {
     struct native_sampler *native = &thread->native;
-    if (!native->is_awaited || !perf_probe_take(&native->probe, context->scratch->capture))
+    if (!native->is_awaited || !perf_timer_take(&native->timer, context->scratch->capture))
         return;
     native->is_awaited = false;
     join(thread, context, false);

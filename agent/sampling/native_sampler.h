@@ -25,10 +25,10 @@ struct native_sampler {
     python_frames frames; // of its last Python stack
     uint32_t entry;       // the stack under that one's last call from C, plus 1
     uint32_t bare_entry;  // the last of those that had no native frames
-    struct perf_probe probe;
+    struct perf_timer timer;
     bool is_refused; // by the kernel
     unsigned refusals;
-    bool is_awaited;   // its sample is a draft until the probe fires
+    bool is_awaited;   // its sample is a draft until the timer fires
     bool is_overdue;   // and was at the look before
     bool is_owed;      // its last look failed, though it may never run again
     int64_t deep_ns;   // when its Python frames were last beyond the reach of a capture
@@ -44,5 +44,5 @@ typedef bool stack_rereader(struct thread *thread, struct thread_context *contex
 // Once its state is known. Sets its sample's stack, which was `previous_stack`.
 void native_sampler_look(struct thread *thread, struct thread_context *context,
                          uint32_t previous_stack, stack_rereader *read_again);
-// Before the next tick: amends its sample if the probe has fired.
+// Before the next tick: amends its sample if the timer has fired.
 void native_sampler_settle(struct thread *thread, struct thread_context *context);

@@ -22,7 +22,7 @@ static void find_sole_task(struct task_inheritance *inheritance,
     if (owners != 1)
         return;
     inheritance->sole.task_source = owner->sample.task_source | TASK_SOURCE_HELPER;
-    inheritance->is_on_main_thread = owner->task.tid == owner->task.pid;
+    inheritance->is_on_main_thread = owner->kernel.tid == owner->kernel.pid;
     text_replace(&inheritance->sole.name,
                  dictionary_string(&context->recorder->encoder.dictionary, owner->sample.task));
 }

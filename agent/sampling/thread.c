@@ -14,11 +14,11 @@ struct asyncio_source thread_context_asyncio(struct thread_context *context)
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
 {
     struct thread *thread = NEW(struct thread);
-    task_init(&thread->task, pid, tid);
+    kernel_thread_init(&thread->kernel, pid, tid);
     thread->name = text_duplicate(tid == pid ? "MainThread" : "");
     thread->row = NO_ROW;
     thread->first_seen_ns = now_ns;
-    if (task_read_faults(&thread->task, &thread->faults))
+    if (kernel_thread_read_faults(&thread->kernel, &thread->faults))
         thread->charged_faults = thread->faults;
     return thread;
 }
@@ -39,7 +39,7 @@ void thread_destroy(struct thread *thread, struct thread_context *context)
     array_fini(&thread->visits);
     array_fini(&thread->recorded);
     native_sampler_fini(&thread->native);
-    task_fini(&thread->task);
+    kernel_thread_fini(&thread->kernel);
     free(thread->name);
     free(thread);
 }
@@ -51,7 +51,7 @@ static void record(struct thread *thread, struct thread_context *context)
         uint32_t name = recorder_add_name(context->recorder, thread->name);
         thread->row = dictionary_add_thread(
             &encoder->dictionary,
-            (struct thread_row){context->process_row, thread->task.tid, name});
+            (struct thread_row){context->process_row, thread->kernel.tid, name});
     }
     encoder_set(encoder, thread->row, thread->sample);
 }
@@ -107,7 +107,7 @@ static void join_shared_task(struct thread *thread, struct thread_context *conte
     if (thread->execution || thread->has_shared_task || !shared->execution ||
         (!thread->visit_count && !is_pool_thread(thread)))
         return;
-    bool is_owner = thread->task.tid == thread->task.pid && context->tasks.info->has_own_task;
+    bool is_owner = thread->kernel.tid == thread->kernel.pid && context->tasks.info->has_own_task;
     thread->sample.task = recorder_add_name(context->recorder, shared->name);
     thread->sample.task_source = shared->task_source & ~(is_owner ? TASK_SOURCE_HELPER : 0);
     thread->has_shared_task = true;
@@ -162,7 +162,8 @@ static void update_name(struct thread *thread, struct thread_context *context)
         context->now_ns + MIN(context->now_ns - thread->first_seen_ns, MAX_NAMING_INTERVAL_NS);
     char kernels[16];
     if (!thread->visit_count) {
-        if (thread->task.tid != thread->task.pid && task_read_name(&thread->task, kernels) &&
+        if (thread->kernel.tid != thread->kernel.pid &&
+            kernel_thread_read_name(&thread->kernel, kernels) &&
             text_replace(&thread->name, kernels))
             leave_row(thread, context);
         return;
@@ -297,7 +298,7 @@ static bool is_inside_a_gil(const struct thread_context *context, remote_address
 static enum state find_state(struct thread *thread, const struct thread_context *context,
                              struct standing standing, bool has_stalled)
 {
-    struct task_wait wait = thread->wait = task_read_wait(&thread->task);
+    struct thread_wait wait = thread->wait = kernel_thread_read_wait(&thread->kernel);
     switch (wait.kind) {
     case WAIT_LOCK:
         return wait.futex && is_inside_a_gil(context, wait.futex) ? STATE_GIL_WAIT : STATE_LOCK;
@@ -333,15 +334,15 @@ static bool is_steady(const struct thread *thread, const struct thread_context *
 
 // Puts what has grown since the last time into `growth`. False if the thread is gone.
 static bool read_usage(struct thread *thread, struct thread_context *context,
-                       struct task_usage *growth)
+                       struct thread_usage *growth)
 {
-    struct task_usage before = thread->usage;
-    if ((thread->is_gone = !task_read_usage(&thread->task, &thread->usage)))
+    struct thread_usage before = thread->usage;
+    if ((thread->is_gone = !kernel_thread_read_usage(&thread->kernel, &thread->usage)))
         return false;
     if (thread->usage_read_ns)
-        *growth = (struct task_usage){thread->usage.cpu_ns - before.cpu_ns,
-                                      thread->usage.starved_ns - before.starved_ns,
-                                      thread->usage.turns - before.turns};
+        *growth = (struct thread_usage){thread->usage.cpu_ns - before.cpu_ns,
+                                        thread->usage.starved_ns - before.starved_ns,
+                                        thread->usage.turns - before.turns};
     if (growth->turns || !growth->cpu_ns)
         thread->turn_began_ns = context->now_ns;
     thread->usage_read_ns = context->now_ns;
@@ -350,14 +351,14 @@ static bool read_usage(struct thread *thread, struct thread_context *context,
 
 // The CPU time since the last look is of the task that has ended, unless another has begun.
 static void record_with_usage(struct thread *thread, struct thread_context *context,
-                              struct task_usage growth, bool has_left_task)
+                              struct thread_usage growth, bool has_left_task)
 {
     struct encoder *encoder = &context->recorder->encoder;
     context->threads_cpu_ns += growth.cpu_ns;
     if (has_left_task && thread->row != NO_ROW) {
         if (!thread->execution) {
             encoder_add_usage(encoder, thread->row, growth.cpu_ns, growth.starved_ns);
-            growth = (struct task_usage){0};
+            growth = (struct thread_usage){0};
         }
         // A moment with no task parts two of one name.
         encoder_set(encoder, thread->row,
@@ -369,7 +370,7 @@ static void record_with_usage(struct thread *thread, struct thread_context *cont
 
 // What the scheduler says of a thread since the last look.
 struct activity {
-    struct task_usage growth;
+    struct thread_usage growth;
     bool is_usage_put_off;
     bool is_still_running; // so that the kernel need not be asked for its state
     bool has_run;
@@ -380,7 +381,7 @@ static bool check_usage(struct thread *thread, struct thread_context *context,
                         struct standing standing, struct activity *found)
 {
     int64_t elapsed_ns = context->now_ns - thread->usage_read_ns;
-    const struct task_usage *growth = &found->growth;
+    const struct thread_usage *growth = &found->growth;
     found->is_usage_put_off = is_steady(thread, context, standing);
     if (!found->is_usage_put_off && !read_usage(thread, context, &found->growth))
         return false;

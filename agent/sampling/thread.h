@@ -4,7 +4,7 @@
 #include "cpython/asyncio.h"
 #include "cpython/thread_names.h"
 #include "frameworks/tasks.h"
-#include "os/task.h"
+#include "os/kernel_thread.h"
 #include "sampling/asyncio_runs.h"
 #include "sampling/native_sampler.h"
 #include "sampling/recorder.h"
@@ -51,12 +51,12 @@ struct visit {
 };
 
 struct thread {
-    struct task task;
+    struct kernel_thread kernel;
     ARRAY(struct visit) visits; // oldest interpreter first
     size_t visit_count;         // those past it keep only their cache
 
-    struct task_usage usage;
-    struct task_wait wait;
+    struct thread_usage usage;
+    struct thread_wait wait;
     int64_t usage_read_ns, turn_began_ns;
     int64_t ran_ns;  // when it was last seen to have run
     bool is_watched; // the target's

@@ -77,7 +77,7 @@ static void drop_threads(struct thread_table *table, bool unlisted_too)
     for (size_t i = table->threads.count; i-- > 0;) {
         struct thread *thread = table->threads.items[i];
         if (thread->is_gone || (unlisted_too && !thread->visit_count)) {
-            map_remove(&table->by_tid, thread->task.tid);
+            map_remove(&table->by_tid, thread->kernel.tid);
             thread_destroy(thread, table->context);
             array_remove(&table->threads, i);
         }
@@ -196,7 +196,7 @@ static void patrol_native_sampler(struct thread_table *table, bool has_surplus)
         context->threads.are_outdated = true;
     array_each(thread, &table->threads)
         if (context->now_ns - (*thread)->ran_ns > DORMANCY_NS)
-            perf_probe_close(&(*thread)->native.probe);
+            perf_timer_close(&(*thread)->native.timer);
 }
 
 // What can change without stirring a GIL. A thread can wake and run native code: then the process's

@@ -88,7 +88,7 @@ static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *p
     node.machine = machine->id;
     node.host = machine->host;
     node.boot_id = machine->boot_id;
-    node.place = machine->place;
+    node.fingerprint = machine->fingerprint;
     node.name = (char *)uplink->settings.node_name;
     node.instance = uplink->settings.instance;
     node.age_ns = now_ns(uplink) - uplink->started_ns;

@@ -91,8 +91,8 @@ bool node_is_live(const struct node *node)
     return node->connection && node->candidate.is_present;
 }
 
-// A namesake in another place is this node before a reboot, or else a clone of its machine. It is a
-// clone if it was heard while this agent ran.
+// A namesake with another fingerprint is this node before a reboot, or else a clone of its machine.
+// It is a clone if it was heard while this agent ran.
 static struct node *place_newcomer(struct node_table *table, const Wire__Node *about,
                                    int64_t now_ns, struct error *refusal)
 {
@@ -103,7 +103,7 @@ static struct node *place_newcomer(struct node_table *table, const Wire__Node *a
         if (!text_equal(node->row.given_name, about->name) ||
             !text_equal(node->row.machine, about->machine))
             continue;
-        if (node->row.place == about->place)
+        if (node->row.fingerprint == about->fingerprint)
             return node;
         if (node->heard_ns && node->heard_ns > now_ns - about->age_ns)
             continue;
@@ -125,7 +125,7 @@ static struct node *place_returner(struct node_table *table, const Wire__Node *a
                                    struct agent_row *agent, struct error *refusal)
 {
     struct node *node = map_get_pointer(&table->by_id, agent->node);
-    if (node && node->row.place == about->place)
+    if (node && node->row.fingerprint == about->fingerprint)
         return node;
     if ((node = enrol(table, about, refusal)))
         recording_move_agent(table->recording, agent, node->row.id);
@@ -156,7 +156,7 @@ struct node *node_table_admit(struct node_table *table, connection_id connection
     node->connection = connection;
     node->instance = about->instance;
     node->agent = agent;
-    node->row.place = about->place;
+    node->row.fingerprint = about->fingerprint;
     map_put_pointer(&table->by_connection, connection, node);
     recording_put_node(table->recording, &node->row);
     return node;

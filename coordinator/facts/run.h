@@ -53,7 +53,7 @@ struct node_row {
     int64_t id;
     const char *name; // the given one, with a number after it if that was taken
     const char *given_name, *machine, *host;
-    uint64_t place;
+    uint64_t fingerprint;
     uint32_t gpus;
     bool is_head, is_sampled, is_paused, is_connected;
     bool is_flushed;       // its agent has said that it holds nothing more

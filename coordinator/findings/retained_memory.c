@@ -9,8 +9,8 @@
 #define MAX_CHANGES (1 << 21)
 #define RISES_SEARCHED 8
 #define SLACK 0.1
-#define MAX_WITNESSES 32
-#define WITNESS_FACTOR 10
+#define MAX_ALLOCATORS 32
+#define ALLOCATOR_FACTOR 10
 
 struct change {
     int64_t time_ns, kib;
@@ -20,7 +20,7 @@ struct change {
 };
 
 // A stack that was caught running as memory rose.
-struct witness {
+struct allocator {
     uint32_t stack;
     int64_t kib, count;
 };
@@ -29,7 +29,7 @@ struct history {
     struct profile *profile;
     ARRAY(struct change) changes;
     ARRAY(uint32_t) last_stacks; // by thread
-    ARRAY(struct witness) witnesses;
+    ARRAY(struct allocator) allocators;
 };
 
 static int by_time(const void *a, const void *b)
@@ -109,24 +109,25 @@ static void add_change(void *context, const struct observation *seen)
 
 static int by_amount(const void *a, const void *b)
 {
-    const struct witness *first = a, *second = b;
+    const struct allocator *first = a, *second = b;
     int order = COMPARE(second->kib, first->kib);
     return order ? order : COMPARE(first->stack, second->stack);
 }
 
-static void find_witnesses(struct history *history)
+static void find_allocators(struct history *history)
 {
     struct intern stacks = {0};
     array_each(rise, &history->changes) {
         if (!rise->is_running)
             continue;
         uint32_t index = intern_add(&stacks, &rise->stack, sizeof rise->stack);
-        array_extend_to(&history->witnesses, index);
-        struct witness *witness = &history->witnesses.items[index];
-        *witness = (struct witness){rise->stack, witness->kib + rise->kib, witness->count + 1};
+        array_extend_to(&history->allocators, index);
+        struct allocator *allocator = &history->allocators.items[index];
+        *allocator =
+            (struct allocator){rise->stack, allocator->kib + rise->kib, allocator->count + 1};
     }
-    array_sort(&history->witnesses, by_amount);
-    history->witnesses.count = MIN(history->witnesses.count, MAX_WITNESSES);
+    array_sort(&history->allocators, by_amount);
+    history->allocators.count = MIN(history->allocators.count, MAX_ALLOCATORS);
     intern_fini(&stacks);
 }
 
@@ -163,12 +164,13 @@ static bool lies_on_the_way(struct profile *profile, uint32_t stack, const struc
 }
 
 // A quick allocation is mostly seen from the line after it, and only now and then in the act.
-static uint32_t find_author(struct history *history, const struct change *rise, int64_t each_kib)
+static uint32_t find_allocating_stack(struct history *history, const struct change *rise,
+                                      int64_t each_kib)
 {
-    array_each(witness, &history->witnesses)
-        if (witness->kib / witness->count * WITNESS_FACTOR >= each_kib &&
-            lies_on_the_way(history->profile, witness->stack, rise))
-            return witness->stack;
+    array_each(allocator, &history->allocators)
+        if (allocator->kib / allocator->count * ALLOCATOR_FACTOR >= each_kib &&
+            lies_on_the_way(history->profile, allocator->stack, rise))
+            return allocator->stack;
     return rise->stack;
 }
 
@@ -187,10 +189,11 @@ int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct ti
                                          &history,
                                          .sample = add_change});
     settle(&history);
-    find_witnesses(&history);
+    find_allocators(&history);
     array_each(rise, &history.changes) {
         uint32_t site = code_sites_find(
-            &profile->sites, find_author(&history, rise, rise->is_running ? rise->kib : 0));
+            &profile->sites,
+            find_allocating_stack(&history, rise, rise->is_running ? rise->kib : 0));
         if (!rise->kib || code_sites_get(&profile->sites, site).activity == ACTIVITY_IMPORTING)
             continue;
         line_sums_add(sums,
@@ -203,6 +206,6 @@ int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct ti
     map_fini(&by_task);
     array_fini(&history.changes);
     array_fini(&history.last_stacks);
-    array_fini(&history.witnesses);
+    array_fini(&history.allocators);
     return most_kib;
 }

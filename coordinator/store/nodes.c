@@ -14,7 +14,7 @@ void recording_put_node(struct recording *recording, struct node_row *node)
     sql_write(recording,
               "UPDATE nodes SET place = ?, gpus = ?, head = ?, sampled = ?, paused = ?,"
               "  connected = ?, flushed = ?, turn_ns = ?, interruptions = ? WHERE id = ?",
-              VALUES(INTEGER(node->place), INTEGER(node->gpus), INTEGER(node->is_head),
+              VALUES(INTEGER(node->fingerprint), INTEGER(node->gpus), INTEGER(node->is_head),
                      INTEGER(node->is_sampled), INTEGER(node->is_paused),
                      INTEGER(node->is_connected), INTEGER(node->is_flushed), INTEGER(node->turn_ns),
                      INTEGER(node->interruptions), INTEGER(node->id)));
@@ -63,7 +63,7 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
         node.given_name = row_text(&row);
         node.name = row_text(&row);
         node.host = row_text(&row);
-        node.place = row_integer(&row);
+        node.fingerprint = row_integer(&row);
         node.gpus = row_integer(&row);
         node.is_head = row_integer(&row);
         node.is_sampled = row_integer(&row);

@@ -42,7 +42,7 @@ struct peer {
     int64_t since_ns;      // when it joined its queue
     int64_t paid_until_ns; // when it will owe nothing
     struct peer_queue *queue;
-    TAILQ_ENTRY(peer) place;
+    TAILQ_ENTRY(peer) queue_entry;
 };
 
 struct server {
@@ -68,13 +68,13 @@ static void requeue(struct peer *peer, struct peer_queue *queue)
 {
     struct server *server = peer->server;
     if (peer->queue)
-        TAILQ_REMOVE(peer->queue, peer, place);
+        TAILQ_REMOVE(peer->queue, peer, queue_entry);
     server->unauthenticated_peer_count -= peer->queue == &server->unauthenticated_peers;
     server->unauthenticated_peer_count += queue == &server->unauthenticated_peers;
     peer->queue = queue;
     peer->since_ns = clock_monotonic_ns();
     if (queue)
-        TAILQ_INSERT_TAIL(queue, peer, place);
+        TAILQ_INSERT_TAIL(queue, peer, queue_entry);
 }
 
 static void hang_up(struct peer *peer)
@@ -223,7 +223,7 @@ static void make_rounds(uv_timer_t *timer)
     expire(&server->unauthenticated_peers, now_ns - UNAUTHENTICATED_PEER_PATIENCE_NS);
     expire(&server->active, now_ns - IDLE_PATIENCE_NS);
     for (struct peer *peer = TAILQ_FIRST(&server->held), *next; peer; peer = next) {
-        next = TAILQ_NEXT(peer, place);
+        next = TAILQ_NEXT(peer, queue_entry);
         if (peer->paid_until_ns <= now_ns + CREDIT_NS)
             gpu_sample(peer, 0);
     }

@@ -22,7 +22,7 @@ from profcoord._subprocess import Subprocess
 class Invitation(NamedTuple):
     address: str
     token: str
-    key: str  # of the run, in the names of its agents' doors
+    key: str  # of the run, in the names of its agents' sockets
 
 
 class Coordinator:
@@ -59,51 +59,51 @@ class Coordinator:
         self._program.close()
 
 
-def door_name(key: str, place: str) -> str:
-    return f"profcoord-{key}-{place}"
+def attach_socket_name(key: str, scope: str) -> str:
+    return f"profcoord-{key}-{scope}"
 
 
-def make_knock() -> Callable[..., int | None]:
+def make_attach() -> Callable[..., int | None]:
     """The function is pickled whole, so it works where this package is absent."""
 
-    def knock(door: str, pid: int, ray_job: str | None = None) -> int | None:
+    def attach(socket_name: str, pid: int, ray_job: str | None = None) -> int | None:
         """Asks an agent to sample a process. Returns the agent's id, or None if there is none."""
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as caller:
             caller.bind("")
             caller.settimeout(START_SECONDS)
             try:
-                caller.connect(f"\0{door}")
+                caller.connect(f"\0{socket_name}")
                 caller.send(f"{pid} {ray_job or ''}".encode())
                 return int(caller.recv(16))
             except ConnectionError:
                 return None
 
-    return knock
+    return attach
 
 
-def join(invitation: Invitation, door: str, pid: int, **options: Any) -> int:
-    """Has the agent with that door sample the process, and starts it if need be. Returns its id."""
-    knock = make_knock()
-    found = knock(door, pid, options.get("ray_job"))
+def join(invitation: Invitation, socket_name: str, pid: int, **options: Any) -> int:
+    """Has the socket's agent sample the process, and starts it if need be. Returns its id."""
+    attach = make_attach()
+    found = attach(socket_name, pid, options.get("ray_job"))
     if found:
         return found
-    fixed = {"coordinator": invitation.address, "door": door, "pid": pid, "patience": "15m"}
+    fixed = {"coordinator": invitation.address, "door": socket_name, "pid": pid, "patience": "15m"}
     words = _programs.flags({**fixed, **options, "once": True, "quiet": True})
     variables = {"PROFCOORD_TOKEN": invitation.token, "PROFCOORD_TOKEN_FILE": ""}
     agent = Subprocess([_programs.find("profagent"), *words], variables, is_tied=False)
     deadline = time.monotonic() + START_SECONDS
     with contextlib.closing(agent):
         while True:
-            # If it has ended, another may have opened the door first.
+            # If it has ended, another may have opened the socket first.
             has_failed = agent.has_ended(0.005) or time.monotonic() > deadline
-            found = knock(door, pid, options.get("ray_job"))
+            found = attach(socket_name, pid, options.get("ray_job"))
             if found:
                 return found
             if has_failed:
                 raise Error(agent.log().strip() or "its agent does not answer")
 
 
-def place_of_this_process() -> str:
+def scope_of_this_process() -> str:
     """Containers may share their sockets, and not see each other's processes."""
     name = os.getenv("PROFCOORD_NODE") or socket.gethostname()
     return f"{os.stat('/proc/self/ns/pid').st_ino}-{zlib.crc32(os.fsencode(name))}"

@@ -1,8 +1,8 @@
-"""An agent that a job has started: its door, and its patience."""
+"""An agent that a job has started: its socket, and its patience."""
 
 import subprocess
 
-from profcoord._cluster import make_knock
+from profcoord._cluster import make_attach
 from support.needs import need_root
 from support.tools import BIN, NOBODY, SYSTEM_PYTHON, wait_for
 
@@ -13,20 +13,22 @@ SHOUT = """if True:
 """
 
 
-def test_a_door_admits_only_what_its_own_user_names(lab, act):
+def test_an_attach_socket_admits_only_what_its_own_user_names(lab, act):
     need_root()
     first, second, third = (act("idle").pid for _ in range(3))
-    door, knock = f"door-{first}", make_knock()
+    socket_name, attach = f"door-{first}", make_attach()
     coordinator = lab.coordinator()
-    agent = coordinator.agent("node", first, flags=["--door", door])
-    assert wait_for(lambda: knock(door, first), "the door") == agent.pid
-    rival = coordinator.agent("rival", first, flags=["--door", door])
-    assert rival.wait() == 1 and "cannot open the door" in rival.log()
+    agent = coordinator.agent("node", first, flags=["--door", socket_name])
+    assert wait_for(lambda: attach(socket_name, first), "the socket") == agent.pid
+    rival = coordinator.agent("rival", first, flags=["--door", socket_name])
+    assert rival.wait() == 1 and "cannot open the socket" in rival.log()
 
     shouts = [(NOBODY, third), *(([], text) for text in ["", "-1", "0", "x", "9" * 99, 4194000])]
     for prefix, text in shouts:
-        subprocess.run([*prefix, SYSTEM_PYTHON, "-c", SHOUT, door, str(text)], check=True, cwd="/")
-    assert knock(door, second) == agent.pid
+        subprocess.run(
+            [*prefix, SYSTEM_PYTHON, "-c", SHOUT, socket_name, str(text)], check=True, cwd="/"
+        )
+    assert attach(socket_name, second) == agent.pid
     coordinator.wait_for_ticks("node", 10)
     coordinator.stop()
     assert coordinator.run.processes().keys() == {first, second}
@@ -41,6 +43,6 @@ def test_an_agent_outlasts_its_patience_only_with_a_coordinator(lab, act):
     assert agent.wait(20) == 3
 
 
-def test_a_door_needs_a_scope(lab):
+def test_an_attach_socket_needs_a_scope(lab):
     agent = lab.start(BIN / "profagent", "--door", "a", "--check")
     assert agent.wait() == 2 and "--pid" in agent.log()

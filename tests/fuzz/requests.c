@@ -91,7 +91,7 @@ static Wire__Poll *make_poll(struct fuzzer *fuzzer, connection_id peer)
     poll->run = RUN_ID;
     poll->node = CREATE(fuzzer, node);
     poll->node->name = peer % 2 ? "odd" : "even";
-    poll->node->instance = poll->node->place = peer;
+    poll->node->instance = poll->node->fingerprint = peer;
     poll->inventory = CREATE(fuzzer, inventory);
     poll->inventory->entries = list_of_one(fuzzer, make_entry(fuzzer));
     poll->inventory->n_entries = 1;

@@ -34,7 +34,7 @@ static void boot(struct host *host)
     host->boot_ns = SECOND + world_random_ns(world, 2 * HOUR);
     host->real_offset_ns = 1000 * HOUR + world_random_ns(world, 2 * HOUR);
     host->drift = (double)(world_random_ns(world, 200) - 100) / 1e6;
-    host->settings.machine.place = random_next(&world->random);
+    host->settings.machine.fingerprint = random_next(&world->random);
 }
 
 // The first two are clones, and the third has a small spool.

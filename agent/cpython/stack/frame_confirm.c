@@ -7,11 +7,11 @@
 
 #include "cpython/stack/heap_chain.h"
 
-#define PROBES_PER_FRAME 65
-#define PROBES_PER_CALL 8
-#define PROBES_OF_THE_UNLIKELY 16
-#define PROBES_AFTER_WEAK_PROOF 24
-#define MAX_PROBE_SIZE 1024
+#define REREADS_PER_FRAME 65
+#define REREADS_PER_CALL 8
+#define REREADS_OF_THE_UNLIKELY 16
+#define REREADS_AFTER_WEAK_PROOF 24
+#define MAX_REREAD_SIZE 1024
 #define MAX_VALUES_ASKED 8
 
 struct watch {
@@ -19,7 +19,7 @@ struct watch {
     remote_address address;
     const struct raw_frame *callee; // null for the leaf
     size_t size;                    // of a copy: with the value stack, once we know where that ends
-    size_t probes, limit;
+    size_t rereads, limit;
     size_t region; // of the present copy
     int values_asked;
     int enclosed; // copies in a row with the callee running on both sides
@@ -28,7 +28,7 @@ struct watch {
 
 // A system call costs as much as three copies, and a run of them scans a tight loop from end to
 // end.
-static void take_probes(const struct watch *watch, size_t count)
+static void take_rereads(const struct watch *watch, size_t count)
 {
     struct walk *walk = watch->walk;
     const struct raw_frame *callee = watch->callee;
@@ -44,15 +44,15 @@ static void take_probes(const struct watch *watch, size_t count)
 }
 
 // False when there are to be no more.
-static bool next_probe(struct watch *watch)
+static bool next_reread(struct watch *watch)
 {
-    if (watch->probes >= watch->limit || watch->walk->probes++ >= MAX_PROBES)
+    if (watch->rereads >= watch->limit || watch->walk->rereads++ >= MAX_REREADS)
         return false;
-    size_t place = watch->probes ? (watch->probes - 1) % PROBES_PER_CALL : 0;
+    size_t place = watch->rereads ? (watch->rereads - 1) % REREADS_PER_CALL : 0;
     if (!place)
-        take_probes(watch, watch->probes ? PROBES_PER_CALL : 1);
+        take_rereads(watch, watch->rereads ? REREADS_PER_CALL : 1);
     watch->region = 2 * place + 1;
-    watch->probes++;
+    watch->rereads++;
     return true;
 }
 
@@ -83,8 +83,8 @@ bool frame_confirm_leaf(struct walk *walk, remote_address address, struct raw_fr
 {
     const struct raw_frame *sample = walk->reader->sample.count ? walk->reader->sample.items : NULL;
     struct watch watch = {walk, address, .size = walk->layout->frame_size,
-                          .limit = PROBES_PER_FRAME};
-    while (next_probe(&watch)) {
+                          .limit = REREADS_PER_FRAME};
+    while (next_reread(&watch)) {
         bool is_running = decode(walk, watch.region, leaf) && leaf->is_executing &&
                           (!sample || leaf->code == sample->code) &&
                           !chain_is_false_root(walk, leaf);
@@ -107,7 +107,7 @@ static struct view find_values(struct watch *watch, const struct code *code)
     struct view bytes = snapshot_view(watch->walk->snapshot, watch->region);
     size_t start = view_word(bytes, watch->walk->layout->frame_stack_base) - watch->address,
            size = code->value_count * sizeof(remote_address);
-    if (start > MAX_PROBE_SIZE || size > MAX_PROBE_SIZE - start)
+    if (start > MAX_REREAD_SIZE || size > MAX_REREAD_SIZE - start)
         return (struct view){0};
     watch->size = MAX(watch->size, start + size);
     return start + size <= bytes.size ? (struct view){bytes.bytes + start, size} : (struct view){0};
@@ -163,7 +163,7 @@ static enum proof weigh(struct watch *watch, bool is_called, struct raw_frame *s
     bool is_running = decode(watch->walk, watch->region, seen) && seen->is_executing;
     bool is_enclosed = is_running && is_called && shows_callee(watch, watch->region + 1);
     watch->enclosed = is_enclosed ? watch->enclosed + 1 : 0;
-    if (watch->enclosed == PROBES_OF_THE_UNLIKELY)
+    if (watch->enclosed == REREADS_OF_THE_UNLIKELY)
         return FIRM_PROOF;
     if (!is_running)
         return NO_PROOF;
@@ -172,7 +172,7 @@ static enum proof weigh(struct watch *watch, bool is_called, struct raw_frame *s
     if (!frame_is_likely_caller(seen, callee) || (seen->generator && !seen->previous) ||
         chain_is_false_root(watch->walk, seen))
         return NO_PROOF;
-    if (is_enclosed && watch->probes == 1 && is_where_sampled(watch->walk, seen))
+    if (is_enclosed && watch->rereads == 1 && is_where_sampled(watch->walk, seen))
         return FIRM_PROOF;
     // A recursion's objects take turns at this call, which leaves too few chances to ask for more.
     if ((is_called || (is_shuffled(seen) && !callee->generator)) &&
@@ -187,9 +187,9 @@ bool frame_confirm_caller(struct walk *walk, const struct raw_frame *callee,
     if (walk->is_recursive && is_shuffled(callee))
         return false;
     struct watch watch = {walk, callee->previous, callee, walk->layout->frame_size,
-                          .limit = PROBES_PER_FRAME};
+                          .limit = REREADS_PER_FRAME};
     enum proof best = NO_PROOF;
-    while (best != FIRM_PROOF && next_probe(&watch)) {
+    while (best != FIRM_PROOF && next_reread(&watch)) {
         bool is_called = shows_callee(&watch, watch.region - 1);
         if (!note_sighting(&watch, callee, is_called))
             break;
@@ -198,7 +198,7 @@ bool frame_confirm_caller(struct walk *walk, const struct raw_frame *callee,
         if (proof > best) {
             best = proof;
             *caller = seen;
-            watch.limit = watch.probes + PROBES_AFTER_WEAK_PROOF;
+            watch.limit = watch.rereads + REREADS_AFTER_WEAK_PROOF;
         }
     }
     return best != NO_PROOF;

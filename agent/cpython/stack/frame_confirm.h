@@ -4,7 +4,7 @@
 
 #include "cpython/stack/walk.h"
 
-#define MAX_PROBES 160 // such copies, for one stack
+#define MAX_REREADS 160 // such copies, for one stack
 
 MUST_CHECK bool frame_confirm_leaf(struct walk *walk, remote_address address,
                                    struct raw_frame *leaf);

@@ -10,7 +10,7 @@
 #include "cpython/stack/frame_confirm.h"
 #include "cpython/stack/heap_chain.h"
 
-#define PROBES_TO_TRUST 3
+#define REREADS_TO_TRUST 3
 #define MAX_ONLY_CALLERS 8
 #define READS_PER_CALMING 32
 
@@ -61,7 +61,7 @@ static size_t task_entry_info(struct stack_cache *cache, const raw_frames *chain
 
 static size_t find_near(const raw_frames *chain, size_t first, remote_address address)
 {
-    for (size_t i = first; i < MIN(chain->count, first + MAX_PROBES); i++)
+    for (size_t i = first; i < MIN(chain->count, first + MAX_REREADS); i++)
         if (chain->items[i].address == address)
             return i;
     return chain->count;
@@ -94,9 +94,9 @@ static bool confirm(struct walk *walk, remote_address leaf, const raw_frames *fi
         // If the thread has stayed put for this long after the first chain, it did during it.
         size_t at = frames->count - 1;
         has_stayed &=
-            at < first->count && walk->probes == at && first->items[at].address == address &&
+            at < first->count && walk->rereads == at && first->items[at].address == address &&
             first->items[at].previous == frame.previous && first->items[at].unit == frame.unit;
-        if (has_stayed && frames->count > PROBES_TO_TRUST && chain_is_sound(first, 0)) {
+        if (has_stayed && frames->count > REREADS_TO_TRUST && chain_is_sound(first, 0)) {
             chain_append_from(frames, first, frames->count);
             return true;
         }

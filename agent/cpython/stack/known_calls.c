@@ -14,8 +14,8 @@ static uint64_t proofs_key(uint64_t key)
     return hash_mix(key, 1);
 }
 
-// Coroutines take each other's addresses so quickly that now and then a false call is proven. It
-// must not vouch for many more.
+// Coroutines take each other's addresses so quickly that now and then a false call is proven. So a
+// call that was proven only rarely is not accepted without proof.
 static bool is_rare(const struct code_cache *codes, const struct raw_frame *caller,
                     const struct raw_frame *callee)
 {

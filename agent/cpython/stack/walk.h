@@ -20,7 +20,7 @@ struct walk {
     size_t sample_look;
 
     // Of a stack on the heap.
-    size_t regions_copied, probes;
+    size_t regions_copied, rereads;
     bool is_recursive; // the part of the stack that is not calm has such a function
     bool is_looping;   // a frame that had returned was seen running again
 };

@@ -11,15 +11,15 @@ from typing import Any
 from distributed import WorkerPlugin
 
 from profcoord import _ship
-from profcoord._cluster import Invitation, door_name, join, place_of_this_process
+from profcoord._cluster import Invitation, attach_socket_name, join, scope_of_this_process
 from profcoord._ptrace_permission import permitting_ptrace
 
 
 def enter(invitation: Invitation, stack: ExitStack, **options: Any) -> None:
     """The processes of a machine share one agent."""
-    door = door_name(invitation.key, place_of_this_process())
-    stack.enter_context(permitting_ptrace(join(invitation, door, os.getpid(), **options)))
-    join(invitation, door, os.getpid(), **options)  # so that it tries again now
+    socket_name = attach_socket_name(invitation.key, scope_of_this_process())
+    stack.enter_context(permitting_ptrace(join(invitation, socket_name, os.getpid(), **options)))
+    join(invitation, socket_name, os.getpid(), **options)  # so that it tries again now
 
 
 def make_plugin(invitation: Invitation) -> WorkerPlugin:

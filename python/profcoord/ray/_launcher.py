@@ -16,7 +16,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from profcoord import _ship
-from profcoord._cluster import Coordinator, door_name, join
+from profcoord._cluster import Coordinator, attach_socket_name, join
 from profcoord._profile import warning_that
 from profcoord._result import Result
 
@@ -31,11 +31,17 @@ def _make_launch() -> Any:
     def launch(fields: tuple[str, str, str], node_id: str, name: str, job: str | None) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             unpack(scratch)
-            from profcoord._cluster import Invitation, door_name, join
+            from profcoord._cluster import Invitation, attach_socket_name, join
 
             invitation, raylet = Invitation(*fields), int(os.environ["RAY_RAYLET_PID"])
             node = os.getenv("PROFCOORD_NODE", name)
-            join(invitation, door_name(invitation.key, node_id), raylet, node=node, ray_job=job)
+            join(
+                invitation,
+                attach_socket_name(invitation.key, node_id),
+                raylet,
+                node=node,
+                ray_job=job,
+            )
 
     # The agent knows the worker by this name, and the worker takes no task of the job's afterwards.
     launch.__name__ = launch.__qualname__ = "profcoord"
@@ -66,7 +72,11 @@ class Launcher(threading.Thread):
         """The driver's node is always sampled."""
         invitation = self._coordinator.invitation("localhost")
         return join(
-            invitation, door_name(invitation.key, "driver"), pid, head=True, ray_job=self._job
+            invitation,
+            attach_socket_name(invitation.key, "driver"),
+            pid,
+            head=True,
+            ray_job=self._job,
         )
 
     def look(self) -> bool:

@@ -31,24 +31,26 @@ AGENT_WAIT_SECONDS = 120
 
 def _make_permit_ptrace(key: str) -> Callable[..., None]:
     """The function is pickled whole, so it works where this package is absent."""
-    knock, prefix = _cluster.make_knock(), _cluster.door_name(key, "")
+    attach, prefix = _cluster.make_attach(), _cluster.attach_socket_name(key, "")
     driver_node = ray.get_runtime_context().get_node_id()
 
-    def await_agent(door: str) -> None:
+    def await_agent(socket_name: str) -> None:
         deadline = time.monotonic() + AGENT_WAIT_SECONDS
         with contextlib.suppress(OSError):
             while time.monotonic() < deadline:
-                agent = knock(door, os.getpid())
+                agent = attach(socket_name, os.getpid())
                 if agent:
                     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(agent))
-                    knock(door, os.getpid())  # so that it tries again now
+                    attach(socket_name, os.getpid())  # so that it tries again now
                     return
                 time.sleep(0.1)
 
     def permit_ptrace(*_actor: object) -> None:
         node = ray.get_runtime_context().get_node_id()
-        door = prefix + ("driver" if node == driver_node else node)
-        threading.Thread(target=await_agent, args=[door], name="profcoord", daemon=True).start()
+        socket_name = prefix + ("driver" if node == driver_node else node)
+        threading.Thread(
+            target=await_agent, args=[socket_name], name="profcoord", daemon=True
+        ).start()
 
     return permit_ptrace
 

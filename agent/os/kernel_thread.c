@@ -1,4 +1,4 @@
-#include "os/task.h"
+#include "os/kernel_thread.h"
 
 #include "common/text.h"
 #include "os/procfs.h"
@@ -12,16 +12,16 @@
 #define UNAVAILABLE (-2)
 #define SPARE_DESCRIPTORS 128
 
-void task_init(struct task *task, pid_t pid, pid_t tid)
+void kernel_thread_init(struct kernel_thread *thread, pid_t pid, pid_t tid)
 {
-    *task = (struct task){pid, tid, {NOT_OPEN, NOT_OPEN, NOT_OPEN}};
+    *thread = (struct kernel_thread){pid, tid, {NOT_OPEN, NOT_OPEN, NOT_OPEN}};
 }
 
-void task_fini(struct task *task)
+void kernel_thread_fini(struct kernel_thread *thread)
 {
-    for (int file = 0; file < TASK_FILE_COUNT; file++)
-        if (task->fds[file] >= 0)
-            close(task->fds[file]);
+    for (int file = 0; file < THREAD_FILE_COUNT; file++)
+        if (thread->fds[file] >= 0)
+            close(thread->fds[file]);
 }
 
 static bool can_keep(int fd)
@@ -30,38 +30,39 @@ static bool can_keep(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
 }
 
-static bool read_file(struct task *task, enum task_file file, char *text, size_t capacity)
+static bool read_file(struct kernel_thread *thread, enum thread_file file, char *text,
+                      size_t capacity)
 {
     static const char *const names[] = {"schedstat", "syscall", "stat"};
-    int fd = task->fds[file];
+    int fd = thread->fds[file];
     if (fd == NOT_OPEN) {
         char name[48];
-        snprintf(name, sizeof name, "task/%d/%s", task->tid, names[file]);
-        fd = procfs_open(task->pid, name);
-        task->fds[file] = fd < 0 ? UNAVAILABLE : can_keep(fd) ? fd : NOT_OPEN;
+        snprintf(name, sizeof name, "task/%d/%s", thread->tid, names[file]);
+        fd = procfs_open(thread->pid, name);
+        thread->fds[file] = fd < 0 ? UNAVAILABLE : can_keep(fd) ? fd : NOT_OPEN;
     }
     if (fd < 0)
         return false;
     ssize_t length = pread(fd, text, capacity - 1, 0);
-    if (task->fds[file] == NOT_OPEN)
+    if (thread->fds[file] == NOT_OPEN)
         close(fd);
     text[MAX(length, 0)] = 0;
     return length > 0;
 }
 
-static bool read_stat(struct task *task, struct process_stat *stat)
+static bool read_stat(struct kernel_thread *thread, struct process_stat *stat)
 {
     char text[1024];
-    return read_file(task, TASK_STAT, text, sizeof text) && procfs_parse_stat(text, stat) &&
+    return read_file(thread, THREAD_STAT, text, sizeof text) && procfs_parse_stat(text, stat) &&
            stat->state != 'Z';
 }
 
-bool task_read_usage(struct task *task, struct task_usage *usage)
+bool kernel_thread_read_usage(struct kernel_thread *thread, struct thread_usage *usage)
 {
     char text[96], *next = text;
-    bool was_read = read_file(task, TASK_SCHEDSTAT, text, sizeof text);
+    bool was_read = read_file(thread, THREAD_SCHEDSTAT, text, sizeof text);
     // An open file stays with its thread, even if another takes the id.
-    if (!was_read && task->fds[TASK_SCHEDSTAT] >= 0)
+    if (!was_read && thread->fds[THREAD_SCHEDSTAT] >= 0)
         return false;
     if (was_read && strcmp(text, "0 0 0\n") != 0) {
         usage->cpu_ns = strtoull(next, &next, 10);
@@ -71,26 +72,26 @@ bool task_read_usage(struct task *task, struct task_usage *usage)
     }
     // On a kernel without scheduler statistics, any thread may have run at any time.
     struct process_stat stat;
-    if (!read_stat(task, &stat))
+    if (!read_stat(thread, &stat))
         return false;
     usage->cpu_ns = stat.cpu_ns;
     usage->turns++;
     return true;
 }
 
-bool task_read_name(struct task *task, char name[16])
+bool kernel_thread_read_name(struct kernel_thread *thread, char name[16])
 {
     struct process_stat stat;
-    bool is_there = read_stat(task, &stat);
+    bool is_there = read_stat(thread, &stat);
     if (is_there)
         text_copy_printable(name, 16, stat.name);
     return is_there;
 }
 
-bool task_read_faults(struct task *task, uint64_t *minor_faults)
+bool kernel_thread_read_faults(struct kernel_thread *thread, uint64_t *minor_faults)
 {
     struct process_stat stat;
-    bool is_there = read_stat(task, &stat);
+    bool is_there = read_stat(thread, &stat);
     if (is_there)
         *minor_faults = stat.minor_faults;
     return is_there;
@@ -163,14 +164,14 @@ static enum wait_kind kind_of_call(long number, uint64_t first_argument)
     }
 }
 
-struct task_wait task_read_wait(struct task *task)
+struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)
 {
     // "running", or a system call's number and arguments (-1 for none), then sp and pc.
     char text[256], *next;
-    struct task_wait wait = {.kind = WAIT_NONE};
+    struct thread_wait wait = {.kind = WAIT_NONE};
     struct process_stat stat;
-    if (!read_file(task, TASK_SYSCALL, text, sizeof text)) {
-        char state = read_stat(task, &stat) ? stat.state : 'Z';
+    if (!read_file(thread, THREAD_SYSCALL, text, sizeof text)) {
+        char state = read_stat(thread, &stat) ? stat.state : 'Z';
         wait.kind = state == 'R' ? WAIT_NONE : state == 'D' ? WAIT_IO : WAIT_OTHER;
     } else if (text[0] != 'r') {
         long number = strtol(text, &next, 10);

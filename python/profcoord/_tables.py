@@ -96,7 +96,7 @@ class Run:
         return f"profcoord.load({str(self.path)!r})"
 
     def samples(self) -> pyarrow.RecordBatchReader:
-        """A row for each stretch in which a thread looked the same."""
+        """A row for each range of time in which a thread looked the same."""
         return self._read("samples")
 
     def tasks(self) -> pyarrow.RecordBatchReader:

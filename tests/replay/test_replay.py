@@ -35,7 +35,7 @@ def stacks(samples):
 
 
 def has_true_shares_when_quick(version, shape):
-    """docs/sampling.md gives the reasons."""
+    """docs/stack-reader.md gives the reasons."""
     return shape != ("recursion" if version in HEAP_VERSIONS else "coroutines")
 
 

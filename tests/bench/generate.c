@@ -72,7 +72,8 @@ int main(int argc, char **argv)
             return log_failure(&error, EXIT_FAILED);
     }
     int64_t cpu_ns = clock_cpu_ns(&system_clock);
-    bool is_finished = compactor_finish_run(compactor, length_ns, &(_Atomic int64_t){0}, &error) &&
+    _Atomic int64_t done = 0;
+    bool is_finished = compactor_finish_run(compactor, length_ns, &done, &error) &&
                        recording_finish(recording, length_ns, &error);
     printf("%.3f\n", seconds_from_ns(clock_cpu_ns(&system_clock) - cpu_ns));
     compactor_destroy(compactor);

@@ -36,7 +36,8 @@ def check_events(run):
     tasks = {event["name"]: event for event in run.events("ray.task")}
     submissions = {event["bind_id"]: event for event in run.events("ray.submission")}
     assert submissions[tasks["nested"]["bind_id"]]["pid"] == tasks["parent"]["pid"]
-    assert submissions[tasks["parent"]["bind_id"]]["pid"] == run.events("ray.call")[0]["pid"]
+    first_call = min(run.events("ray.call"), key=lambda event: event["ts"])
+    assert submissions[tasks["parent"]["bind_id"]]["pid"] == first_call["pid"]
     assert float(tasks["repeated"]["args"]["queued_seconds"]) >= 0
     assert any(name.endswith("Plain.__init__") for name in tasks)
     phases = {event["name"] for event in run.events("ray.phase")}

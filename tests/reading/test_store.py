@@ -92,6 +92,7 @@ def test_merged_runs_answer_from_their_own_windows(tmp_path):
     for part, start in zip(parts, [1000, 1100.3]):
         part.query("UPDATE run SET started_real_ns = ?", round(start * 1e9))
     parts[1].query("UPDATE segments SET real_offset_ns = 1")  # or it is taken for a copy
+    parts[1].query("UPDATE processes SET boot_id = 'other'")
     merged = Run(tmp_path / "merged")
     profctl("merge", *(part.folder for part in parts), "--out", merged.folder)
 

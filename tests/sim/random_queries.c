@@ -278,9 +278,8 @@ static void check_tasks(struct trial *trial)
         array_sort(durations, by_size);
         REQUIRE(trial, durations->count && stats->count == durations->count &&
                            stats->longest_ns == *array_last(durations));
-        double median_ns = (double)(durations->items[(stats->count - 1) / 2] +
-                                    durations->items[stats->count / 2]) /
-                           2;
+        size_t lower = (stats->count - 1) / 2, upper = stats->count / 2;
+        double median_ns = (double)(durations->items[lower] + durations->items[upper]) / 2;
         REQUIRE(trial,
                 fabs((double)stats->median_ns - median_ns) <= 0.004 * median_ns + MICROSECOND);
         int64_t added_kib = 0;

@@ -181,8 +181,9 @@ void random_run_write(struct random_run *run, struct random *random, const char 
             compactor = compactor_create(writer.recording);
         }
     }
+    _Atomic int64_t done = 0;
     if (!one_in(&writer, 3))
-        REQUIRE(compactor_finish_run(compactor, run->length_ns, &(_Atomic int64_t){0}, &error) &&
+        REQUIRE(compactor_finish_run(compactor, run->length_ns, &done, &error) &&
                 recording_finish(writer.recording, run->length_ns, &error));
     compactor_destroy(compactor);
     recording_close(writer.recording);

@@ -166,9 +166,10 @@ static void check_recording(struct world *world, struct totals *totals)
 {
     struct audit audit = {world, .totals = totals};
     struct error error;
+    _Atomic int64_t done = 0;
     // Else the reader makes the last windows itself.
-    REQUIRE(world, one_in(world, 2) || compactor_finish_run(world->compactor, world->now_ns,
-                                                            &(_Atomic int64_t){0}, &error));
+    REQUIRE(world, one_in(world, 2) ||
+                       compactor_finish_run(world->compactor, world->now_ns, &done, &error));
     REQUIRE(world, recording_finish(world->recording, world->now_ns, &error) &&
                        profile_init(&audit.profile, world->recording, SELECT_EVERYTHING, &error));
     coverage_init(&audit.coverage, &audit.profile);

@@ -98,7 +98,7 @@ def test_merged_runs_answer_from_their_own_windows(tmp_path):
 
     def seconds(run, start, end):
         found = run.report("--quick", "--state", "all", "--from", start, "--to", end)["rows"]
-        return Counter({(row["name"], row["file"]): row["self_seconds"] for row in found})
+        return +Counter({(row["name"], row["file"]): row["self_seconds"] for row in found})
 
     assert seconds(merged, 150.1, 570.9) == pytest.approx(
         seconds(parts[0], 150.1, 570.9) + seconds(parts[1], 49.8, 470.6), abs=1e-5

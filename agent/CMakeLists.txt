@@ -9,5 +9,5 @@ add_subdirectory(sampling)
 add_subdirectory(uplink)
 
 add_executable(profagent agent.c main.c)
-use_modules(profagent codec common counters cpython discovery frameworks link model native os
+use_modules(profagent codec common counters cpython discovery frameworks link model native os rules
                       sampling source uplink wire)

@@ -18,7 +18,7 @@
 struct flags {
     const char *coordinator, *user;
     integer_list pids;
-    text_list labels, ray_jobs;
+    text_list labels, ray_jobs, rule_files, own;
     double spool_mib;
     int64_t supervisor_fd;
     bool check, dump;
@@ -99,10 +99,12 @@ static bool prepare_job(const struct flags *flags, struct agent_settings *settin
 }
 
 static int run(const struct command_spec *command, const struct flags *flags,
-               struct agent_settings *settings)
+               struct rulebook *rules, struct agent_settings *settings)
 {
     struct error error;
-    if (!complete_settings(flags, settings, &error))
+    settings->scope.rules = rules;
+    if (!complete_settings(flags, settings, &error) ||
+        !rulebook_add_users(rules, &flags->rule_files, &flags->own, &error))
         return options_complain(command, error.text);
     if (flags->check)
         return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
@@ -135,6 +137,8 @@ int main(int argc, char **argv)
         {"ray-job", .value_name = "ID", .texts = &flags.ray_jobs, .never_from_environment = true,
          .help = "of Ray's workers, sample only this job's; repeatable"},
         LABEL_OPTION(&flags.labels, "label this node's processes"),
+        RULES_OPTION(&flags.rule_files),
+        OWN_OPTION(&flags.own),
         {"gpus", .value_name = "N", .help = "the node's GPUs (default: ask the devices and Ray)",
          .integer = &settings.gpus, .max = 1024},
         {"head", .help = "this is a head node: always sampled, never counted",
@@ -171,8 +175,13 @@ int main(int argc, char **argv)
         .trailing = &settings.job.argv,
     };
     int status;
+    struct rulebook rules;
+    rulebook_init(&rules);
     if (options_parse(&command, argv, &status))
-        status = run(&command, &flags, &settings);
+        status = run(&command, &flags, &rules, &settings);
+    rulebook_fini(&rules);
+    array_fini(&flags.rule_files);
+    array_fini(&flags.own);
     array_fini(&flags.pids);
     array_fini(&flags.labels);
     array_fini(&flags.ray_jobs);

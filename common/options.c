@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 64
 #define SEPARATORS ", \t\r\n"
 
 static void list_choices(const struct option_spec *option, struct buffer *list)
@@ -21,8 +21,12 @@ static void list_choices(const struct option_spec *option, struct buffer *list)
 static bool add_choice(const struct option_spec *option, const char *value, struct error *error)
 {
     for (int i = 0; option->choices[i]; i++) {
-        if (strcasecmp(value, option->choices[i]) != 0)
+        const char *name = option->choices[i], *colon = strchr(name, ':');
+        if (colon ? strncasecmp(value, name, colon + 1 - name) || !value[colon + 1 - name]
+                  : strcasecmp(value, name))
             continue;
+        if (colon)
+            *option->choice_detail = value + (colon + 1 - name);
         if (option->choice)
             *option->choice = i;
         else
@@ -79,6 +83,9 @@ static bool set_one(const struct option_spec *option, const char *value, struct 
                 *option->duration_ns >= option->min) ||
                FAIL(error, "a %sduration such as 90, 90s, 5m or 1h30m",
                     option->min ? "positive " : "");
+    if (option->moment)
+        return moment_parse(value, option->moment) ||
+               FAIL(error, "a time such as 90s, 1h30m, -10m, 02:00 or 2026-12-29T02:30");
     if (!*value)
         return FAIL(error, "some text");
     if (option->texts)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/array.h"
+#include "common/moment.h"
 
 typedef ARRAY(int64_t) integer_list;
 typedef ARRAY(const char *) text_list;
@@ -21,12 +22,14 @@ struct option_spec {
     integer_list *integers; // repeatable, or "1,2", or "1 2"
     double *decimal;
     int64_t *duration_ns;
+    struct moment *moment;
     int *choice;          // an index into `choices`
     unsigned *choice_set; // a bit for each; repeatable, or "a,b"
 
     int64_t min, max;           // for numbers; `min` alone for durations, in nanoseconds
     const char *unit;           // may follow a decimal
     const char *const *choices; // ends with NULL
+    const char **choice_detail; // receives what is given for the KEY of a choice "name:KEY"
     bool is_switch; // a choice that may stand alone: yes is the second, and no the first
 };
 

@@ -11,4 +11,5 @@ add_subdirectory(web)
 add_subdirectory(ctl)
 
 add_executable(profcoord main.c)
-use_modules(profcoord common export facts findings json link model query ray service store wire)
+use_modules(profcoord common export facts findings json link model query ray rules service store
+                      wire)

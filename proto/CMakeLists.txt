@@ -1,4 +1,5 @@
 add_subdirectory(wire)
 add_subdirectory(model)
+add_subdirectory(rules)
 add_subdirectory(codec)
 add_subdirectory(link)

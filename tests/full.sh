@@ -64,6 +64,8 @@ test_area() {
         install_every_python
         install_packages munge slurmctld slurmd slurm-client
         install_dask_of_2023
+        install_services
+        install_real_jobs
         install_conda mongodb mongodb
         ;;
     deploy)

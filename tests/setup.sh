@@ -30,6 +30,13 @@ install_real_jobs() {
     make_environment "$cache/pyperformance" pyperformance
 }
 
+install_services() {
+    install_packages redis-server default-jre-headless
+    make_environment "$cache/services" celery dask distributed django fastapi flask gunicorn ipykernel \
+        joblib nbclient pandas pyarrow pyspark pyuwsgi 'ray[data,serve,train,tune]' redis uvicorn
+    make_environment "$cache/airflow" apache-airflow
+}
+
 # What a container has, before Metaflow's code package arrives.
 install_bare_environment() {
     make_environment "$cache/bare" boto3 requests

@@ -63,6 +63,19 @@ static bool read_name(struct asyncio *asyncio, const struct python *python, remo
     return false;
 }
 
+remote_address asyncio_coroutine(struct asyncio *asyncio, const struct python *python,
+                                 remote_address task)
+{
+    for (int32_t word = 1; !asyncio->name_offset && word < TASK_WORDS; word++) {
+        int32_t offset = word * (int32_t)sizeof task;
+        if (object_type_is_named(python, python_field(python, task, offset), "coroutine"))
+            asyncio->name_offset = offset + (int32_t)sizeof task;
+    }
+    return asyncio->name_offset
+               ? python_field(python, task, asyncio->name_offset - (int32_t)sizeof task)
+               : 0;
+}
+
 static remote_address outermost_coroutine(const raw_frames *frames)
 {
     for (size_t i = frames->count; i-- > 0;)

@@ -31,6 +31,9 @@ MUST_CHECK bool asyncio_read_name(const struct python *python, remote_address ad
 remote_address asyncio_task_name(struct asyncio *asyncio, const struct python *python,
                                  const struct stack_reader *stack, int64_t now_ns,
                                  struct buffer *name);
+// Of any task, or 0.
+remote_address asyncio_coroutine(struct asyncio *asyncio, const struct python *python,
+                                 remote_address task);
 // Appends any task's name, once that has found one. False if it is done.
 MUST_CHECK bool asyncio_name_task(const struct asyncio *asyncio, const struct python *python,
                                   remote_address task, struct buffer *name);

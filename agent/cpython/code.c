@@ -7,7 +7,6 @@
 
 #define MAX_CODE_UNITS (1 << 20)
 #define MAX_LINE_TABLE_SIZE (8 * MIB)
-#define MAX_FRAME_SLOTS (1 << 20)
 #define MAX_BYTECODE_COPIES 8192
 #define CACHE_SIZE MIB              // trimmed between ticks...
 #define CACHE_SIZE_LIMIT (32 * MIB) // ...and never more than this within one
@@ -251,6 +250,13 @@ struct code *code_cache_lookup(struct code_cache *cache, remote_address address)
     }
     code->used_ns = cache->now_ns;
     return code;
+}
+
+void code_cache_set_file(struct code_cache *cache, struct code *code, const char *file)
+{
+    cache->size += strlen(file) - strlen(code->file);
+    text_replace(&code->file, file);
+    code->ids.generation = 0;
 }
 
 remote_address code_instructions(const struct python *python, struct code *code, uint32_t copy)

@@ -8,7 +8,8 @@
 #include "cpython/python.h"
 
 #define RESUMES_GENERATORS 0x80 // added to the kind of an instruction
-#define MANY 2                  // neither a fingerprint, which is odd, nor an address
+#define MAX_FRAME_SLOTS (1 << 20)
+#define MANY 2 // neither a fingerprint, which is odd, nor an address
 
 struct code {
     remote_address address;
@@ -50,10 +51,10 @@ struct code {
         uint32_t function, file;
     } ids;
     struct {
-        bool is_known;
-        const struct task_entry *task_entry;
-        int32_t local;
-    } task_entry_info;
+        bool is_known, has_rules, is_own;
+        const struct framework *framework; // whose plumbing it is
+    } kind;
+    bool has_true_file; // or none that can be found
 };
 
 struct code_cache {
@@ -74,6 +75,8 @@ void code_cache_advance(struct code_cache *cache, int64_t now_ns);
 bool code_cache_has(const struct code_cache *cache, remote_address address);
 // Null if there is no code object at `address`.
 struct code *code_cache_lookup(struct code_cache *cache, remote_address address);
+
+void code_cache_set_file(struct code_cache *cache, struct code *code, const char *file);
 
 // Where the instructions of a frame that runs copy number `copy` start.
 remote_address code_instructions(const struct python *python, struct code *code, uint32_t copy);

@@ -3,6 +3,10 @@
 #include "cpython/object.h"
 
 #define WORD 8
+#define MAX_SLOTS 64
+#define MAX_BASES 8
+#define MAX_NAME_SIZE 65
+#define MEMBER_IS_AN_OBJECT 16 // Py_T_OBJECT_EX
 
 #define GENERAL_KEYS 0 // the one kind whose entries hold a hash
 
@@ -89,11 +93,10 @@ remote_address dict_find(const struct python *python, remote_address dict, const
     return find_item(python, dict, name).value;
 }
 
-remote_address object_attribute(const struct python *python, remote_address object,
-                                const char *name)
+static remote_address find_in_instance(const struct python *python, remote_address object,
+                                       remote_address type, const char *name)
 {
     const struct layout *layout = &python->layout;
-    remote_address type = python_field(python, object, layout->object_type);
     uint64_t flags = python_field(python, type, layout->type_flags);
     if (!(flags & layout->managed_dict_flag)) {
         int32_t offset = (int32_t)python_field(python, type, layout->type_dict_offset);
@@ -116,6 +119,50 @@ remote_address object_attribute(const struct python *python, remote_address obje
     return values && read_entries(python, keys, values, &items)
                ? take_match(python, &items, name).value
                : 0;
+}
+
+// PyMemberDef, which the stable ABI fixes.
+struct member {
+    remote_address name;
+    int32_t kind;
+    int64_t offset;
+    int32_t flags;
+    remote_address description;
+};
+
+// Where instances of this very class keep a name of its __slots__; 0 if it has no such name.
+static int64_t find_slot(const struct python *python, remote_address type, const char *name)
+{
+    struct member members[MAX_SLOTS];
+    char names[MAX_SLOTS][MAX_NAME_SIZE];
+    struct region regions[MAX_SLOTS];
+    size_t count = MIN(python_field(python, type, python->layout.object_length), MAX_SLOTS),
+           size = MIN(strlen(name) + 1, MAX_NAME_SIZE);
+    if (!count ||
+        !memory_read(python->memory, python_field(python, type, python->layout.type_members),
+                     count * sizeof *members, members))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        regions[i] = (struct region){members[i].name, size, names[i]};
+    count = python->memory->gather(python->memory, regions, count);
+    for (size_t i = 0; i < count; i++)
+        if (members[i].kind == MEMBER_IS_AN_OBJECT && memcmp(names[i], name, size) == 0)
+            return members[i].offset;
+    return 0;
+}
+
+remote_address object_attribute(const struct python *python, remote_address object,
+                                const char *name)
+{
+    remote_address type = python_field(python, object, python->layout.object_type);
+    remote_address value = type ? find_in_instance(python, object, type, name) : 0;
+    for (int depth = 0; !value && type && depth < MAX_BASES; depth++) {
+        int64_t offset = find_slot(python, type, name);
+        if (offset)
+            return memory_word(python->memory, object + offset);
+        type = python_field(python, type, python->layout.type_base);
+    }
+    return value;
 }
 
 // The oldest, so the last.

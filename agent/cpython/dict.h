@@ -19,7 +19,7 @@ uint64_t dict_size(const struct python *python, remote_address dict);
 // Names are ASCII. Each of these scans, so keep what they find.
 remote_address dict_find(const struct python *python, remote_address dict, const char *name);
 remote_address object_attribute(const struct python *python, remote_address object,
-                                const char *name); // of the instance, not its class
+                                const char *name); // in its dict or slots, not its class
 
 // Looks for a module's global variable in the main interpreter, again only after more imports.
 struct global_search {

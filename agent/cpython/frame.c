@@ -238,17 +238,25 @@ uint32_t frame_line(const struct raw_frame *frame)
 int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,
                          const char *name)
 {
-    remote_address names[MAX_LOCALS_SEARCHED];
-    remote_address tuple =
-        python_field(python, frame->code->address, python->layout.code_local_names);
-    size_t count = COUNT_OF(names);
-    if (!object_read_tuple(python, tuple, names, &count))
-        return NO_LOCAL;
-    count = MIN(count, COUNT_OF(names));
-    size_t at = object_find_text(python, names, count, name);
-    return at < count ? (int32_t)at : NO_LOCAL;
+    // Slots are in this order. An argument that is also a cell is moved to its cell's slot.
+    const struct layout *layout = &python->layout;
+    const int32_t lists[] = {layout->code_local_names, layout->code_cell_names,
+                             layout->code_free_names};
+    int32_t found = NO_LOCAL;
+    for (size_t list = 0, first = 0; list < COUNT_OF(lists); list++) {
+        remote_address names[MAX_LOCALS_SEARCHED];
+        size_t count = COUNT_OF(names);
+        if (!object_read_tuple(python, python_field(python, frame->code->address, lists[list]),
+                               names, &count) ||
+            count > MAX_FRAME_SLOTS)
+            break;
+        size_t searched = MIN(count, COUNT_OF(names)),
+               at = object_find_text(python, names, searched, name);
+        found = at < searched ? (int32_t)(first + at) : found;
+        first += count;
+    }
+    return found;
 }
-
 // Whether a later copy of the frame is of a call that has not ended. One that has keeps its locals.
 static bool is_still_running(const struct layout *layout, const struct raw_frame *frame,
                              struct view bytes)

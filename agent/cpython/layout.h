@@ -57,7 +57,7 @@ struct layout {
     int32_t frame_size;   // without the locals
     int32_t frame_locals; // if they do not follow at once
     int32_t frame_code, frame_previous, frame_owner, frame_stack_depth, frame_bytecode_copy;
-    int32_t frame_function, frame_stack_pointer, frame_stack_base;
+    int32_t frame_globals, frame_function, frame_stack_pointer, frame_stack_base;
     int32_t frame_is_entry;    // called from C, where no shim says so
     int32_t frame_instruction; // a pointer, or on the heap an index...
     int32_t frame_index_step;  // ...that grows by this much for each code unit
@@ -73,15 +73,17 @@ struct layout {
     int32_t code_instructions;
     int32_t code_locals, code_value_stack, code_first_traceable, code_version;
     int32_t code_local_names, code_names;
+    int32_t code_cell_names, code_free_names; // where they are not among the local names
     int32_t code_bytecode_copies, bytecode_copies_entries;
     int32_t line_format, coroutine_flag, function_flag, nested_flag; // values
 
     int32_t object_type, object_length, type_name, type_flags, type_basic_size, type_dict_offset;
-    int32_t type_shared_keys;
+    int32_t type_shared_keys, type_members, type_base;
     int32_t managed_dict_flag, inline_values_flag; // values
     int32_t managed_dict, managed_values;          // bytes before the object
     int32_t managed_values_tag;                    // marks values in the place of the dict
-    int32_t module_dict, bytes_data, tuple_items, float_value, cell_value, function_code;
+    int32_t module_dict, bytes_data, tuple_items, list_items, float_value, cell_value,
+        function_code, method_self;
     int32_t set_mask, set_table, weak_reference_object;
     int32_t integer_length, integer_length_shift, integer_digits;
     int32_t text_length, text_state, text_kind_shift, text_compact_mask, text_ascii_mask;

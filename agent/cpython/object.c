@@ -10,8 +10,9 @@
 #define MAX_HEADER_SIZE 128
 #define HEAP_TYPE (1 << 9)
 
-static const char *const builtin_names[] = {"bool",  "bytes",     "code", "coroutine", "dict",
-                                            "float", "generator", "int",  "str",       "tuple"};
+static const char *const builtin_names[] = {"NoneType",  "bool", "bytes", "cell",     "code",
+                                            "coroutine", "dict", "float", "function", "generator",
+                                            "int",       "list", "set",   "str",      "tuple"};
 static_assert(COUNT_OF(builtin_names) <= COUNT_OF((struct builtin_types){0}.known),
               "each has a place");
 

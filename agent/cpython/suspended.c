@@ -12,25 +12,27 @@ static bool has_frame(const struct python *python, remote_address object)
            object_type_is_named(python, object, "generator");
 }
 
-// What a frame awaits stays at the top of its value stack, or from 3.15 just under it.
-static remote_address find_awaited(const struct python *python, struct view frame)
+static remote_address find_awaited(const struct python *python, const struct raw_frame *frame,
+                                   struct view bytes)
 {
-    remote_address top = view_word(frame, python->layout.frame_stack_pointer);
+    const struct layout *layout = &python->layout;
+    remote_address top =
+        layout->frame_stack_pointer != ABSENT
+            ? view_word(bytes, layout->frame_stack_pointer)
+            : frame->address + layout->frame_size + frame->stack_depth * sizeof top;
     for (size_t i = 1; i <= SLOTS_SEARCHED; i++) {
-        remote_address object = memory_word(python->memory, top - i * sizeof object) &
-                                ~(remote_address)python->layout.reference_tag_mask;
+        remote_address object =
+            frame_untag(layout, memory_word(python->memory, top - i * sizeof object));
         if (has_frame(python, object))
             return object;
     }
     return 0;
 }
-
-// Leaves out a task that runs, whose frames have callers, and are on its thread's stack.
-static void read_chain(struct code_cache *codes, remote_address coroutine, raw_frames *frames)
+void suspended_read(struct code_cache *codes, remote_address coroutine, raw_frames *frames)
 {
     const struct python *python = codes->python;
     frames->count = 0;
-    while (coroutine && frames->count < MAX_CHAIN) {
+    while (python->layout.frame_owner != ABSENT && coroutine && frames->count < MAX_CHAIN) {
         uint8_t bytes[MAX_FRAME_SIZE];
         struct view view = {bytes, MIN((size_t)python->layout.frame_size, sizeof bytes)};
         remote_address address = coroutine + python->layout.generator_frame;
@@ -40,8 +42,9 @@ static void read_chain(struct code_cache *codes, remote_address coroutine, raw_f
             frame.previous || raw_frames_include(frames, address))
             return;
         array_push(frames, frame);
-        coroutine =
-            frame.unit > (int32_t)frame.code->first_traceable ? find_awaited(python, view) : 0;
+        coroutine = frame.unit > (int32_t)frame.code->first_traceable
+                        ? find_awaited(python, &frame, view)
+                        : 0;
     }
 }
 
@@ -65,7 +68,7 @@ void suspended_visit(struct code_cache *codes, remote_address thread_state,
             task.previous != previous)
             break;
         buffer_truncate(&name, 0);
-        read_chain(codes, has_frame(python, task.coroutine) ? task.coroutine : 0, &frames);
+        suspended_read(codes, has_frame(python, task.coroutine) ? task.coroutine : 0, &frames);
         if (frames.count && asyncio_read_name(python, task.name, &name))
             take(context, buffer_text(&name), &frames);
         previous = link;

@@ -1,3 +1,3 @@
 add_module(discovery
   SOURCES child_cpu.c discovery.c inventory.c program.c scope.c selection.c
-  USES common cpython frameworks model os wire)
+  USES common cpython frameworks model os rules source wire)

@@ -146,7 +146,7 @@ static void look(struct discovery *discovery, struct process *process,
                has_wanted_user(discovery, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
         if ((process->program = program_create(process->pid, stat, find_parent(discovery, process),
-                                               discovery->admits_all)))
+                                               discovery->scope.rules, discovery->admits_all)))
             process->program->started_ns = process->started_ns;
     }
     list_if_wanted(discovery, process);
@@ -424,6 +424,7 @@ bool discovery_init(struct discovery *discovery, struct scope scope, struct disc
                     int64_t now_ns, struct error *error)
 {
     *discovery = (struct discovery){.scope = scope, .events = events, .now_ns = now_ns};
+    discovery->scope.rules = scope.rules ? scope.rules : rulebook_of_frameworks();
     discovery->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     if (!procfs_is_ours())
         return FAIL(error, "/proc is missing or of another PID namespace; mount this namespace's");

@@ -30,7 +30,7 @@ struct discovery {
     struct scope scope; // the caller's
     struct discovery_events events;
     ARRAY(struct process *) processes;
-    ARRAY(struct program *) programs;
+    program_list programs;
     bool admits_all;  // not only Python and the frameworks' own programs
     uint64_t version; // grows whenever the inventory would differ
 

@@ -38,7 +38,8 @@ static void update_process_info(struct program *program)
 }
 
 struct program *program_create(pid_t pid, const struct process_stat *stat,
-                               const struct program *parent, bool is_any_of_interest)
+                               const struct program *parent, const struct rulebook *rules,
+                               bool is_any_of_interest)
 {
     struct program *program = NEW(struct program);
     program->pid = pid;
@@ -46,16 +47,22 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
     program->image = stat->image;
     program->parent = parent;
     program->exit_watch_fd = -1;
+    process_info_init(&program->info, rules, pid, parent ? parent->pid : 0,
+                      parent ? &parent->info : NULL);
     if (!inherit_python(program, stat))
         locate(program);
-    if (program->location == PYTHON_ABSENT && !frameworks_know_program(stat->name)) {
+    bool is_known =
+        program->location != PYTHON_ABSENT || frameworks_know_program(rules, stat->name);
+    if (is_known)
+        update_process_info(program);
+    if (program->location == PYTHON_ABSENT && role_is_plain(program->info.role)) {
         program->info.role = WIRE__ROLE__NON_PYTHON;
         if (!is_any_of_interest || !program->memory.pid) {
             program_destroy(program);
             return NULL;
         }
+        update_process_info(program);
     }
-    update_process_info(program);
     return program;
 }
 

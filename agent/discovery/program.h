@@ -5,6 +5,7 @@
 #include "frameworks/frameworks.h"
 #include "os/procfs.h"
 #include "os/target_lock.h"
+#include "source/notebook.h"
 
 struct program {
     pid_t pid;
@@ -27,12 +28,15 @@ struct program {
     struct target *target; // while it samples
     struct span_source *span_source;
     struct exit_report *report;
+    struct notebook notebook;
     int exit_watch_fd;
 };
+typedef ARRAY(struct program *) program_list;
 
 // Null if the process is of no interest.
 struct program *program_create(pid_t pid, const struct process_stat *stat,
-                               const struct program *parent, bool is_any_of_interest);
+                               const struct program *parent, const struct rulebook *rules,
+                               bool is_any_of_interest);
 void program_destroy(struct program *program);
 
 // Its memory may still be readable, and look the same: after an exec, or when another process has

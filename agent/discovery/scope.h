@@ -10,8 +10,9 @@
 struct scope {
     pid_list roots; // with their descendants; empty for every process
     int64_t user;
-    bool ends_at_raylet;      // one that is no root is another node, though it runs here
-    struct ray_jobs ray_jobs; // whose processes alone are listed, of those under a raylet
+    bool ends_at_raylet;          // one that is no root is another node, though it runs here
+    struct ray_jobs ray_jobs;     // whose processes alone are listed, of those under a raylet
+    const struct rulebook *rules; // by which to know them; null for our own alone
 };
 
 // The living processes that descend from the roots. Zeroed has none.

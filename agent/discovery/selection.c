@@ -27,7 +27,8 @@ static bool is_singled_out(const struct program *program, const Wire__Plan *plan
 static bool is_wanted(const struct program *program, const Wire__Plan *plan)
 {
     Wire__Role role = program->info.role;
-    bool is_native = plan->native && program->location == PYTHON_ABSENT && program->memory.pid;
+    bool is_native = (plan->native || role == WIRE__ROLE__ENGINE) &&
+                     program->location == PYTHON_ABSENT && program->memory.pid;
     unsigned roles = ROLE_BIT(role);
     if (text_equal(program->info.title, "raylet"))
         roles |= ROLE_BIT(WIRE__ROLE__RAYLET);
@@ -50,8 +51,10 @@ bool selection_update(struct program **programs, size_t count, const Wire__Plan 
         else
             target_lock_release(&program->lock);
         has_news |= was_denied != (program->lock.state == TARGET_LOCK_DENIED);
-        program->is_chosen = program->lock.state == TARGET_LOCK_HELD &&
-                             (role_is_central(program->info.role) || !limit || taken++ < limit);
+        program->is_chosen =
+            program->lock.state == TARGET_LOCK_HELD &&
+            (role_is_central(program->info.role) || program->info.role == WIRE__ROLE__ENGINE ||
+             !limit || taken++ < limit);
     }
     return has_news;
 }

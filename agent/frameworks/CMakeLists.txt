@@ -1,4 +1,4 @@
 add_module(frameworks
-  SOURCES command_line.c dask.c dask_tasks.c frameworks.c launchers.c metaflow.c multiprocessing.c
-          process_facts.c process_info.c ray.c ray_tasks.c tasks.c
-  USES common cpython model os wire)
+  SOURCES command_line.c dask.c fields.c frameworks.c multiprocessing.c process_facts.c
+          process_info.c ray.c ray_tasks.c tasks.c
+  USES common cpython model os rules wire)

@@ -20,7 +20,7 @@ static bool holds_lock(struct process_facts *facts, const char *pattern,
 {
     const char *lock = process_facts_open_file(facts, pattern);
     struct process_stat stat;
-    if (!lock || info->role != WIRE__ROLE__PYTHON || !procfs_stat(facts->pid, &stat))
+    if (!lock || !role_is_plain(info->role) || !procfs_stat(facts->pid, &stat))
         return lock;
     struct process_facts parent;
     process_facts_init(&parent, stat.parent, NULL);
@@ -47,4 +47,14 @@ bool dask_recognize(struct process_facts *facts, struct process_info *info)
     if (text_starts_with(info->title, "python") || text_equal(info->title, "dask"))
         info->title[0] = 0; // says no more than the role
     return true;
+}
+
+// A cluster that was started by itself serves any client. One that a script started is its job.
+void dask_name_job(struct process_info *info)
+{
+    bool is_bare_scheduler = info->role == WIRE__ROLE__DASK_SCHEDULER &&
+                             (!*info->title || text_ends_with(info->title, "scheduler"));
+    if (info->is_root && (is_bare_scheduler || info->role == WIRE__ROLE__DASK_WORKER ||
+                          info->role == WIRE__ROLE__DASK_NANNY))
+        labels_set(&info->labels, LABEL_JOB, "Dask cluster");
 }

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #define MAX_COMMAND_LINE (256 * KIB)
+#define MAX_ENVIRONMENT MIB
 
 void process_facts_init(struct process_facts *facts, pid_t pid, const struct python *python)
 {
@@ -19,6 +20,7 @@ void process_facts_fini(struct process_facts *facts)
 {
     buffer_fini(&facts->arguments);
     buffer_fini(&facts->open_files);
+    buffer_fini(&facts->variables);
 }
 
 static const char *find(const struct buffer *texts, const char *pattern)
@@ -45,12 +47,27 @@ const char *process_facts_open_file(struct process_facts *facts, const char *pat
 
 const char *process_facts_option(const struct process_facts *facts, const char *name)
 {
-    char joined[64];
+    char joined[80];
     snprintf(joined, sizeof joined, "%s=*", name);
     const char *found = process_facts_argument(facts, name);
     if (found)
         return process_facts_next_argument(facts, found);
     return (found = process_facts_argument(facts, joined)) ? found + strlen(name) + 1 : NULL;
+}
+
+const char *process_facts_variable(struct process_facts *facts, const char *name)
+{
+    if (!facts->has_variables &&
+        !procfs_read(facts->pid, "environ", MAX_ENVIRONMENT, &facts->variables))
+        buffer_truncate(&facts->variables, 0);
+    facts->has_variables = true;
+    const char *first = buffer_text(&facts->variables);
+    size_t length = strlen(name);
+    for (const char *entry = first; entry < first + facts->variables.size;
+         entry += strlen(entry) + 1)
+        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+            return entry + length + 1;
+    return NULL;
 }
 
 const char *process_facts_next_argument(const struct process_facts *facts, const char *argument)

@@ -12,7 +12,8 @@ struct process_facts {
 
     struct buffer arguments;  // each ends with a NUL
     struct buffer open_files; // the same, read on first use
-    bool has_open_files;
+    struct buffer variables;  // the same
+    bool has_open_files, has_variables;
 };
 
 void process_facts_init(struct process_facts *facts, pid_t pid, const struct python *python);
@@ -21,8 +22,10 @@ void process_facts_fini(struct process_facts *facts);
 // The first that matches a shell pattern, in which * also matches slashes; or null.
 const char *process_facts_argument(const struct process_facts *facts, const char *pattern);
 const char *process_facts_open_file(struct process_facts *facts, const char *pattern);
-// The value of `--name VALUE` or `--name=VALUE`, or null.
+// The value of `NAME VALUE` or `NAME=VALUE`, or null.
 const char *process_facts_option(const struct process_facts *facts, const char *name);
+// Of the environment that it started with, or null.
+const char *process_facts_variable(struct process_facts *facts, const char *name);
 
 // The script or module that Python was told to run, or else the program; and the word after it.
 const char *process_facts_entry_point(const struct process_facts *facts);
@@ -33,6 +36,4 @@ bool multiprocessing_recognize(struct process_facts *facts, struct process_info 
 bool ray_recognize(struct process_facts *facts, struct process_info *info);
 bool dask_recognize(struct process_facts *facts, struct process_info *info);
 
-// These go with any role.
-void launchers_label(struct process_facts *facts, struct process_info *info);
-void metaflow_label(struct process_facts *facts, struct process_info *info);
+void dask_name_job(struct process_info *info);

@@ -15,7 +15,7 @@ void process_info_set_title(struct process_info *info, const char *title)
     buffer_fini(&kept);
 }
 
-void process_info_set_label(struct process_info *info, const char *key, const char *value,
+bool process_info_set_label(struct process_info *info, const char *key, const char *value,
                             size_t length)
 {
     // Masked before it is cut, which could part a password from its at sign.
@@ -23,8 +23,12 @@ void process_info_set_label(struct process_info *info, const char *key, const ch
     struct buffer kept = {0};
     redact_name(whole, &kept);
     buffer_truncate(&kept, MIN(kept.size, MAX_VALUE_SIZE - 1));
-    if (kept.size)
-        labels_set(&info->labels, key, buffer_text(&kept));
+    struct label known;
+    bool is_news = kept.size &&
+                   !(labels_find(info->labels.text, key, &known) &&
+                     text_equal(known.value, buffer_text(&kept))) &&
+                   labels_set(&info->labels, key, buffer_text(&kept));
     buffer_fini(&kept);
     free(whole);
+    return is_news;
 }

@@ -1,5 +1,6 @@
 #include "frameworks/process_facts.h"
 
+#include "common/map.h"
 #include "common/text.h"
 #include "cpython/object.h"
 #include "os/procfs.h"
@@ -9,6 +10,7 @@
 
 #define MAX_GPUS 1024
 #define JOB_ID_LENGTH 8
+#define SHARED_JOB "Ray cluster"
 #define HEX "0123456789abcdef"
 
 // Of the title or the script.
@@ -128,6 +130,24 @@ static void label_ids(struct process_facts *facts, const char *log, struct proce
     buffer_fini(&id_text);
 }
 
+// Each cluster numbers its jobs from 1. Its logs are in a folder that is named alike on all nodes.
+static void name_job(const char *log, struct process_info *info)
+{
+    struct label id;
+    char name[64];
+    const char *session = log ? strstr(log, "/session_") : NULL;
+    if (!session || !labels_find(info->labels.text, "ray.job", &id)) {
+        if (info->role != WIRE__ROLE__RAY_DRIVER && lacks(info, "ray.job"))
+            labels_set(&info->labels, LABEL_JOB, SHARED_JOB);
+        return;
+    }
+    snprintf(name, sizeof name, "Ray job %.16s", id.value);
+    labels_set(&info->labels, LABEL_JOB, name);
+    labels_set(&info->labels, LABEL_USES_JOB, SHARED_JOB);
+    snprintf(name, sizeof name, "%x", (unsigned)hash_bytes(0, session, strcspn(session + 1, "/")));
+    labels_set(&info->labels, LABEL_JOB_SCOPE, name);
+}
+
 // ray::Class.method, or for Ray Data ray::MapWorker(Operator).method. The method comes and goes.
 // While a named actor starts, it is ray::name:Class.__init__.
 static void describe_actor(const char *title, struct process_info *info)
@@ -182,6 +202,7 @@ static bool recognize_python(struct process_facts *facts, struct process_info *i
     }
     if (log)
         label_ids(facts, log, info);
+    name_job(log, info);
     return true;
 }
 
@@ -193,5 +214,6 @@ bool ray_recognize(struct process_facts *facts, struct process_info *info)
     else if (!info->has_started_agent && !is_infrastructure(facts))
         return recognize_python(facts, info);
     info->role = WIRE__ROLE__RAY_INFRA;
+    name_job(NULL, info);
     return true;
 }

@@ -96,18 +96,11 @@ void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
         name_method(finder, outermost, found);
 }
 
-static void note_submission(struct task_finder *finder, const raw_frames *frames,
-                            const struct raw_frame *frame, struct found_task *found)
+void ray_read_task(struct task_finder *finder, const raw_frames *frames, struct rule_match match,
+                   struct found_task *found)
 {
-    (void)finder, (void)frames, (void)frame;
-    found->is_submitting = true;
+    if (text_equal(match.rule->reader, "title"))
+        read_title(finder, frames, match.frame, found);
+    else if (text_equal(match.rule->reader, "method"))
+        read_method(finder, frames, match.frame, found);
 }
-
-const struct task_entry ray_task_entries[] = {
-    {"ray/_private/worker.py", "main_loop", NULL, read_title},
-    {"ray/_private/function_manager.py", "actor_method_executor", NULL, read_method},
-    {"ray/util/tracing/tracing_helper.py", "_resume_span", NULL, read_method},
-    {"ray/remote_function.py", "_remote", NULL, note_submission},
-    {"ray/actor.py", "_actor_method_call", NULL, note_submission},
-    {0},
-};

@@ -1,47 +1,59 @@
-// Which task a thread runs, told from its stack.
+// Follows the rules on one thread's stack: which task it runs, and what that says of its process.
+//
+// Of several tasks, the outermost counts. Failing that, the innermost default one does.
 #pragma once
 
-#include "cpython/frame.h"
-#include "frameworks/frameworks.h"
-#include "model/sample.h"
+#include "cpython/asyncio.h"
+#include "frameworks/fields.h"
+
+struct rule_match {
+    const struct job_rule *rule;
+    const struct raw_frame *frame;
+};
 
 // One for each process.
 struct task_finder {
     const struct python *python;
-    const struct process_info *info;
+    struct process_info *info;
+    struct code_cache *codes;
+    struct asyncio *asyncio;
     pid_t pid;
+    struct buffer name, span;   // of the task last found
+    bool is_process_info_stale; // the caller clears these two
+    bool has_changed_process_info;
+
+    struct map locals, labels_due_ns;
+    ARRAY(struct rule_match) matches; // from the root
+    raw_frames awaited;
+    struct buffer text, asyncio_name;
+
+    // For Ray's readers.
     int title_fd;
     struct global_search ray_task_id;
     uint64_t ray_task_id_size; // of the object
-    struct buffer name;        // of the task last found
     bool has_seen_task, has_seen_method;
-    bool is_process_info_stale; // the caller clears it
 };
 
 struct found_task {
-    enum task_source task_source; // BOND_ASYNCIO if there is none
+    enum task_source task_source; // TASK_SOURCE_ASYNCIO if there is none
     uint64_t execution;           // in, the thread's last; out, another if this is another
+    bool is_main_thread;          // in: only its stack tells the process's role
+    bool is_default;              // so a task that the thread inherits comes first
     bool is_submitting;           // to Ray
 };
 
-// `python` and `info` must outlive the finder.
-void task_finder_init(struct task_finder *finder, pid_t pid, const struct python *python,
-                      const struct process_info *info);
+// The last three must outlive the finder.
+void task_finder_init(struct task_finder *finder, pid_t pid, struct process_info *info,
+                      struct code_cache *codes, struct asyncio *asyncio);
 void task_finder_fini(struct task_finder *finder);
 
-// `frames` start at the leaf. The name is in the finder only if the execution is another.
-void task_find(struct task_finder *finder, const raw_frames *frames, struct found_task *found);
+// Of the stack just read. The name and span are in the finder only if the execution is another.
+void task_find(struct task_finder *finder, const struct stack_reader *stack,
+               struct found_task *found);
 
-// For the frameworks' files: a function whose frame says something. `frame` is one of `frames`.
-struct task_entry {
-    const char *file; // how its path ends
-    const char *function, *local;
-    void (*read)(struct task_finder *finder, const raw_frames *frames,
-                 const struct raw_frame *frame, struct found_task *found);
-};
-extern const struct task_entry dask_task_entries[],
-    ray_task_entries[]; // each ends with a zeroed one
-
-// For a task that leaves no task entry.
+// In ray_tasks.c. `frames` start at the leaf, and include the match's.
+void ray_read_task(struct task_finder *finder, const raw_frames *frames, struct rule_match match,
+                   struct found_task *found);
+// For a task that leaves no frame of Ray's.
 void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
                         struct found_task *found);

@@ -97,73 +97,86 @@ bool kernel_thread_read_faults(struct kernel_thread *thread, uint64_t *minor_fau
     return is_there;
 }
 
-static enum wait_kind kind_of_call(long number, uint64_t first_argument)
-{
-    switch (number) {
-    case SYS_futex:
-    case SYS_flock:
-    case SYS_fcntl:
-    case SYS_semop:
-    case SYS_semtimedop:
-        return WAIT_LOCK;
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait:
-#ifdef SYS_pause
-    case SYS_pause:
-#endif
-        return WAIT_SLEEP;
-#ifdef SYS_select // and the other calls that newer architectures never had
-    case SYS_open:
-    case SYS_stat:
-    case SYS_poll:
-    case SYS_epoll_wait:
-        return WAIT_IO;
-    case SYS_select:
-#endif
-    case SYS_pselect6: // with no descriptors, how time.sleep() works before Python 3.11
-        return first_argument ? WAIT_IO : WAIT_SLEEP;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_pread64:
-    case SYS_preadv:
-    case SYS_preadv2:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_pwritev:
-    case SYS_pwritev2:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-    case SYS_splice:
-    case SYS_copy_file_range:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_ppoll:
-    case SYS_epoll_pwait:
-    case SYS_openat:
-    case SYS_close:
-    case SYS_newfstatat:
-    case SYS_statx:
-    case SYS_getdents64:
-    case SYS_fsync:
-    case SYS_fdatasync:
-    case SYS_msync:
-    case SYS_io_getevents:
-    case SYS_io_uring_enter:
-        return WAIT_IO;
-    default:
-        return WAIT_OTHER;
+static const struct {
+    long number;
+    enum wait_kind kind;
+    enum wait_object object;
+} calls[] = {
+#define ON_NOTHING(name, kind)                   \
+    {                                            \
+        SYS_##name, kind, WAITS_ON_NOTHING_NAMED \
     }
-}
+#define ON_A_DESCRIPTOR(name)                      \
+    {                                              \
+        SYS_##name, WAIT_IO, WAITS_ON_A_DESCRIPTOR \
+    }
+    ON_NOTHING(futex, WAIT_LOCK),
+    ON_NOTHING(semop, WAIT_LOCK),
+    ON_NOTHING(semtimedop, WAIT_LOCK),
+    {SYS_flock, WAIT_LOCK, WAITS_ON_A_DESCRIPTOR},
+    {SYS_fcntl, WAIT_LOCK, WAITS_ON_A_DESCRIPTOR},
+    ON_NOTHING(nanosleep, WAIT_SLEEP),
+    ON_NOTHING(clock_nanosleep, WAIT_SLEEP),
+    ON_NOTHING(rt_sigsuspend, WAIT_SLEEP),
+    ON_NOTHING(rt_sigtimedwait, WAIT_SLEEP),
+    {SYS_wait4, WAIT_OTHER, WAITS_ON_A_CHILD},
+    {SYS_waitid, WAIT_OTHER, WAITS_ON_A_CHILD},
+    {SYS_ppoll, WAIT_IO, WAITS_ON_POLLED},
+    {SYS_pselect6, WAIT_IO, WAITS_ON_EVENTS},
+    {SYS_epoll_pwait, WAIT_IO, WAITS_ON_EVENTS},
+    ON_A_DESCRIPTOR(read),
+    ON_A_DESCRIPTOR(readv),
+    ON_A_DESCRIPTOR(pread64),
+    ON_A_DESCRIPTOR(preadv),
+    ON_A_DESCRIPTOR(preadv2),
+    ON_A_DESCRIPTOR(write),
+    ON_A_DESCRIPTOR(writev),
+    ON_A_DESCRIPTOR(pwrite64),
+    ON_A_DESCRIPTOR(pwritev),
+    ON_A_DESCRIPTOR(pwritev2),
+    ON_A_DESCRIPTOR(recvfrom),
+    ON_A_DESCRIPTOR(recvmsg),
+    ON_A_DESCRIPTOR(recvmmsg),
+    ON_A_DESCRIPTOR(sendto),
+    ON_A_DESCRIPTOR(sendmsg),
+    ON_A_DESCRIPTOR(sendmmsg),
+    ON_A_DESCRIPTOR(sendfile),
+    ON_A_DESCRIPTOR(splice),
+    ON_A_DESCRIPTOR(copy_file_range),
+    ON_A_DESCRIPTOR(accept),
+    ON_A_DESCRIPTOR(accept4),
+    ON_A_DESCRIPTOR(connect),
+    ON_A_DESCRIPTOR(getdents64),
+    ON_A_DESCRIPTOR(fsync),
+    ON_A_DESCRIPTOR(fdatasync),
+    ON_NOTHING(openat, WAIT_IO),
+    ON_NOTHING(close, WAIT_IO),
+    ON_NOTHING(newfstatat, WAIT_IO),
+    ON_NOTHING(statx, WAIT_IO),
+    ON_NOTHING(msync, WAIT_IO),
+    ON_NOTHING(io_getevents, WAIT_IO),
+    ON_NOTHING(io_uring_enter, WAIT_IO),
+#ifdef SYS_select // and the other calls that newer architectures never had
+    ON_NOTHING(pause, WAIT_SLEEP),
+    ON_NOTHING(open, WAIT_IO),
+    ON_NOTHING(stat, WAIT_IO),
+    {SYS_poll, WAIT_IO, WAITS_ON_POLLED},
+    {SYS_select, WAIT_IO, WAITS_ON_EVENTS},
+    {SYS_epoll_wait, WAIT_IO, WAITS_ON_EVENTS},
+#endif
+};
 
+static void classify_call(long number, struct thread_wait *wait)
+{
+    size_t i = 0;
+    while (i < COUNT_OF(calls) && calls[i].number != number)
+        i++;
+    wait->kind = i < COUNT_OF(calls) ? calls[i].kind : WAIT_OTHER;
+    wait->object = i < COUNT_OF(calls) ? calls[i].object : WAITS_ON_NOTHING_NAMED;
+    // select() with no descriptors is how time.sleep() works before Python 3.11.
+    if (wait->object == WAITS_ON_EVENTS && !wait->arguments[0])
+        *wait = (struct thread_wait){.kind = WAIT_SLEEP, .pc = wait->pc};
+}
 struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)
 {
     // "running", or a system call's number and arguments (-1 for none), then sp and pc.
@@ -175,9 +188,10 @@ struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)
         wait.kind = state == 'R' ? WAIT_NONE : state == 'D' ? WAIT_IO : WAIT_OTHER;
     } else if (text[0] != 'r') {
         long number = strtol(text, &next, 10);
-        uint64_t argument = wait.pc = strtoull(next, &next, 16);
-        wait.kind = kind_of_call(number, argument);
-        wait.futex = number == SYS_futex ? argument : 0;
+        wait.arguments[0] = wait.pc = strtoull(next, &next, 16);
+        wait.arguments[1] = strtoull(next, NULL, 16);
+        wait.futex = number == SYS_futex ? wait.arguments[0] : 0;
+        classify_call(number, &wait);
         while (next[0] == ' ' && next[1] == '0') {
             wait.sp = wait.pc;
             wait.pc = strtoull(next, &next, 16);

@@ -29,8 +29,19 @@ enum wait_kind {
     WAIT_OTHER
 };
 
+// What a system call's first arguments say of its wait.
+enum wait_object {
+    WAITS_ON_NOTHING_NAMED,
+    WAITS_ON_A_DESCRIPTOR,
+    WAITS_ON_POLLED, // an array of struct pollfd, and its length
+    WAITS_ON_EVENTS,
+    WAITS_ON_A_CHILD,
+};
+
 struct thread_wait {
     enum wait_kind kind;
+    enum wait_object object;
+    uint64_t arguments[2];
     remote_address futex;  // if it waits on one
     remote_address sp, pc; // 0 if it is not blocked, or the kernel does not say
 };

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/text.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -176,7 +177,7 @@ static const struct dirent *next_open_file(DIR *stream, size_t *limit, char path
         --*limit;
         ssize_t length = readlinkat(dirfd(stream), entry->d_name, path, PATH_MAX - 1);
         path[MAX(length, 0)] = 0;
-        if (path[0] == '/')
+        if (path[0] == '/' || text_starts_with(path, "pipe:"))
             return entry;
     }
     return NULL;

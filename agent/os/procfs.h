@@ -43,7 +43,7 @@ void procfs_list_threads(pid_t pid, pid_list *tids);
 
 // The numeric names in a folder, such as /proc.
 void procfs_list(const char *folder, pid_list *ids);
-// The paths of up to `limit` open files, each ending with a NUL.
+// The paths of up to `limit` open files and pipes, each ending with a NUL.
 void procfs_open_files(pid_t pid, size_t limit, struct buffer *paths);
 // Opens the regular file with this path among the first `limit` that the process has open; else -1.
 int procfs_reopen(pid_t pid, const char *path, size_t limit);

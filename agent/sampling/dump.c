@@ -63,7 +63,7 @@ static struct target *look_at(struct dumper *dumper, struct discovery *discovery
             target_create(program, &dumper->recorder, &dumper->reader, &dumper->scratch);
         enum target_outcome outcome = target_sample(
             target, clock_monotonic_ns(), (struct allowance){ALLOWANCE_NS, .cpu_share = 1});
-        bool has_changed = target_has_new_process_info(target) && program_refresh(program);
+        bool has_changed = target_refresh_program(target);
         discovery->version += has_changed;
         if (outcome != TARGET_UNREADABLE &&
             (i == TRIES || (outcome == TARGET_SAMPLED && !has_changed)))
@@ -108,6 +108,7 @@ Wire__Dump *dump_create(struct discovery *discovery, unsigned include,
     recorder_init(&dumper.recorder, &system_clock, (struct batch_sink){&dumper, keep_batch});
     recorder_begin_segment(&dumper.recorder, clock_monotonic_ns(), MILLISECOND, &unused);
     encoder_fini(&unused);
+    dumper.recorder.peer_search.discovery = discovery;
     dumper.recorder.user_labels = *user_labels;
     stack_reader_init(&dumper.reader);
 

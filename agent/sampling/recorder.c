@@ -12,8 +12,8 @@
 
 void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink)
 {
-    *recorder = (struct recorder){clock, .source_mode = SOURCE_NONE, .sink = sink,
-                                  .tally = WIRE__TALLY__INIT};
+    *recorder = (struct recorder){clock, .source_mode = SOURCE_NONE, .peer_search.clock = clock,
+                                  .sink = sink, .tally = WIRE__TALLY__INIT};
     encoder_init(&recorder->encoder, 0, 0);
 }
 
@@ -169,8 +169,9 @@ uint32_t recorder_add_stack(struct recorder *recorder, recorded_frames *recorded
         if (depth >= recorded->count || recorded->items[depth].key != key) {
             struct stack row = {stack, add_frame(recorder, step, files)};
             recorded->count = depth;
-            array_push(recorded, (struct footprint){key, dictionary_add_stack(
-                                                             &recorder->encoder.dictionary, row)});
+            array_push(recorded,
+                       (struct recorded_frame){
+                           key, dictionary_add_stack(&recorder->encoder.dictionary, row)});
         }
         stack = recorded->items[depth].stack;
     }

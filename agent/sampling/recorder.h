@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "cpython/code.h"
 #include "sampling/sources.h"
+#include "sampling/waits.h"
 #include "wire/link.pb-c.h"
 #include "wire/message.h"
 
@@ -30,11 +31,11 @@ struct step {
 };
 
 // A thread's last stack, from the root. The next one mostly starts the same.
-struct footprint {
+struct recorded_frame {
     uint64_t key;
     uint32_t stack;
 };
-typedef ARRAY(struct footprint) recorded_frames;
+typedef ARRAY(struct recorded_frame) recorded_frames;
 
 struct recorder {
     const struct clock *clock;
@@ -46,6 +47,7 @@ struct recorder {
     bool is_slowed;
     enum source_mode source_mode;
     struct sources captured;
+    struct peer_search peer_search;
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary

@@ -68,6 +68,7 @@ bool sampler_init(struct sampler *sampler, const struct clock *clock, struct sco
     recorder_init(&sampler->recorder, clock, sink);
     stack_reader_init(&sampler->reader);
     sampler->spans.recorder = &sampler->recorder;
+    sampler->recorder.peer_search.discovery = &sampler->discovery;
     return discovery_init(&sampler->discovery, scope, (struct discovery_events){sampler, let_go},
                           clock_now_ns(sampler->clock), error);
 }
@@ -224,8 +225,8 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
             discovery_check(discovery, program->pid, now_ns);
         } else if (program->target && target_may_have_spans(program->target)) {
             spans_search(&sampler->spans, program);
-        } else if (program->target && target_has_new_process_info(program->target)) {
-            discovery->version += program_refresh(program);
+        } else if (program->target) {
+            discovery->version += target_refresh_program(program->target);
         }
     }
     return is_whole;

@@ -69,17 +69,28 @@ void sources_fini(struct sources *sources)
 
 void source_queue_fini(struct source_queue *queue)
 {
-    array_each(each, &queue->queued)
+    array_each(each, &queue->queued) {
         evidence_fini(&each->evidence);
+        free(each->text);
+    }
     array_fini(&queue->queued);
     intern_fini(&queue->paths);
     intern_fini(&queue->ranges);
 }
 
+void source_queue_add_text(struct source_queue *queue, const char *name, const char *text)
+{
+    if (intern_count(&queue->paths) < MAX_FILES &&
+        intern_add_text(&queue->paths, name) == queue->queued.count)
+        array_push(&queue->queued, (struct queued_path){.text = text_duplicate(text)});
+}
+
 void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line)
 {
-    if (!text_ends_with(code->file, SUFFIX) || intern_count(&queue->paths) == MAX_FILES ||
-        intern_count(&queue->ranges) == MAX_RANGES)
+    uint32_t known;
+    if (!(text_ends_with(code->file, SUFFIX) ||
+          intern_find(&queue->paths, code->file, strlen(code->file), &known)) ||
+        intern_count(&queue->paths) == MAX_FILES || intern_count(&queue->ranges) == MAX_RANGES)
         return;
     struct line_range range = {intern_add_text(&queue->paths, code->file), line, line};
     if (range.path == queue->queued.count) {
@@ -172,7 +183,8 @@ static struct source_file *create_file(struct capturer *capturer, const struct f
                                        Wire__Source source)
 {
     struct source_file *file = NEW(struct source_file);
-    struct commit commit = git_find_commit(&capturer->as_target, found->path);
+    struct commit commit =
+        *found->path ? git_find_commit(&capturer->as_target, found->path) : (struct commit){0};
     capturer->bytes_read += found->text.size;
     file->source = source;
     file->source.path = arena_text(&file->arena, source.path);
@@ -231,8 +243,12 @@ static struct source_file *register_file(struct capturer *capturer, const char *
 static void capture(struct capturer *capturer, const char *name, struct queued_path *queued)
 {
     struct found_file found = {.fd = -1};
-    if (*name == '/' ? open_file(capturer, "", name, &found)
-                     : find_relative(capturer, name, &queued->evidence, &found))
+    if (queued->text) {
+        buffer_append_text(&found.text, queued->text);
+        found.status.st_ino = hash_bytes(0, found.text.bytes, found.text.size);
+    }
+    if (queued->text || (*name == '/' ? open_file(capturer, "", name, &found)
+                                      : find_relative(capturer, name, &queued->evidence, &found)))
         queued->file = register_file(capturer, name, &found);
     close_file(&found);
 }

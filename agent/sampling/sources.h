@@ -27,6 +27,7 @@ struct source_queue {
     struct intern paths, ranges;
     ARRAY(struct queued_path {
         struct evidence evidence; // if it is relative
+        char *text;               // if it is no file
         struct source_file *file; // null if it could not be captured
     }) queued;
     uint32_t paths_done, ranges_done;
@@ -36,6 +37,8 @@ void sources_fini(struct sources *sources);
 void source_queue_fini(struct source_queue *queue);
 
 void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line);
+// For code whose "file" is this text, before source_queue_add().
+void source_queue_add_text(struct source_queue *queue, const char *name, const char *text);
 // Takes a few files from the queue. The queue must not outlast the run.
 void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, const struct clock *clock,

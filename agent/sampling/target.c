@@ -13,7 +13,7 @@
 #define SPAN_SEARCH_INTERVAL_NS (100 * MILLISECOND)
 
 struct target {
-    const struct program *program;
+    struct program *program;
     struct thread_context context;
     struct thread_table table;
     Wire__Role role; // under which its threads' tasks were found
@@ -50,7 +50,8 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     struct target *target = NEW(struct target);
     target->program = program;
     target->context =
-        (struct thread_context){program->location == PYTHON_FOUND ? &program->python : NULL,
+        (struct thread_context){program,
+                                program->location == PYTHON_FOUND ? &program->python : NULL,
                                 &program->memory.memory,
                                 recorder,
                                 reader,
@@ -66,7 +67,8 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     target->context.process_row = add_process_row(target);
     code_cache_init(&target->context.codes, &program->python);
     thread_table_init(&target->table, program, &target->context);
-    task_finder_init(&target->context.tasks, program->pid, &program->python, &program->info);
+    task_finder_init(&target->context.tasks, program->pid, &program->info, &target->context.codes,
+                     &target->context.asyncio);
     int64_t now_ns = clock_now_ns(recorder->clock);
     const struct target *parent = find_forking_parent(program, now_ns);
     memory_attribution_init(&target->rss, program->pid, parent ? &parent->rss : NULL);
@@ -92,6 +94,7 @@ void target_destroy(struct target *target)
     struct asyncio_source source = thread_context_asyncio(context);
     asyncio_runs_fini(&context->asyncio_runs, &source);
     asyncio_fini(&context->asyncio);
+    wait_names_fini(&context->waits);
     thread_names_fini(&context->names);
     task_finder_fini(&context->tasks);
     buffer_fini(&context->text);
@@ -156,13 +159,15 @@ bool target_may_have_spans(struct target *target)
     return true;
 }
 
-bool target_has_new_process_info(struct target *target)
+bool target_refresh_program(struct target *target)
 {
-    bool is_stale = target->context.tasks.is_process_info_stale;
-    target->context.tasks.is_process_info_stale = false;
-    return is_stale;
+    struct task_finder *finder = &target->context.tasks;
+    bool has_changed = finder->has_changed_process_info;
+    if (finder->is_process_info_stale)
+        has_changed |= program_refresh(target->program);
+    finder->is_process_info_stale = finder->has_changed_process_info = false;
+    return has_changed;
 }
-
 pid_t target_translate_tid(const struct target *target, pid_t inner)
 {
     return tids_translate(&target->table.tids, inner);
@@ -182,6 +187,16 @@ static void share_tasks(struct target *target)
                                    : NULL);
 }
 
+static void find_peers(struct target *target)
+{
+    struct thread_context *context = &target->context;
+    if (wait_names_is_due(&context->waits, &context->recorder->peer_search, context->now_ns)) {
+        context->waits.is_socket_unknown = context->waits.is_pipe_unknown = false;
+        array_each(thread, &target->table.threads)
+            thread_find_peer(*thread, context);
+    }
+    buffer_fini(&context->waits.sockets);
+}
 // Memory changes only when something runs, or when the kernel takes pages away.
 static void poll_memory(struct target *target)
 {
@@ -227,6 +242,10 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
         return rest(target, now_ns, allowance);
     context->now_ns = now_ns;
     context->is_cpu_pending = false;
+    if (!context->python && !context->unwinder) {
+        poll_memory(target);
+        return TARGET_SAMPLED; // for its counters alone
+    }
     code_cache_advance(&context->codes, now_ns);
     // The role decides which task a stack stands for, and may be learnt after a thread has blocked.
     if (target->role != target->program->info.role)
@@ -238,6 +257,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     if (outcome == TARGET_UNREADABLE)
         return outcome;
     share_tasks(target);
+    find_peers(target);
     poll_memory(target);
     if (thread_table_has_run_since(&target->table, now_ns)) {
         struct asyncio_source source = thread_context_asyncio(context);

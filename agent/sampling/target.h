@@ -32,8 +32,8 @@ struct thread_context *target_context(struct target *target);
 
 // Whether it may have made a file for spans since this was last true.
 bool target_may_have_spans(struct target *target);
-// Whether its stacks have shown that its process info has changed, since this was last true.
-bool target_has_new_process_info(struct target *target);
+// Updates its program, if its stacks have told of that. True if the coordinator should hear of it.
+bool target_refresh_program(struct target *target);
 pid_t target_translate_tid(const struct target *target, pid_t inner); // 0 if it has no such thread
 // `machine_kills` is what machine_oom_kills() said a little while ago.
 struct exit_report *target_draft_exit_report(const struct target *target, int64_t machine_kills);

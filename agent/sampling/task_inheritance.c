@@ -13,7 +13,7 @@ static void find_sole_task(struct task_inheritance *inheritance,
     const struct thread *owner = NULL;
     size_t owners = 0;
     array_each(thread, threads) {
-        if ((*thread)->execution) {
+        if ((*thread)->execution && !(*thread)->has_default_task) {
             owner = *thread;
             owners++;
         }
@@ -41,12 +41,11 @@ void task_inheritance_update(struct task_inheritance *inheritance, struct thread
         inheritance->sole.task_source == (TASK_SOURCE_RAY | TASK_SOURCE_HELPER) &&
         inheritance->is_on_main_thread)
         wanted = inheritance->sole;
-    else if (info->role == WIRE__ROLE__PYTHON && !info->has_own_task && parents &&
-             parents->execution)
+    else if (role_is_plain(info->role) && !info->has_own_task && parents && parents->execution)
         wanted = *parents;
-    else if (info->role == WIRE__ROLE__PYTHON && *info->task)
+    else if (role_is_plain(info->role) && *info->task)
         wanted =
-            (struct shared_task){(char *)info->task, TASK_SOURCE_METAFLOW | TASK_SOURCE_HELPER, 1};
+            (struct shared_task){(char *)info->task, TASK_SOURCE_PROCESS | TASK_SOURCE_HELPER, 1};
     if (wanted.execution == shared->execution)
         return;
     shared->execution = wanted.execution;

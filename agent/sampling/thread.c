@@ -69,8 +69,9 @@ void thread_restate(struct thread *thread, struct thread_context *context,
         thread->earlier = (struct sample){0};
         thread->native.bare_entry = 0;
         thread->is_stack_known &= !context->unwinder; // for the ids of its frames
-        thread->sample.task =
-            dictionary_add_string(to, dictionary_string(from, thread->sample.task));
+        uint32_t *strings[] = {&thread->sample.task, &thread->sample.wait, &thread->sample.span};
+        for (size_t i = 0; i < COUNT_OF(strings); i++)
+            *strings[i] = dictionary_add_string(to, dictionary_string(from, *strings[i]));
         thread->recorded.count = 0;
         thread->row = NO_ROW;
     }
@@ -82,7 +83,7 @@ void thread_leave_python(struct thread *thread, struct thread_context *context)
 {
     context->have_tasks_changed |= thread->execution != 0;
     thread->has_left_task |= thread->execution != 0;
-    thread->sample.task = thread->sample.task_source = thread->execution = 0;
+    thread->sample.task = thread->sample.task_source = thread->sample.span = thread->execution = 0;
     thread->has_shared_task = thread->is_stack_known = false;
 }
 
@@ -120,25 +121,32 @@ static uint32_t find_asyncio_task(struct thread_context *context)
                                             context->now_ns, &context->text);
     const char *name = buffer_text(&context->text);
     // A framework's own tasks are its plumbing.
-    if (task && context->tasks.info->role == WIRE__ROLE__PYTHON) {
+    if (task && role_is_plain(context->tasks.info->role)) {
         struct asyncio_source source = thread_context_asyncio(context);
         name = asyncio_runs_sample(&context->asyncio_runs, &source, task, name);
     }
     return task ? recorder_add_name(context->recorder, name) : EMPTY_STRING;
 }
 
-// A framework's task comes first, then one that the process shares, then asyncio's.
+// A framework's task comes first, then one that the process shares, a default one, and asyncio's.
 static void update_task(struct thread *thread, struct thread_context *context)
 {
     struct recorder *recorder = context->recorder;
-    struct found_task found = {.execution = thread->execution};
-    task_find(&context->tasks, &context->reader->frames, &found);
+    struct found_task found = {.execution = thread->execution,
+                               thread->kernel.tid == thread->kernel.pid};
+    task_find(&context->tasks, context->reader, &found);
+    if (found.is_default && context->shared_task.execution) {
+        found = (struct found_task){0};
+        buffer_truncate(&context->tasks.name, 0);
+    }
     recorder->tally.ray_submitting_ns += found.is_submitting ? recorder->encoder.period_ns : 0;
     if (found.execution != thread->execution && (found.task_source || !context->reader->is_torn)) {
         thread->has_left_task |= thread->execution || thread->has_shared_task;
         thread->execution = found.execution;
         thread->has_shared_task = false;
+        thread->has_default_task = found.is_default;
         thread->sample.task_source = found.task_source;
+        thread->sample.span = recorder_add_name(recorder, buffer_text(&context->tasks.span));
         thread->sample.task = recorder_add_name(recorder, buffer_text(&context->tasks.name));
         context->have_tasks_changed = true;
     }
@@ -200,6 +208,7 @@ struct standing {
     bool is_contested; // another thread holds one
     bool has_switched; // one changed hands since the stack was read
     bool is_collecting;
+    bool is_still; // the kernel has just shown it to be blocked
 };
 
 static struct standing find_standing(const struct thread *thread,
@@ -219,11 +228,14 @@ static struct standing find_standing(const struct thread *thread,
     return standing;
 }
 
-static void add_steps(const struct thread_context *context, const raw_frames *frames)
+static void add_steps(struct thread_context *context, const raw_frames *frames)
 {
     for (size_t i = frames->count; i-- > 0;) {
         const struct raw_frame *frame = &frames->items[i];
         struct step step = {.marker = MARKER_TORN};
+        if (frame->code && !frame->code->has_true_file)
+            code_origin_find(&context->codes, frame, context->program,
+                             &context->recorder->peer_search.discovery->programs, &context->files);
         if (frame->code)
             step = (struct step){frame->code,
                                  frame_line(frame),
@@ -245,19 +257,22 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     struct recorder *recorder = context->recorder;
     struct stack_reader *reader = context->reader;
     recorder->steps.count = 0;
-    thread->is_at_safe_point = false;
+    thread->is_at_safe_point = thread->is_stack_in_doubt = false;
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
         bool may_run = standing->holds || state_is_running(thread->sample.state) ||
                        context->python->layout.is_free_threaded;
-        if (!stack_read(reader, &context->codes, &visit->state, &visit->cache, may_run))
+        if (standing->is_still
+                ? !stack_read_still(reader, &context->codes, &visit->state)
+                : !stack_read(reader, &context->codes, &visit->state, &visit->cache, may_run))
             return false;
         visit->gil_switches = interpreter_of(visit, context)->gil.switches;
         recorder->tally.stack_reads++;
         recorder->tally.torn_reads += reader->is_torn;
         standing->holds |= reader->is_attached;
         thread->is_stack_whole &= !reader->is_torn;
+        thread->is_stack_in_doubt |= reader->is_in_doubt;
         add_steps(context, &reader->frames);
 
         const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
@@ -284,6 +299,16 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
 static bool read_stack_again(struct thread *thread, struct thread_context *context)
 {
     return read_stack(thread, context, &(struct standing){0});
+}
+
+// It will not be read again until it has run, so its one sample must be whole. A long chain of
+// coroutines that is new to us cannot be confirmed in one ordinary read.
+static bool read_blocked_stack(struct thread *thread, struct thread_context *context)
+{
+    struct thread_usage usage = thread->usage;
+    return read_stack(thread, context, &(struct standing){.is_still = true}) &&
+           kernel_thread_read_usage(&thread->kernel, &usage) &&
+           (usage.turns == thread->usage.turns || read_stack_again(thread, context));
 }
 
 static bool is_inside_a_gil(const struct thread_context *context, remote_address address)
@@ -321,6 +346,26 @@ static enum state find_state(struct thread *thread, const struct thread_context 
         return standing.is_contested || context->threads.gil_stirred ? STATE_GIL_WAIT
                                                                      : STATE_PYTHON;
     return STATE_NATIVE;
+}
+
+static void name_wait(struct thread *thread, struct thread_context *context)
+{
+    bool is_blocked = thread->sample.state >= STATE_BLOCKED && thread->wait.object;
+    thread->is_peer_unknown =
+        is_blocked &&
+        !wait_names_find(&context->waits, &context->recorder->peer_search, context->memory,
+                         thread->kernel.pid, thread->wait, &context->text);
+    thread->sample.wait = is_blocked
+                              ? recorder_add_name(context->recorder, buffer_text(&context->text))
+                              : EMPTY_STRING;
+}
+
+void thread_find_peer(struct thread *thread, struct thread_context *context)
+{
+    if (!thread->is_peer_unknown)
+        return;
+    name_wait(thread, context);
+    record(thread, context);
 }
 
 // A holder that never leaves its CPU cannot be blocked, so the kernel is asked only now and then.
@@ -369,7 +414,7 @@ static void record_with_usage(struct thread *thread, struct thread_context *cont
 }
 
 // What the scheduler says of a thread since the last look.
-struct activity {
+struct progress {
     struct thread_usage growth;
     bool is_usage_put_off;
     bool is_still_running; // so that the kernel need not be asked for its state
@@ -378,7 +423,7 @@ struct activity {
 
 // False if the thread is gone.
 static bool check_usage(struct thread *thread, struct thread_context *context,
-                        struct standing standing, struct activity *found)
+                        struct standing standing, struct progress *found)
 {
     int64_t elapsed_ns = context->now_ns - thread->usage_read_ns;
     const struct thread_usage *growth = &found->growth;
@@ -403,7 +448,7 @@ static bool check_usage(struct thread *thread, struct thread_context *context,
 
 bool thread_sample(struct thread *thread, struct thread_context *context)
 {
-    struct activity found = {0};
+    struct progress found = {0};
     if (thread->looked_ns != context->now_ns)
         thread->earlier = thread->sample;
     thread->looked_ns = context->now_ns;
@@ -427,8 +472,13 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     bool has_stalled =
         !was_running && thread->python_stack == previous_stack && found.growth.cpu_ns < MILLISECOND;
     bool is_fresh = found.has_run || must_read || thread->native.is_owed;
-    if (is_fresh && !found.is_still_running)
+    if (is_fresh && !found.is_still_running) {
         thread->sample.state = find_state(thread, context, standing, has_stalled);
+        name_wait(thread, context);
+    }
+    if (must_read && thread->is_stack_in_doubt && thread->sample.state >= STATE_BLOCKED &&
+        !read_blocked_stack(thread, context))
+        return false;
     if (is_fresh && context->unwinder)
         native_sampler_look(thread, context, previous_stack, read_stack_again);
     if (must_read)

@@ -6,6 +6,7 @@
 #include "frameworks/tasks.h"
 #include "os/kernel_thread.h"
 #include "sampling/asyncio_runs.h"
+#include "sampling/code_origin.h"
 #include "sampling/native_sampler.h"
 #include "sampling/recorder.h"
 
@@ -19,6 +20,7 @@ struct shared_task {
 
 // What the threads of one process share.
 struct thread_context {
+    struct program *program;
     const struct python *python; // null in a process that has none
     struct memory *memory;
     struct recorder *recorder;
@@ -36,6 +38,7 @@ struct thread_context {
     struct task_finder tasks;
     struct shared_task shared_task; // for the threads that have none
     bool have_tasks_changed;
+    struct wait_names waits;
     struct thread_names names;
     int64_t names_read_ns;   // 0 when threads have come or gone since
     uint64_t threads_cpu_ns; // what all the looks have found
@@ -57,12 +60,13 @@ struct thread {
 
     struct thread_usage usage;
     struct thread_wait wait;
+    bool is_peer_unknown; // of what it waits on
     int64_t usage_read_ns, turn_began_ns;
     int64_t ran_ns;  // when it was last seen to have run
     bool is_watched; // the target's
     bool is_gone;
     bool is_stack_known; // it has been read since the visits changed
-    bool is_stack_whole;
+    bool is_stack_whole, is_stack_in_doubt;
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice
 
@@ -74,7 +78,7 @@ struct thread {
     recorded_frames recorded;
     struct native_sampler native;
     uint64_t execution; // of the task that its stack shows; 0 for none
-    bool has_shared_task;
+    bool has_shared_task, has_default_task;
 
     // For the memory attribution.
     int64_t looked_ns;
@@ -96,6 +100,8 @@ bool thread_is_last_holder(const struct thread *thread, const struct thread_cont
 // Records the thread's sample for this slot. False if it, or one of its thread states, is gone.
 MUST_CHECK bool thread_sample(struct thread *thread, struct thread_context *context);
 
+// Names the peer that it waits on, if that was put off.
+void thread_find_peer(struct thread *thread, struct thread_context *context);
 // Moves its sample to the row and dictionary that it should now have; `from` holds its ids.
 void thread_restate(struct thread *thread, struct thread_context *context,
                     const struct dictionary *from);

@@ -1,5 +1,6 @@
 #include "ctl/counters.h"
 
+#include "common/text.h"
 #include "ctl/table.h"
 
 enum figure {
@@ -180,4 +181,23 @@ void counters_add_json(const struct profile *profile, cJSON *array)
         if (sum->limit)
             cJSON_AddNumberToObject(object, "limit", (double)sum->limit * style->scale);
     }
+}
+
+void counters_print_engines(const struct profile *profile)
+{
+    double engines = 0, python = 0;
+    const char *name = NULL;
+    array_each(sum, &profile->counters) {
+        if (sum->gauge != WIRE__GAUGE__CPU || sum->process == WHOLE_NODE)
+            continue;
+        const struct process_row *row = &profile->processes.items[sum->process].row;
+        bool is_engine = row->role == WIRE__ROLE__ENGINE;
+        *(is_engine ? &engines : &python) +=
+            (double)sum->mean / PER_MILLE * seconds_from_ns(sum->length_ns);
+        name = is_engine ? dictionary_string(&profile->dictionary, row->title) : name;
+    }
+    char printable[64];
+    text_copy_printable(printable, sizeof printable, name ? name : "");
+    if (name)
+        printf("Python used %.1f s of CPU, and %s beside it %.1f s\n", python, printable, engines);
 }

@@ -15,7 +15,8 @@ struct diff {
     const struct command_spec *command;
     struct reader_flags both, own[2];
     text_list more_runs;
-    int64_t at_ns, top;
+    struct moment at;
+    int64_t top;
     int basis;
     double fail_over_percent;
     const char *output;
@@ -29,13 +30,14 @@ struct diff {
 
 static bool picks_processes(const struct selection *selection)
 {
-    return selection->nodes.count || selection->pids.count || selection->labels.count;
+    return selection->nodes.count || selection->pids.count || selection->labels.count ||
+           selection->jobs.count || selection->ranks.count;
 }
 
 static bool picks_anything(const struct selection *selection)
 {
-    return picks_processes(selection) || selection->task || selection->from_ns ||
-           selection->to_ns != INT64_MAX;
+    return picks_processes(selection) || selection->task || selection->from.kind ||
+           selection->to.kind;
 }
 
 // A side's own selector replaces the common one.
@@ -45,8 +47,10 @@ static struct selection combine(struct selection both, const struct selection *o
     both.pids = own->pids.count ? own->pids : both.pids;
     both.labels = own->labels.count ? own->labels : both.labels;
     both.task = own->task ? own->task : both.task;
-    both.from_ns = own->from_ns ? own->from_ns : both.from_ns;
-    both.to_ns = own->to_ns != INT64_MAX ? own->to_ns : both.to_ns;
+    both.from = own->from.kind ? own->from : both.from;
+    both.jobs = own->jobs.count ? own->jobs : both.jobs;
+    both.ranks = own->ranks.count ? own->ranks : both.ranks;
+    both.to = own->to.kind ? own->to : both.to;
     return both;
 }
 
@@ -66,13 +70,13 @@ static const char *choose_sides(struct diff *diff)
         if (is_one_run && !picks_processes(own) && picks_processes(other))
             diff->sides[side].selection.unless = other;
     }
-    if (diff->at_ns) {
-        diff->sides[BEFORE].selection.to_ns = diff->at_ns;
-        diff->sides[AFTER].selection.from_ns = diff->at_ns;
+    if (diff->at.kind) {
+        diff->sides[BEFORE].selection.to = diff->at;
+        diff->sides[AFTER].selection.from = diff->at;
     }
-    if (diff->at_ns && !is_one_run)
+    if (diff->at.kind && !is_one_run)
         return "--at cuts one run in two, so give only one";
-    if (is_one_run && !diff->at_ns && !picks_anything(&diff->own[BEFORE].selection) &&
+    if (is_one_run && !diff->at.kind && !picks_anything(&diff->own[BEFORE].selection) &&
         !picks_anything(&diff->own[AFTER].selection))
         return "give a second run, or split this one with --at, --b-node or the like";
     return NULL;
@@ -149,9 +153,11 @@ static bool open_the_other(struct profile *before, void *context, struct error *
     {letter "-pid", 0, "PID", "as --pid", true, .integers = &(selection).pids, .min = 1,           \
      .max = INT32_MAX},                                                                            \
     {letter "-label", 0, "KEY=VALUE", "as --label", true, .texts = &(selection).labels},           \
+    {letter "-job", 0, "NAME", "as --job", true, .texts = &(selection).jobs},                      \
+    {letter "-rank", 0, "N", "as --rank", true, .texts = &(selection).ranks},                      \
     {letter "-task", 0, "GLOB", "as --task", true, .text = &(selection).task},                     \
-    {letter "-from", 0, "T", "as --from", true, .duration_ns = &(selection).from_ns},              \
-    {letter "-to", 0, "T", "as --to", true, .duration_ns = &(selection).to_ns}
+    {letter "-from", 0, "T", "as --from", true, .moment = &(selection).from},                      \
+    {letter "-to", 0, "T", "as --to", true, .moment = &(selection).to}
 // clang-format on
 
 int command_diff(char **argv)
@@ -162,8 +168,7 @@ int command_diff(char **argv)
                         .basis = ANY_BASIS,
                         .fail_over_percent = -1};
     const struct option_spec options[] = {
-        {"at", 0, "T", "compare what came before T with what came after", true,
-         .duration_ns = &diff.at_ns, .min = 1},
+        {"at", 0, "T", "compare what came before T with what came after", true, .moment = &diff.at},
         {"per", 0, "WHAT", "what is taken to be equal (default: as the runs suggest)", true,
          .choice = &diff.basis, .choices = basis_names},
         {"fail-over", 0, "PERCENT", "exit with 1 if anything grew by more of A's time", true,

@@ -4,8 +4,8 @@
 #include "ctl/reader.h"
 #include "ctl/table.h"
 #include "export/summary.h"
+#include "rules/paths.h"
 
-#include "facts/stack_class.h"
 #include <ctype.h>
 
 static const struct {
@@ -40,16 +40,20 @@ static void add_task_figures(struct table *table, const struct task_stats *tasks
     add_seconds(table, tasks->median_ns);
     add_seconds(table, tasks->p99_ns);
     add_seconds(table, tasks->longest_ns);
-    add_mebibytes(table, tasks->peak_kib);
 }
 
-static void add_times(struct table *table, const struct ranking *ranking, const struct ranked *row,
-                      bool has_total)
+// A table of functions has a row for it.
+static bool shows_collection(const struct ranking *ranking)
+{
+    return ranking->has_cpu && ranking->sums[METRIC_GC] > 0;
+}
+
+static void add_times(struct table *table, const struct ranking *ranking, const struct ranked *row)
 {
     table_add_cell(table, "%.1f%%",
                    100 * row->self[METRIC_TIME] / MAX(ranking->sums[METRIC_TIME], 1));
     add_seconds(table, row->self[METRIC_TIME]);
-    if (has_total)
+    if (ranking->has_totals)
         add_seconds(table, row->total[METRIC_TIME]);
     for (size_t i = 0; i < COUNT_OF(state_columns); i++)
         add_seconds(table, sum_states(row->by_state_ns, state_columns[i].states));
@@ -57,6 +61,8 @@ static void add_times(struct table *table, const struct ranking *ranking, const 
         add_seconds(table, row->cpu_ns);
     if (ranking->has_starvation)
         add_seconds(table, row->starved_ns);
+    if (shows_collection(ranking))
+        add_seconds(table, row->self[METRIC_GC]);
     if (ranking->sums[METRIC_GPU])
         add_seconds(table, row->self[METRIC_GPU]);
     add_mebibytes(table, row->self[METRIC_MEMORY]);
@@ -70,7 +76,7 @@ static void add_amounts(struct table *table, const struct ranking *ranking,
         metric_specs[metric].is_memory ? add_mebibytes : add_seconds;
     table_add_cell(table, "%.1f%%", 100 * row->self[metric] / MAX(ranking->sums[metric], 1));
     add(table, row->self[metric]);
-    if (ranking->by <= RANK_LINE)
+    if (ranking->has_totals)
         add(table, row->total[metric]);
     if (metric == METRIC_GPU)
         add_mebibytes(table, (double)row->gpu_kib);
@@ -105,8 +111,8 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
 {
     bool is_time = ranking->metric == METRIC_TIME, is_memory = ranking->metric == METRIC_MEMORY;
     table_add_column(table, "SHARE", true);
-    table_add_column(table, by <= RANK_LINE ? "SELF" : is_memory ? "GROWTH" : "TIME", true);
-    if (by <= RANK_LINE)
+    table_add_column(table, ranking->has_totals ? "SELF" : is_memory ? "GROWTH" : "TIME", true);
+    if (ranking->has_totals)
         table_add_column(table, "TOTAL", true);
     for (size_t i = 0; is_time && i < COUNT_OF(state_columns); i++)
         table_add_column(table, state_columns[i].heading, true);
@@ -114,6 +120,8 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
         table_add_column(table, "CPU", true);
     if (is_time && ranking->has_starvation)
         table_add_column(table, "STARVED", true);
+    if (is_time && shows_collection(ranking))
+        table_add_column(table, "GC", true);
     if (is_time && ranking->sums[METRIC_GPU])
         table_add_column(table, "~GPU", true);
     if (is_time)
@@ -125,9 +133,11 @@ static void add_columns(struct table *table, const struct ranking *ranking, enum
         table_add_column(table, "PEAK-SHARED", true);
         table_add_column(table, "LIMIT", true);
     }
-    static const char *const task_headings[] = {"COUNT", "MEDIAN", "P99", "MAX", "PEAK-MiB"};
-    for (size_t i = 0; by == RANK_TASK && i < COUNT_OF(task_headings); i++)
+    static const char *const task_headings[] = {"COUNT", "MEDIAN", "P99", "MAX"};
+    for (size_t i = 0; ranking->has_durations && i < COUNT_OF(task_headings); i++)
         table_add_column(table, task_headings[i], true);
+    if (by == RANK_TASK)
+        table_add_column(table, "PEAK-MiB", true);
     if (has_suspensions(ranking))
         table_add_column(table, "SUSPENDED", true);
     table_add_column(table, heading, false);
@@ -138,18 +148,21 @@ void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
     enum rank_by by = ranking->by;
     struct table table = {0};
     char heading[32] = {0};
-    for (size_t i = 0; rank_by_names[by][i] && i < sizeof heading - 1; i++)
-        heading[i] = (char)toupper(rank_by_names[by][i]);
+    const char *name = ranking->label_key ? ranking->label_key : rank_by_names[by];
+    for (size_t i = 0; name[i] && i < sizeof heading - 1; i++)
+        heading[i] = (char)toupper((unsigned char)name[i]);
     add_columns(&table, ranking, by, heading);
     bool shows_suspensions = has_suspensions(ranking);
     size_t shown = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
     for (const struct ranked *row = ranking->rows.items; shown--; row++) {
         if (ranking->metric == METRIC_TIME)
-            add_times(&table, ranking, row, by <= RANK_LINE);
+            add_times(&table, ranking, row);
         else
             add_amounts(&table, ranking, row);
-        if (by == RANK_TASK)
+        if (ranking->has_durations)
             add_task_figures(&table, &row->tasks);
+        if (by == RANK_TASK)
+            add_mebibytes(&table, row->tasks.peak_kib);
         if (shows_suspensions)
             add_seconds(&table, row->tasks.suspended_ns);
         add_name(&table, row);
@@ -246,7 +259,10 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
 
 void ranking_add_json(const struct ranking *ranking, size_t limit, cJSON *report)
 {
-    cJSON_AddStringToObject(report, "by", rank_by_names[ranking->by]);
+    char by[160];
+    snprintf(by, sizeof by, "%s%s", ranking->label_key ? "label:" : "",
+             ranking->label_key ? ranking->label_key : rank_by_names[ranking->by]);
+    cJSON_AddStringToObject(report, "by", by);
     cJSON_AddStringToObject(report, "metric", metric_names[ranking->metric]);
     cJSON_AddStringToObject(report, "state", name_states(ranking->states));
     cJSON_AddNumberToObject(report, "seconds", ranking->sums[METRIC_TIME] / SECOND);

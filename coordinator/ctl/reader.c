@@ -52,6 +52,9 @@ void reader_flags_fini(struct reader_flags *flags)
     array_fini(&flags->selection.pids);
     array_fini(&flags->selection.labels);
     array_fini(&flags->selection.conditions);
+    array_fini(&flags->selection.jobs);
+    array_fini(&flags->selection.ranks);
+    array_fini(&flags->selection.own);
 }
 
 static int conclude(struct profile *profile)
@@ -70,7 +73,8 @@ static int conclude(struct profile *profile)
 int reader_run(const struct command_spec *command, const struct reader_flags *flags,
                profile_reader *read, void *context)
 {
-    if (flags->selection.from_ns >= flags->selection.to_ns)
+    struct moment from = flags->selection.from, to = flags->selection.to;
+    if (to.kind == MOMENT_AFTER_START && from.kind <= to.kind && from.ns >= to.ns)
         return options_complain(command, "--from must be before --to");
     struct error error;
     if (!labels_parse(&flags->selection.labels, &(struct labels){0}, &error))

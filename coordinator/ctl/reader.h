@@ -29,19 +29,24 @@ const char *name_states(unsigned states); // those of some choice
     {"label", .value_name = "KEY=VALUE", .texts = &(flags)->selection.labels,                     \
      .never_from_environment = true, .help = "only processes with this label; repeatable"},       \
     {"where", .value_name = "NAME=GLOB", .texts = &(flags)->selection.conditions,                 \
-     .never_from_environment = true, .help = "only this role, state, own-line or package; repeatable"}, \
+     .never_from_environment = true, .help = "only this role, state, wait, span, own-line or package; repeatable"}, \
+    {"job", .value_name = "NAME", .texts = &(flags)->selection.jobs,                              \
+     .never_from_environment = true, .help = "only this job, by its name or id; repeatable"},     \
+    {"rank", .value_name = "N", .texts = &(flags)->selection.ranks,                               \
+     .never_from_environment = true, .help = "only this rank; repeatable"},                       \
+    OWN_OPTION(&(flags)->selection.own),                                                          \
     {"task", .value_name = "GLOB", .text = &(flags)->selection.task,                              \
      .never_from_environment = true, .help = "only tasks whose key or group matches"},                     \
-    {"from", .value_name = "T", .duration_ns = &(flags)->selection.from_ns,                       \
-     .never_from_environment = true, .help = "only from T after the run's start"},                \
-    {"to", .value_name = "T", .duration_ns = &(flags)->selection.to_ns,                           \
-     .never_from_environment = true, .help = "only until T after it"},                            \
+    {"from", .value_name = "T", .moment = &(flags)->selection.from,                               \
+     .never_from_environment = true, .help = "only from T: 5m, -10m, 02:00 or a date"},             \
+    {"to", .value_name = "T", .moment = &(flags)->selection.to,                                   \
+     .never_from_environment = true, .help = "only until T"}         ,                            \
     {"state", .value_name = "STATE", .choice = &(flags)->state, .choices = state_choices,         \
      .never_from_environment = true, .help = (state_help)}
 
 #define METRIC_OPTION(metric)                                                                     \
     {"metric", .value_name = "METRIC", .choice = (metric), .choices = metric_names,               \
-     .never_from_environment = true, .help = "time, the growth of memory, or GPU time"}
+     .never_from_environment = true, .help = "time, the growth of memory, GPU time, or garbage collection"}
 // clang-format on
 
 typedef bool profile_reader(struct profile *profile, void *context, struct error *error);

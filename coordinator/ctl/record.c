@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "ctl/ranking.h"
 #include "link/loop.h"
+#include "rules/rulebook.h"
 #include "service/service.h"
 
 #include <inttypes.h>
@@ -19,6 +20,7 @@
 struct session {
     struct service_settings settings;
     integer_list pids;
+    text_list rule_files, own;
     struct job job; // with no argv if there is none
 
     uv_loop_t loop;
@@ -74,6 +76,10 @@ static void list_arguments(const struct session *session, const char *program, i
         snprintf(text, sizeof text, "--pid=%" PRId64, *pid);
         array_push(words, arena_text(arena, text));
     }
+    array_each(file, &session->rule_files)
+        array_push(words, arena_format(arena, "--rules=%s", *file));
+    array_each(package, &session->own)
+        array_push(words, arena_format(arena, "--own=%s", *package));
     if (session->job.argv) {
         array_push(words, arena_format(arena, "--supervisor-fd=%d", session->job.supervisor_fd));
         array_push(words, "--");
@@ -195,6 +201,16 @@ static int record(struct session *session)
     return status;
 }
 
+// The agent would refuse them too, but only once the run had begun.
+static bool check_rules(const struct session *session, struct error *error)
+{
+    struct rulebook rules;
+    rulebook_init(&rules);
+    bool is_sound = rulebook_add_users(&rules, &session->rule_files, &session->own, error);
+    rulebook_fini(&rules);
+    return is_sound;
+}
+
 int command_record(char **argv)
 {
     struct session session = {
@@ -204,6 +220,8 @@ int command_record(char **argv)
         {"pid", .value_name = "PID", .integers = &session.pids, .min = 1, .max = INT32_MAX,
          .help = "profile this running process and its descendants; repeatable",
          .never_from_environment = true},
+        RULES_OPTION(&session.rule_files),
+        OWN_OPTION(&session.own),
         SAMPLING_OPTIONS(&session.settings.flags),
         {0},
     };
@@ -220,10 +238,13 @@ int command_record(char **argv)
     struct run_settings checked = run_settings_default();
     if (options_parse(&command, argv, &status))
         status = !session.pids.count != !session.job.argv &&
-                         run_flags_apply(&session.settings.flags, &checked, &error)
+                         run_flags_apply(&session.settings.flags, &checked, &error) &&
+                         check_rules(&session, &error)
                      ? record(&session)
                      : options_complain(&command, error.text);
     array_fini(&session.settings.flags.labels);
     array_fini(&session.pids);
+    array_fini(&session.rule_files);
+    array_fini(&session.own);
     return status;
 }

@@ -17,6 +17,7 @@
 struct report_flags {
     struct reader_flags reader;
     int by, metric;
+    const char *label_key;
     int64_t top;
     bool json, is_quick, shows_plumbing;
 };
@@ -46,6 +47,7 @@ static void print_text(const struct profile *profile, const struct ranking *rank
            threads, text_plural(threads), buffer_text(&covers));
     buffer_fini(&covers);
     ranking_print_states(ranking, stdout);
+    counters_print_engines(profile);
     putchar('\n');
     print_findings(profile, findings);
     size_t limit = flags->top < 0 ? DEFAULT_ROWS : (size_t)flags->top;
@@ -96,8 +98,12 @@ static bool report(struct profile *profile, void *context, struct error *error)
     struct ranking ranking;
     struct coverage coverage;
     struct findings findings;
-    struct ranking_options options = {flags->by, flags->metric,
-                                      states_of_choice(flags->reader.state), flags->shows_plumbing};
+    // A wait is ranked by the time that is spent in it.
+    unsigned states = states_of_choice(flags->reader.state);
+    if (!states && flags->by == RANK_OF_LABEL(BY_WAIT))
+        states = BLOCKED_STATES;
+    struct ranking_options options = {flags->by, flags->metric, states, flags->shows_plumbing};
+    profile->label_key = flags->label_key;
     ranking_init(&ranking, profile, options);
     coverage_init(&coverage, profile);
     findings_init(&findings, profile, &coverage, !flags->is_quick);
@@ -119,7 +125,8 @@ int command_report(char **argv)
     struct report_flags flags = {READER_FLAGS_INIT, .top = -1};
     const struct option_spec options[] = {
         {"by", .value_name = "WHAT", .choice = &flags.by, .choices = rank_by_names,
-         .help = "what a row is (default function)", .never_from_environment = true},
+         .choice_detail = &flags.label_key, .help = "what a row is (default function)",
+         .never_from_environment = true},
         METRIC_OPTION(&flags.metric),
         {"top", .value_name = "N", .integer = &flags.top, .max = INT32_MAX,
          .help = "show N rows, or all for 0 (default 25; all in JSON)",

@@ -3,7 +3,7 @@ add_module(export
   SOURCES chrome.c curves.c dataset.c downsample.c dump_groups.c export.c findings.c flamegraph.c
           fold.c gzip.c html.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
           split.c summary.c tasks_csv.c timeline.c top_snapshot.c tracks.c ${messages}
-  USES codec common facts findings json model query wire
+  USES codec common facts findings json model query rules wire
   LIBRARIES PkgConfig::zlib)
 
 # The page's modules become one script, so each must come after those that it imports.

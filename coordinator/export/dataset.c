@@ -242,7 +242,10 @@ static void write_owners(struct writer *writer)
     array_each(process, &profile->processes)
         ADD_NUMBERS(
             writer, process->node, process->row.pid, use_text(writer, role_name(process->row.role)),
-            use_string(writer, process->row.title), use_string(writer, process->row.labels));
+            use_string(writer, process->row.title),
+            use_text(writer, labels_without_hidden(dictionary_string(&writer->profile->dictionary,
+                                                                     process->row.labels))
+                                 .text));
     close_list(writer);
     open_list(writer, "threads");
     array_each(thread, &profile->threads)
@@ -281,7 +284,7 @@ static void write_tables(struct writer *writer)
     }
     close_list(writer);
     open_list(writer, "stacks");
-    struct stack_classes classes = {.dictionary = used};
+    struct stack_classes classes = {used, .rules = &writer->profile->rules};
     for (uint32_t i = 1; i < intern_count(&used->stacks); i++)
         ADD_NUMBERS(writer, i - dictionary_stack(used, i).parent, dictionary_stack(used, i).frame,
                     stack_classes_find(&classes, i).own == i);

@@ -46,9 +46,9 @@ struct dump_groups {
 struct dump_groups *dump_groups_create(const uint32_t *pids, size_t pid_count)
 {
     struct dump_groups *dump_groups = NEW(struct dump_groups);
-    *dump_groups =
-        (struct dump_groups){pids, pid_count, .classes.dictionary = &dump_groups->dictionary,
-                             .problems = cJSON_CreateArray()};
+    *dump_groups = (struct dump_groups){
+        pids, pid_count, .classes = {&dump_groups->dictionary, .rules = rulebook_of_frameworks()},
+        .problems = cJSON_CreateArray()};
     dictionary_init(&dump_groups->dictionary);
     return dump_groups;
 }
@@ -141,7 +141,7 @@ static void describe_member(const struct dictionary *dictionary, const struct me
     cJSON_AddStringToObject(object, "node", member->node);
     cJSON_AddNumberToObject(object, "pid", process.pid);
     cJSON_AddStringToObject(object, "role", role_name(process.role));
-    if (labels_find(labels, "torch.rank", &rank) || labels_find(labels, "slurm.rank", &rank))
+    if (role_can_have_a_rank(process.role) && labels_find_rank(labels, &rank))
         cJSON_AddStringToObject(object, "rank", rank.value);
     if (member->sample.task != EMPTY_STRING)
         cJSON_AddStringToObject(object, "task", dictionary_string(dictionary, member->sample.task));

@@ -49,6 +49,7 @@ cJSON *findings_to_json(const struct findings *findings)
         cJSON *object = json_add_object(array);
         add_text(object, "kind", finding->kind);
         add_text(object, "message", finding->message);
+        add_text(object, "job", finding->job);
         add_text(object, "node", finding->node);
         if (finding->pid)
             cJSON_AddNumberToObject(object, "pid", finding->pid);

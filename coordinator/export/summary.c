@@ -22,7 +22,8 @@ static void describe_process(const struct listed_process *process, cJSON *object
     cJSON_AddStringToObject(object, "python", process->python);
     cJSON_AddStringToObject(object, "command", process->command);
     cJSON *labels = cJSON_AddObjectToObject(object, "labels");
-    const char *cursor = process->labels;
+    struct labels shown = labels_without_hidden(process->labels);
+    const char *cursor = shown.text;
     for (struct label label; labels_next(&cursor, &label);)
         cJSON_AddStringToObject(labels, label.key, label.value);
 }
@@ -64,6 +65,19 @@ static void add_deaths(const struct profile *profile, cJSON *array)
     deaths_fini(&deaths);
 }
 
+static void add_place_in_job(const struct jobs *jobs, const struct node_row *node,
+                             const struct listed_process *process, cJSON *object)
+{
+    const struct job_member *member = jobs_find(jobs, node->id, process->pid, process->start_ticks);
+    if (!member)
+        return;
+    if (member->job != NO_JOB)
+        cJSON_AddStringToObject(object, "job", jobs->names.items[member->job].whole);
+    if (member->rank)
+        cJSON_AddStringToObject(object, "rank", member->rank);
+    json_add_number_or_null(object, "parent", member->parent, member->parent);
+}
+
 static void add_processes(const struct profile *profile, const struct node_row *node, cJSON *array)
 {
     struct arena texts = {0};
@@ -73,6 +87,7 @@ static void add_processes(const struct profile *profile, const struct node_row *
     array_each(process, &processes) {
         cJSON *object = json_add_object(array);
         describe_process(process, object);
+        add_place_in_job(&profile->jobs, node, process, object);
         json_add_memory(object, "peak_memory_bytes", process->peak_kib);
         json_add_memory(object, "memory_limit_bytes", process->limit_kib);
         cJSON_AddBoolToObject(object, "sampled",
@@ -188,6 +203,7 @@ cJSON *summary_create(struct profile *profile, bool wants_causes)
     struct coverage coverage;
     struct findings findings;
     coverage_init(&coverage, profile);
+    profile_load_jobs(profile);
     findings_init(&findings, profile, &coverage, wants_causes);
     bool is_complete = true;
     array_each(finding, &findings.list)

@@ -26,9 +26,9 @@ static void rename_process(struct tracks *tracks, uint32_t index)
     const struct profile_process *process = &tracks->profile->processes.items[index];
     buffer_truncate(&tracks->text, 0);
     profile_label_process(tracks->profile, index, &tracks->text);
-    name_process(tracks, pid_of(tracks, index),
-                 dictionary_string(&tracks->profile->dictionary, process->row.labels),
-                 2 * process->node + 1);
+    struct labels shown =
+        labels_without_hidden(dictionary_string(&tracks->profile->dictionary, process->row.labels));
+    name_process(tracks, pid_of(tracks, index), shown.text, 2 * process->node + 1);
 }
 
 uint32_t tracks_pid_of_process(struct tracks *tracks, uint32_t process)

@@ -2,9 +2,10 @@
 
 #include "common/text.h"
 
-void code_sites_init(struct code_sites *sites, struct dictionary *dictionary)
+void code_sites_init(struct code_sites *sites, struct dictionary *dictionary,
+                     const struct rulebook *rules)
 {
-    *sites = (struct code_sites){dictionary, .classes.dictionary = dictionary};
+    *sites = (struct code_sites){dictionary, .classes = {dictionary, .rules = rules}};
 }
 
 void code_sites_fini(struct code_sites *sites)
@@ -34,6 +35,8 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
     struct dictionary *dictionary = sites->dictionary;
     struct stack_class class = stack_classes_find(&sites->classes, stack);
     struct code_site site = {.activity = class.activity, .is_own = class.own != EMPTY_STACK};
+    site.is_collecting = class.is_collecting;
+    site.is_on_an_event_loop = class.is_own_on_a_loop;
     site.is_client = class.framework && class.framework->has_plain_clients;
     struct frame frame =
         leaf_of(dictionary, site.is_own ? class.own : without_markers(dictionary, stack));

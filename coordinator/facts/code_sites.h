@@ -9,9 +9,11 @@ struct code_site {
     uint32_t function; // that frame without its line
     uint32_t callee;   // a string: the function that the line calls, if that is Python
     uint16_t activity;
-    uint16_t is_client; // of a framework with plain clients
     uint16_t is_own;
-    uint16_t delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
+    bool is_client;     // of a framework with plain clients
+    bool is_collecting; // garbage
+    bool is_on_an_event_loop;
+    bool delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
 };
 
 struct code_sites {
@@ -22,7 +24,8 @@ struct code_sites {
     ARRAY(uint32_t) by_stack; // plus 1
 };
 
-void code_sites_init(struct code_sites *sites, struct dictionary *dictionary);
+void code_sites_init(struct code_sites *sites, struct dictionary *dictionary,
+                     const struct rulebook *rules);
 void code_sites_fini(struct code_sites *sites);
 
 uint32_t code_sites_find(struct code_sites *sites, uint32_t stack);

@@ -76,6 +76,10 @@ const struct field_spec field_specs[FIELD_COUNT] = {
 
     [FIELD_CLOCK_ERROR_NS] = {.type = TYPE_MOST},
     [FIELD_PERIOD_NS] = {.type = TYPE_MOST},
+
+    [FIELD_WAIT] = {.type = TYPE_STRING},
+    [FIELD_SPAN] = {.type = TYPE_STRING},
+    [FIELD_GC_NS] = {.type = TYPE_SUM},
 };
 
 #define TASK_LABELS \
@@ -89,7 +93,8 @@ field_set fields_recorded(enum fact_kind kind)
     static const field_set by_kind[FACT_KIND_COUNT] = {
         [FACTS_SAMPLES] = TASK_LABELS | FIELD(STACK) | FIELD(STATE) | FIELD(THREAD_ROLE) |
                           FIELD(CPU_NS) | FIELD(CHANGE_KIB) | FIELD(GPU_NS) | FIELD(GPU_KIB) |
-                          FIELD(TASK_ENTRIES) | FIELD(FUNCTION_ENTRIES),
+                          FIELD(TASK_ENTRIES) | FIELD(FUNCTION_ENTRIES) | FIELD(WAIT) |
+                          FIELD(SPAN) | FIELD(GC_NS),
         [FACTS_USAGE] = FIELD(THREAD_ROW) | FIELD(CPU_NS) | FIELD(STARVED_NS),
         [FACTS_MEMORY] = FIELD(PRIVATE_KIB) | FIELD(SHARED_KIB) | FIELD(LIMIT),
         [FACTS_GAUGES] = FIELD(GAUGE) | FIELD(DEVICE) | FIELD(VALUE) | FIELD(LIMIT),

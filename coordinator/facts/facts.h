@@ -72,6 +72,10 @@ enum field {
 
     FIELD_CLOCK_ERROR_NS,
     FIELD_PERIOD_NS,
+
+    FIELD_WAIT, // these two are labels, as in struct sample
+    FIELD_SPAN,
+    FIELD_GC_NS,
     FIELD_COUNT,
 };
 

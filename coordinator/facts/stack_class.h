@@ -3,30 +3,7 @@
 #pragma once
 
 #include "model/dictionary.h"
-
-enum origin {
-    ORIGIN_NONE,     // a marker, native code, or a launcher
-    ORIGIN_STRING,   // `python -c`, or code that a library wrote
-    ORIGIN_PLUMBING, // frameworks, threads, event loops
-    ORIGIN_STANDARD, // the rest of Python's own library
-    ORIGIN_PACKAGE,
-    ORIGIN_USER,
-};
-
-// Of several in one stack, the last counts.
-enum activity {
-    ACTIVITY_OTHER,
-    ACTIVITY_QUEUEING,
-    ACTIVITY_LOADING,
-    ACTIVITY_SERIALIZING, // or sending the result
-    ACTIVITY_COLLECTIVE,  // a barrier or an all-reduce, which may spin as it waits
-    ACTIVITY_IMPORTING,
-};
-
-struct framework {
-    const char *path, *name;
-    bool has_plain_clients; // which only their stacks tell from other Python programs
-};
+#include "rules/paths.h"
 
 struct stack_class {
     // Each is the stack up to some frame, or EMPTY_STACK. A job that was installed has no frame of
@@ -37,19 +14,17 @@ struct stack_class {
 
     enum origin origin; // of the leaf
     enum activity activity;
-    const struct framework *framework; // the first that the stack enters, or null
+    const struct framework *framework;   // the first that the stack enters, or null
+    bool is_collecting;                  // garbage
+    bool is_on_a_loop, is_own_on_a_loop; // an event loop has called the leaf, and `own`
 };
 
 struct stack_classes {
     const struct dictionary *dictionary; // which may grow
+    const struct rulebook *rules;
     ARRAY(struct stack_class) by_stack;
     ARRAY(struct trait) by_frame;
 };
 
 struct stack_class stack_classes_find(struct stack_classes *classes, uint32_t stack);
 void stack_classes_fini(struct stack_classes *classes);
-
-// The last two parts of a path, which are enough to know a file by.
-const char *path_shorten(const char *path);
-// The top-level package or module that a file is part of.
-void path_append_package(const char *path, struct buffer *name);

@@ -77,12 +77,14 @@ static size_t length_without_number(const char *name)
 
 const char *task_group(const char *name, uint32_t task_source, struct buffer *group)
 {
-    const char *slash = strchr(name, '/');
+    const char *slash = strchr(name, '/'), *bracket = strrchr(name, '[');
     buffer_truncate(group, 0);
     if ((task_source & ~TASK_SOURCE_HELPER) == TASK_SOURCE_DASK)
         append_dask_prefix(name, group);
-    else if ((task_source & ~TASK_SOURCE_HELPER) == TASK_SOURCE_METAFLOW && slash) // run/step/task
+    else if ((task_source & ~TASK_SOURCE_HELPER) == TASK_SOURCE_PROCESS && slash) // run/step/task
         buffer_append(group, slash + 1, strcspn(slash + 1, "/"));
+    else if ((task_source & ~TASK_SOURCE_HELPER) >= TASK_SOURCE_RULE_ID && bracket)
+        buffer_append(group, name, bracket - name);
     else
         buffer_append(group, name,
                       task_source == TASK_SOURCE_ASYNCIO ? length_without_number(name)

@@ -1,6 +1,7 @@
 #include "facts/task_runs.h"
 
-#define BIN_BITS 8 // so durations in one bin differ by under 0.4%
+#define BIN_BITS 8                      // so durations in one bin differ by under 0.4%
+#define MAX_SUSPENSION_NS (10 * SECOND) // of a request; a longer one parts it in two
 
 void task_runs_fini(struct task_runs *runs)
 {
@@ -15,12 +16,17 @@ uint64_t process_identity(const struct dictionary *dictionary, uint32_t row)
     return hash_bytes(0, key, sizeof key);
 }
 
+static bool can_be_suspended(const struct task_run *run)
+{
+    return run->task_source == TASK_SOURCE_ASYNCIO || run->task_source == TASK_SOURCE_COROUTINE;
+}
+
 void task_runs_add(struct task_runs *runs, struct task_run run, const char *name)
 {
     run.name = intern_add_text(&runs->names, name);
     run.process = process_identity(runs->dictionary, run.process_row);
     // An asyncio task is one run, however often it is suspended.
-    if (run.task_source == TASK_SOURCE_ASYNCIO)
+    if (can_be_suspended(&run))
         run.owner = hash_mix(~run.process, run.name);
     else if (!run.is_exact)
         run.owner = hash_mix(run.process, dictionary_thread(runs->dictionary, run.thread_row).tid);
@@ -59,7 +65,8 @@ bool task_run_continues(const struct task_run *run, const struct task_run *next,
         return false;
     // A Metaflow task is its whole process. A Dask key hardly runs twice in a row, and recordings
     // of format 1 can have false starts within one run of it.
-    return run->task_source == TASK_SOURCE_METAFLOW || run->task_source == TASK_SOURCE_ASYNCIO ||
+    return run->task_source == TASK_SOURCE_PROCESS || run->task_source == TASK_SOURCE_ASYNCIO ||
+           (run->task_source == TASK_SOURCE_COROUTINE && gap_ns < MAX_SUSPENSION_NS) ||
            (run->task_source == TASK_SOURCE_DASK && gap_ns < 3 * period_ns / 2) ||
            (!next->begins_task && gap_ns < period_ns / 2 + SEAM_NS);
 }
@@ -146,17 +153,17 @@ bool task_run_is_own(const struct task_run *run)
 
 bool task_run_is_whole(const struct task_run *run, struct time_range covered, int64_t period_ns)
 {
-    int64_t margin_ns = 2 * period_ns + SEAM_NS;
-    return run->task_source != TASK_SOURCE_METAFLOW &&
+    int64_t margin_ns =
+        SEAM_NS + (run->task_source == TASK_SOURCE_COROUTINE ? MAX_SUSPENSION_NS : 2 * period_ns);
+    return run->task_source != TASK_SOURCE_PROCESS &&
            run->time.start_ns > covered.start_ns + margin_ns &&
            run->time.end_ns < covered.end_ns - margin_ns;
 }
 
 int64_t task_run_suspended_ns(const struct task_run *run)
 {
-    return run->task_source == TASK_SOURCE_ASYNCIO
-               ? MAX(run->time.end_ns - run->time.start_ns - run->on_stack_ns, 0)
-               : UNMEASURED;
+    return can_be_suspended(run) ? MAX(run->time.end_ns - run->time.start_ns - run->on_stack_ns, 0)
+                                 : UNMEASURED;
 }
 
 // Bins are in order of duration: a floating-point number of microseconds, with a short mantissa.

@@ -28,7 +28,7 @@ static bool add_frame(struct dictionary *dictionary, char *text, uint32_t *stack
 static void set_line(struct analysis *analysis, struct finding *finding, const char *last_stack)
 {
     struct dictionary dictionary;
-    struct stack_classes classes = {.dictionary = &dictionary};
+    struct stack_classes classes = {&dictionary, .rules = &analysis->profile->rules};
     dictionary_init(&dictionary);
     cJSON *frames = cJSON_AddArrayToObject(finding->evidence, "stack");
     uint32_t stack = EMPTY_STACK;

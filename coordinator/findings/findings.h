@@ -16,6 +16,7 @@ struct finding {
     bool is_loss;  // samples were taken, and are not here
 
     // Where, and when. What does not apply is null or 0.
+    const char *job; // if the run has several
     const char *node, *task, *key, *function, *file;
     uint32_t pid, line;
     struct time_range when;

@@ -53,8 +53,8 @@ static const char *advise(struct analysis *analysis, struct code_site site,
                    "meanwhile",
                    within);
     default:
-        return say(analysis, "waiting for I/O%s; fetch ahead, cache it, or do several at once",
-                   within);
+        return say(analysis, "waiting for %s%s; fetch ahead, cache it, or do several at once",
+                   say_wait(analysis, site), within);
     }
 }
 

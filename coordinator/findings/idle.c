@@ -1,6 +1,8 @@
 // Workers with no task, while their driver, client or scheduler is busy.
 #include "findings/rules.h"
 
+#include "model/role.h"
+
 #define MIN_SHARE 0.3
 #define MIN_IDLE 0.5
 #define MIN_ACTOR_USE 0.02
@@ -129,9 +131,8 @@ static struct leader find_leader(struct analysis *analysis, const struct idlenes
     for (uint32_t i = 0; i < profile->processes.count; i++) {
         uint32_t role = profile->processes.items[i].row.role;
         if (role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_SCHEDULER ||
-            role == WIRE__ROLE__PYTHON)
-            leaders[count++] =
-                (struct leader){i, role == WIRE__ROLE__PYTHON, .cpu_ns = leaders[i].cpu_ns};
+            role_is_plain(role))
+            leaders[count++] = (struct leader){i, role_is_plain(role), .cpu_ns = leaders[i].cpu_ns};
     }
     array_sort_items(leaders, count, sizeof *leaders, by_likelihood);
     for (size_t i = 0; i < MIN(count, LEADERS_ASKED); i++) {

@@ -72,27 +72,22 @@ struct cohort {
     struct waits waits; // of all cohorts
 };
 
-// A rank's children inherit its label, and its launcher may have had it first.
-static void enlist_ranks(struct analysis *analysis, const char *key, struct cohort *cohort)
+static const char *rank_of(struct analysis *analysis, uint32_t process)
 {
-    const struct profile *profile = analysis->profile;
-    struct intern ranks = {0};
-    array_each(process, &profile->processes) {
-        uint32_t index = process - profile->processes.items;
-        struct time_range seen = process->seen;
-        struct label label;
-        if (!labels_find(dictionary_string(&profile->dictionary, process->row.labels), key, &label))
-            continue;
-        struct member member = {index, say(analysis, "%.20s", label.value), seen,
-                                .seconds = time_range_seconds(seen)};
-        uint32_t number = intern_add_text(&ranks, label.value);
-        array_extend_to(&cohort->members, number);
-        struct member *known = &cohort->members.items[number];
-        if (!known->rank ||
-            process->row.start_ticks < profile->processes.items[known->process].row.start_ticks)
-            *known = member;
+    const struct job_member *member =
+        profile_find_member(analysis->profile, analysis->profile->processes.items[process].row_id);
+    return member && member->rank ? say(analysis, "%.20s", member->rank) : NULL;
+}
+
+static void enlist_ranks(struct analysis *analysis, struct cohort *cohort)
+{
+    for (uint32_t i = 0; i < analysis->profile->processes.count; i++) {
+        struct time_range seen = analysis->profile->processes.items[i].seen;
+        const char *rank = rank_of(analysis, i);
+        if (rank)
+            array_push(&cohort->members,
+                       (struct member){i, rank, seen, .seconds = time_range_seconds(seen)});
     }
-    intern_fini(&ranks);
 }
 
 static int by_waiting(const void *a, const void *b)
@@ -210,9 +205,7 @@ void find_slow_ranks(struct analysis *analysis)
 {
     const struct run_stats *stats = analysis->stats;
     struct cohort cohort = {EMPTY_STRING, .members = {0}};
-    enlist_ranks(analysis, "torch.rank", &cohort);
-    if (!cohort.members.count)
-        enlist_ranks(analysis, "slurm.rank", &cohort);
+    enlist_ranks(analysis, &cohort);
     bool is_found = judge(analysis, &cohort);
 
     // They must run side by side, and for most of the run.
@@ -221,8 +214,9 @@ void find_slow_ranks(struct analysis *analysis)
         const struct worker_task_stats *worker = &stats->workers.items[i];
         cohort.group = worker->group;
         if (worker->count <= MAX_TASKS_OF_A_RANK && worker->seconds > long_seconds)
-            array_push(&cohort.members, (struct member){worker->process, NULL, worker->span,
-                                                        .seconds = worker->seconds});
+            array_push(&cohort.members,
+                       (struct member){worker->process, rank_of(analysis, worker->process),
+                                       worker->span, .seconds = worker->seconds});
         if (cohort.members.count &&
             (i + 1 == stats->workers.count || worker[1].group != worker->group))
             is_found = judge(analysis, &cohort);

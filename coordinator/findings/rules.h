@@ -27,8 +27,8 @@ struct analysis {
 
 typedef void rule(struct analysis *analysis);
 rule find_deaths, find_gaps;
-rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hotspot, find_idleness,
-    find_memory, find_serialization, find_slow_ranks, find_stragglers;
+rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_held_event_loop,
+    find_hotspot, find_idleness, find_memory, find_serialization, find_slow_ranks, find_stragglers;
 
 // In rules.c.
 
@@ -64,5 +64,7 @@ const char *say_string(struct analysis *analysis, uint32_t string);
 const char *say_seconds(struct analysis *analysis, double seconds);
 const char *say_memory(struct analysis *analysis, double kib);
 const char *say_process(struct analysis *analysis, uint32_t process); // and its node
+const char *say_wait(struct analysis *analysis,
+                     struct code_site site); // what its line mostly waits on
 const char *say_line(struct analysis *analysis, struct code_site site);
 const char *say_line_and_task(struct analysis *analysis, struct top_line top);

@@ -56,6 +56,35 @@ const char *say_line(struct analysis *analysis, struct code_site site)
                : say(analysis, "%s (%.200s:%u)", function, file, frame.line);
 }
 
+const char *say_wait(struct analysis *analysis, struct code_site site)
+{
+    struct aggregate sums;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES,
+                              {.states = BLOCKED_STATES},
+                              {BY_SITE, BY_WAIT},
+                              .metrics = FIELD(WALL_NS)},
+              &sums);
+    uint32_t most = EMPTY_STRING;
+    double most_ns = 0;
+    for (size_t row = 0; row < sums.count; row++) {
+        const uint32_t *key = aggregate_key(&sums, row);
+        if (code_sites_get(analysis->sites, key[0]).frame == site.frame &&
+            aggregate_get(&sums, row, FIELD_WALL_NS) > most_ns) {
+            most = key[1];
+            most_ns = aggregate_get(&sums, row, FIELD_WALL_NS);
+        }
+    }
+    aggregate_fini(&sums);
+    const char *wait = say_string(analysis, most);
+    return text_equal(wait, state_name(STATE_SLEEP)) || text_equal(wait, state_name(STATE_LOCK))
+               ? say(analysis, "a %s", wait)
+           : !*wait || text_equal(wait, state_name(STATE_IO)) ||
+                   text_equal(wait, state_name(STATE_BLOCKED))
+               ? "I/O"
+               : wait;
+}
+
 const char *say_line_and_task(struct analysis *analysis, struct top_line top)
 {
     const char *line = say_line(analysis, top.site);

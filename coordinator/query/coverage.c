@@ -86,9 +86,12 @@ void coverage_describe(const struct coverage *coverage, const struct profile *pr
         partial += coverage->nodes[i].ranges.count && !coverage_is_throughout(coverage, i);
     buffer_format(text, "Covers %zu of %zu node%s", coverage->covered, profile->nodes.count,
                   text_plural(profile->nodes.count));
-    if (coverage->covered)
-        buffer_format(text, ", from %.1f s to %.1f s", seconds_from_ns(coverage->whole.start_ns),
+    if (coverage->covered) {
+        buffer_format(text, ", from %.1f s to %.1f s (", seconds_from_ns(coverage->whole.start_ns),
                       seconds_from_ns(coverage->whole.end_ns));
+        profile_label_times(profile, coverage->whole, text);
+        buffer_append_text(text, ")");
+    }
     if (partial)
         buffer_format(text, ", but %zu only in part:", partial);
     buffer_append_text(text, "\n");

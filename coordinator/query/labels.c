@@ -17,13 +17,55 @@ static uint32_t node_of(struct profile *profile, uint32_t process_row)
     return dictionary_process(&profile->dictionary, process_row).node;
 }
 
-static uint32_t role_of(struct profile *profile, uint32_t process_row)
+static uint32_t job_of(struct profile *profile, uint32_t process_row)
 {
-    return dictionary_add_string(
-        &profile->dictionary,
-        role_name(dictionary_process(&profile->dictionary, process_row).role));
+    const struct job_member *member = profile_find_member(profile, process_row);
+    return dictionary_add_string(&profile->dictionary,
+                                 profile->jobs.names.items[member ? member->job : NO_JOB].whole);
 }
 
+static uint32_t rank_of(struct profile *profile, uint32_t process_row)
+{
+    const struct job_member *member = profile_find_member(profile, process_row);
+    return dictionary_add_string(&profile->dictionary,
+                                 member && member->rank ? member->rank : "[no rank]");
+}
+
+static uint32_t role_of(struct profile *profile, uint32_t process_row)
+{
+    const struct job_member *member = profile_find_member(profile, process_row);
+    return dictionary_add_string(
+        &profile->dictionary,
+        member ? member->process.role
+               : role_name(dictionary_process(&profile->dictionary, process_row).role));
+}
+
+static uint32_t process_label_of(struct profile *profile, uint32_t process_row)
+{
+    struct dictionary *dictionary = &profile->dictionary;
+    struct label label;
+    bool has = labels_find(
+        dictionary_string(dictionary, dictionary_process(dictionary, process_row).labels),
+        profile->label_key, &label);
+    return dictionary_add_string(dictionary, has ? label.value : "[no such label]");
+}
+
+static uint32_t span_of(struct profile *profile, uint32_t span)
+{
+    return span ? span : dictionary_add_string(&profile->dictionary, NO_SPAN);
+}
+
+// Its state says what a wait with no name is, so the two come as one number.
+static uint32_t wait_of(struct profile *profile, uint32_t both)
+{
+    enum state state = both % STATE_COUNT;
+    return both >= STATE_COUNT
+               ? both / STATE_COUNT
+               : dictionary_add_string(&profile->dictionary, state == STATE_GIL_WAIT ? "the GIL"
+                                                             : state_is_running(state)
+                                                                 ? "[not waiting]"
+                                                                 : state_name(state));
+}
 static uint32_t state_of(struct profile *profile, uint32_t state)
 {
     return dictionary_add_string(&profile->dictionary, state_name(state));
@@ -56,7 +98,7 @@ static uint32_t package_of(struct profile *profile, uint32_t stack)
         struct frame frame =
             dictionary_frame(dictionary, dictionary_stack(dictionary, stack).frame);
         if (frame.file != EMPTY_STRING && frame.line != NATIVE_LINE)
-            path_append_package(dictionary_string(dictionary, frame.file), &text);
+            path_append_package(&profile->rules, dictionary_string(dictionary, frame.file), &text);
     }
     buffer_append_text(&text, text.size ? "" : MARKER_NO_FRAME);
     return keep_text(profile, &text);
@@ -81,13 +123,14 @@ static const struct {
                         [BY_PROCESS] = {FIELD_PROCESS_ROW, .derive = profile_meet_process},
                         [BY_NODE] = {FIELD_PROCESS_ROW, .derive = node_of},
                         [BY_THREAD] = {FIELD_THREAD_ROW, .derive = profile_meet_thread},
+                        [BY_PROCESS_LABEL] = {FIELD_PROCESS_ROW, .derive = process_label_of},
                         NAMED_LABELS(NAMED_ROW)};
 
-enum field label_field(enum query_label label)
+field_set label_fields(enum query_label label)
 {
-    return specs[label].field;
+    return FIELD_BIT(specs[label].field) | (label == BY_WAIT ? FIELD(STATE) : 0) |
+           (label == BY_THREAD ? FIELD(PROCESS_ROW) : 0);
 }
-
 const char *label_name(enum query_label label)
 {
     return specs[label].name;
@@ -115,6 +158,8 @@ void label_read(struct profile *profile, enum query_label label, const struct fa
     uint32_t value = 0;
     for (size_t i = 0; i < rows->count; i++) {
         int64_t stored = column[rows->items[i]];
+        if (label == BY_WAIT)
+            stored = stored * STATE_COUNT + FACT(facts, STATE, rows->items[i]);
         value = !is_derived      ? (uint32_t)stored
                 : stored == last ? value
                                  : derive(profile, label, facts, stored);
@@ -148,7 +193,7 @@ bool label_parse_condition(const char *condition, enum query_label *label, struc
     labels_next(&cursor, parsed);
     const char *name = text_trim(parsed->key), *pattern = text_trim(parsed->value);
     memmove(parsed->value, pattern, strlen(pattern) + 1);
-    for (*label = FIRST_NAMED_LABEL; *label < LABEL_COUNT; ++*label)
+    for (*label = FIRST_NAMED_LABEL; *label < BY_PROCESS_LABEL; ++*label)
         if (strchr(condition, '=') && strcasecmp(name, specs[*label].name) == 0)
             return true;
 #define LISTED(id, name, ...) " " name

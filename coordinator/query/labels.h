@@ -6,8 +6,12 @@
 // A row here, with its function in labels.c, is all that a new label needs to reach `report --by`,
 // `export --group` and every reader's `--where`. Its value is a string of the dictionary.
 #define NAMED_LABELS(X)                                  \
+    X(BY_JOB, "job", FIELD_PROCESS_ROW, job_of)          \
+    X(BY_RANK, "rank", FIELD_PROCESS_ROW, rank_of)       \
     X(BY_ROLE, "role", FIELD_PROCESS_ROW, role_of)       \
     X(BY_STATE_NAME, "state", FIELD_STATE, state_of)     \
+    X(BY_WAIT, "wait", FIELD_WAIT, wait_of)              \
+    X(BY_SPAN, "span", FIELD_SPAN, span_of)              \
     X(BY_OWN_LINE, "own-line", FIELD_STACK, own_line_of) \
     X(BY_PACKAGE, "package", FIELD_STACK, package_of)
 
@@ -30,12 +34,14 @@ enum query_label {
     BY_PROCESS, // these three are indexes in the profile
     BY_NODE,
     BY_THREAD,
-    NAMED_LABELS(LABEL_ID) LABEL_COUNT
+    NAMED_LABELS(LABEL_ID) BY_PROCESS_LABEL, // the one that the profile's `label_key` names
+    LABEL_COUNT
 };
 
+#define NO_SPAN "[no span]"
 #define FIRST_NAMED_LABEL (BY_THREAD + 1)
 
-enum field label_field(enum query_label label);
+field_set label_fields(enum query_label label);
 const char *label_name(enum query_label label); // of a named one
 // Puts the label's value for each of the rows into every `stride`th cell.
 void label_read(struct profile *profile, enum query_label label, const struct facts *facts,

@@ -3,10 +3,11 @@
 
 #include "facts/facts.h"
 
-#define METRICS(X)                                                                   \
-    X(METRIC_TIME, "time", FIELD_WALL_NS, false, "wall", "Wall time")                \
-    X(METRIC_MEMORY, "memory", FIELD_GROWTH_KIB, true, "growth", "Growth of memory") \
-    X(METRIC_GPU, "gpu", FIELD_GPU_NS, false, "gpu", "GPU time, by a coarse estimate")
+#define METRICS(X)                                                                     \
+    X(METRIC_TIME, "time", FIELD_WALL_NS, false, "wall", "Wall time")                  \
+    X(METRIC_MEMORY, "memory", FIELD_GROWTH_KIB, true, "growth", "Growth of memory")   \
+    X(METRIC_GPU, "gpu", FIELD_GPU_NS, false, "gpu", "GPU time, by a coarse estimate") \
+    X(METRIC_GC, "gc", FIELD_GC_NS, false, "gc", "Time in the garbage collector")
 
 #define METRIC_ID(id, ...) id,
 

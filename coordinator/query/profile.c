@@ -23,7 +23,8 @@ bool profile_selects_node(const struct profile *profile, const struct node_row *
     if (selection->only_node)
         return node->id == selection->only_node;
     return selects_name(selection, node) &&
-           (!unless || unless->pids.count || unless->labels.count || !selects_name(unless, node));
+           (!unless || unless->pids.count || unless->labels.count || unless->jobs.count ||
+            unless->ranks.count || !selects_name(unless, node));
 }
 
 static bool selects_pid(const struct selection *selection, uint32_t pid)
@@ -49,13 +50,31 @@ static bool selects_process(const struct selection *selection, uint32_t pid, con
     return selects_pid(selection, pid);
 }
 
+static bool selects_member(const struct profile *profile, const struct selection *selection,
+                           int64_t node, uint32_t pid)
+{
+    const struct job_member *member =
+        selection->only_jobs ? jobs_find(selection->only_jobs, node, pid, 0) : NULL;
+    if (selection->only_jobs && !selection->is_job_wanted[member ? member->job : NO_JOB])
+        return false;
+    member = jobs_find(&profile->jobs, node, pid, 0);
+    bool has_job = !selection->jobs.count, has_rank = !selection->ranks.count;
+    array_each(pattern, &selection->jobs)
+        has_job |= member && job_name_matches(&profile->jobs.names.items[member->job], *pattern);
+    array_each(pattern, &selection->ranks)
+        has_rank |= member && member->rank && text_matches(*pattern, member->rank);
+    return has_job && has_rank;
+}
+
 bool profile_selects_process(const struct profile *profile, const struct node_row *node,
                              uint32_t pid, const char *labels)
 {
     const struct selection *unless = profile->selection.unless;
     return profile_selects_node(profile, node) &&
+           selects_member(profile, &profile->selection, node->id, pid) &&
            selects_process(&profile->selection, pid, labels) &&
-           !(unless && selects_name(unless, node) && selects_process(unless, pid, labels));
+           !(unless && selects_name(unless, node) && selects_process(unless, pid, labels) &&
+             selects_member(profile, unless, node->id, pid));
 }
 
 bool profile_selects_task(const struct profile *profile, const char *name, const char *group)
@@ -81,12 +100,91 @@ struct time_range profile_range(const struct profile *profile)
     return (struct time_range){profile->selection.from_ns, profile->selection.to_ns};
 }
 
+const struct jobs *profile_load_jobs(struct profile *profile)
+{
+    if (!profile->jobs.names.count)
+        jobs_init(&profile->jobs, profile->recording, &profile->nodes);
+    return &profile->jobs;
+}
+
+const struct job_member *profile_find_member(struct profile *profile, uint32_t process_row)
+{
+    struct process_row row = dictionary_process(&profile->dictionary, process_row);
+    const struct jobs *jobs = profile_load_jobs(profile);
+    return row.node < profile->nodes.count
+               ? jobs_find(jobs, profile->nodes.items[row.node].id, row.pid, row.start_ticks)
+               : NULL;
+}
+
+static bool check_jobs(struct profile *profile, struct error *error)
+{
+    if (profile->selection.jobs.count || profile->selection.ranks.count ||
+        profile->selection.unless)
+        profile_load_jobs(profile);
+    array_each(pattern, &profile->selection.jobs) {
+        bool is_there = false;
+        array_each(name, &profile->jobs.names)
+            is_there |= job_name_matches(name, *pattern);
+        if (!is_there)
+            return FAIL(error, "this run has no job '%.100s'; 'profctl report --by job' lists them",
+                        *pattern);
+    }
+    return true;
+}
+
+// What the agents were told of whose code is whose. A statement that is not sound is left out.
+static void add_recorded_paths(struct profile *profile)
+{
+    text_list all = {0};
+    struct label paths;
+    recording_read_labels_with(profile->recording, LABEL_PATHS, &profile->texts, &all);
+    struct intern known = {0};
+    array_each(labels, &all) {
+        char *rest;
+        if (labels_find(*labels, LABEL_PATHS, &paths))
+            for (char *line = strtok_r(paths.value, ";", &rest); line;
+                 line = strtok_r(NULL, ";", &rest)) {
+                size_t count = intern_count(&known);
+                if (intern_add_text(&known, line) == count &&
+                    !rulebook_add_text(&profile->rules, "", line, &(struct error){0}))
+                    break;
+            }
+    }
+    intern_fini(&known);
+    array_fini(&all);
+}
+
+static bool resolve_times(struct profile *profile, struct error *error)
+{
+    struct selection *selection = &profile->selection;
+    const struct run *run = &profile->run;
+    int64_t from_ns = selection->from.kind ? moment_resolve(selection->from, run->started_real_ns,
+                                                            run->length_ns, -1)
+                                           : 0;
+    int64_t to_ns = selection->to.kind ? moment_resolve(selection->to, run->started_real_ns,
+                                                        run->length_ns, MAX(from_ns, 0))
+                                       : INT64_MAX;
+    selection->from_ns = MAX(selection->from_ns, from_ns);
+    selection->to_ns = MAX(MIN(selection->to_ns, to_ns), selection->from_ns);
+    if (MAX(from_ns, 0) < to_ns &&
+        (selection->from.kind < MOMENT_OF_A_DAY || from_ns < run->length_ns))
+        return true;
+    struct buffer life = {0};
+    moments_describe(run->started_real_ns, run->started_real_ns + run->length_ns, &life);
+    error_format(error, "--from and --to leave no time of this run, which lasted from %s",
+                 buffer_text(&life));
+    buffer_fini(&life);
+    return false;
+}
+
 bool profile_init(struct profile *profile, struct recording *recording, struct selection selection,
                   struct error *error)
 {
     *profile = (struct profile){.recording = recording, .selection = selection};
     dictionary_init(&profile->dictionary);
-    code_sites_init(&profile->sites, &profile->dictionary);
+    rulebook_init(&profile->rules);
+    add_recorded_paths(profile);
+    code_sites_init(&profile->sites, &profile->dictionary, &profile->rules);
     recording_read_run(recording, &profile->run);
     recording_read_nodes(recording, &profile->texts, &profile->nodes);
     profile->reader = NEW(struct store_reader);
@@ -103,7 +201,15 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
                         "this run has no node '%.100s'; 'profctl report --by node' lists them",
                         *pattern);
     }
-    return true;
+    return rulebook_add_users(&profile->rules, &(text_list){0}, &selection.own, error) &&
+           check_jobs(profile, error) && resolve_times(profile, error);
+}
+
+bool profile_init_beside(struct profile *profile, const struct profile *other,
+                         struct selection selection, struct error *error)
+{
+    selection.from = selection.to = (struct moment){0}; // a live run has moved on
+    return profile_init(profile, other->recording, selection, error);
 }
 
 bool profile_open(struct profile *profile, const char *path, struct selection selection,
@@ -124,6 +230,8 @@ void profile_fini(struct profile *profile)
     if (profile->owns_recording)
         recording_close(profile->recording);
     code_sites_fini(&profile->sites);
+    rulebook_fini(&profile->rules);
+    jobs_fini(&profile->jobs);
     dictionary_fini(&profile->dictionary);
     array_fini(&profile->nodes);
     array_fini(&profile->processes);
@@ -203,6 +311,12 @@ void profile_label_process(const struct profile *profile, uint32_t index, struct
     const char *title = dictionary_string(&profile->dictionary, process->row.title);
     buffer_format(text, "%s: %s%s%s (pid %u)", profile->nodes.items[process->node].name,
                   role_name(process->row.role), *title ? " " : "", title, process->row.pid);
+}
+
+void profile_label_times(const struct profile *profile, struct time_range time, struct buffer *text)
+{
+    int64_t start_ns = profile->run.started_real_ns;
+    moments_describe(start_ns + time.start_ns, start_ns + time.end_ns, text);
 }
 
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text)

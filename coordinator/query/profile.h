@@ -4,10 +4,12 @@
 // Those calls return no status. The first failure sticks, and profile_check() reports it.
 #pragma once
 
+#include "common/moment.h"
 #include "facts/aggregate.h"
 #include "facts/code_sites.h"
 #include "facts/run.h"
 #include "model/gauge.h"
+#include "query/jobs.h"
 
 #define STATE_BIT(state) (1U << (state))
 #define RUNNING_STATES (STATE_BIT(STATE_PYTHON) | STATE_BIT(STATE_NATIVE))
@@ -18,14 +20,19 @@
 struct selection {
     text_list nodes; // names or shell patterns
     integer_list pids;
-    text_list labels;     // of processes: KEY=PATTERN, all of which must match
-    text_list conditions; // the same, on the labels of query/labels.h
-    const char *task;     // a shell pattern for its name or group, or null
+    text_list labels;      // of processes: KEY=PATTERN, all of which must match
+    text_list conditions;  // the same, on the labels of query/labels.h
+    const char *task;      // a shell pattern for its name or group, or null
+    text_list jobs, ranks; // shell patterns
     int64_t from_ns, to_ns;
+    struct moment from, to; // these narrow that range, once the run is known
+    text_list own;          // packages that count as the job's own code
     unsigned states;
     const struct selection *unless; // leaves out the processes that this selects; may be null
     int64_t only_node;              // an id, or 0
     uint64_t only_process;          // an identity, or 0
+    const struct jobs *only_jobs;   // with this, only those of its jobs...
+    const bool *is_job_wanted;      // ...that this marks
 };
 
 #define SELECT_EVERYTHING ((struct selection){.to_ns = INT64_MAX, .states = ALL_STATES})
@@ -66,7 +73,10 @@ struct profile {
     struct run run;
     struct selection selection; // it may be narrowed until the first question
     struct dictionary dictionary;
+    struct rulebook rules;
     struct code_sites sites;
+    struct jobs jobs;      // once profile_load_jobs() has been called
+    const char *label_key; // for BY_PROCESS_LABEL; set it before the first question
     node_rows nodes;
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;
@@ -92,6 +102,9 @@ MUST_CHECK bool profile_open(struct profile *profile, const char *path, struct s
 // The same on a recording that stays the caller's.
 MUST_CHECK bool profile_init(struct profile *profile, struct recording *recording,
                              struct selection selection, struct error *error);
+// On the same recording as another, which must outlive it.
+MUST_CHECK bool profile_init_beside(struct profile *profile, const struct profile *other,
+                                    struct selection selection, struct error *error);
 void profile_fini(struct profile *profile);
 MUST_CHECK bool profile_check(const struct profile *profile, struct error *error);
 
@@ -103,12 +116,18 @@ bool profile_selects_process(const struct profile *profile, const struct node_ro
 bool profile_selects_task(const struct profile *profile, const char *name, const char *group);
 bool profile_selects_event(const struct profile *profile, const struct event *event); // by its task
 
+const struct jobs *profile_load_jobs(struct profile *profile);
+const struct job_member *profile_find_member(struct profile *profile,
+                                             uint32_t process_row); // or null
+
 // From the dictionary's rows to indexes. A node's own row gives WHOLE_NODE.
 uint32_t profile_meet_process(struct profile *profile, uint32_t row);
 uint32_t profile_meet_thread(struct profile *profile, uint32_t row);
 
 // Names, appended to `text`.
 void profile_label_process(const struct profile *profile, uint32_t index, struct buffer *text);
+void profile_label_times(const struct profile *profile, struct time_range time,
+                         struct buffer *text); // by the clock
 void profile_label_thread(const struct profile *profile, uint32_t index, struct buffer *text);
 void profile_label_gpu(const struct profile *profile, uint32_t device, bool with_model,
                        struct buffer *text);

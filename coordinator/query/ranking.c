@@ -1,11 +1,14 @@
 #include "query/ranking.h"
 
 #include "common/text.h"
+#include "query/spans.h"
 
 #include <string.h>
 
-const char *const rank_by_names[] = {"function", "line", "task",   "key",
-                                     "process",  "node", "thread", NAMED_LABELS(LABEL_NAME) NULL};
+const char *const rank_by_names[] = {
+    "function", "line", "task",   "key",
+    "process",  "node", "thread", NAMED_LABELS(LABEL_NAME) "label:KEY",
+    NULL};
 
 struct builder {
     struct ranking *ranking;
@@ -14,6 +17,7 @@ struct builder {
     bool shows_plumbing;
     struct intern keys;
     ARRAY(size_t) last_part; // by row, so that recursion counts once
+    size_t parts;            // so far
     struct buffer text;
 };
 
@@ -161,7 +165,7 @@ static void add_answer(struct builder *builder, const struct aggregate *answer, 
                                                                              : ALL_STATES;
     for (size_t row = 0; row < answer->count; row++) {
         const uint32_t *key = aggregate_key(answer, row);
-        struct part part = {row + 1,
+        struct part part = {++builder->parts,
                             key[0],
                             key[1],
                             aggregate_get(answer, row, FIELD_WALL_NS),
@@ -178,19 +182,53 @@ static void add_answer(struct builder *builder, const struct aggregate *answer, 
 
 static void add_usage(struct builder *builder)
 {
-    const struct profile *profile = builder->profile;
-    for (uint32_t i = 0; i < profile->threads.count; i++) {
-        const struct profile_thread *thread = &profile->threads.items[i];
-        struct ranked *row =
-            label_row(builder, builder->label == BY_THREAD ? i
-                               : builder->label == BY_PROCESS
-                                   ? thread->process
-                                   : profile->processes.items[thread->process].node);
-        row->cpu_ns += (double)thread->cpu_ns;
-        row->starved_ns += (double)thread->starved_ns;
+    struct aggregate sums;
+    query_run(
+        builder->profile,
+        &(struct query){FACTS_USAGE, .by = {builder->label}, FIELD(CPU_NS) | FIELD(STARVED_NS)},
+        &sums);
+    for (size_t i = 0; i < sums.count; i++) {
+        struct ranked *row = label_row(builder, *aggregate_key(&sums, i));
+        row->cpu_ns += aggregate_get(&sums, i, FIELD_CPU_NS);
+        row->starved_ns += aggregate_get(&sums, i, FIELD_STARVED_NS);
     }
+    aggregate_fini(&sums);
 }
 
+static void take_span(void *context, uint32_t name, const struct observation *seen, double share,
+                      bool is_innermost)
+{
+    struct builder *builder = context;
+    struct part part = {.number = builder->parts += is_innermost,
+                        .state = seen->sample.state,
+                        share * (double)seen->weight_ns};
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (metric != METRIC_TIME || builder->ranking->states & STATE_BIT(part.state))
+            part.amounts[metric] =
+                share * (double)observation_amount(seen, metric_specs[metric].field);
+    name = name ? name : dictionary_add_string(&builder->profile->dictionary, NO_SPAN);
+    add_to_row(builder, label_row(builder, name), &part, is_innermost, is_innermost);
+}
+
+// The rows so far have only the spans that frameworks named.
+static void add_timed_spans(struct builder *builder)
+{
+    struct ranking *ranking = builder->ranking;
+    __typeof__(ranking->rows) named = {
+        duplicate(ranking->rows.items, ranking->rows.count * sizeof *named.items),
+        ranking->rows.count, ranking->rows.count};
+    array_each(row, &ranking->rows)
+        *row = (struct ranked){.name = row->name};
+    task_stats_list groups = {0};
+    ranking->has_durations = ranking->has_totals =
+        spans_collect(builder->profile, (struct span_sink){builder, take_span}, &groups);
+    for (size_t i = 0; !ranking->has_durations && i < named.count; i++)
+        ranking->rows.items[i] = named.items[i];
+    array_each(group, &groups)
+        label_row(builder, group->group)->tasks = *group;
+    array_fini(&groups);
+    array_fini(&named);
+}
 static void add_task_stats(struct builder *builder)
 {
     task_stats_list groups = {0};
@@ -230,12 +268,17 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
     enum rank_by by = options.by;
     bool is_of_tasks = by == RANK_TASK || by == RANK_KEY;
     *ranking = (struct ranking){by, .metric = options.metric};
-    ranking->has_starvation = by > RANK_KEY && by <= RANK_THREAD && !profile->selection.task &&
-                              !profile->selection.conditions.count;
-    ranking->has_cpu = ranking->has_starvation || is_of_tasks;
+
     struct builder builder = {ranking, profile,
                               by <= RANK_LINE ? BY_STACK : BY_TASK_GROUP + (by - RANK_TASK),
                               .shows_plumbing = options.shows_plumbing};
+    // The kernel's clocks know nothing of tasks or stacks.
+    ranking->has_starvation = !(label_fields(builder.label) & ~fields_recorded(FACTS_USAGE)) &&
+                              !profile->selection.task && !profile->selection.conditions.count;
+    ranking->has_cpu = ranking->has_starvation || is_of_tasks;
+    ranking->has_totals = by <= RANK_LINE;
+    ranking->has_durations = by == RANK_TASK;
+    ranking->label_key = builder.label == BY_PROCESS_LABEL ? profile->label_key : NULL;
     struct aggregate answer;
     profile_load_totals(profile);
     query_run(profile,
@@ -247,6 +290,8 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
         add_usage(&builder);
     if (by == RANK_TASK)
         add_task_stats(&builder);
+    if (by == RANK_SPAN)
+        add_timed_spans(&builder);
     sort_rows(ranking);
     aggregate_fini(&answer);
     intern_fini(&builder.keys);

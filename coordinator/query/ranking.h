@@ -15,6 +15,9 @@ enum rank_by {
     RANK_THREAD,
 };
 
+#define RANK_OF_LABEL(label) ((enum rank_by)(RANK_TASK + ((label)-BY_TASK_GROUP)))
+#define RANK_SPAN RANK_OF_LABEL(BY_SPAN)
+
 extern const char *const rank_by_names[]; // ends with NULL
 
 struct ranked {
@@ -45,6 +48,8 @@ struct ranking {
     enum metric metric;
     double sums[METRIC_COUNT], by_state_ns[STATE_COUNT];
     bool has_cpu, has_starvation;
+    bool has_totals, has_durations; // rows nest; they are kinds of interval
+    const char *label_key;          // or null
     struct arena texts;
 };
 

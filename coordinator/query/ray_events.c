@@ -1,6 +1,7 @@
 #include "query/ray_events.h"
 
 #include "common/text.h"
+#include "model/role.h"
 #include "store/ray_tasks.h"
 #include "store/real_clock.h"
 
@@ -31,7 +32,7 @@ static void index_processes(struct player *player)
         const struct process_row *row = &profile->processes.items[i].row;
         const char *key = row->role == WIRE__ROLE__RAY_DRIVER ? "ray.job" : "ray.worker";
         struct label id;
-        if (row->role != WIRE__ROLE__PYTHON &&
+        if (!role_is_plain(row->role) &&
             labels_find(dictionary_string(&profile->dictionary, row->labels), key, &id))
             map_put(&player->processes, hash_id(id.value), i + 1);
     }

@@ -71,7 +71,7 @@ static void play_samples(struct scanner *scanner, struct facts *facts, struct ti
         struct observation seen = {
             scanner->threads.items[i],
             {FACT(facts, STACK, row), scanner->tasks.items[i], FACT(facts, STATE, row),
-             FACT(facts, TASK_SOURCE, row)},
+             .task_source = FACT(facts, TASK_SOURCE, row)},
             FACT(facts, TASK_GROUP, row),
             time_range_intersect(time, range),
             fact_share(FACT(facts, WALL_NS, row), time, range),
@@ -152,7 +152,7 @@ void profile_scan(struct profile *profile, const struct scan *scan)
                  (scan->rss ? KIND_BIT(FACTS_MEMORY) : 0) |
                  (scan->reading ? KIND_BIT(FACTS_GAUGES) : 0) |
                  (scan->event ? KIND_BIT(FACTS_EVENTS) : 0),
-        .fields = SAMPLE_FIELDS | (scan->keeps_amounts ? metric_fields() : 0) |
+        .fields = SAMPLE_FIELDS | (scan->keeps_amounts ? metric_fields() | FIELD(SPAN) : 0) |
                   fields_recorded(FACTS_MEMORY) | fields_recorded(FACTS_GAUGES) |
                   fields_recorded(FACTS_EVENTS),
         .wants = WANTS_EACH_FACT,

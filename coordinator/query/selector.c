@@ -12,7 +12,8 @@ struct condition {
 static bool picks_processes(const struct selection *selection)
 {
     return selection->pids.count || selection->labels.count || selection->unless ||
-           selection->only_process;
+           selection->only_process || selection->jobs.count || selection->ranks.count ||
+           selection->only_jobs;
 }
 
 void selector_init(struct selector *selector, struct profile *profile, struct filter filter)
@@ -41,7 +42,7 @@ void selector_init(struct selector *selector, struct profile *profile, struct fi
     array_each(text, &selection->conditions) {
         struct condition condition = {0};
         if (label_parse_condition(*text, &condition.label, &condition.wanted, &(struct error){0})) {
-            selector->fields |= FIELD_BIT(label_field(condition.label));
+            selector->fields |= label_fields(condition.label);
             array_push(&selector->conditions, condition);
         }
     }
@@ -160,7 +161,7 @@ void selector_prune(struct selector *selector, const struct facts *facts)
     if (tested & FIELD(TASK_GROUP))
         prune_by(selector, facts, FIELD_NAME);
     array_each(condition, &selector->conditions)
-        if (tested & FIELD_BIT(label_field(condition->label)) && facts->kind != FACTS_GAUGES)
+        if (!(label_fields(condition->label) & ~tested) && facts->kind != FACTS_GAUGES)
             prune_by_condition(selector, facts, condition);
 }
 
@@ -186,8 +187,7 @@ field_set query_fields(const struct query *query)
 {
     field_set fields = query->metrics;
     for (size_t i = 0; i < count_labels(query); i++)
-        fields |= FIELD_BIT(label_field(query->by[i])) |
-                  (query->by[i] == BY_THREAD ? FIELD(PROCESS_ROW) : 0);
+        fields |= label_fields(query->by[i]);
     return fields;
 }
 

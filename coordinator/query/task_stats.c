@@ -125,27 +125,51 @@ static struct task_stats describe_group(const struct aggregate *sums, const stru
     return stats;
 }
 
-void task_stats_collect(struct profile *profile, enum run_detail detail, bool takes_asyncio,
-                        task_stats_list *groups)
+static struct query ask_for_stats(enum run_detail detail)
 {
-    struct aggregate sums;
-    field_set metrics = TASK_RUN_METRICS & ~(TIME_FIELDS | FIELD(SQUARES) |
-                                             (detail == RUN_USAGE ? 0 : FIELD(RESIDENT_KIB)));
-    query_run_on_tasks(
-        profile, &(struct query){FACTS_TASKS, .by = {BY_TASK_GROUP, BY_DURATION_BIN}, metrics},
-        takes_asyncio, &sums);
+    field_set unused =
+        TIME_FIELDS | FIELD(SQUARES) | (detail == RUN_USAGE ? 0 : FIELD(RESIDENT_KIB));
+    return (struct query){FACTS_TASKS, .by = {BY_TASK_GROUP, BY_DURATION_BIN},
+                          TASK_RUN_METRICS & ~unused};
+}
+
+static void describe_groups(const struct aggregate *sums, task_stats_list *groups)
+{
     ARRAY(struct bin) bins = {0};
-    for (size_t row = 0; row < sums.count; row++)
+    for (size_t row = 0; row < sums->count; row++)
         array_push(&bins,
-                   (struct bin){aggregate_key(&sums, row)[0], aggregate_key(&sums, row)[1], row});
+                   (struct bin){aggregate_key(sums, row)[0], aggregate_key(sums, row)[1], row});
     array_sort(&bins, by_group_and_duration);
     const struct bin *first = bins.items;
     array_each(bin, &bins) {
         if (bin == array_last(&bins) || bin[1].group != bin->group) {
-            array_push(groups, describe_group(&sums, first, bin));
+            array_push(groups, describe_group(sums, first, bin));
             first = bin + 1;
         }
     }
     array_fini(&bins);
+}
+
+void task_stats_collect(struct profile *profile, enum run_detail detail, bool takes_asyncio,
+                        task_stats_list *groups)
+{
+    struct aggregate sums;
+    struct query query = ask_for_stats(detail);
+    query_run_on_tasks(profile, &query, takes_asyncio, &sums);
+    describe_groups(&sums, groups);
+    aggregate_fini(&sums);
+}
+
+void task_stats_of_runs(struct profile *profile, const struct task_runs *runs,
+                        task_stats_list *groups)
+{
+    struct aggregate sums;
+    struct query query = ask_for_stats(RUN_TIMES);
+    struct summing summing = {&query, .answer = &sums};
+    selector_init(&summing.selector, profile, query.filter);
+    query_begin_answer(&query, &sums);
+    add_runs(&summing, runs, false);
+    describe_groups(&sums, groups);
+    selector_fini(&summing.selector);
     aggregate_fini(&sums);
 }

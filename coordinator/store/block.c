@@ -299,8 +299,9 @@ bool block_decode(const struct block *block, field_set wanted, struct buffer *pl
         if (take_number(&cursor) != listed[i] || cursor.is_damaged)
             return false;
 
-    field_set computed =
-        block->step_ns == STEP_RAW ? wanted & fields_known(block->kind) & ~block->fields : 0;
+    field_set computed = block->step_ns == STEP_RAW
+                             ? wanted & fields_known(block->kind) & ~fields_recorded(block->kind)
+                             : 0;
     facts_reset(facts, block->kind,
                 TIME_FIELDS | (wanted & ~computed) | (fields_with_inputs(computed) & ~computed));
     facts_resize(facts, block->rows);

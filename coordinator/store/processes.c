@@ -52,11 +52,13 @@ bool recording_has_process(struct recording *recording, int64_t node, uint32_t p
 
 int64_t recording_count_passed_over(struct recording *recording, int64_t node)
 {
-    return sql_integer(recording,
-                       "SELECT count(*) FROM processes WHERE node = ? AND problem = ''"
-                       "  AND NOT (sampled OR elsewhere OR singled_out)"
-                       "  AND role IN ('python', 'ray-worker', 'ray-actor', 'dask-worker')",
-                       VALUES(INTEGER(node)));
+    return sql_integer(
+        recording,
+        "SELECT count(*) FROM processes WHERE node = ? AND problem = ''"
+        "  AND NOT (sampled OR elsewhere OR singled_out)"
+        "  AND role NOT IN ('ray-driver', 'ray-infra', 'dask-scheduler', 'dask-nanny',"
+        "    'python-helper', 'non-python')",
+        VALUES(INTEGER(node)));
 }
 
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node)
@@ -116,4 +118,14 @@ void recording_read_processes(struct recording *recording, int64_t node, bool on
     processes->count = 0;
     while (sql_step(recording, query))
         array_push(processes, processes_read_row(&(struct row){query, 0, arena}));
+}
+
+void recording_read_labels_with(struct recording *recording, const char *key, struct arena *arena,
+                                text_list *labels)
+{
+    sqlite3_stmt *query = sql_query(
+        recording, "SELECT labels FROM processes WHERE instr(labels, ? || '=') GROUP BY node",
+        VALUES(TEXT(key)));
+    while (sql_step(recording, query))
+        array_push(labels, row_text(&(struct row){query, 0, arena}));
 }

@@ -9,9 +9,11 @@
 #define ROWS_OF_OVERHEAD 32 // that a block costs
 
 #define THREAD (FIELD(PROCESS_ROW) | FIELD(THREAD_ROW))
-#define DOING (FIELD(STATE) | FIELD(TASK_GROUP) | FIELD(TASK_SOURCE) | FIELD(THREAD_ROLE))
+#define DOING                                                                                   \
+    (FIELD(STATE) | FIELD(TASK_GROUP) | FIELD(TASK_SOURCE) | FIELD(THREAD_ROLE) | FIELD(WAIT) | \
+     FIELD(SPAN))
 #define BEYOND_TIME (FIELD(GROWTH_KIB) | FIELD(GPU_NS) | FIELD(GPU_KIB))
-#define AMOUNTS (FIELD(WALL_NS) | BEYOND_TIME)
+#define AMOUNTS (FIELD(WALL_NS) | FIELD(GC_NS) | BEYOND_TIME)
 
 // One that always has slices must count FACTS.
 // A reader learns from the blocks what a window has, so this table can change in any release.

@@ -64,15 +64,6 @@ CREATE TABLE processes (
   UNIQUE (node, pid, start_ticks, pid_namespace, boot_id));
 CREATE INDEX living_processes ON processes (node) WHERE alive;
 
-CREATE VIEW labels (process, key, value) AS
-  WITH RECURSIVE split (process, pair, rest) AS (
-    SELECT id, '', labels FROM processes
-    UNION ALL
-    SELECT process, substr(rest, 1, instr(rest, char(31)) - 1), substr(rest, instr(rest, char(31)) + 1)
-      FROM split WHERE instr(rest, char(31)))
-  SELECT process, substr(pair, 1, instr(pair, '=') - 1), substr(pair, instr(pair, '=') + 1)
-    FROM split WHERE pair != '';
-
 CREATE TABLE deaths (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, agent INTEGER REFERENCES agents,
   real_ns INTEGER, run_ns INTEGER, cause TEXT, code INTEGER,

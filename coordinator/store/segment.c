@@ -290,10 +290,9 @@ static int64_t task_cpu_ns(const struct span *span)
 }
 
 // Counts the thread's moves into another kind of task or function, or into work or out of it.
-static void count_entries(struct segment *segment, struct segment_thread *thread,
-                          struct facts *facts, size_t row)
+static void count_entries(struct segment_thread *thread, struct code_site site, struct facts *facts,
+                          size_t row)
 {
-    struct code_site site = code_sites_of_stack(segment->sites, FACT(facts, STACK, row));
     bool is_at_work =
         code_site_is_work(site, FACT(facts, STATE, row), FACT(facts, THREAD_ROLE, row), true);
     uint32_t group = FACT(facts, TASK_SOURCE, row) == TASK_SOURCE_ASYNCIO
@@ -335,10 +334,17 @@ static void take_samples_of(struct segment *segment, struct segment_thread *thre
         FACT(facts, BEGINS_TASK, row) = span->begins_task;
         FACT(facts, CPU_NS, row) = task_cpu_ns(span);
         FACT(facts, CHANGE_KIB, row) = span->growth_kib;
+        FACT(facts, SPAN, row) = span->sample.span;
         FACT(facts, GPU_NS, row) = FACT(facts, GPU_KIB, row) = 0;
         FACT(facts, TASK_ENTRIES, row) = FACT(facts, FUNCTION_ENTRIES, row) = 0;
+        struct code_site site = code_sites_of_stack(segment->sites, span->sample.stack);
+        FACT(facts, GC_NS, row) = site.is_collecting ? span->weight_ns : 0;
+        FACT(facts, WAIT, row) =
+            site.activity == ACTIVITY_COLLECTIVE
+                ? dictionary_add_string(segment->sites->dictionary, "collective")
+                : span->sample.wait;
         if (span->weight_ns)
-            count_entries(segment, thread, facts, row);
+            count_entries(thread, site, facts, row);
     }
 }
 

@@ -2,6 +2,7 @@
 DROP TABLE totals;
 DROP TABLE threads;
 DROP TABLE tasks;
+DROP VIEW labels;
 DROP INDEX closed_segments;
 ALTER TABLE segments ADD COLUMN window_id INTEGER;
 UPDATE segments SET stage = 'closed' WHERE stage = 'sealed';

@@ -19,7 +19,7 @@ void window_writer_init(struct window_writer *writer, int64_t period_ns)
 {
     *writer = (struct window_writer){.open_runs = {&writer->dictionary, .period_ns = period_ns}};
     dictionary_init(&writer->dictionary);
-    code_sites_init(&writer->sites, &writer->dictionary);
+    code_sites_init(&writer->sites, &writer->dictionary, rulebook_of_frameworks());
 }
 
 void window_writer_fini(struct window_writer *writer)

@@ -34,3 +34,13 @@ CREATE TABLE task_sums (
 CREATE VIEW tasks AS SELECT process, name, sum(wall_ns) AS wall_ns FROM task_sums GROUP BY process, name;
 
 CREATE INDEX ray_tasks_by_time ON ray_tasks (start_ns);
+
+-- Without the hidden ones.
+CREATE VIEW labels (process, key, value) AS
+  WITH RECURSIVE split (process, pair, rest) AS (
+    SELECT id, '', labels FROM processes
+    UNION ALL
+    SELECT process, substr(rest, 1, instr(rest, char(31)) - 1), substr(rest, instr(rest, char(31)) + 1)
+      FROM split WHERE instr(rest, char(31)))
+  SELECT process, substr(pair, 1, instr(pair, '=') - 1), substr(pair, instr(pair, '=') + 1)
+    FROM split WHERE pair != '' AND pair NOT LIKE '.%';

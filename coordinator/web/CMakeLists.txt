@@ -1,4 +1,4 @@
 add_module(web
   SOURCES viewer.c
-  USES common export facts link model query wire
+  USES common export facts link model query rules wire
   LIBRARIES nng)

@@ -155,12 +155,15 @@ static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
            import_threads(decoder, rows);
 }
 
-static struct sample translate(const struct decoder *decoder, struct sample sample)
+static struct sample translate(struct decoder *decoder, struct sample sample)
 {
     // A later release may tell more kinds of wait apart.
-    return (struct sample){decoder->stacks.items[sample.stack].id, sample.task,
+    return (struct sample){decoder->stacks.items[sample.stack].id,
+                           sample.task,
                            (unsigned)sample.state < STATE_COUNT ? sample.state : STATE_BLOCKED,
-                           sample.task_source};
+                           sample.task_source,
+                           sample.wait ? decoder_string(decoder, sample.wait) : 0,
+                           sample.span ? decoder_string(decoder, sample.span) : 0};
 }
 
 // Of a column that may be left out.
@@ -186,6 +189,9 @@ static bool track_is_sound(const struct decoder *decoder, const Wire__Track *tra
            track->n_stacks == count && track->n_states == count &&
            is_whole_or_empty(track->n_tasks, count) &&
            is_whole_or_empty(track->n_task_sources, count) &&
+           is_whole_or_empty(track->n_waits, count) && is_whole_or_empty(track->n_spans, count) &&
+           all_below(track->waits, track->n_waits, decoder->strings.count) &&
+           all_below(track->spans, track->n_spans, decoder->strings.count) &&
            is_whole_or_empty(track->n_cpus_us, count) &&
            is_whole_or_empty(track->n_growths_kib, count) &&
            all_below(track->stacks, count, decoder->stacks.count) &&
@@ -275,7 +281,8 @@ static void play_track(struct decoder *decoder, const Wire__Batch *batch, const 
 
         struct sample sample =
             translate(decoder, (struct sample){track->stacks[i], CELL(track, tasks, i),
-                                               track->states[i], CELL(track, task_sources, i)});
+                                               track->states[i], CELL(track, task_sources, i),
+                                               CELL(track, waits, i), CELL(track, spans, i)});
         span->begins_task |=
             span->sample.state != STATE_ABSENT && !sample_has_same_task(span->sample, sample);
         span->sample = sample;
@@ -340,7 +347,7 @@ static void play_gpu_sample(struct decoder *decoder, int64_t origin_ns,
     struct gpu_sample gpu_sample = {
         .thread = decoder->threads.items[stored->thread].thread,
         .sample = translate(decoder, (struct sample){stored->stack, stored->task, stored->state,
-                                                     stored->task_source}),
+                                                     .task_source = stored->task_source}),
         .time_ns = MAX(origin_ns + stored->at_ms * MILLISECOND, 0),
         .gpu_ns = (int64_t)MIN(stored->gpu_us, MAX_WEIGHT_NS / MICROSECOND) * MICROSECOND,
         .gpu_kib = (int64_t)MIN(stored->gpu_kib, MAX_MEMORY_KIB),

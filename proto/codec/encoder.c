@@ -167,6 +167,8 @@ static Wire__Track *drain_track(struct encoder_track *track, uint32_t thread, st
     message->states = ARENA_NEW(arena, uint32_t, count);
     message->tasks = ARENA_NEW(arena, uint32_t, count);
     message->task_sources = ARENA_NEW(arena, uint32_t, count);
+    message->waits = ARENA_NEW(arena, uint32_t, count);
+    message->spans = ARENA_NEW(arena, uint32_t, count);
     message->cpus_us = ARENA_NEW(arena, uint32_t, count);
     message->growths_kib = ARENA_NEW(arena, int32_t, count);
     for (size_t i = 0; i < count; i++) {
@@ -178,6 +180,10 @@ static Wire__Track *drain_track(struct encoder_track *track, uint32_t thread, st
             message->n_tasks = count;
         if ((message->task_sources[i] = change->sample.task_source))
             message->n_task_sources = count;
+        if ((message->waits[i] = change->sample.wait))
+            message->n_waits = count;
+        if ((message->spans[i] = change->sample.span))
+            message->n_spans = count;
         if ((message->cpus_us[i] = change->cpu_us))
             message->n_cpus_us = count;
         if ((message->growths_kib[i] = change->growth_kib))

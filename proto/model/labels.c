@@ -42,6 +42,15 @@ static bool add(struct labels *labels, const char *key, const char *value)
     return true;
 }
 
+bool labels_find_rank(const char *labels, struct label *label)
+{
+    static const char *const keys[] = {"rank", "torch.rank", "torch.local_rank", "slurm.rank"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (labels_find(labels, keys[i], label))
+            return true;
+    return false;
+}
+
 bool labels_set(struct labels *labels, const char *key, const char *value)
 {
     struct labels changed = {0};
@@ -55,6 +64,15 @@ bool labels_set(struct labels *labels, const char *key, const char *value)
         return false;
     *labels = changed;
     return true;
+}
+
+struct labels labels_without_hidden(const char *labels)
+{
+    struct labels shown = {0};
+    for (struct label label; labels_next(&labels, &label);)
+        if (*label.key != HIDDEN_LABEL_MARK)
+            labels_set(&shown, label.key, label.value);
+    return shown;
 }
 
 void labels_set_all(struct labels *labels, const char *others)

@@ -14,6 +14,12 @@ const char *const role_names[] = {
     [WIRE__ROLE__PYTHON_HELPER] = "python-helper",
     [WIRE__ROLE__NON_PYTHON] = "non-python",
     [WIRE__ROLE__RAYLET] = "raylet",
+    [WIRE__ROLE__ENGINE] = "engine",
+    [WIRE__ROLE__DRIVER] = "driver",
+    [WIRE__ROLE__LAUNCHER] = "launcher",
+    [WIRE__ROLE__RANK] = "rank",
+    [WIRE__ROLE__WORKER] = "worker",
+    [WIRE__ROLE__LOADER] = "loader",
     [ROLE_COUNT] = "all",
     NULL,
 };
@@ -21,6 +27,26 @@ const char *const role_names[] = {
 const char *role_name(uint32_t role)
 {
     return role < ROLE_COUNT ? role_names[role] : "unknown";
+}
+
+bool role_is_plain(uint32_t role)
+{
+    return role == WIRE__ROLE__PYTHON || role >= WIRE__ROLE__DRIVER;
+}
+
+bool role_can_have_a_rank(uint32_t role)
+{
+    return role == WIRE__ROLE__RANK || role == WIRE__ROLE__PYTHON ||
+           role == WIRE__ROLE__RAY_WORKER || role == WIRE__ROLE__RAY_ACTOR ||
+           role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_WORKER;
+}
+
+Wire__Role role_from_name(const char *name)
+{
+    for (Wire__Role role = 0; role < ROLE_COUNT; role++)
+        if (text_equal(name, role_names[role]))
+            return role;
+    return WIRE__ROLE__PYTHON;
 }
 
 bool role_is_infrastructure(Wire__Role role)
@@ -31,12 +57,9 @@ bool role_is_infrastructure(Wire__Role role)
 
 bool role_is_left_out(const char *name, unsigned include)
 {
-    for (Wire__Role role = 0; role < ROLE_COUNT; role++)
-        if (text_equal(name, role_names[role]))
-            return role_is_infrastructure(role) && !(include & ROLE_BIT(role));
-    return false;
+    Wire__Role role = role_from_name(name);
+    return role_is_infrastructure(role) && !(include & ROLE_BIT(role));
 }
-
 bool role_is_central(Wire__Role role)
 {
     return role == WIRE__ROLE__RAY_DRIVER || role == WIRE__ROLE__DASK_SCHEDULER;

@@ -29,7 +29,8 @@ bool state_is_running(enum state state)
 
 bool sample_equal(struct sample a, struct sample b)
 {
-    return a.stack == b.stack && a.state == b.state && sample_has_same_task(a, b);
+    return a.stack == b.stack && a.state == b.state && a.wait == b.wait && a.span == b.span &&
+           sample_has_same_task(a, b);
 }
 
 bool sample_has_same_task(struct sample a, struct sample b)

@@ -33,7 +33,10 @@ enum task_source {
     TASK_SOURCE_ASYNCIO, // also for no task
     TASK_SOURCE_RAY,
     TASK_SOURCE_DASK,
-    TASK_SOURCE_METAFLOW,
+    TASK_SOURCE_PROCESS,     // its whole process works for it; the name is NAME or RUN/NAME/ID
+    TASK_SOURCE_RULE,        // the name is its group
+    TASK_SOURCE_RULE_ID,     // the name is GROUP[ID]
+    TASK_SOURCE_COROUTINE,   // the same, and it can be suspended
     TASK_SOURCE_HELPER = 16, // added to one of those: another thread or process runs the task
 };
 
@@ -43,6 +46,8 @@ struct sample {
     uint32_t task; // a string
     enum state state;
     uint32_t task_source;
+    uint32_t wait; // a string: what it is blocked on, where its state does not say all
+    uint32_t span; // a string: what its framework says that its task is part of
 };
 
 // A process's memory. All 0 if it is absent.

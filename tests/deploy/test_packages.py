@@ -110,7 +110,7 @@ def test_a_manual_page_has_every_option(program):
         (["profctl", "report", "run", "--q"], ["--quick"]),
         (["profctl", "report", "--by", "t"], ["task", "thread"]),
         (["profctl", "export", "--format", "=", "s"], ["speedscope"]),
-        (["profctl", "export", "--o"], ["--output"]),
+        (["profctl", "export", "--ou"], ["--output"]),
         (["profcoord", "--sam"], ["--sample-gpu"]),
         (["profctl", "report", ""], []),
         (["profctl", "record", "--", "python", "--r"], []),

@@ -62,7 +62,8 @@ static void make_batch(struct random *random, struct buffer *plain)
                            dictionary_add_frame(dictionary, (struct frame){name, name, i})});
         uint32_t thread =
             dictionary_add_thread(dictionary, (struct thread_row){process, i % 3, name});
-        encoder_set(&encoder, thread, (struct sample){stack, name, i % STATE_COUNT, i % 4});
+        encoder_set(&encoder, thread,
+                    (struct sample){stack, name, i % STATE_COUNT, i % 7, i % 2 * name, name});
         encoder_add_usage(&encoder, thread, i, i);
         encoder_add_growth(&encoder, thread, (int64_t)(i * MIB), i % 2);
         encoder_set_rss(&encoder, process, (struct rss){i, i, i});
@@ -72,8 +73,8 @@ static void make_batch(struct random *random, struct buffer *plain)
         if (i % 6 == 1) {
             encoder_add_reading(&encoder,
                                 &(struct reading){i, 0, process, name, HOUR, HOUR + SECOND, i, i});
-            encoder_add_gpu_sample(&encoder,
-                                   &(struct gpu_sample){thread, {stack, name, 1, 0}, HOUR, i, i});
+            encoder_add_gpu_sample(
+                &encoder, &(struct gpu_sample){thread, {stack, name, .state = 1}, HOUR, i, i});
         }
         encoder_advance(&encoder, 1);
     }

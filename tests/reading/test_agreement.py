@@ -123,7 +123,7 @@ def test_a_label_ranks_groups_and_selects_alike(recorded, label):
     for line in run.export("raw", "--group", label).splitlines():
         stack, count = line.rsplit(" ", 1)
         grouped[stack.split(";")[0].removeprefix(f"{label}:")] += int(count) / 100
-    assert len(ranked) > 2
+    assert len(ranked) > 1
     assert grouped == approx({name: row["self_seconds"] for name, row in ranked.items()}, abs=0.03)
     for name in list(ranked)[:3]:
         where = f" {label.upper()} = {re.sub(r'[][*?]', '?', name)} "

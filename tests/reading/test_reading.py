@@ -115,3 +115,45 @@ def test_a_run_longer_than_a_segment_loses_nothing_at_the_seam(lab, act):
     assert after_seam == pytest.approx(20 * (end - 61), abs=3) and after_seam > 35
     found = slices(json.loads(run.export("chrome")))
     assert [thread for thread, names, _ in found if names[-1] == "[io]"] == ["io"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("-2.2s", "-1200ms"),
+        ("13:00", "13:00:01"),
+        ("12:00:00Z", "07:00:01-05:00"),
+        ("2026-12-29T13:00", " 2026-12-29 12:00:01 utc "),
+        ("2026-12-29t14:00:00.0+0200", "2"),
+    ],
+)
+def test_a_time_can_be_said_as_people_say_it(run, start, end):
+    """The run starts a second before noon in UTC, and is read an hour east of that."""
+    run.query("UPDATE run SET started_real_ns = 1798545599e9, length_ns = 3.2e9")
+    zone = {"TZ": "CET-1"}
+    text = profctl("report", run.folder, "--from", start, "--to", end, env=zone).stdout
+    assert "from 1.0 s to 2.0 s (2026-12-29 13:00:00 to 13:00:01 CET)" in text
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "words"),
+    [
+        ("25:00", 2, "such as"),
+        ("2026-02-30", 2, "such as"),
+        ("12:00 sharp", 2, "such as"),
+        ("2030-01-01", 1, "which lasted from 2026-"),
+    ],
+)
+def test_a_time_that_is_not_in_the_run_is_refused(run, time, status, words):
+    assert words in profctl("report", run.folder, "--from", time, status=status).stderr
+
+
+def test_spans_have_their_durations_and_their_samples(run):
+    (event,) = run.events("span")
+    rows = run.rows("--by", "span", "--state", "all")
+    assert (rows["fill"]["count"], rows["fill"]["median_seconds"]) == pytest.approx(
+        (1, event["dur"] / 1e6), abs=1e-5
+    )
+    assert rows["fill"]["self_seconds"] == pytest.approx(event["dur"] / 1e6, abs=1e-3)
+    whole = run.report("--state", "all")["seconds"]
+    assert sum(row["self_seconds"] for row in rows.values()) == pytest.approx(whole)

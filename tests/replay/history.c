@@ -94,7 +94,7 @@ static bool add_moment(struct history *history, uint64_t *before)
             if (before[i] != history->image[i])
                 array_push(&history->changes, (struct change){i, before[i] = history->image[i]});
     }
-    array_push(&history->moments, (struct moment){.changes_end = history->changes.count});
+    array_push(&history->moments, (struct memory_state){.changes_end = history->changes.count});
     registers_from_ptrace(&registers, array_last(&history->moments)->registers);
     return true;
 }

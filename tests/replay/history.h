@@ -20,7 +20,7 @@ struct change {
     uint64_t word;
 };
 
-struct moment {
+struct memory_state {
     size_t changes_end;
     uint64_t registers[REGISTER_COUNT];
 };
@@ -41,7 +41,7 @@ struct history {
     struct map copies;          // of any page, by its address
     uint64_t *image, *first_image;
     ARRAY(struct change) changes;
-    ARRAY(struct moment) moments;
+    ARRAY(struct memory_state) moments;
 
     size_t now, applied; // a moment, and a count of changes
     struct delays delays;

@@ -65,7 +65,7 @@ static void forget(struct replay *replay)
 static void print_task(struct replay *replay)
 {
     uint64_t last = replay->task.execution;
-    task_find(&replay->finder, &replay->reader.frames, &replay->task);
+    task_find(&replay->finder, &replay->reader, &replay->task);
     if (!replay->task.execution || replay->task.execution != last) {
         buffer_truncate(&replay->task_name, 0);
         buffer_append_text(&replay->task_name, buffer_text(&replay->finder.name));
@@ -168,7 +168,9 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
 {
     pid_t pid = replay->history.pid;
     tids_init(&replay->tids, pid);
-    task_finder_init(&replay->finder, pid, &replay->python, &replay->info);
+    replay->info.rules = rulebook_of_frameworks();
+    replay->codes.python = &replay->python;
+    task_finder_init(&replay->finder, pid, &replay->info, &replay->codes, &replay->asyncio);
     if (python_locate(pid, &replay->process, &replay->python, error) != PYTHON_FOUND ||
         !threads_list(&replay->threads, &replay->python, &replay->tids) ||
         replay->threads.states.count != 1)

@@ -303,9 +303,9 @@ static void ask(struct trial *trial, const char *folder)
     snprintf(node, sizeof node, "node%d", trial->node);
     snprintf(group, sizeof group, "g%d", trial->group);
     struct selection selection = {.task = trial->group == ANY ? NULL : group,
-                                  trial->range.start_ns,
-                                  trial->range.end_ns,
-                                  trial->states};
+                                  .from_ns = trial->range.start_ns,
+                                  .to_ns = trial->range.end_ns,
+                                  .states = trial->states};
     selection.nodes = (text_list){&(const char *){node}, .count = trial->node != ANY};
     selection.pids = (integer_list){&(int64_t){trial->pid}, .count = trial->pid != ANY};
     struct error error;

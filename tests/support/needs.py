@@ -20,6 +20,11 @@ def need_python(version):
     )
 
 
+def need_program(environment, name):
+    path = CACHE / environment / "bin" / name
+    return need(path.exists() and path, f"{name}, which tests/run.sh --full frameworks installs")
+
+
 def need_built(pattern):
     found = list(CACHE.glob(f"dist/{pattern}"))
     return need(found, f"{pattern}, which tests/run.sh --full deploy builds")[0]

@@ -106,6 +106,11 @@ class Run:
                 counts[first.name[5:] if first.name.startswith("task:") else None] += count
         return counts
 
+    def counts(self, *options):
+        """How often each group of tasks ran."""
+        rows = self.rows("--quick", "--by", "task", *options)
+        return {name: row["count"] for name, row in rows.items() if "count" in row}
+
     def threads(self):
         """The report's rows, by the thread's own name."""
         return {name.split("): ", 1)[1]: row for name, row in self.rows("--by", "thread").items()}

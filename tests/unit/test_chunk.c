@@ -49,12 +49,12 @@ static const struct python python = {
         .owner_first_shim = 3,
     }};
 
-struct moment {
+struct frame_copy {
     int unit, stack_depth;
     bool is_called_from_c;
 };
 
-static size_t count_live(const struct moment *moments, size_t count)
+static size_t count_live(const struct frame_copy *moments, size_t count)
 {
     uint8_t kinds[] = {INSTRUCTION_PLAIN, INSTRUCTION_CALL, INSTRUCTION_RETURN, INSTRUCTION_RAISE};
     struct code code = {
@@ -79,10 +79,11 @@ static size_t count_live(const struct moment *moments, size_t count)
 }
 
 #define LIVE(...) \
-    count_live((struct moment[]){__VA_ARGS__}, COUNT_OF(((struct moment[]){__VA_ARGS__})))
+    count_live((struct frame_copy[]){__VA_ARGS__}, COUNT_OF(((struct frame_copy[]){__VA_ARGS__})))
 
-static const struct moment calling = {AT_CALL, 0, false}, running = {AT_PLAIN, EXECUTING, false},
-                           returned = {AT_RETURN, 0, false};
+static const struct frame_copy calling = {AT_CALL, 0, false},
+                               running = {AT_PLAIN, EXECUTING, false},
+                               returned = {AT_RETURN, 0, false};
 
 TEST(a_call_that_has_ended_does_not_count)
 {

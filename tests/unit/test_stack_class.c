@@ -15,7 +15,7 @@ struct reading_of_stack {
 static struct reading_of_stack read_stack(const char *const *files)
 {
     struct dictionary dictionary;
-    struct stack_classes classes = {.dictionary = &dictionary};
+    struct stack_classes classes = {&dictionary, .rules = rulebook_of_frameworks()};
     uint32_t stack = EMPTY_STACK, frames[MAX_STACK_DEPTH];
     dictionary_init(&dictionary);
     for (; *files; files++) {

@@ -100,6 +100,7 @@ static void print_frames(void)
     FIELD(chunk_frames, _PyStackChunk, data);
     FIELD(frame_size, _PyInterpreterFrame, localsplus);
     FIELD(frame_previous, _PyInterpreterFrame, previous);
+    FIELD(frame_globals, _PyInterpreterFrame, f_globals);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     VALUE(owner_frame_object, FRAME_OWNED_BY_FRAME_OBJECT);
     VALUE(owner_generator, FRAME_OWNED_BY_GENERATOR);
@@ -150,6 +151,7 @@ static void print_frames(void)
     FIELD(frame_stack_base, PyFrameObject, f_valuestack);
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_previous, PyFrameObject, f_back);
+    FIELD(frame_globals, PyFrameObject, f_globals);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
     FIELD(generator_state, PyGenObject, gi_frame);
     FIELD(frame_generator, PyFrameObject, f_gen);
@@ -187,6 +189,8 @@ static void print_code(void)
     FIELD(code_name, PyCodeObject, co_name);
     FIELD(code_bytecode, PyCodeObject, co_code);
     FIELD(code_local_names, PyCodeObject, co_varnames);
+    FIELD(code_cell_names, PyCodeObject, co_cellvars);
+    FIELD(code_free_names, PyCodeObject, co_freevars);
 #endif
 #if SINCE(12)
     FIELD(code_version, PyCodeObject, co_version);
@@ -226,6 +230,9 @@ static void print_objects(void)
     FIELD(type_basic_size, PyTypeObject, tp_basicsize);
     FIELD(type_dict_offset, PyTypeObject, tp_dictoffset);
     FIELD(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+    FIELD(type_members, PyTypeObject, tp_members);
+    FIELD(type_base, PyTypeObject, tp_base);
+    FIELD(list_items, PyListObject, ob_item);
     FIELD(bytes_data, PyBytesObject, ob_sval);
     FIELD(tuple_items, PyTupleObject, ob_item);
     FIELD(float_value, PyFloatObject, ob_fval);
@@ -233,6 +240,7 @@ static void print_objects(void)
     FIELD(set_mask, PySetObject, mask);
     FIELD(set_table, PySetObject, table);
     FIELD(weak_reference_object, PyWeakReference, wr_object);
+    FIELD(method_self, PyMethodObject, im_self);
     FIELD(function_code, PyFunctionObject, func_code);
 #if SINCE(10)
     FIELD(module_dict, PyModuleObject, md_dict);

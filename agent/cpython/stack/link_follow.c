@@ -6,6 +6,7 @@
 #include "cpython/stack/known_calls.h"
 
 #define MAX_GAPS 3
+#define VISITS_IN_A_STEP 3 // a caller, and the shims before it
 
 // How many of the result's frames reach up to `address`; or SIZE_MAX. One that has not started is
 // not among them, and passes for the one under it.
@@ -75,7 +76,9 @@ static enum confidence take_step(struct link *link, const struct raw_frame *call
 bool link_has_reached_settled(const struct link *link)
 {
     const struct raw_frame *last = link->found->count ? array_last(link->found) : NULL;
-    return last && last->code && (!last->generator || link->found->count > MAX_GENERATORS_FOLLOWED);
+    bool is_full =
+        MAX(link->found->count, link->visited_count + VISITS_IN_A_STEP) > MAX_GENERATORS_FOLLOWED;
+    return last && last->code && (!last->generator || is_full);
 }
 
 void link_follow(struct link *link, const struct raw_frame *callee)

@@ -66,6 +66,7 @@ struct stack_reader {
     // The result, until the next read or code_cache_advance().
     raw_frames frames; // leaf first; one with no code stands for frames that could not be read
     bool is_torn;      // there is such a frame, or an unknown line
+    bool is_in_doubt;  // so stack_read_still() may find more
     bool is_attached;  // free-threaded: it was running Python
     remote_address asyncio_task;
 };

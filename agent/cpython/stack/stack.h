@@ -37,3 +37,7 @@ void stack_cache_fini(struct stack_cache *cache);
 MUST_CHECK bool stack_read(struct stack_reader *reader, struct code_cache *codes,
                            const struct thread_state *state, struct stack_cache *cache,
                            bool may_run);
+// The same from 3.11, by following each frame to its caller. That is exact for a thread that does
+// not run meanwhile, which the caller must check afterwards.
+MUST_CHECK bool stack_read_still(struct stack_reader *reader, struct code_cache *codes,
+                                 const struct thread_state *state);

@@ -1,0 +1,179 @@
+#include "frameworks/fields.h"
+
+#include "common/text.h"
+#include "cpython/repr.h"
+
+#define MAX_SET_SLOTS 1024
+#define MAX_TUPLE_ITEMS 8
+#define HAS_REFERENCES (1 << 14) // Py_TPFLAGS_HAVE_GC
+
+static remote_address read_local(const struct field_source *source, const char *name)
+{
+    uint64_t key = hash_mix(source->frame->code->fingerprint, (uintptr_t)name);
+    if (!map_get(source->locals, key))
+        map_put(source->locals, key, frame_find_local(source->python, source->frame, name) + 2);
+    return frame_read_local(source->python, source->frame,
+                            (int32_t)map_get(source->locals, key) - 2);
+}
+
+// A variable that a closure shares is in a cell.
+static bool open_value(const struct python *python, remote_address address, struct object *value)
+{
+    if (!object_open(python, address, value))
+        return false;
+    if (object_has_type(value, "cell") &&
+        !object_open(python, python_field(python, address, python->layout.cell_value), value))
+        return false;
+    return !object_has_type(value, "NoneType");
+}
+
+static remote_address find_member(const struct field_source *source, remote_address set,
+                                  const char *key)
+{
+    const struct python *python = source->python;
+    remote_address wanted = source->frame ? read_local(source, key) : 0;
+    remote_address slots[MAX_SET_SLOTS][2]; // a member and its hash
+    size_t count = python_field(python, set, python->layout.set_mask) + 1;
+    if (!wanted || count > MAX_SET_SLOTS || !object_type_is_named(python, set, "set") ||
+        !memory_read(python->memory, python_field(python, set, python->layout.set_table),
+                     count * sizeof *slots, slots))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (slots[i][0] && slots[i][1] != UINT64_MAX && // which marks one that was removed
+            object_attribute(python, slots[i][0], key) == wanted)
+            return slots[i][0];
+    return 0;
+}
+
+static bool open_field(const struct field_source *source, const struct template_field *field,
+                       struct object *value)
+{
+    const struct python *python = source->python;
+    if (!python)
+        return false;
+    remote_address address = field->root == FROM_GLOBAL
+                                 ? global_read(python, &source->globals[field->global_number],
+                                               field->module, field->name)
+                                 : read_local(source, field->name);
+    for (const struct template_step *step = field->steps; open_value(python, address, value);
+         step++) {
+        if (step == field->steps + field->step_count)
+            return true;
+        address = value->type.flags & OBJECT_DICT
+                      ? dict_find(python, value->address, step->name)
+                      : object_attribute(python, value->address, step->name);
+        if (step->key)
+            address = find_member(source, address, step->key);
+    }
+    return false;
+}
+
+static bool is_in_memory(const struct field_source *source, const struct template_field *field)
+{
+    return field->root == FROM_GLOBAL || (field->root == FROM_LOCAL && source->frame);
+}
+
+static bool append_outside_memory(const struct field_source *source,
+                                  const struct template_field *field, struct buffer *text)
+{
+    const char *value = field->root == FROM_CALL ? (source->call ? source->call->name : NULL)
+                        : field->root == FROM_VARIABLE
+                            ? process_facts_variable(source->facts, field->name)
+                            : process_facts_option(source->facts, field->name);
+    if (!value)
+        return false;
+    value += strspn(value, "'\"");
+    size_t length = strcspn(value, "'\"");
+    buffer_append(text, value, length);
+    return length;
+}
+
+static bool append_object(const struct python *python, const struct object *value,
+                          enum text_style style, struct buffer *text)
+{
+    remote_address items[MAX_TUPLE_ITEMS];
+    size_t count = COUNT_OF(items);
+    uint64_t magnitude;
+    bool is_negative = false;
+    if (style == TEXT_OF_A_KEY || !object_tuple(python, value, items, &count))
+        return !(style == TEXT_OF_A_LABEL &&
+                 object_integer(python, value, &magnitude, &is_negative) && is_negative) &&
+               repr_append(python, value, text);
+    for (size_t i = 0; i < MIN(count, COUNT_OF(items)); i++) {
+        buffer_append_text(text, i ? "/" : "");
+        if (!object_read_text(python, items[i], text))
+            return false;
+    }
+    return count;
+}
+
+bool fields_render(const struct field_source *source, const struct name_template *parsed,
+                   enum text_style style, struct buffer *text)
+{
+    size_t start = text->size;
+    for (size_t i = 0; i < parsed->count; i++) {
+        const struct template_field *field = parsed->parts[i].field;
+        struct object value;
+        if (!field) {
+            buffer_append_text(text, parsed->parts[i].text);
+        } else if (is_in_memory(source, field)
+                       ? !open_field(source, field, &value) ||
+                             !append_object(source->python, &value, style, text)
+                       : !append_outside_memory(source, field, text)) {
+            buffer_truncate(text, start);
+            return false;
+        }
+    }
+    return parsed->count;
+}
+
+// A new object can have an old one's address, so its content counts too: that of a plain value, or
+// the header of a tuple or dict.
+// A string's header will not do: it changes when Python caches its hash or its UTF-8.
+static uint64_t hash_object(const struct python *python, const struct object *value)
+{
+    const struct layout *layout = &python->layout;
+    struct view bytes = {value->bytes, value->size};
+    struct buffer text = {0};
+    uint64_t size = 0;
+    if (value->type.flags & OBJECT_TUPLE)
+        size = layout->tuple_items +
+               sizeof(remote_address) * MIN(view_word(bytes, layout->object_length), bytes.size);
+    else if (object_has_type(value, "dict") ||
+             (!repr_append(python, value, &text) && !(value->type.flags & HAS_REFERENCES)))
+        size = python_field(python, value->type.address, layout->type_basic_size);
+    bytes.size = MIN(bytes.size, size);
+    bytes = view_from(bytes, layout->object_type); // past the count of references
+    uint64_t hash =
+        hash_bytes(hash_bytes(value->address, bytes.bytes, bytes.size), text.bytes, text.size);
+    buffer_fini(&text);
+    return hash;
+}
+
+uint64_t fields_fingerprint(const struct field_source *source, const struct name_template *parsed)
+{
+    uint64_t hash = 0;
+    struct buffer text = {0};
+    bool is_whole = true;
+    for (size_t i = 0; is_whole && i < parsed->count; i++) {
+        const struct template_field *field = parsed->parts[i].field;
+        struct object value;
+        if (field && is_in_memory(source, field))
+            hash = (is_whole = open_field(source, field, &value))
+                       ? hash_mix(hash, hash_object(source->python, &value))
+                       : 0;
+        else if (field)
+            is_whole = append_outside_memory(source, field, &text);
+    }
+    hash = hash_bytes(hash, text.bytes, text.size) | 1;
+    buffer_fini(&text);
+    return is_whole ? hash : 0;
+}
+
+remote_address fields_object(const struct field_source *source, const struct name_template *parsed)
+{
+    const struct template_field *field = parsed->count ? parsed->parts->field : NULL;
+    struct object value;
+    return field && is_in_memory(source, field) && open_field(source, field, &value) ? value.address
+                                                                                     : 0;
+}

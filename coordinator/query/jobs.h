@@ -1,0 +1,46 @@
+// Which job each process is part of, and its role and rank there. These follow from the labels that
+// it had last, so they hold for its whole life.
+//
+// A framework or a scheduler may name a job. Otherwise a job is a command with its descendants,
+// together with the command of the same name on each other node.
+#pragma once
+
+#include "common/intern.h"
+#include "facts/run.h"
+#include "model/role.h"
+
+#define NO_JOB 0 // for the processes of a recording that has no such labels
+
+struct job_member {
+    int64_t node; // an id
+    struct listed_process process;
+    Wire__Role role;
+    uint32_t job;
+    uint32_t parent;  // a pid, or 0
+    const char *rank; // or null
+};
+
+struct job_name {
+    const char *whole;   // "train.py (Slurm job 12)"
+    const char *command; // "train.py", or empty
+    const char *given;   // "Slurm job 12", or empty
+};
+
+struct jobs {
+    ARRAY(struct job_member) members; // in order of their start, on each node
+    ARRAY(struct job_name) names;     // by job
+    struct map by_pid;                // the latest member with a node and pid, plus 1
+    struct map by_start;              // the same, with its start
+    struct arena arena;
+};
+
+struct recording;
+
+void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes);
+void jobs_fini(struct jobs *jobs);
+
+// With a start of 0, the latest. Null if it was never listed.
+const struct job_member *jobs_find(const struct jobs *jobs, int64_t node, uint32_t pid,
+                                   uint64_t start_ticks);
+// By a shell pattern for its whole name, its command, or its id.
+bool job_name_matches(const struct job_name *name, const char *pattern);

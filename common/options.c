@@ -22,8 +22,8 @@ static bool add_choice(const struct option_spec *option, const char *value, stru
 {
     for (int i = 0; option->choices[i]; i++) {
         const char *name = option->choices[i], *colon = strchr(name, ':');
-        if (colon ? strncasecmp(value, name, colon + 1 - name) || !value[colon + 1 - name]
-                  : strcasecmp(value, name))
+        if (colon ? strncasecmp(value, name, colon + 1 - name) != 0 || !value[colon + 1 - name]
+                  : strcasecmp(value, name) != 0)
             continue;
         if (colon)
             *option->choice_detail = value + (colon + 1 - name);

@@ -328,17 +328,38 @@ void discovery_admit_all(struct discovery *discovery, bool admits_all)
     }
 }
 
+struct newcomer {
+    uint64_t start_ticks;
+    pid_t pid;
+};
+
+static int by_start(const void *a, const void *b)
+{
+    const struct newcomer *first = a, *second = b;
+    int order = COMPARE(first->start_ticks, second->start_ticks);
+    return order ? order : COMPARE(first->pid, second->pid);
+}
+
+// Once ids have wrapped around, a child can have a lower one than its parent, which must come
+// first.
 static void list_everything(struct discovery *discovery)
 {
     pid_list pids = {0};
+    ARRAY(struct newcomer) newcomers = {0};
     procfs_list("/proc", &pids);
-    array_each(pid, &pids)
-        if (!map_get(&discovery->by_pid, *pid))
-            add(discovery, *pid, false);
+    array_each(pid, &pids) {
+        struct process_stat stat;
+        if (!map_get(&discovery->by_pid, *pid) && procfs_stat(*pid, &stat) &&
+            !stat.is_kernel_thread)
+            array_push(&newcomers, (struct newcomer){stat.start_ticks, *pid});
+    }
+    array_sort(&newcomers, by_start);
+    array_each(newcomer, &newcomers)
+        add(discovery, newcomer->pid, false);
+    array_fini(&newcomers);
     array_fini(&pids);
     discovery->next_listing_ns = discovery->now_ns + LISTING_INTERVAL_NS;
 }
-
 void discovery_admit(struct discovery *discovery, pid_t pid)
 {
     struct process *known = map_get_pointer(&discovery->by_pid, pid);

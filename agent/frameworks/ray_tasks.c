@@ -71,20 +71,9 @@ static void name_method(struct task_finder *finder, const struct code *method,
     found->execution = method->fingerprint;
 }
 
-static void read_method(struct task_finder *finder, const raw_frames *frames,
-                        const struct raw_frame *frame, struct found_task *found)
-{
-    const struct code *callee = frame > frames->items ? frame[-1].code : NULL;
-    finder->is_process_info_stale |= !finder->has_seen_method;
-    finder->has_seen_method = true;
-    if (!found->task_source && finder->info->role == WIRE__ROLE__RAY_ACTOR && callee &&
-        !strstr(callee->file, "/ray/util/tracing/"))
-        name_method(finder, callee, found);
-}
-
 // Ray resumes a method that is a generator from its own native code.
-void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
-                        struct found_task *found)
+static void find_generator(struct task_finder *finder, const raw_frames *frames,
+                           struct found_task *found)
 {
     size_t count = frames->count;
     while (count && frames->items[count - 1].owner != OWNER_GENERATOR)
@@ -101,6 +90,23 @@ void ray_read_task(struct task_finder *finder, const raw_frames *frames, struct 
 {
     if (text_equal(match.rule->reader, "title"))
         read_title(finder, frames, match.frame, found);
-    else if (text_equal(match.rule->reader, "method"))
-        read_method(finder, frames, match.frame, found);
+    if (text_equal(match.rule->reader, "method")) { // so it is an actor
+        finder->is_process_info_stale |= !finder->has_seen_method;
+        finder->has_seen_method = true;
+    }
+}
+
+void ray_find_method(struct task_finder *finder, const raw_frames *frames, struct found_task *found)
+{
+    if (finder->info->role != WIRE__ROLE__RAY_ACTOR)
+        return;
+    array_each(match, &finder->matches) {
+        const struct code *callee = match->frame > frames->items ? match->frame[-1].code : NULL;
+        if (!found->task_source && match->rule->reader &&
+            text_equal(match->rule->reader, "method") && callee &&
+            !strstr(callee->file, "/ray/util/tracing/"))
+            name_method(finder, callee, found);
+    }
+    if (!found->task_source)
+        find_generator(finder, frames, found);
 }

@@ -299,10 +299,10 @@ void task_find(struct task_finder *finder, const struct stack_reader *stack,
     const struct rule_match *match = find_task(&search, false);
     if (!match)
         find_delegating_task(&search);
-    if (!found->task_source && finder->info->role == WIRE__ROLE__RAY_ACTOR)
-        ray_find_generator(finder, search.frames, found);
     if (!found->task_source)
         match = find_task(&search, true);
+    if (!found->task_source)
+        ray_find_method(finder, search.frames, found);
     if (match && match < finder->matches.items + first_own)
         found->task_source |= TASK_SOURCE_HELPER;
     if (!found->task_source)

@@ -54,6 +54,6 @@ void task_find(struct task_finder *finder, const struct stack_reader *stack,
 // In ray_tasks.c. `frames` start at the leaf, and include the match's.
 void ray_read_task(struct task_finder *finder, const raw_frames *frames, struct rule_match match,
                    struct found_task *found);
-// For a task that leaves no frame of Ray's.
-void ray_find_generator(struct task_finder *finder, const raw_frames *frames,
-                        struct found_task *found);
+// For a thread of an actor that has no other task.
+void ray_find_method(struct task_finder *finder, const raw_frames *frames,
+                     struct found_task *found);

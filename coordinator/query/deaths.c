@@ -31,7 +31,8 @@ static bool is_selected(const struct profile *profile, const struct death *death
 {
     const struct node_row *node = profile_find_node(profile, death->node);
     return node &&
-           profile_selects_process(profile, node, death->process.pid, death->process.labels) &&
+           profile_selects_process(profile, node, death->process.pid, death->process.start_ticks,
+                                   death->process.labels) &&
            (!profile->selection.only_process ||
             deaths_find_process(profile, death, &(uint32_t){0})) &&
            MAX(death->time_ns, 0) >= profile->selection.from_ns &&

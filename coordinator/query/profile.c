@@ -51,13 +51,13 @@ static bool selects_process(const struct selection *selection, uint32_t pid, con
 }
 
 static bool selects_member(const struct profile *profile, const struct selection *selection,
-                           int64_t node, uint32_t pid)
+                           int64_t node, uint32_t pid, uint64_t start_ticks)
 {
     const struct job_member *member =
-        selection->only_jobs ? jobs_find(selection->only_jobs, node, pid, 0) : NULL;
+        selection->only_jobs ? jobs_find(selection->only_jobs, node, pid, start_ticks) : NULL;
     if (selection->only_jobs && !selection->is_job_wanted[member ? member->job : NO_JOB])
         return false;
-    member = jobs_find(&profile->jobs, node, pid, 0);
+    member = jobs_find(&profile->jobs, node, pid, start_ticks);
     bool has_job = !selection->jobs.count, has_rank = !selection->ranks.count;
     array_each(pattern, &selection->jobs)
         has_job |= member && job_name_matches(&profile->jobs.names.items[member->job], *pattern);
@@ -67,14 +67,14 @@ static bool selects_member(const struct profile *profile, const struct selection
 }
 
 bool profile_selects_process(const struct profile *profile, const struct node_row *node,
-                             uint32_t pid, const char *labels)
+                             uint32_t pid, uint64_t start_ticks, const char *labels)
 {
     const struct selection *unless = profile->selection.unless;
     return profile_selects_node(profile, node) &&
-           selects_member(profile, &profile->selection, node->id, pid) &&
+           selects_member(profile, &profile->selection, node->id, pid, start_ticks) &&
            selects_process(&profile->selection, pid, labels) &&
            !(unless && selects_name(unless, node) && selects_process(unless, pid, labels) &&
-             selects_member(profile, unless, node->id, pid));
+             selects_member(profile, unless, node->id, pid, start_ticks));
 }
 
 bool profile_selects_task(const struct profile *profile, const char *name, const char *group)

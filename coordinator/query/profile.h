@@ -112,7 +112,7 @@ struct time_range profile_range(const struct profile *profile); // that is selec
 const struct node_row *profile_find_node(const struct profile *profile, int64_t id); // or null
 bool profile_selects_node(const struct profile *profile, const struct node_row *node);
 bool profile_selects_process(const struct profile *profile, const struct node_row *node,
-                             uint32_t pid, const char *labels);
+                             uint32_t pid, uint64_t start_ticks, const char *labels);
 bool profile_selects_task(const struct profile *profile, const char *name, const char *group);
 bool profile_selects_event(const struct profile *profile, const struct event *event); // by its task
 

@@ -79,10 +79,10 @@ static bool selects_row(struct profile *profile, uint32_t id)
     if (!*verdict) {
         struct process_row row = dictionary_process(&profile->dictionary, id);
         uint64_t only = profile->selection.only_process;
-        *verdict =
-            1 + (profile_selects_process(profile, &profile->nodes.items[row.node], row.pid,
-                                         dictionary_string(&profile->dictionary, row.labels)) &&
-                 (!only || only == process_identity(&profile->dictionary, id)));
+        *verdict = 1 + (profile_selects_process(
+                            profile, &profile->nodes.items[row.node], row.pid, row.start_ticks,
+                            dictionary_string(&profile->dictionary, row.labels)) &&
+                        (!only || only == process_identity(&profile->dictionary, id)));
     }
     return *verdict - 1;
 }

@@ -261,9 +261,10 @@ static bool parse_line(struct parser *parser, char *line)
 {
     if (strlen(line) > MAX_LINE_LENGTH)
         return FAIL(parser->error, "the line has over %d bytes", MAX_LINE_LENGTH);
-    for (char *mark = line; (mark = strchr(mark, '#')); mark++)
-        if (mark == line || (strchr(SPACES, mark[-1]) && strchr(SPACES, mark[1])))
-            *mark-- = 0;
+    // After a statement, a comment's mark stands alone, so that a name can have one.
+    for (char *at = line; *at; at++)
+        if (strchr(SPACES, at[0]) && at[1] == '#' && strchr(SPACES, at[2]))
+            at[1] = 0;
     text_make_valid(line);
     const char *word = strtok_r(line, SPACES, &parser->rest);
     if (!word || *word == '#')

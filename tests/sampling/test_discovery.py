@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 
 from support.discovery import ask, first_seen, sampled
 from support.tools import TARGETS, wait_for
@@ -94,3 +95,17 @@ def test_the_children_of_a_fork_server_are_sampled_and_the_server_is_not(lab, ac
     coordinator.wait_for_ticks("node", 1)
     found = sorted((p["role"], p["sampled"]) for p in coordinator.processes("node").values())
     assert found == 2 * [("python", True)] + 2 * [("python-helper", False)]
+
+
+def test_a_child_with_a_lower_id_than_its_parent_is_of_its_job(lab, isolated):
+    """As after ids have wrapped around."""
+    (ended := lab.start("true")).wait()
+    shell = lab.start("sh", "-c", '"$@"; true', "-", sys.executable, TARGETS / "launcher.py")
+    parent = int(shell.stdout.readline())
+    time.sleep(0.02)  # The kernel tells a process's start to a hundredth of a second.
+    assert ask(shell, f"{ended.pid} idle")[0] == ended.pid < parent
+    coordinator = lab.coordinator()
+    coordinator.agent("node", shell.pid)
+    wait_for(lambda: ended.pid in sampled(coordinator), "the child")
+    found = coordinator.processes("node")
+    assert (found[ended.pid]["parent"], found[ended.pid]["job"]) == (parent, "launcher.py")

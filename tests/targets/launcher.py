@@ -2,6 +2,7 @@
 
 run ACT...       a new child that runs acts.py
 reuse ACT...     ends the last child, and gives its pid to a new one
+PID ACT...       a new child with that pid
 """
 
 import ctypes
@@ -30,7 +31,7 @@ for line in sys.stdin:
     if verb == "reuse":
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
-    child = fork_as(child) if verb == "reuse" else os.fork()
+    child = os.fork() if verb == "run" else fork_as(child if verb == "reuse" else int(verb))
     if child == 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.execv(sys.executable, [sys.executable, ACTS, *act])

@@ -11,7 +11,8 @@ import profcoord
 
 
 def work(config=None):
-    time.sleep(1)
+    for _ in range(20):  # so that it is read again once its worker is known as an actor
+        time.sleep(0.1)
 
 
 def tune():

@@ -30,6 +30,14 @@ install_real_jobs() {
     make_environment "$cache/pyperformance" pyperformance
 }
 
+# PyPI's PyTorch would bring gigabytes of CUDA.
+install_training() {
+    install_conda training python=3.13 pytorch-cpu pip
+    [[ ! -d $cache/training || -x $cache/training/bin/accelerate ]] ||
+        "$cache/training/bin/pip" install --quiet --root-user-action ignore accelerate jax \
+            lightning 'ray[train]' transformers
+}
+
 install_services() {
     install_packages redis-server default-jre-headless
     make_environment "$cache/services" celery dask distributed django fastapi flask gunicorn ipykernel \

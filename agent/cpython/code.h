@@ -52,6 +52,7 @@ struct code {
     } ids;
     struct {
         bool is_known, has_rules, is_own;
+        uint8_t phase;
         const struct framework *framework; // whose plumbing it is
     } kind;
     bool has_true_file; // or none that can be found

@@ -45,6 +45,20 @@ static remote_address find_member(const struct field_source *source, remote_addr
     return 0;
 }
 
+static remote_address find_part(const struct python *python, const struct object *whole,
+                                const char *name)
+{
+    const struct layout *layout = &python->layout;
+    remote_address code = object_has_type(whole, "function")
+                              ? python_field(python, whole->address, layout->function_code)
+                          : object_has_type(whole, "code") ? whole->address
+                                                           : 0;
+    if (code && (text_equal(name, "__name__") || text_equal(name, "co_name")))
+        return python_field(python, code, layout->code_name);
+    return whole->type.flags & OBJECT_DICT ? dict_find(python, whole->address, name)
+                                           : object_attribute(python, whole->address, name);
+}
+
 static bool open_field(const struct field_source *source, const struct template_field *field,
                        struct object *value)
 {
@@ -59,9 +73,7 @@ static bool open_field(const struct field_source *source, const struct template_
          step++) {
         if (step == field->steps + field->step_count)
             return true;
-        address = value->type.flags & OBJECT_DICT
-                      ? dict_find(python, value->address, step->name)
-                      : object_attribute(python, value->address, step->name);
+        address = find_part(python, value, step->name);
         if (step->key)
             address = find_member(source, address, step->key);
     }

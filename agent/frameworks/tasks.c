@@ -52,6 +52,7 @@ static void study_code(const struct rulebook *book, struct code *code)
     struct code_class class = code_classify(book, code->file, code->name);
     code->kind.is_known = true;
     code->kind.is_own = class.origin == ORIGIN_USER || class.origin == ORIGIN_STRING;
+    code->kind.phase = class.phase;
     code->kind.framework = class.origin == ORIGIN_PLUMBING ? class.framework : NULL;
     const char *name = code_bare_name(code);
     array_each(rule, &book->rules)
@@ -285,6 +286,9 @@ void task_find(struct task_finder *finder, const struct stack_reader *stack,
     buffer_truncate(&finder->name, 0);
     buffer_truncate(&finder->span, 0);
     find_matches(finder, search.frames);
+
+    array_each(frame, search.frames)
+        found->phase = MAX(found->phase, frame->code ? frame->code->kind.phase : PHASE_OTHER);
 
     // A fork keeps its parent's frames, which say nothing of it but whose task it helps with.
     size_t first_own = 0;

@@ -40,6 +40,7 @@ struct found_task {
     bool is_main_thread;          // in: only its stack tells the process's role
     bool is_default;              // so a task that the thread inherits comes first
     bool is_submitting;           // to Ray
+    enum phase phase;
 };
 
 // The last three must outlive the finder.
@@ -48,6 +49,7 @@ void task_finder_init(struct task_finder *finder, pid_t pid, struct process_info
 void task_finder_fini(struct task_finder *finder);
 
 // Of the stack just read. The name and span are in the finder only if the execution is another.
+// The matches stay there until the next call.
 void task_find(struct task_finder *finder, const struct stack_reader *stack,
                struct found_task *found);
 

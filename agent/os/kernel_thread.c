@@ -180,7 +180,7 @@ static void classify_call(long number, struct thread_wait *wait)
 struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)
 {
     // "running", or a system call's number and arguments (-1 for none), then sp and pc.
-    char text[256], *next;
+    char text[256], *next, *rest;
     struct thread_wait wait = {.kind = WAIT_NONE};
     struct process_stat stat;
     if (!read_file(thread, THREAD_SYSCALL, text, sizeof text)) {
@@ -189,9 +189,12 @@ struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)
     } else if (text[0] != 'r') {
         long number = strtol(text, &next, 10);
         wait.arguments[0] = wait.pc = strtoull(next, &next, 16);
-        wait.arguments[1] = strtoull(next, NULL, 16);
+        wait.arguments[1] = strtoull(next, &rest, 16);
         wait.futex = number == SYS_futex ? wait.arguments[0] : 0;
         classify_call(number, &wait);
+        // A futex's fourth argument is its timeout.
+        if (wait.futex && (strtoull(rest, &rest, 16), strtoull(rest, NULL, 16)))
+            wait.object = WAITS_FOR_A_TIME;
         while (next[0] == ' ' && next[1] == '0') {
             wait.sp = wait.pc;
             wait.pc = strtoull(next, &next, 16);

@@ -35,6 +35,7 @@ enum wait_object {
     WAITS_ON_A_DESCRIPTOR,
     WAITS_ON_POLLED, // an array of struct pollfd, and its length
     WAITS_ON_EVENTS,
+    WAITS_FOR_A_TIME, // on a lock
     WAITS_ON_A_CHILD,
 };
 

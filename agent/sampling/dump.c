@@ -43,9 +43,10 @@ static void add_suspended(void *context, const char *name, const raw_frames *fra
     struct thread_context *owner = target_context(*array_last(&dumper->targets));
     if (is_full(dumper))
         return;
-    recorder->steps.count = 0;
+    recorder->pending.count = 0;
     array_each(frame, frames)
-        array_push(&recorder->steps, (struct step){frame->code, .line = frame_line(frame)});
+        array_push(&recorder->pending,
+                   (struct pending_frame){frame->code, .line = frame_line(frame)});
     recorded_frames recorded = {0};
     struct sample sample = {recorder_add_stack(recorder, &recorded, &owner->files),
                             recorder_add_name(recorder, name), .state = STATE_BLOCKED};

@@ -37,19 +37,20 @@ void native_sampler_note_frames(struct thread *thread, const struct thread_conte
     const struct recorder *recorder = context->recorder;
     python_frames *frames = &thread->native.frames;
     frames->count = 0;
-    for (size_t i = 0; i < recorder->steps.count; i++) {
-        const struct step *step = &recorder->steps.items[i];
+    for (size_t i = 0; i < recorder->pending.count; i++) {
+        const struct pending_frame *pending = &recorder->pending.items[i];
         struct stack row =
             dictionary_stack(&recorder->encoder.dictionary, thread->recorded.items[i].stack);
         struct python_frame frame = {
-            row.frame, .is_entry = step->is_entry,
-            .object = context->python->layout.code_bytecode == ABSENT ? 0 : step->address};
-        bool calls_out = i + 1 == recorder->steps.count || step[1].is_entry || !step[1].code;
-        if (step->code && calls_out)
-            code_find_line(step->code, step->instructions, step->unit, &frame.line_start,
+            row.frame, .is_entry = pending->is_entry,
+            .object = context->python->layout.code_bytecode == ABSENT ? 0 : pending->address};
+        bool calls_out =
+            i + 1 == recorder->pending.count || pending[1].is_entry || !pending[1].code;
+        if (pending->code && calls_out)
+            code_find_line(pending->code, pending->instructions, pending->unit, &frame.line_start,
                            &frame.line_end);
         array_push(frames, frame);
-        if (step->is_entry)
+        if (pending->is_entry)
             thread->native.entry = 1 + row.parent;
     }
 }

@@ -37,7 +37,7 @@ struct native_sampler {
 
 void native_sampler_fini(struct native_sampler *native);
 
-// After each read of the thread's Python stack, while the recorder still has the steps.
+// After each read of the thread's Python stack, while the recorder still has its frames.
 void native_sampler_note_frames(struct thread *thread, const struct thread_context *context);
 // Reads the thread's Python stack again. False if the thread is gone.
 typedef bool stack_rereader(struct thread *thread, struct thread_context *context);

@@ -20,7 +20,7 @@ void recorder_init(struct recorder *recorder, const struct clock *clock, struct 
 void recorder_fini(struct recorder *recorder)
 {
     encoder_fini(&recorder->encoder);
-    array_fini(&recorder->steps);
+    array_fini(&recorder->pending);
     buffer_fini(&recorder->bytes);
     buffer_fini(&recorder->name);
     attachments_clear(&recorder->attachments);
@@ -127,17 +127,17 @@ void recorder_begin_run(struct recorder *recorder)
     sources_fini(&recorder->captured);
 }
 
-static uint32_t add_frame(struct recorder *recorder, const struct step *step,
+static uint32_t add_frame(struct recorder *recorder, const struct pending_frame *pending,
                           struct source_queue *files)
 {
     struct dictionary *dictionary = &recorder->encoder.dictionary;
-    struct code *code = step->code;
+    struct code *code = pending->code;
     if (!code)
         return dictionary_add_frame(dictionary, (struct frame){.function = dictionary_add_string(
-                                                                   dictionary, step->marker)});
+                                                                   dictionary, pending->marker)});
     if (recorder->source_mode != SOURCE_NONE &&
         (code->ids.generation != recorder->generation || !code->is_function))
-        source_queue_add(files, code, step->line);
+        source_queue_add(files, code, pending->line);
     if (code->ids.generation != recorder->generation) {
         code->ids.generation = recorder->generation;
         code->ids.function = dictionary_add_string(dictionary, code->name);
@@ -145,29 +145,30 @@ static uint32_t add_frame(struct recorder *recorder, const struct step *step,
         code->ids.file = dictionary_add_string(dictionary, *code->file ? code->file : "<unknown>");
     }
     return dictionary_add_frame(dictionary,
-                                (struct frame){code->ids.function, code->ids.file, step->line});
+                                (struct frame){code->ids.function, code->ids.file, pending->line});
 }
 
 static void cut_middle(struct recorder *recorder)
 {
     const size_t half = MAX_FRAMES_KEPT / 2;
-    struct step *steps = recorder->steps.items;
-    steps[half] = (struct step){.marker = MARKER_CUT};
-    memmove(steps + half + 1, steps + recorder->steps.count - half, half * sizeof *steps);
-    recorder->steps.count = MAX_FRAMES_KEPT + 1;
+    struct pending_frame *frames = recorder->pending.items;
+    frames[half] = (struct pending_frame){.marker = MARKER_CUT};
+    memmove(frames + half + 1, frames + recorder->pending.count - half, half * sizeof *frames);
+    recorder->pending.count = MAX_FRAMES_KEPT + 1;
 }
 
 uint32_t recorder_add_stack(struct recorder *recorder, recorded_frames *recorded,
                             struct source_queue *files)
 {
-    if (recorder->steps.count > MAX_FRAMES_KEPT)
+    if (recorder->pending.count > MAX_FRAMES_KEPT)
         cut_middle(recorder);
     uint32_t stack = EMPTY_STACK;
-    for (size_t depth = 0; depth < recorder->steps.count; depth++) {
-        const struct step *step = &recorder->steps.items[depth];
-        uint64_t key = step->code ? step->code->fingerprint + step->line : (uintptr_t)step->marker;
+    for (size_t depth = 0; depth < recorder->pending.count; depth++) {
+        const struct pending_frame *pending = &recorder->pending.items[depth];
+        uint64_t key =
+            pending->code ? pending->code->fingerprint + pending->line : (uintptr_t)pending->marker;
         if (depth >= recorded->count || recorded->items[depth].key != key) {
-            struct stack row = {stack, add_frame(recorder, step, files)};
+            struct stack row = {stack, add_frame(recorder, pending, files)};
             recorded->count = depth;
             array_push(recorded,
                        (struct recorded_frame){

@@ -19,7 +19,7 @@ struct batch_sink {
 };
 
 // A frame of Python code, or else a marker.
-struct step {
+struct pending_frame {
     struct code *code;
     uint32_t line;
     const char *marker;
@@ -41,7 +41,7 @@ struct recorder {
     const struct clock *clock;
     struct encoder encoder;
     Wire__Tally tally;
-    ARRAY(struct step) steps; // root first; the caller fills it
+    ARRAY(struct pending_frame) pending; // root first; the caller fills it
     struct labels user_labels;
     int64_t segment_ns;
     bool is_slowed;
@@ -77,6 +77,7 @@ struct process_row recorder_describe(struct recorder *recorder, const struct pro
 // The id of a name that the job chose, with any credential masked.
 uint32_t recorder_add_name(struct recorder *recorder, const char *name);
 
-// The id of the stack in `steps`. One that is too deep keeps both ends. Adds its files to `files`.
+// The id of the stack in `pending`. One that is too deep keeps both ends. Adds its files to
+// `files`.
 uint32_t recorder_add_stack(struct recorder *recorder, recorded_frames *recorded,
                             struct source_queue *files);

@@ -5,6 +5,7 @@
 #include "os/access.h"
 #include "sampling/exit_report.h"
 #include "sampling/gpu_attribution.h"
+#include "sampling/stalls.h"
 #include "sampling/task_inheritance.h"
 
 #define NEW_FORK_NS (50 * MILLISECOND)
@@ -21,6 +22,7 @@ struct target {
     bool has_told_of_pacing;
 
     struct task_inheritance inheritance;
+    struct stall_watch stalls;
     struct memory_attribution rss;
     struct process_counters counters;
     struct gpu_attribution *attribution; // once it has used a GPU
@@ -258,6 +260,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
         return outcome;
     share_tasks(target);
     find_peers(target);
+    stall_watch_look(&target->stalls, &target->table.threads, context);
     poll_memory(target);
     if (thread_table_has_run_since(&target->table, now_ns)) {
         struct asyncio_source source = thread_context_asyncio(context);

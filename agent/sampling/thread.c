@@ -33,6 +33,7 @@ static void leave_row(struct thread *thread, struct thread_context *context)
 void thread_destroy(struct thread *thread, struct thread_context *context)
 {
     leave_row(thread, context);
+    trainer_destroy(thread->trainer, &context->tasks);
     context->have_tasks_changed = true;
     array_each(visit, &thread->visits)
         stack_cache_fini(&visit->cache);
@@ -128,6 +129,17 @@ static uint32_t find_asyncio_task(struct thread_context *context)
     return task ? recorder_add_name(context->recorder, name) : EMPTY_STRING;
 }
 
+// A loader's worker is a fork, with a copy of its rank's stack and optimizer.
+static void follow_training(struct thread *thread, struct thread_context *context, enum phase phase)
+{
+    thread->phase = context->tasks.info->role_by_rules == WIRE__ROLE__LOADER ? PHASE_OTHER : phase;
+    if (!thread->trainer && (thread->phase || (!phase && step_counter_is_hinted(&context->tasks))))
+        thread->trainer =
+            trainer_create(context->recorder, &context->process_row, thread->kernel.tid);
+    if (thread->trainer)
+        trainer_look(thread->trainer, &context->tasks, &context->reader->frames, thread->phase);
+}
+
 // A framework's task comes first, then one that the process shares, a default one, and asyncio's.
 static void update_task(struct thread *thread, struct thread_context *context)
 {
@@ -135,6 +147,8 @@ static void update_task(struct thread *thread, struct thread_context *context)
     struct found_task found = {.execution = thread->execution,
                                thread->kernel.tid == thread->kernel.pid};
     task_find(&context->tasks, context->reader, &found);
+    if (!context->reader->is_torn)
+        follow_training(thread, context, found.phase);
     if (found.is_default && context->shared_task.execution) {
         found = (struct found_task){0};
         buffer_truncate(&context->tasks.name, 0);
@@ -228,25 +242,25 @@ static struct standing find_standing(const struct thread *thread,
     return standing;
 }
 
-static void add_steps(struct thread_context *context, const raw_frames *frames)
+static void add_frames(struct thread_context *context, const raw_frames *frames)
 {
     for (size_t i = frames->count; i-- > 0;) {
         const struct raw_frame *frame = &frames->items[i];
-        struct step step = {.marker = MARKER_TORN};
+        struct pending_frame pending = {.marker = MARKER_TORN};
         if (frame->code && !frame->code->has_true_file)
             code_origin_find(&context->codes, frame, context->program,
                              &context->recorder->peer_search.discovery->programs, &context->files);
         if (frame->code)
-            step = (struct step){frame->code,
-                                 frame_line(frame),
-                                 NULL,
-                                 frame->address,
-                                 frame->instructions,
-                                 frame->unit,
-                                 context->unwinder &&
-                                     frame_is_entry(&context->python->layout, frame,
+            pending = (struct pending_frame){
+                frame->code,
+                frame_line(frame),
+                NULL,
+                frame->address,
+                frame->instructions,
+                frame->unit,
+                context->unwinder && frame_is_entry(&context->python->layout, frame,
                                                     i + 1 < frames->count ? frame + 1 : NULL)};
-        array_push(&context->recorder->steps, step);
+        array_push(&context->recorder->pending, pending);
     }
 }
 
@@ -256,7 +270,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
 {
     struct recorder *recorder = context->recorder;
     struct stack_reader *reader = context->reader;
-    recorder->steps.count = 0;
+    recorder->pending.count = 0;
     thread->is_at_safe_point = thread->is_stack_in_doubt = false;
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
@@ -273,7 +287,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         standing->holds |= reader->is_attached;
         thread->is_stack_whole &= !reader->is_torn;
         thread->is_stack_in_doubt |= reader->is_in_doubt;
-        add_steps(context, &reader->frames);
+        add_frames(context, &reader->frames);
 
         const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
         if (leaf && leaf->code)
@@ -281,12 +295,12 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         if (i == 0)
             update_task(thread, context);
     }
-    bool has_frames = recorder->steps.count;
+    bool has_frames = recorder->pending.count;
     if (!has_frames)
-        array_push(&recorder->steps, (struct step){.marker = MARKER_NO_FRAME});
+        array_push(&recorder->pending, (struct pending_frame){.marker = MARKER_NO_FRAME});
     if (standing->holds && standing->is_collecting)
-        array_push(&recorder->steps, (struct step){.marker = MARKER_GC});
-    thread->is_stack_whole &= recorder->steps.count <= MAX_FRAMES_KEPT;
+        array_push(&recorder->pending, (struct pending_frame){.marker = MARKER_GC});
+    thread->is_stack_whole &= recorder->pending.count <= MAX_FRAMES_KEPT;
     thread->sample.stack = thread->python_stack =
         recorder_add_stack(recorder, &thread->recorded, &context->files);
     thread->is_stack_known = true;
@@ -469,6 +483,8 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     if (must_read && !is_urgent && !read_stack(thread, context, &standing))
         return false;
 
+    if (thread->python_stack != previous_stack)
+        thread->moved_ns = context->now_ns;
     bool has_stalled =
         !was_running && thread->python_stack == previous_stack && found.growth.cpu_ns < MILLISECOND;
     bool is_fresh = found.has_run || must_read || thread->native.is_owed;

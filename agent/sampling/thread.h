@@ -9,6 +9,7 @@
 #include "sampling/code_origin.h"
 #include "sampling/native_sampler.h"
 #include "sampling/recorder.h"
+#include "sampling/trainer.h"
 
 #define NO_ROW UINT32_MAX
 
@@ -79,6 +80,9 @@ struct thread {
     struct native_sampler native;
     uint64_t execution; // of the task that its stack shows; 0 for none
     bool has_shared_task, has_default_task;
+    enum phase phase;
+    struct trainer *trainer; // null until it shows a sign of training
+    int64_t moved_ns;        // when its Python stack last changed
 
     // For the memory attribution.
     int64_t looked_ns;

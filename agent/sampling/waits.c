@@ -1,6 +1,7 @@
 #include "sampling/waits.h"
 
 #include "common/text.h"
+#include "model/sample.h"
 #include "os/descriptors.h"
 #include "os/procfs.h"
 
@@ -125,7 +126,9 @@ bool wait_names_find(struct wait_names *names, struct peer_search *search, struc
     struct pollfd polled = {.fd = (int)wait.arguments[0]};
     buffer_truncate(text, 0);
     if (wait.object == WAITS_ON_A_CHILD)
-        buffer_append_text(text, "child process");
+        buffer_append_text(text, WAIT_FOR_CHILD);
+    if (wait.object == WAITS_FOR_A_TIME)
+        buffer_append_text(text, WAIT_WITH_TIMEOUT);
     if (wait.object == WAITS_ON_EVENTS ||
         (wait.object == WAITS_ON_POLLED && wait.arguments[1] > MAX_POLLED))
         buffer_append_text(text, "any of several descriptors");

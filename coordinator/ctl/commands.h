@@ -13,6 +13,7 @@ int command_resume(char **argv);
 int command_rows(char **argv);
 int command_set(char **argv);
 int command_status(char **argv);
+int command_steps(char **argv);
 int command_stop(char **argv);
 int command_token(char **argv);
 int command_top(char **argv);

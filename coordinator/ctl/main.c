@@ -18,6 +18,7 @@ static const struct {
     {"stop", command_stop, "flush every node, and write the timeline"},
     {"record", command_record, "profile a command or a process on this machine"},
     {"report", command_report, "say what is wrong with a run, and where its time went"},
+    {"steps", command_steps, "show each rank's training steps, and explain the slowest"},
     {"diff", command_diff, "compare two runs, or two parts of one"},
     {"view", command_view, "explore a run in the browser"},
     {"export", command_export, "write a run in another tool's format"},

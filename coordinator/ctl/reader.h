@@ -29,7 +29,7 @@ const char *name_states(unsigned states); // those of some choice
     {"label", .value_name = "KEY=VALUE", .texts = &(flags)->selection.labels,                     \
      .never_from_environment = true, .help = "only processes with this label; repeatable"},       \
     {"where", .value_name = "NAME=GLOB", .texts = &(flags)->selection.conditions,                 \
-     .never_from_environment = true, .help = "only this role, state, wait, span, own-line or package; repeatable"}, \
+     .never_from_environment = true, .help = "only this role, state, wait, span, phase, own-line or package; repeatable"}, \
     {"job", .value_name = "NAME", .texts = &(flags)->selection.jobs,                              \
      .never_from_environment = true, .help = "only this job, by its name or id; repeatable"},     \
     {"rank", .value_name = "N", .texts = &(flags)->selection.ranks,                               \

@@ -49,6 +49,9 @@ cJSON *findings_to_json(const struct findings *findings)
         cJSON *object = json_add_object(array);
         add_text(object, "kind", finding->kind);
         add_text(object, "message", finding->message);
+        add_text(object, "severity", finding_is_a_problem(finding) ? "problem" : "note");
+        if (finding->saving_seconds > 0)
+            cJSON_AddNumberToObject(object, "saving_seconds", finding->saving_seconds);
         add_text(object, "job", finding->job);
         add_text(object, "node", finding->node);
         if (finding->pid)

@@ -34,7 +34,8 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
 {
     struct dictionary *dictionary = sites->dictionary;
     struct stack_class class = stack_classes_find(&sites->classes, stack);
-    struct code_site site = {.activity = class.activity, .is_own = class.own != EMPTY_STACK};
+    struct code_site site = {
+        .activity = class.activity, class.phase, class.own != EMPTY_STACK, class.waits_for_gpu};
     site.is_collecting = class.is_collecting;
     site.is_on_an_event_loop = class.is_own_on_a_loop;
     site.is_client = class.framework && class.framework->has_plain_clients;

@@ -8,8 +8,8 @@ struct code_site {
     uint32_t frame;    // the job's own line, or else the leaf's function
     uint32_t function; // that frame without its line
     uint32_t callee;   // a string: the function that the line calls, if that is Python
-    uint16_t activity;
-    uint16_t is_own;
+    uint8_t activity, phase;
+    bool is_own, waits_for_gpu;
     bool is_client;     // of a framework with plain clients
     bool is_collecting; // garbage
     bool is_on_an_event_loop;

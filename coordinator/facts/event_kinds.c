@@ -15,6 +15,8 @@ const struct event_kind *event_kind(uint32_t kind)
                                                   .is_from_a_dashboard = true},
             [WIRE__EVENT_KIND__ASYNCIO_TASK] = {.is_task = true,
                                                 .task_source = TASK_SOURCE_ASYNCIO},
+            [WIRE__EVENT_KIND__STEP] = {"step", .track = "steps"},
+            [WIRE__EVENT_KIND__COMPILATION] = {"compilation", .track = "compilations"},
         };
     return kind < COUNT_OF(kinds) ? &kinds[kind] : &unknown;
 }

@@ -5,15 +5,23 @@
 #include <string.h>
 
 struct trait {
-    bool is_known, is_module, is_collecting;
+    bool is_known, is_module, is_collecting, is_a_gpu_wait;
     struct code_class code;
 };
+
+// CUDA's and HIP's, such as cuStreamSynchronize.
+static bool is_a_gpu_wait(const char *native_function)
+{
+    return (text_starts_with(native_function, "cu") || text_starts_with(native_function, "hip")) &&
+           strstr(native_function, "Synchronize");
+}
 
 static struct trait study(const struct stack_classes *classes, struct frame frame)
 {
     const char *function = dictionary_string(classes->dictionary, frame.function);
     struct trait trait = {true, text_equal(function, "<module>"),
                           .is_collecting = text_equal(function, MARKER_GC)};
+    trait.is_a_gpu_wait = frame.line == NATIVE_LINE && is_a_gpu_wait(function);
     if (frame.file != EMPTY_STRING && frame.line != NATIVE_LINE)
         trait.code = code_classify(classes->rules,
                                    dictionary_string(classes->dictionary, frame.file), function);
@@ -45,6 +53,8 @@ static struct stack_class extend(struct stack_classes *classes, struct stack_cla
     if (leaf.code.origin == ORIGIN_USER && class.activity == ACTIVITY_IMPORTING)
         class.activity = ACTIVITY_OTHER;
     class.activity = MAX(class.activity, leaf.code.activity);
+    class.phase = MAX(class.phase, leaf.code.phase);
+    class.waits_for_gpu |= leaf.code.waits_for_gpu || leaf.is_a_gpu_wait;
 
     // Python's -c also starts multiprocessing's children, and then goes straight into plumbing.
     uint32_t parent = dictionary_stack(classes->dictionary, stack).parent;

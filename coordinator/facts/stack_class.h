@@ -14,6 +14,8 @@ struct stack_class {
 
     enum origin origin; // of the leaf
     enum activity activity;
+    enum phase phase;
+    bool waits_for_gpu;
     const struct framework *framework;   // the first that the stack enters, or null
     bool is_collecting;                  // garbage
     bool is_on_a_loop, is_own_on_a_loop; // an event loop has called the leaf, and `own`

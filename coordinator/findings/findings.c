@@ -4,9 +4,9 @@
 
 // These look at one job. Jobs share their nodes' cores, so those are looked at for all at once.
 static rule *const causes[] = {
-    find_memory,         find_stragglers,      find_slow_ranks,
-    find_gil_contention, find_held_event_loop, find_serialization,
-    find_idleness,       find_gpu_starvation,  find_hotspot,
+    find_training,       find_memory,          find_stragglers,    find_slow_ranks,
+    find_gil_contention, find_held_event_loop, find_serialization, find_idleness,
+    find_gpu_starvation, find_hotspot,
 };
 
 // An agent may have slowed down, and the rate may have been set anew.
@@ -35,6 +35,7 @@ static void find_causes(struct analysis *analysis)
     run_stats_init(&stats, analysis->profile);
     run_stats_complete(&stats, analysis->coverage);
     analysis->stats = &stats;
+    analysis->trainers = analysis->has_training_cause = 0;
     analysis->sites = &analysis->profile->sites;
     analysis->counts_waits =
         !stats.has_workers &&
@@ -161,4 +162,9 @@ void findings_fini(struct findings *findings)
         cJSON_Delete((*finding)->evidence);
     array_fini(&findings->list);
     arena_fini(&findings->arena);
+}
+
+bool finding_is_a_problem(const struct finding *finding)
+{
+    return finding->weight >= WEIGHT_OF_CAUSE;
 }

@@ -11,9 +11,10 @@
 
 struct finding {
     const char *kind, *message;
-    double weight; // which ranks them
-    size_t number; // in order of being found
-    bool is_loss;  // samples were taken, and are not here
+    double weight;         // which ranks them
+    size_t number;         // in order of being found
+    bool is_loss;          // samples were taken, and are not here
+    double saving_seconds; // of the job's time, by a fix; 0 if that cannot be told
 
     // Where, and when. What does not apply is null or 0.
     const char *job; // if the run has several
@@ -33,3 +34,5 @@ struct findings {
 void findings_init(struct findings *findings, struct profile *profile,
                    const struct coverage *coverage, bool wants_causes);
 void findings_fini(struct findings *findings);
+
+bool finding_is_a_problem(const struct finding *finding); // and not merely a note

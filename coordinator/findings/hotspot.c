@@ -6,7 +6,9 @@
 
 static bool is_candidate(const struct analysis *analysis, const struct tally *tally)
 {
-    return is_work(analysis, tally) && code_sites_get(analysis->sites, tally->site).is_own;
+    struct code_site site = code_sites_get(analysis->sites, tally->site);
+    return is_work(analysis, tally) && site.is_own &&
+           !(analysis->trainers && (site.phase || site.activity == ACTIVITY_IMPORTING));
 }
 
 // Seconds by state, of the line or of its whole function.
@@ -85,7 +87,7 @@ void find_hotspot(struct analysis *analysis)
     array_each(tally, &analysis->stats->tallies)
         if (is_candidate(analysis, tally))
             line_sums_add(&sums, (struct line_part){tally->site, tally->group, tally->seconds});
-    if (sums.sum > 0)
+    if (sums.sum > 0 && !analysis->has_training_cause && !analysis->has_hung)
         report(analysis, &sums);
     line_sums_fini(&sums);
 }

@@ -204,6 +204,8 @@ static bool judge(struct analysis *analysis, struct cohort *cohort)
 void find_slow_ranks(struct analysis *analysis)
 {
     const struct run_stats *stats = analysis->stats;
+    if (analysis->trainers > 1 || analysis->has_hung)
+        return;
     struct cohort cohort = {EMPTY_STRING, .members = {0}};
     enlist_ranks(analysis, &cohort);
     bool is_found = judge(analysis, &cohort);

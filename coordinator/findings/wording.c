@@ -24,7 +24,8 @@ const char *say_string(struct analysis *analysis, uint32_t string)
 
 const char *say_seconds(struct analysis *analysis, double seconds)
 {
-    return seconds < 0.9995     ? say(analysis, "%.0f ms", seconds * 1000)
+    return seconds < 0.00995    ? say(analysis, "%.2g ms", seconds * 1000)
+           : seconds < 0.9995   ? say(analysis, "%.0f ms", seconds * 1000)
            : seconds < 120      ? say(analysis, "%.1f s", seconds)
            : seconds < 2 * 3600 ? say(analysis, "%.0f min", seconds / 60)
                                 : say(analysis, "%.0f h", seconds / 3600);

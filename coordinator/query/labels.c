@@ -89,6 +89,12 @@ static uint32_t own_line_of(struct profile *profile, uint32_t stack)
     return keep_text(profile, &text);
 }
 
+static uint32_t phase_of(struct profile *profile, uint32_t stack)
+{
+    return dictionary_add_string(&profile->dictionary,
+                                 phase_names[code_sites_of_stack(&profile->sites, stack).phase]);
+}
+
 // Of the innermost Python frame.
 static uint32_t package_of(struct profile *profile, uint32_t stack)
 {

@@ -12,6 +12,7 @@
     X(BY_STATE_NAME, "state", FIELD_STATE, state_of)     \
     X(BY_WAIT, "wait", FIELD_WAIT, wait_of)              \
     X(BY_SPAN, "span", FIELD_SPAN, span_of)              \
+    X(BY_PHASE, "phase", FIELD_STACK, phase_of)          \
     X(BY_OWN_LINE, "own-line", FIELD_STACK, own_line_of) \
     X(BY_PACKAGE, "package", FIELD_STACK, package_of)
 

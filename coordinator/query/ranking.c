@@ -18,6 +18,7 @@ struct builder {
     struct intern keys;
     ARRAY(size_t) last_part; // by row, so that recursion counts once
     size_t parts;            // so far
+    bool has_phase;          // the part of a sample whose spans are being told
     struct buffer text;
 };
 
@@ -195,17 +196,49 @@ static void add_usage(struct builder *builder)
     aggregate_fini(&sums);
 }
 
-static void take_span(void *context, uint32_t name, const struct observation *seen, double share,
-                      bool is_innermost)
+static struct part part_of_sample(const struct builder *builder, const struct observation *seen,
+                                  double share)
 {
-    struct builder *builder = context;
-    struct part part = {.number = builder->parts += is_innermost,
-                        .state = seen->sample.state,
-                        share * (double)seen->weight_ns};
+    struct part part = {
+        .number = builder->parts, .state = seen->sample.state, share * (double)seen->weight_ns};
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (metric != METRIC_TIME || builder->ranking->states & STATE_BIT(part.state))
             part.amounts[metric] =
                 share * (double)observation_amount(seen, metric_specs[metric].field);
+    return part;
+}
+
+static void add_to_phase(struct builder *builder, enum phase phase, const struct observation *seen,
+                         double share)
+{
+    builder->parts++;
+    struct part part = part_of_sample(builder, seen, share);
+    uint32_t name = dictionary_add_string(&builder->profile->dictionary, phase_names[phase]);
+    add_to_row(builder, label_row(builder, name), &part, true, true);
+}
+
+// A span that is named after a phase claims the time that has none.
+static void take_span_as_phase(void *context, uint32_t name, const struct observation *seen,
+                               double share, bool is_innermost)
+{
+    struct builder *builder = context;
+    enum phase phase = phase_from_name(dictionary_string(&builder->profile->dictionary, name));
+    if (is_innermost)
+        builder->has_phase =
+            code_sites_of_stack(&builder->profile->sites, seen->sample.stack).phase;
+    if (phase && !builder->has_phase) {
+        add_to_phase(builder, PHASE_OTHER, seen, -share);
+        add_to_phase(builder, phase, seen, share);
+        builder->has_phase = true;
+    }
+}
+
+static void take_span(void *context, uint32_t name, const struct observation *seen, double share,
+                      bool is_innermost)
+{
+    struct builder *builder = context;
+    builder->parts += is_innermost;
+    struct part part = part_of_sample(builder, seen, share);
     name = name ? name : dictionary_add_string(&builder->profile->dictionary, NO_SPAN);
     add_to_row(builder, label_row(builder, name), &part, is_innermost, is_innermost);
 }
@@ -292,6 +325,8 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
         add_task_stats(&builder);
     if (by == RANK_SPAN)
         add_timed_spans(&builder);
+    if (builder.label == BY_PHASE)
+        spans_collect(profile, (struct span_sink){&builder, take_span_as_phase}, NULL);
     sort_rows(ranking);
     aggregate_fini(&answer);
     intern_fini(&builder.keys);

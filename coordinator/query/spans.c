@@ -104,7 +104,8 @@ bool spans_collect(struct profile *profile, struct span_sink sink, task_stats_li
                                         .time = span->time},
                       "");
     }
-    task_stats_of_runs(profile, &runs, groups);
+    if (groups)
+        task_stats_of_runs(profile, &runs, groups);
     profile_scan(profile, &(struct scan){
                               .keeps_amounts = true, .context = &collector, .sample = take_sample});
     task_runs_fini(&runs);

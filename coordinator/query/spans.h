@@ -12,6 +12,6 @@ struct span_sink {
                  bool is_innermost);
 };
 
-// Adds the durations' figures for each name. False, having done nothing, if the job timed no span:
-// the label BY_SPAN then says all, and costs less.
+// Adds the durations' figures for each name, unless `groups` is null. False, having done nothing,
+// if the job timed no span: the label BY_SPAN then says all, and costs less.
 bool spans_collect(struct profile *profile, struct span_sink sink, task_stats_list *groups);

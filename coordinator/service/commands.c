@@ -147,12 +147,12 @@ static void reassure(struct service *service)
     struct error progress = {""};
     const char *first;
     size_t laggards =
-        service->phase == PHASE_DRAINING ? cluster_count_laggards(service->cluster, &first) : 0;
+        service->state == RUN_DRAINING ? cluster_count_laggards(service->cluster, &first) : 0;
     if (laggards > 1)
         error_format(&progress, "waiting for node %s and %zu more", first, laggards - 1);
     else if (laggards)
         error_format(&progress, "waiting for node %s", first);
-    else if (service->phase == PHASE_WRITING)
+    else if (service->state == RUN_WRITING)
         results_describe_progress(&service->results, &progress);
 
     Wire__Answer answer = WIRE__ANSWER__INIT;
@@ -177,7 +177,7 @@ static void send_without_reading(struct service *service, const struct caller *c
 void commands_attend(struct service *service)
 {
     int64_t now_ns = service_time_ns(service);
-    if (service->phase == PHASE_DONE) {
+    if (service->state == RUN_DONE) {
         send_outcomes(service);
         return;
     }
@@ -192,7 +192,7 @@ void commands_attend(struct service *service)
             dismiss(service, i);
         }
     }
-    if (service->phase < PHASE_WRITING)
+    if (service->state < RUN_WRITING)
         begin_status(service);
     if (now_ns >= service->next_reassurance_ns) {
         reassure(service);
@@ -205,7 +205,7 @@ static void send_chunk(struct service *service, connection_id connection,
 {
     struct buffer chunk = {0};
     struct error error = {"the run has not finished"};
-    if (service->phase == PHASE_DONE &&
+    if (service->state == RUN_DONE &&
         results_read(&service->results, service->recording, command->file, command->offset, &chunk,
                      &error)) {
         Wire__Answer answer = WIRE__ANSWER__INIT;
@@ -239,7 +239,7 @@ static bool take_command(struct service *service, const Wire__Command *command,
         service_begin_stop(service, timeout_ns);
         return true;
     }
-    if (service->phase != PHASE_RUNNING)
+    if (service->state != RUN_RUNNING)
         return FAIL(error, "the run is stopping");
     if (command->verb == WIRE__VERB__DUMP)
         caller->dump_groups = dump_groups_create(caller->command->pids, command->n_pids);

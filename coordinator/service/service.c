@@ -1,4 +1,4 @@
-// A run's phases, and the way from the socket to the cluster.
+// A run's states, and the way from the socket to the cluster.
 #include "service/state.h"
 
 #include "common/log.h"
@@ -13,7 +13,7 @@
 
 static void conclude(struct service *service)
 {
-    service->phase = PHASE_DONE;
+    service->state = RUN_DONE;
     service->done_ns = service->deadline_ns = service_time_ns(service);
     commands_attend(service);
 }
@@ -35,7 +35,7 @@ static void on_results_written(uv_work_t *work, int status)
 
 static void begin_writing(struct service *service)
 {
-    service->phase = PHASE_WRITING;
+    service->state = RUN_WRITING;
     service->results.exports = service->settings->flags.exports;
     service->results.splits = service->settings->flags.split;
     service->results.upload_url = service->settings->flags.upload;
@@ -55,7 +55,7 @@ static void settle(struct service *service)
     int64_t now_ns = service_time_ns(service);
     if (service->stop_at_ns && now_ns >= service->stop_at_ns)
         service_begin_stop(service, flags->stop_timeout_ns);
-    if (service->phase == PHASE_RUNNING)
+    if (service->state == RUN_RUNNING)
         maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
 
     const char *laggard;
@@ -68,7 +68,7 @@ static void settle(struct service *service)
         service->has_failed = true;
         ray_watch_cancel(service->ray);
         conclude(service);
-    } else if (service->phase == PHASE_DRAINING && come_to_rest(service) &&
+    } else if (service->state == RUN_DRAINING && come_to_rest(service) &&
                (!cluster_count_laggards(service->cluster, &laggard) ||
                 now_ns >= service->deadline_ns)) {
         service->results.drain_ns = service_time_ns(service) - service->results.length_ns;
@@ -78,7 +78,7 @@ static void settle(struct service *service)
 
 void service_step(struct service *service)
 {
-    if (service->phase <= PHASE_DRAINING)
+    if (service->state <= RUN_DRAINING)
         settle(service);
     commands_attend(service);
 }
@@ -89,14 +89,13 @@ static void on_timer(uv_timer_t *timer)
     service_step(service);
 
     int64_t now_ns = service_time_ns(service);
-    int64_t wait_ms =
-        service->phase == PHASE_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
-    if (service->phase == PHASE_RUNNING && service->stop_at_ns)
+    int64_t wait_ms = service->state == RUN_RUNNING && !service->callers.count ? HEARTBEAT_MS : 10;
+    if (service->state == RUN_RUNNING && service->stop_at_ns)
         wait_ms = MIN(wait_ms, (service->stop_at_ns - now_ns) / MILLISECOND + 1);
     uv_update_time(service->loop); // However long this took, the sockets get their turn.
     uv_timer_start(timer, on_timer, MAX(wait_ms, 1), 0);
 
-    if (service->phase == PHASE_DONE && come_to_rest(service) &&
+    if (service->state == RUN_DONE && come_to_rest(service) &&
         now_ns >= service->done_ns + LAST_WORDS_NS &&
         (!service->callers.count || now_ns >= service->deadline_ns))
         uv_stop(service->loop);
@@ -110,12 +109,12 @@ static void on_request(void *context, connection_id connection, const Wire__Requ
         return;
     }
     // An agent that calls after the last batch was due is ignored, and finds the next coordinator.
-    if (service->phase > PHASE_DRAINING ||
+    if (service->state > RUN_DRAINING ||
         !cluster_handle_request(service->cluster, connection, request, service_time_ns(service)))
         return;
     if (request->body_case == WIRE__REQUEST__BODY_POLL)
         ray_watch_hear_node(service->ray, request->poll->node);
-    else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->phase == PHASE_RUNNING)
+    else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->state == RUN_RUNNING)
         ray_watch_hear_tally(service->ray, request->delivery->tally);
     if (cluster_is_awaited(service->cluster))
         service_settle_soon(service);
@@ -256,12 +255,12 @@ void service_destroy(struct service *service)
 
 void service_stop(struct service *service)
 {
-    if (service->phase == PHASE_DRAINING)
+    if (service->state == RUN_DRAINING)
         service->deadline_ns = 0;
-    if (service->phase != PHASE_RUNNING)
+    if (service->state != RUN_RUNNING)
         ray_watch_cancel(service->ray);
     // The signal that ends a container can find the upload under way.
-    if (service->phase != PHASE_RUNNING && ++service->interruptions > 1)
+    if (service->state != RUN_RUNNING && ++service->interruptions > 1)
         service->results.upload.is_cancelled = true;
     service_begin_stop(service, service->settings->flags.stop_timeout_ns);
     service_settle_soon(service);
@@ -269,7 +268,7 @@ void service_stop(struct service *service)
 
 bool service_is_stopping(const struct service *service)
 {
-    return service->phase != PHASE_RUNNING;
+    return service->state != RUN_RUNNING;
 }
 
 struct recording *service_recording(const struct service *service)

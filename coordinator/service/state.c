@@ -9,9 +9,9 @@ int64_t service_time_ns(const struct service *service)
 
 void service_begin_stop(struct service *service, int64_t timeout_ns)
 {
-    if (service->phase != PHASE_RUNNING)
+    if (service->state != RUN_RUNNING)
         return;
-    service->phase = PHASE_DRAINING;
+    service->state = RUN_DRAINING;
     service->results.length_ns = service_time_ns(service);
     service->deadline_ns = service->results.length_ns + timeout_ns;
     service->next_reassurance_ns = service->results.length_ns + SECOND;

@@ -8,11 +8,11 @@
 #include "service/results.h"
 #include "service/service.h"
 
-enum phase {
-    PHASE_RUNNING,
-    PHASE_DRAINING,
-    PHASE_WRITING,
-    PHASE_DONE
+enum run_state {
+    RUN_RUNNING,
+    RUN_DRAINING,
+    RUN_WRITING,
+    RUN_DONE
 };
 
 // A profctl that waits for its answer.
@@ -46,7 +46,7 @@ struct service {
     int64_t stop_at_ns; // or 0
     int64_t origin_ns;  // the run's start on our monotonic clock
 
-    enum phase phase;
+    enum run_state state;
     uv_timer_t timer;
     uv_timer_cb on_timer;
     uv_work_t work;

@@ -307,6 +307,16 @@ static void count_entries(struct segment_thread *thread, struct code_site site, 
     thread->function = site.function;
 }
 
+static uint32_t find_wait(struct segment *segment, struct code_site site, struct sample sample)
+{
+    const char *name =
+        site.activity == ACTIVITY_COLLECTIVE ? "collective"
+        : site.waits_for_gpu && sample.state != STATE_PYTHON && sample.state != STATE_GIL_WAIT
+            ? WAIT_FOR_GPU
+            : NULL;
+    return name ? dictionary_add_string(segment->sites->dictionary, name) : sample.wait;
+}
+
 static void take_samples_of(struct segment *segment, struct segment_thread *thread, size_t count,
                             struct facts *facts)
 {
@@ -339,10 +349,10 @@ static void take_samples_of(struct segment *segment, struct segment_thread *thre
         FACT(facts, TASK_ENTRIES, row) = FACT(facts, FUNCTION_ENTRIES, row) = 0;
         struct code_site site = code_sites_of_stack(segment->sites, span->sample.stack);
         FACT(facts, GC_NS, row) = site.is_collecting ? span->weight_ns : 0;
-        FACT(facts, WAIT, row) =
-            site.activity == ACTIVITY_COLLECTIVE
-                ? dictionary_add_string(segment->sites->dictionary, "collective")
-                : span->sample.wait;
+        FACT(facts, WAIT, row) = find_wait(segment, site, span->sample);
+        // It spins, but does no work.
+        if (site.waits_for_gpu && span->sample.state == STATE_NATIVE)
+            FACT(facts, STATE, row) = STATE_BLOCKED;
         if (span->weight_ns)
             count_entries(thread, site, facts, row);
     }

@@ -78,6 +78,11 @@ struct gpu_sample {
 #define MARKER_NO_FRAME "[no Python frame]"
 #define MARKER_NATIVE_CUT "[native frames cut]"
 
+// Names of waits.
+#define WAIT_FOR_CHILD "child process"
+#define WAIT_WITH_TIMEOUT "lock, with a timeout"
+#define WAIT_FOR_GPU "GPU"
+
 const char *state_name(enum state state);
 const char *state_marker(enum state state); // its name in brackets
 bool state_is_running(enum state state);

@@ -4,7 +4,8 @@ add_module(rules
   LIBRARIES Threads::Threads)
 
 # Where two rules name a process's job, the first counts.
-set(frameworks python libraries metaflow slurm torch kubernetes ray dask celery pyspark airflow
+set(frameworks python libraries metaflow slurm torch transformers lightning jax kubernetes
+    ray dask celery pyspark airflow
     servers flask django starlette jupyter sacred)
 set(all "")
 foreach(name ${frameworks})

@@ -69,6 +69,8 @@ struct code_class code_classify(const struct rulebook *book, const char *path, c
             continue;
         class.framework = rule->framework ? rule->framework : class.framework;
         class.activity = rule->activity ? rule->activity : class.activity;
+        class.phase = rule->kind == PATH_PHASE ? rule->phase : class.phase;
+        class.waits_for_gpu |= rule->kind == PATH_GPU_WAIT;
         class.runs_an_event_loop |= rule->kind == PATH_EVENT_LOOP;
         class.origin = rule->kind == PATH_PLUMBING ? ORIGIN_PLUMBING
                        : rule->kind == PATH_WORK   ? origin

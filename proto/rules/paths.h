@@ -7,7 +7,8 @@ struct code_class {
     enum origin origin;
     enum activity activity;
     const struct framework *framework; // or null
-    bool runs_an_event_loop;
+    enum phase phase;
+    bool runs_an_event_loop, waits_for_gpu;
     uint64_t package; // a hash of its name, in a library
 };
 

@@ -117,12 +117,16 @@ static bool parse_function_path(struct parser *parser, size_t kind)
 {
     static const char *const activities[] = {NULL,          "queueing",   "loading",
                                              "serializing", "collective", "importing"};
-    int activity = ACTIVITY_OTHER;
+    int activity = ACTIVITY_OTHER, phase = PHASE_OTHER;
     if (kind == PATH_ACTIVITY && !take_choice(parser, activities, COUNT_OF(activities), &activity))
         return false;
-    struct path_rule rule = {kind, take_word(parser), .activity = activity};
+    if (kind == PATH_PHASE && !take_choice(parser, phase_names, PHASE_COUNT, &phase))
+        return false;
+    struct path_rule rule = {kind, take_word(parser), .activity = activity, phase};
     rule.function = take_word(parser);
-    array_push(&parser->book->paths, rule);
+    do
+        array_push(&parser->book->paths, rule);
+    while ((rule.function = take_word(parser)));
     return rule.start;
 }
 
@@ -232,6 +236,7 @@ static const struct statement statements[] = {
     {"id", "TEXT", IN_A_FUNCTION, parse_template, AT(id)},
     {"run", "{FIELD}", IN_A_FUNCTION, parse_template, AT(run)},
     {"span", "TEXT", IN_A_FUNCTION, parse_template, AT(span)},
+    {"step", "{FIELD}", IN_A_FUNCTION, parse_template, AT(step)},
     {"calling", "FUNCTION", IN_A_FUNCTION, parse_word, AT(callee)},
     {"job", "TEXT", IN_A_PROCESS, parse_template, AT(job)},
     {"starts-jobs", "", IN_A_PROCESS, parse_flag, AT(starts_jobs)},
@@ -239,9 +244,13 @@ static const struct statement statements[] = {
     {"work", NULL, ANYWHERE, parse_paths, PATH_WORK},
     {"activity", NULL, ANYWHERE, parse_function_path, PATH_ACTIVITY},
     {"event-loop", NULL, ANYWHERE, parse_function_path, PATH_EVENT_LOOP},
+    {"phase", NULL, ANYWHERE, parse_function_path, PATH_PHASE},
+    {"waits-for-gpu", NULL, ANYWHERE, parse_function_path, PATH_GPU_WAIT},
     {"plain-clients", NULL, ANYWHERE, parse_plain_clients, 0},
     {"works-for", NULL, IN_A_FUNCTION, parse_template, AT(delegate)},
     {"begins-a-child", NULL, IN_A_FUNCTION, parse_flag, AT(begins_a_child)},
+    {"optimizer", NULL, IN_A_FUNCTION, parse_template, AT(optimizer)},
+    {"compiles", NULL, IN_A_FUNCTION, parse_template, AT(compiled)},
     {"keys", NULL, IN_A_FUNCTION, parse_keys, 0},
     {"reader", NULL, IN_A_FUNCTION, parse_word, AT(reader)},
 };

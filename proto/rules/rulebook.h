@@ -7,6 +7,7 @@
 
 #include "common/buffer.h"
 #include "common/options.h"
+#include "model/phase.h"
 #include "model/sample.h"
 #include "rules/template.h"
 
@@ -36,6 +37,8 @@ struct job_rule {
     struct name_template condition;
 
     struct name_template task, id, run, span, delegate, job;
+    struct name_template step, optimizer; // an integer that counts steps, and an object that does
+    struct name_template compiled;        // `id` then tells which function, and `run` which time
     struct rule_label {
         const char *key;
         struct name_template value;
@@ -75,10 +78,13 @@ struct path_rule {
         PATH_OWN,
         PATH_ACTIVITY,
         PATH_EVENT_LOOP,
+        PATH_PHASE,
+        PATH_GPU_WAIT,
     } kind;
     const char *start;    // of a path within site-packages or the standard library
     const char *function; // or null for all
     enum activity activity;
+    enum phase phase;
     const struct framework *framework;
     bool is_users; // so it also applies outside libraries
 };

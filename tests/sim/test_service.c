@@ -71,7 +71,7 @@ static void step(struct fixture *fixture)
 {
     struct service *service = fixture->service;
     service_step(service);
-    while (service->maintenance.is_busy || service->phase == PHASE_WRITING)
+    while (service->maintenance.is_busy || service->state == RUN_WRITING)
         uv_run(&fixture->loop, UV_RUN_ONCE);
 }
 
@@ -220,7 +220,7 @@ TEST(a_run_stops_after_its_duration_and_waits_only_so_long_for_a_node)
     record_seconds(fixture, 29);
     assert_false(service_is_stopping(fixture->service));
     record_seconds(fixture, 10);
-    assert_int_equal(fixture->service->phase, PHASE_DRAINING);
+    assert_int_equal(fixture->service->state, RUN_DRAINING);
     record_seconds(fixture, 1);
     struct error error;
     const cJSON *summary = service_outcome(fixture->service, &error);

@@ -1,0 +1,153 @@
+#include "sampling/step_clock.h"
+
+#define PATIENCE_NS (2 * SECOND)
+#define TICKS_OF_BRIEF_STEPS 4     // that are timed together
+#define MAX_STEPS_A_SECOND 1000000 // a faster count has been set, as from a checkpoint
+
+static void send_brief_steps(struct step_clock *clock)
+{
+    if (clock->brief.count)
+        clock->sink.take(clock->sink.context, clock->number - clock->brief.count,
+                         clock->brief.count, clock->brief.start_ns, clock->start_ns);
+    clock->brief.count = 0;
+}
+
+static void end_steps(struct step_clock *clock, int64_t count, int64_t end_ns)
+{
+    // After a long wait, the first of several is the one that took the time.
+    if (count > 1 && end_ns - clock->start_ns > (count + 2) * clock->period_ns) {
+        send_brief_steps(clock);
+        int64_t first_end_ns = end_ns - clock->period_ns * (count - 1) / count;
+        clock->sink.take(clock->sink.context, clock->number++, 1, clock->start_ns, first_end_ns);
+        clock->start_ns = first_end_ns;
+        count--;
+    }
+    // Two ticks can be up to two periods apart, so one short step alone does not make a run.
+    bool is_brief =
+        count > 1 || (clock->brief.count && end_ns - clock->start_ns < 2 * clock->period_ns);
+    if (!is_brief)
+        send_brief_steps(clock);
+    clock->brief.start_ns = clock->brief.count ? clock->brief.start_ns : clock->start_ns;
+    clock->brief.count += count;
+    clock->number += count;
+    clock->start_ns = end_ns;
+    if (!is_brief || end_ns - clock->brief.start_ns >= TICKS_OF_BRIEF_STEPS * clock->period_ns)
+        send_brief_steps(clock);
+}
+
+static void take_change(struct step_clock *clock, int64_t count, int64_t time_ns)
+{
+    int64_t steps = (count - clock->count) / clock->stride;
+    double most =
+        seconds_from_ns(time_ns - clock->start_ns + clock->period_ns) * MAX_STEPS_A_SECOND;
+    if (count < clock->count || (double)steps > most) {
+        // A variable starts anew with each epoch.
+        end_steps(clock, 1, time_ns);
+        clock->count = count;
+    } else if (steps) {
+        end_steps(clock, steps, time_ns);
+        clock->count += steps * clock->stride;
+    }
+}
+
+static int64_t find_stride(const struct step_clock *clock)
+{
+    int64_t stride = clock->is_exact;
+    for (size_t i = 1; i < clock->held_count; i++)
+        for (int64_t rest = llabs(clock->held[i].count - clock->held[i - 1].count); rest;) {
+            int64_t next = stride % rest;
+            stride = rest;
+            rest = next;
+        }
+    return MAX(stride, 1);
+}
+
+// With gradient accumulation the variable runs ahead of the steps, and if it starts anew with each
+// epoch it falls behind.
+static int64_t find_first_number(const struct step_clock *clock)
+{
+    int64_t number = 0;
+    size_t agreeing = 0;
+    for (const struct step_change *each = clock->held; each < clock->held + clock->held_count;
+         each++) {
+        if (each->first_variable < 0)
+            continue;
+        int64_t implied = each->first_variable - (each->count - clock->held->count) / clock->stride;
+        if (each->last_variable != each->first_variable || (agreeing++ && implied != number))
+            return clock->number;
+        number = implied;
+    }
+    bool is_near = agreeing && number <= clock->number + 1;
+    return number >= clock->number && (agreeing > 1 || is_near) ? number : clock->number;
+}
+
+static void settle(struct step_clock *clock)
+{
+    if (clock->is_settled || clock->held_count < 2)
+        return;
+    clock->is_settled = true;
+    clock->stride = find_stride(clock);
+    clock->count = clock->held->count;
+    clock->number += clock->is_exact ? clock->count : 0;
+    clock->number = find_first_number(clock);
+    for (size_t i = 1; i < clock->held_count; i++)
+        take_change(clock, clock->held[i].count, clock->held[i].time_ns);
+}
+
+static void hold(struct step_clock *clock, struct step_reading reading, int64_t time_ns)
+{
+    if (!clock->held_count || reading.count != clock->held[clock->held_count - 1].count)
+        clock->held[clock->held_count++] = (struct step_change){reading.count, time_ns, -1, -1};
+    struct step_change *last = &clock->held[clock->held_count - 1];
+    last->first_variable = last->first_variable < 0 ? reading.variable : last->first_variable;
+    last->last_variable = reading.variable < 0 ? last->last_variable : reading.variable;
+    clock->is_exact = reading.is_exact;
+    clock->number = reading.first_number;
+    if (clock->held_count == COUNT_OF(clock->held))
+        settle(clock);
+}
+
+void step_clock_read(struct step_clock *clock, struct step_reading reading)
+{
+    // A thread is read only when it has run, so a change is at most about a tick old.
+    int64_t age_ns = MIN(reading.now_ns - clock->read_ns, 2 * reading.period_ns);
+    int64_t last = clock->is_settled   ? clock->count
+                   : clock->held_count ? clock->held[clock->held_count - 1].count
+                                       : reading.count;
+    int64_t steps = CLAMP((reading.count - last) / MAX(clock->stride, 1), 1, INT32_MAX);
+    int64_t time_ns = reading.now_ns - age_ns / (steps + 1);
+    clock->period_ns = reading.period_ns;
+    clock->read_ns = reading.now_ns;
+    // Loading a checkpoint, or sending the first weights to the other ranks, changes counts too.
+    if (!clock->start_ns && !reading.is_training)
+        clock->held_count = 0;
+    else if (!clock->start_ns)
+        clock->start_ns = reading.now_ns - age_ns / 2 - 1;
+    if (clock->start_ns && reading.count != last)
+        clock->changed_ns = time_ns = MAX(time_ns, MAX(clock->start_ns, clock->changed_ns) + 1);
+    if (!clock->is_settled)
+        hold(clock, reading, time_ns);
+    else if (reading.count != last)
+        take_change(clock, reading.count, time_ns);
+}
+
+bool step_clock_wants_variable(const struct step_clock *clock)
+{
+    return !clock->is_settled;
+}
+
+void step_clock_advance(struct step_clock *clock, int64_t now_ns)
+{
+    if (now_ns - clock->changed_ns < PATIENCE_NS)
+        return;
+    settle(clock);
+    send_brief_steps(clock);
+}
+
+void step_clock_restart(struct step_clock *clock)
+{
+    settle(clock);
+    send_brief_steps(clock);
+    *clock = (struct step_clock){clock->sink, .read_ns = clock->read_ns,
+                                 .changed_ns = clock->changed_ns};
+}

@@ -6,8 +6,9 @@ add_subdirectory(native)
 add_subdirectory(source)
 add_subdirectory(discovery)
 add_subdirectory(sampling)
+add_subdirectory(tracing)
 add_subdirectory(uplink)
 
 add_executable(profagent agent.c main.c)
 use_modules(profagent codec common counters cpython discovery frameworks link model native os rules
-                      sampling source uplink wire)
+                      sampling source trace tracing uplink wire)

@@ -7,6 +7,7 @@
 #include "os/devices.h"
 #include "sampling/dump.h"
 #include "sampling/sampler.h"
+#include "tracing/tracing.h"
 
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -27,6 +28,10 @@ struct agent {
     struct sampler sampler;
     struct uplink_io io;
     struct job job;
+
+    struct tracing *tracing; // or null
+    uv_poll_t *trace_socket; // the same
+    uint64_t last_trace_order;
 
     uint64_t announced_version;
     unsigned devices; // GPUs
@@ -90,6 +95,48 @@ static void let_the_job_begin(struct agent *agent)
     }
 }
 
+static void on_trace_request(uv_poll_t *handle, int status, int events)
+{
+    (void)status, (void)events;
+    tracing_answer(handle->data);
+}
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void end_tracing(struct agent *agent)
+{
+    if (agent->trace_socket)
+        uv_close((uv_handle_t *)agent->trace_socket, free_handle);
+    tracing_destroy(agent->tracing);
+    agent->trace_socket = NULL;
+    agent->tracing = NULL;
+}
+
+static void begin_tracing(struct agent *agent, const Wire__TraceOrder *order)
+{
+    end_tracing(agent);
+    agent->last_trace_order = order->id;
+    agent->tracing = tracing_create(&agent->sampler, order);
+    if (tracing_socket(agent->tracing) < 0)
+        return;
+    agent->trace_socket = NEW(uv_poll_t);
+    uv_poll_init(&agent->loop, agent->trace_socket, tracing_socket(agent->tracing));
+    agent->trace_socket->data = agent->tracing;
+    uv_poll_start(agent->trace_socket, UV_READABLE, on_trace_request);
+}
+
+static void continue_tracing(struct agent *agent)
+{
+    Wire__TraceReport *report = agent->tracing ? tracing_run(agent->tracing) : NULL;
+    if (report) {
+        uplink_report_trace(agent->io.uplink, report);
+        end_tracing(agent);
+    }
+}
+
 static void leave(struct agent *agent)
 {
     if (agent->farewell_deadline_ns)
@@ -131,6 +178,7 @@ static void on_timer(uv_poll_t *handle, int status, int events)
     (void)status, (void)events;
     struct agent *agent = handle->data;
     int64_t next_ns = sampler_run(&agent->sampler), now_ns = clock_monotonic_ns();
+    continue_tracing(agent);
     if (agent->sampler.discovery.version != agent->announced_version &&
         now_ns >= agent->next_announcement_ns) {
         uplink_announce(agent->io.uplink);
@@ -177,6 +225,8 @@ static void on_plan(void *context, const Wire__Plan *plan)
         sampler_start(&agent->sampler, plan);
     else
         sampler_stop(&agent->sampler);
+    if (plan->trace && plan->trace->id != agent->last_trace_order)
+        begin_tracing(agent, plan->trace);
     agent->has_plan = true;
     agent->is_released = plan->mode == WIRE__MODE__RELEASE || (has_served && agent->is_released);
     wake_now(agent);
@@ -263,6 +313,7 @@ int agent_run(const struct agent_settings *settings)
                      attach_socket_open(settings->attach_socket, &agent.attach_socket_fd, &error));
     int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);
     close_attach_socket(&agent);
+    end_tracing(&agent);
     sampler_fini(&agent.sampler);
     loop_finish(&agent.loop);
     close(agent.timer_fd);

@@ -13,6 +13,7 @@
 #define MAX_PROCESSES 4096 // on one device
 #define LARGEST_PROCESS_SIZE 32
 #define MAX_SILENCE_NS (1500 * MILLISECOND) // the driver samples at least once a second
+#define MIN_ACTIVITY_INTERVAL_NS (100 * MILLISECOND)
 
 #define CALL(nvml, name, ...) \
     ((nvml)->calls.name ? (nvml)->calls.name(__VA_ARGS__) : NVML_NOT_SUPPORTED)
@@ -23,8 +24,9 @@ struct device {
     bool is_partitioned, is_lost, has_said_unsplit;
     unsigned power_limit_mw;
     int64_t polled_ns;
-    int64_t split_until_ns; // its use is known by process until then
-    uint64_t timestamp_us;  // of the last sample, by a clock of the driver's choice
+    int64_t split_until_ns;  // its use is known by process until then
+    uint64_t timestamp_us;   // of the last sample, by a clock of the driver's choice
+    nvml_sample activity[2]; // the last, and one to take next; null if it has none
 };
 
 struct nvml {
@@ -35,6 +37,7 @@ struct nvml {
     ARRAY(struct device) devices;
     uint8_t processes[MAX_PROCESSES * LARGEST_PROCESS_SIZE];
     struct nvml_process_sample samples[MAX_PROCESSES];
+    struct nvml_metrics metrics;
 };
 
 // One device's turn in a poll.
@@ -77,12 +80,27 @@ struct nvml *nvml_create(void)
         .power = dlsym(library, "nvmlDeviceGetPowerUsage"),
         .power_limit = dlsym(library, "nvmlDeviceGetEnforcedPowerLimit"),
         .samples = dlsym(library, "nvmlDeviceGetProcessUtilization"),
+        .create_sample = dlsym(library, "nvmlGpmSampleAlloc"),
+        .destroy_sample = dlsym(library, "nvmlGpmSampleFree"),
+        .take_sample = dlsym(library, "nvmlGpmSampleGet"),
+        .metrics = dlsym(library, "nvmlGpmMetricsGet"),
     };
     return nvml;
 }
 
+static void stop_watching_activity(const struct nvml *nvml, struct device *device)
+{
+    for (size_t i = 0; i < COUNT_OF(device->activity); i++) {
+        if (device->activity[i])
+            CALL(nvml, destroy_sample, device->activity[i]);
+        device->activity[i] = NULL;
+    }
+}
+
 void nvml_destroy(struct nvml *nvml)
 {
+    array_each(device, &nvml->devices)
+        stop_watching_activity(nvml, device);
     if (nvml->is_started && nvml->calls.shutdown)
         nvml->calls.shutdown();
     dlclose(nvml->library);
@@ -130,6 +148,10 @@ static void add_device(struct nvml *nvml, nvml_handle handle, const char *index)
     if (CALL(nvml, samples, handle, nvml->samples, &count, 0) == NVML_OK)
         for (unsigned i = 0; i < MIN(count, MAX_PROCESSES); i++)
             device.timestamp_us = MAX(device.timestamp_us, nvml->samples[i].timestamp_us);
+    if (CALL(nvml, create_sample, &device.activity[0]) != NVML_OK ||
+        CALL(nvml, create_sample, &device.activity[1]) != NVML_OK ||
+        CALL(nvml, take_sample, handle, device.activity[0]) != NVML_OK)
+        stop_watching_activity(nvml, &device);
     array_push(&nvml->devices, device);
 }
 
@@ -217,6 +239,33 @@ static void ask_about_device(struct turn *turn)
             (int64_t)(memory.total / KIB);
 }
 
+static void ask_about_activity(const struct turn *turn)
+{
+    static const struct {
+        enum nvml_metric id;
+        Wire__Gauge gauge;
+    } wanted[] = {{NVML_SM_ACTIVITY, WIRE__GAUGE__GPU_SM_ACTIVITY},
+                  {NVML_TENSOR_ACTIVITY, WIRE__GAUGE__GPU_TENSOR_ACTIVITY},
+                  {NVML_MEMORY_BANDWIDTH, WIRE__GAUGE__GPU_MEMORY_BANDWIDTH}};
+    struct nvml *nvml = turn->nvml;
+    struct nvml_metrics *metrics = &nvml->metrics;
+    nvml_sample *samples = turn->device->activity;
+    if (!*samples || turn->now_ns - turn->device->polled_ns < MIN_ACTIVITY_INTERVAL_NS ||
+        !is_answered(turn, CALL(nvml, take_sample, turn->device->handle, samples[1])))
+        return;
+    *metrics =
+        (struct nvml_metrics){NVML_METRICS_V1, COUNT_OF(wanted), samples[0], .later = samples[1]};
+    samples[0] = metrics->later;
+    samples[1] = metrics->earlier;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        metrics->all[i].id = wanted[i].id;
+    if (CALL(nvml, metrics, metrics) != NVML_OK)
+        return;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        if (metrics->all[i].status == NVML_OK && metrics->all[i].value >= 0)
+            add(turn, wanted[i].gauge, 0, (uint64_t)(10 * MIN(metrics->all[i].value, 100) + 0.5));
+}
+
 static struct nvml_process process_at(const struct nvml *nvml, size_t index)
 {
     struct nvml_process process;
@@ -300,8 +349,10 @@ void nvml_poll(struct nvml *nvml, struct gpu_poll *poll)
 {
     array_each(device, &nvml->devices) {
         struct turn turn = {nvml, device, poll, clock_monotonic_ns(), .percent = -1};
-        if (!device->is_lost)
+        if (!device->is_lost) {
             ask_about_device(&turn);
+            ask_about_activity(&turn);
+        }
         if (!device->is_lost && !device->is_partitioned) {
             ask_for_processes(&turn);
             ask_who_uses_it(&turn);

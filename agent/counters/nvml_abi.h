@@ -38,6 +38,26 @@ struct nvml_process_sample {
     uint32_t percent, memory_percent, encoder_percent, decoder_percent;
 };
 
+// GPU performance monitoring, on Hopper and later: the means between two samples, in percent.
+enum nvml_metric {
+    NVML_SM_ACTIVITY = 2,
+    NVML_TENSOR_ACTIVITY = 5,
+    NVML_MEMORY_BANDWIDTH = 10,
+};
+typedef struct nvml_opaque_sample *nvml_sample;
+
+struct nvml_metrics {
+    uint32_t version, count;
+    nvml_sample earlier, later;
+    struct {
+        enum nvml_metric id;
+        enum nvml_status status;
+        double value;
+        const char *texts[3];
+    } all[1024]; // each header declares more than the last
+};
+#define NVML_METRICS_V1 1
+
 typedef struct nvml_opaque_device *nvml_handle;
 
 // Each is null in a driver that is too old for it.
@@ -56,4 +76,7 @@ struct nvml_calls {
     enum nvml_status (*power)(nvml_handle, unsigned *), (*power_limit)(nvml_handle, unsigned *);
     enum nvml_status (*processes)(nvml_handle, unsigned *, void *);
     enum nvml_status (*samples)(nvml_handle, struct nvml_process_sample *, unsigned *, uint64_t);
+    enum nvml_status (*create_sample)(nvml_sample *), (*destroy_sample)(nvml_sample);
+    enum nvml_status (*take_sample)(nvml_handle, nvml_sample);
+    enum nvml_status (*metrics)(struct nvml_metrics *);
 };

@@ -25,24 +25,15 @@ static int64_t read_count(const struct python *python, remote_address address)
                : NO_STEP;
 }
 
-static int64_t read_from(const struct python *python, const struct raw_frame *frame,
-                         const char *name, int32_t local)
-{
-    return read_count(
-        python,
-        frame->code->is_function
-            ? frame_read_local(python, frame, local)
-            : dict_find(python, python_field(python, frame->address, python->layout.frame_globals),
-                        name));
-}
-
 int64_t step_counter_read_variable(const struct step_counter *counter, const struct python *python,
                                    const raw_frames *frames)
 {
-    for (size_t i = frames->count; counter->variable.code && i-- > 0;)
-        if (frames->items[i].code && frames->items[i].code->fingerprint == counter->variable.code)
-            return read_from(python, &frames->items[i], counter->variable.name,
-                             counter->variable.local);
+    const struct step_variable *variable = &counter->variable;
+    if (variable->code && variable->globals)
+        return read_count(python, dict_find(python, variable->globals, variable->name));
+    array_each(frame, frames)
+        if (frame->code && frame->code->fingerprint == variable->code)
+            return read_count(python, frame_read_local(python, frame, variable->local));
     return NO_STEP;
 }
 
@@ -58,15 +49,17 @@ static void find_variable(struct step_counter *counter, const struct python *pyt
             if (!frame->code || !frame->code->kind.is_own)
                 continue;
             left--;
-            int32_t local = frame_find_local(python, frame, *name);
-            if (read_from(python, frame, *name, local) != NO_STEP) {
-                counter->variable.code = frame->code->fingerprint;
-                counter->variable.name = *name;
-                counter->variable.local = local;
+            counter->variable = (struct step_variable){frame->code->fingerprint, .name = *name};
+            if (frame->code->is_function)
+                counter->variable.local = frame_find_local(python, frame, *name);
+            else
+                counter->variable.globals =
+                    python_field(python, frame->address, python->layout.frame_globals);
+            if (step_counter_read_variable(counter, python, frames) != NO_STEP)
                 return;
-            }
         }
     }
+    counter->variable.code = 0;
 }
 
 static void use(struct step_counter *counter, enum step_source source)

@@ -23,10 +23,11 @@ struct step_counter {
     struct torch_optimizer optimizer;
     int64_t count;
 
-    struct {
+    struct step_variable {
         uint64_t code; // a fingerprint; 0 for none
         const char *name;
-        int32_t local; // or NO_LOCAL for a global
+        int32_t local;
+        remote_address globals; // if it is a module's, and so outlives its frame
     } variable;
     bool has_trained; // and not only run a model
     bool was_in_optimizer;

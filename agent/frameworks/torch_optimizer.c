@@ -9,7 +9,6 @@
 #define MAX_WRAPPERS 3
 #define MAX_FRAMES_SEARCHED 8
 #define MAX_VARIABLES_SEARCHED 256
-#define MAX_STEPS_UNSEEN 1000 // between the last read and the optimizer's end
 #define HEAP_TYPE (1 << 9)
 
 // In PyTorch's C++ objects. A TensorImpl points back at its Python object, which confirms them.
@@ -213,8 +212,10 @@ bool torch_optimizer_count(struct torch_optimizer *optimizer, const struct pytho
         // Freeing overwrites its first words, and for a while leaves the number.
         int64_t number = (uint32_t)words[VERSION_NUMBER / WORD];
         is_there = words[0] == optimizer->version_type && number >= optimizer->last;
-        if (is_there || (uint64_t)(number - optimizer->last) <= MAX_STEPS_UNSEEN)
+        int64_t advance = number - optimizer->last;
+        if (is_there || (advance > 0 && advance <= 4 * (optimizer->advance - 1) + 1))
             optimizer->last = number;
+        optimizer->advance = MAX(advance, MAX(optimizer->advance - 1, 1));
     }
     *count = optimizer->last - optimizer->base;
     return is_there;

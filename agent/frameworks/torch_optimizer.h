@@ -17,6 +17,7 @@ struct torch_optimizer {
     remote_address parameter_state;
     bool awaits_state;
     int64_t base, last; // as read
+    int64_t advance;    // from one read to the next, lately
 
     bool counts_exactly;  // else a step advances the count by some fixed amount
     int64_t steps_before; // those that it had made when the count was 0, as far as it says

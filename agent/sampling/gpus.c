@@ -1,5 +1,6 @@
 #include "sampling/gpus.h"
 
+#include "common/text.h"
 #include "os/devices.h"
 #include "sampling/target.h"
 
@@ -87,6 +88,28 @@ static void match(struct gpus *gpus, const struct discovery *discovery, struct r
     match_in_container(gpus, discovery, WIRE__GAUGE__GPU_MEMORY, recorder);
 }
 
+// Under MPS the driver gives all clients' use to their server.
+static void add_use_by_other(const struct gpus *gpus, const struct gpu_reading *found,
+                             struct recorder *recorder)
+{
+    struct process_stat stat;
+    struct labels device = {0};
+    bool is_known = gpus->trusts_pids && procfs_stat((pid_t)found->pid, &stat);
+    char user[96];
+    snprintf(user, sizeof user, "%s (pid %u)",
+             !is_known                                        ? "a process that cannot be placed"
+             : text_starts_with(stat.name, "nvidia-cuda-mps") ? "the MPS server, for its clients"
+                                                              : "a process that is not sampled",
+             found->pid);
+    labels_set_all(&device, found->device);
+    labels_set(&device, "user", user);
+    struct reading reading = found->reading;
+    reading.gauge = WIRE__GAUGE__GPU_USE_BY_OTHERS;
+    reading.process = WHOLE_NODE;
+    reading.device = dictionary_add_string(&recorder->encoder.dictionary, device.text);
+    encoder_add_reading(&recorder->encoder, &reading);
+}
+
 void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns)
 {
@@ -111,5 +134,7 @@ void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct r
             encoder_add_reading(&recorder->encoder, &reading);
         else if (program && program->target)
             target_add_gpu_reading(program->target, reading);
+        else if (reading.gauge == WIRE__GAUGE__GPU_USE)
+            add_use_by_other(gpus, found, recorder);
     }
 }

@@ -178,7 +178,8 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
     int64_t slowdown = sampler->recorder.encoder.period_ns / plan->period_ns;
     if (plan->cpu_budget > 0 && budget_is_due(&sampler->budget, now_ns)) {
         // Each source file is captured once, whatever the rate.
-        int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns;
+        int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns -
+                         sampler->exempt_cpu_ns;
         slowdown = budget_review(&sampler->budget, plan->cpu_budget, slowdown, now_ns, cpu_ns);
     }
     return MIN(slowdown, MAX_PERIOD_NS / plan->period_ns) * plan->period_ns;

@@ -30,6 +30,7 @@ struct sampler {
     int64_t next_tick_ns, next_discovery_ns, eager_until_ns, next_fork_search_ns;
     bool has_activity; // in some target, lately
     struct budget budget;
+    int64_t exempt_cpu_ns; // the owner's: what does not count against the budget
 };
 
 // It must not move afterwards. Finish it even on failure.

@@ -110,7 +110,7 @@ static void hold(struct step_clock *clock, struct step_reading reading, int64_t 
 void step_clock_read(struct step_clock *clock, struct step_reading reading)
 {
     // A thread is read only when it has run, so a change is at most about a tick old.
-    int64_t age_ns = MIN(reading.now_ns - clock->read_ns, 2 * reading.period_ns);
+    int64_t age_ns = CLAMP(reading.now_ns - clock->read_ns, 0, 2 * reading.period_ns);
     int64_t last = clock->is_settled   ? clock->count
                    : clock->held_count ? clock->held[clock->held_count - 1].count
                                        : reading.count;

@@ -222,6 +222,14 @@ bool target_is_active(const struct target *target)
     return target->context.now_ns - target->table.ran_ns < ACTIVITY_NS;
 }
 
+bool target_is_training(const struct target *target)
+{
+    array_each(thread, &target->table.threads)
+        if ((*thread)->trainer)
+            return true;
+    return false;
+}
+
 // Alone, it rests only to keep up, and those ticks count as late.
 static enum target_outcome rest(struct target *target, int64_t now_ns, struct allowance allowance)
 {

@@ -17,7 +17,8 @@ void target_destroy(struct target *target);
 // A target that takes more than its allowance sits out the next ticks.
 MUST_CHECK enum target_outcome target_sample(struct target *target, int64_t now_ns,
                                              struct allowance allowance);
-bool target_is_active(const struct target *target); // lately
+bool target_is_active(const struct target *target);   // lately
+bool target_is_training(const struct target *target); // or running a model
 
 // Completes the last tick's samples with the native stacks that have come since.
 void target_settle(struct target *target);

@@ -19,7 +19,8 @@ static void record_steps(void *context, int64_t number, int64_t count, int64_t s
 struct trainer *trainer_create(struct recorder *recorder, const uint32_t *process_row, pid_t tid)
 {
     struct trainer *trainer = NEW(struct trainer);
-    *trainer = (struct trainer){recorder, process_row, tid, .clock.sink = {trainer, record_steps}};
+    *trainer = (struct trainer){recorder, process_row, tid, .clock.sink = {trainer, record_steps},
+                                .count = NO_STEP};
     return trainer;
 }
 
@@ -74,37 +75,49 @@ static void follow_compilation(struct trainer *trainer, struct task_finder *find
     end_compilation(trainer, now_ns);
 }
 
+static void tell_clock(struct trainer *trainer, struct step_reading reading)
+{
+    reading.count = trainer->count;
+    reading.period_ns = trainer->recorder->encoder.period_ns;
+    if (reading.count != NO_STEP)
+        step_clock_read(&trainer->clock, reading);
+    trainer->count = NO_STEP;
+}
+
 static void follow_steps(struct trainer *trainer, struct task_finder *finder,
                          const raw_frames *frames, enum phase phase)
 {
     struct step_counter *counter = &trainer->counter;
-    struct step_reading reading = {
-        finder->codes->now_ns,
-        trainer->recorder->encoder.period_ns,
-        step_counter_read(counter, finder, frames, phase),
-        NO_STEP,
-        .is_exact = true,
-        .is_training =
-            phase != PHASE_OTHER && phase != PHASE_COLLECTIVE && phase != PHASE_CHECKPOINT,
-    };
-    if (counter->generation != trainer->generation)
-        step_clock_restart(&trainer->clock);
-    trainer->generation = counter->generation;
-    if (reading.count == NO_STEP) {
-        trainer->clock.read_ns = reading.now_ns;
-        return;
+    struct step_clock *clock = &trainer->clock;
+    int64_t now_ns = finder->codes->now_ns,
+            count = step_counter_read(counter, finder, frames, phase);
+    if (counter->generation != trainer->generation) {
+        tell_clock(trainer,
+                   (struct step_reading){MAX(trainer->tail.left_known_ns, clock->changed_ns),
+                                         .variable = NO_STEP, .is_exact = clock->is_exact});
+        step_clock_restart(clock);
+        trainer->tail = (struct loop_tail){0};
     }
+    trainer->generation = counter->generation;
+    trainer->count = count == NO_STEP ? trainer->count : count;
+
+    struct step_reading reading = {now_ns, .variable = NO_STEP, .is_exact = true,
+                                   .is_training = phase != PHASE_OTHER &&
+                                                  phase != PHASE_COLLECTIVE &&
+                                                  phase != PHASE_CHECKPOINT};
     if (counter->source == STEPS_BY_OPTIMIZER || !counter->source) {
+        reading.now_ns = loop_tail_look(&trainer->tail, frames, phase, now_ns);
         reading.is_exact = counter->optimizer.counts_exactly;
+        reading.is_training |= reading.is_exact && trainer->count > 0;
         reading.first_number = counter->optimizer.steps_before;
-        if (step_clock_wants_variable(&trainer->clock) &&
-            (phase == PHASE_FORWARD || phase == PHASE_BACKWARD))
+        if (step_clock_wants_variable(clock) && (phase == PHASE_FORWARD || phase == PHASE_BACKWARD))
             reading.variable = step_counter_read_variable(counter, finder->python, frames);
     } else {
-        reading.is_training |= counter->source == STEPS_BY_RULE && trainer->clock.held_count &&
-                               reading.count == trainer->clock.held->count + 1;
+        reading.is_training |= clock->held_count && count == clock->held->count + 1;
     }
-    step_clock_read(&trainer->clock, reading);
+    if (reading.now_ns)
+        tell_clock(trainer, reading);
+    clock->read_ns = now_ns;
 }
 
 void trainer_look(struct trainer *trainer, struct task_finder *finder, const raw_frames *frames,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frameworks/step_counter.h"
+#include "sampling/loop_tail.h"
 #include "sampling/recorder.h"
 #include "sampling/step_clock.h"
 
@@ -13,6 +14,8 @@ struct trainer {
 
     struct step_counter counter;
     struct step_clock clock;
+    struct loop_tail tail;
+    int64_t count;       // that the clock has yet to hear of, or NO_STEP
     uint64_t generation; // of the counter, as the clock has it
 
     struct {

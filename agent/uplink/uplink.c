@@ -196,6 +196,15 @@ static void send_dump(struct uplink *uplink)
     arena_fini(&arena);
 }
 
+void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report)
+{
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_TRACE_REPORT;
+    request.trace_report = report;
+    if (uplink_is_connected(uplink))
+        uplink->world.send(uplink->world.context, &request);
+}
+
 static void adopt(struct uplink *uplink, const Wire__Plan *plan)
 {
     static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};

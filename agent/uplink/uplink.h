@@ -48,6 +48,8 @@ void uplink_maintain(struct uplink *uplink);
 bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts_segment);
 // Tells the coordinator that the description has changed.
 void uplink_announce(struct uplink *uplink);
+// It is lost if there is no connection.
+void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report);
 // Says goodbye once everything is delivered. The coordinator answers with RELEASE.
 void uplink_leave(struct uplink *uplink);
 

@@ -19,6 +19,7 @@ struct cluster {
     struct schedule schedule;
     bool is_stopping, is_awaited;
     int64_t settled_ns;
+    int64_t glimpse_end_ns; // until then, standby nodes are sampled too
 };
 
 static void adopt_settings(struct cluster *cluster, const struct run_settings *settings)
@@ -142,6 +143,17 @@ static bool handle_dump(struct cluster *cluster, connection_id connection, const
     return true;
 }
 
+static void handle_trace_report(struct cluster *cluster, connection_id connection,
+                                const Wire__TraceReport *report)
+{
+    struct node *node = node_table_find(&cluster->table, connection);
+    if (!node || !node->trace || node->trace->id != report->id)
+        return;
+    node->trace = NULL;
+    cluster->is_awaited = true;
+    cluster->events.traced(cluster->events.context, node, report);
+}
+
 static void answer_probe(struct cluster *cluster, connection_id connection,
                          const Wire__Probe *request, int64_t now_ns)
 {
@@ -167,6 +179,9 @@ static bool dispatch(struct cluster *cluster, connection_id connection,
         return handle_delivery(cluster, connection, request->delivery, now_ns, refusal);
     case WIRE__REQUEST__BODY_DUMP:
         return handle_dump(cluster, connection, request->dump, refusal);
+    case WIRE__REQUEST__BODY_TRACE_REPORT:
+        handle_trace_report(cluster, connection, request->trace_report);
+        return true;
     default:
         return FAIL(refusal, "this coordinator is too old for that request");
     }
@@ -198,7 +213,8 @@ static Wire__Mode choose_mode(const struct cluster *cluster, const struct node *
 {
     if (cluster->is_stopping || node->is_leaving)
         return node->is_flushed ? WIRE__MODE__RELEASE : WIRE__MODE__STOP;
-    if (!node->candidate.is_sampled)
+    if (!node->candidate.is_sampled &&
+        (cluster->settled_ns >= cluster->glimpse_end_ns || node->row.is_paused))
         return WIRE__MODE__STANDBY;
     return node->row.is_paused && !node->has_exceptions ? WIRE__MODE__PAUSE : WIRE__MODE__SAMPLE;
 }
@@ -268,6 +284,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.wants_excerpts = settings->source == SOURCE_EXCERPTS;
     plan.wants_whole_source = settings->source == SOURCE_WHOLE;
     plan.wants_dump = node->owes_dump;
+    plan.trace = (Wire__TraceOrder *)node->trace;
     plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;
     plan.labels = (char *)settings->labels.text;
@@ -334,6 +351,15 @@ bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
         changed.is_paused = command->verb == WIRE__VERB__SUSPEND;
     adopt_settings(cluster, &changed);
     return cluster->is_awaited = true;
+}
+
+bool cluster_glimpse_standby(struct cluster *cluster, int64_t until_ns)
+{
+    cluster->glimpse_end_ns = until_ns;
+    array_each(node, &cluster->table.nodes)
+        if (node_is_live(*node) && !(*node)->candidate.is_sampled && !(*node)->row.is_paused)
+            return true;
+    return false;
 }
 
 void cluster_stop(struct cluster *cluster)

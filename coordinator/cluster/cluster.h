@@ -9,6 +9,8 @@ struct cluster_events {
     void (*reply)(void *context, connection_id connection, const Wire__Reply *reply);
     void (*node_changed)(void *context, const char *node, const char *change);      // in words
     void (*dumped)(void *context, const struct node *node, const Wire__Dump *dump); // may be null
+    // Only after an order to trace.
+    void (*traced)(void *context, const struct node *node, const Wire__TraceReport *report);
 };
 
 struct cluster;
@@ -31,10 +33,13 @@ MUST_CHECK bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct e
 bool cluster_is_awaited(const struct cluster *cluster);
 
 const struct run_settings *cluster_settings(const struct cluster *cluster);
-// For SUSPEND, RESUME, FLUSH, CHANGE and DUMP. The settings come into force with it.
+// For SUSPEND, RESUME, FLUSH, CHANGE, DUMP and TRACE. The settings come into force with it.
 MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                                    const struct run_settings *settings, struct order *order,
                                    struct error *error);
+
+// Has the standby nodes that are not paused sampled until then. False if there is none.
+bool cluster_glimpse_standby(struct cluster *cluster, int64_t until_ns);
 
 void cluster_stop(struct cluster *cluster);
 // After a stop: how many nodes have neither flushed nor been lost, and the first of them.

@@ -75,9 +75,12 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
             node_replan(node);
         bool is_dump = command->verb == WIRE__VERB__DUMP;
         node->owes_dump |= is_dump;
+        if (command->trace && node->candidate.is_present)
+            node->trace = order->trace = command->trace;
         // A node that is long gone would otherwise spoil every later command.
         if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
-            array_push(&order->duties, (struct duty){node, node->plan_version, is_dump});
+            array_push(&order->duties,
+                       (struct duty){node, node->plan_version, is_dump || command->trace});
     }
     map_fini(&with_pid);
     return is_sound;
@@ -85,14 +88,16 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
 
 void order_fini(struct order *order)
 {
+    array_each(duty, &order->duties)
+        duty->node->trace = duty->node->trace == order->trace ? NULL : duty->node->trace;
     array_fini(&order->duties);
 }
 
-bool order_accept_dump(struct order *order, const struct node *node)
+bool order_accept_answer(struct order *order, const struct node *node)
 {
     array_each(duty, &order->duties) {
-        if (duty->node == node && duty->awaits_dump) {
-            duty->awaits_dump = false;
+        if (duty->node == node && duty->awaits_answer) {
+            duty->awaits_answer = false;
             duty->plan_version = 0; // nothing else is asked of it
             return true;
         }
@@ -103,7 +108,7 @@ bool order_accept_dump(struct order *order, const struct node *node)
 static bool is_done(const struct duty *duty)
 {
     const struct node *node = duty->node;
-    return !duty->awaits_dump &&
+    return !duty->awaits_answer &&
            (node->obeyed_version >= duty->plan_version || (node->is_leaving && node->is_flushed));
 }
 

@@ -4,14 +4,15 @@
 #include "cluster/node_table.h"
 
 struct duty {
-    const struct node *node;
+    struct node *node;
     uint64_t plan_version;
-    bool awaits_dump;
+    bool awaits_answer; // a dump, or the report of a trace
 };
 
 // Zeroed is empty.
 struct order {
     ARRAY(struct duty) duties;
+    const Wire__TraceOrder *trace; // the command's, which must outlive the order; or null
 };
 
 // Carries out SUSPEND or RESUME, and for any verb renews the plans of the nodes that the command
@@ -20,8 +21,8 @@ MUST_CHECK bool order_give(struct order *order, struct node_table *table,
                            const Wire__Command *command, struct error *error);
 void order_fini(struct order *order);
 
-// True, once, if the order has asked this node for a dump.
-bool order_accept_dump(struct order *order, const struct node *node);
+// True, once, if the order has asked this node for an answer.
+bool order_accept_answer(struct order *order, const struct node *node);
 // Whether a node that is still there has yet to obey.
 bool order_is_pending(const struct order *order);
 // The names live in `arena`.

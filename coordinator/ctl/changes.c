@@ -96,6 +96,10 @@ void comparison_print(const struct comparison *comparison, size_t limit)
            whole->seconds[BEFORE], whole->seconds[AFTER],
            100 * change_seconds(whole) / whole->seconds[BEFORE],
            100 * change_noise_seconds(whole) / whole->seconds[BEFORE]);
+    const double *step = comparison->step_seconds;
+    if (step[BEFORE] > 0 && step[AFTER] > 0)
+        printf("The median step: %.1f ms to %.1f ms, %+.1f%%.\n", 1000 * step[BEFORE],
+               1000 * step[AFTER], 100 * (step[AFTER] / step[BEFORE] - 1));
     print_list(comparison, &comparison->tasks, "TASK", limit);
     print_list(comparison, &comparison->functions, "FUNCTION, WITH ITS LIBRARY CALLS", limit);
 }
@@ -136,6 +140,11 @@ cJSON *comparison_to_json(const struct comparison *comparison, size_t limit)
     }
     cJSON_AddStringToObject(json, "per", basis_names[comparison->basis]);
     describe_change(comparison, &comparison->whole, cJSON_AddObjectToObject(json, "total"));
+    if (comparison->step_seconds[BEFORE] > 0 && comparison->step_seconds[AFTER] > 0) {
+        cJSON *step = cJSON_AddObjectToObject(json, "step");
+        cJSON_AddNumberToObject(step, "a_seconds", comparison->step_seconds[BEFORE]);
+        cJSON_AddNumberToObject(step, "b_seconds", comparison->step_seconds[AFTER]);
+    }
     describe_list(comparison, &comparison->tasks, limit, cJSON_AddArrayToObject(json, "tasks"));
     describe_list(comparison, &comparison->functions, limit,
                   cJSON_AddArrayToObject(json, "functions"));

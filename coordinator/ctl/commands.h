@@ -17,5 +17,6 @@ int command_steps(char **argv);
 int command_stop(char **argv);
 int command_token(char **argv);
 int command_top(char **argv);
+int command_trace(char **argv);
 int command_upload(char **argv);
 int command_view(char **argv);

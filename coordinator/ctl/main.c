@@ -11,6 +11,7 @@ static const struct {
     {"status", command_status, "show the nodes and processes of the running coordinator"},
     {"top", command_top, "watch what the cluster is doing"},
     {"dump", command_dump, "print every thread's stack now, like ones together"},
+    {"trace", command_trace, "have PyTorch trace its operators and kernels for a few steps"},
     {"pause", command_pause, "stop sampling for now"},
     {"resume", command_resume, "sample again"},
     {"flush", command_flush, "wait until every sample so far is stored"},
@@ -23,7 +24,7 @@ static const struct {
     {"view", command_view, "explore a run in the browser"},
     {"export", command_export, "write a run in another tool's format"},
     {"rows", command_rows, "write a run's samples, tasks or counters as JSON lines"},
-    {"merge", command_merge, "make one run of several"},
+    {"merge", command_merge, "make one run of several, or of PyTorch's traces"},
     {"upload", command_upload, "copy a run to S3 or a web server"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };

@@ -178,7 +178,8 @@ void ranking_print(const struct ranking *ranking, size_t limit, FILE *stream)
                 metric_specs[ranking->metric].is_memory ? "MiB" : "seconds");
     table_print(&table, stream);
     if (ranking->sums[METRIC_GPU] && ranking->metric != METRIC_MEMORY)
-        fputs("GPU time is a coarse estimate: it goes to whatever ran while the GPU was busy.\n",
+        fputs("Outside a trace, GPU time is a coarse estimate: it goes to whatever ran while the "
+              "GPU was busy.\n",
               stream);
 }
 
@@ -219,6 +220,8 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
         cJSON_AddStringToObject(object, "file", row->file);
     if (row->line)
         cJSON_AddNumberToObject(object, "line", row->line);
+    if (row->launcher && *row->launcher)
+        cJSON_AddStringToObject(object, "launched_from", row->launcher);
     if (row->is_native)
         cJSON_AddTrueToObject(object, "native");
     if (row->node)
@@ -235,7 +238,8 @@ static cJSON *describe_row(const struct ranking *ranking, const struct ranked *r
     if (ranking->has_starvation)
         cJSON_AddNumberToObject(object, "starved_seconds", row->starved_ns / SECOND);
     for (enum metric metric = METRIC_TIME + 1; metric < METRIC_COUNT; metric++)
-        if (metric != METRIC_GPU || row->total[metric] > 0 || row->gpu_kib)
+        if (metric != METRIC_GPU || row->total[metric] > 0 || row->gpu_kib ||
+            ranking->by >= RANK_OPERATOR)
             add_metric(object, row, metric);
     if (row->total[METRIC_GPU] > 0 || row->gpu_kib)
         json_add_memory(object, "peak_gpu_memory_bytes", row->gpu_kib);

@@ -59,7 +59,7 @@ void reader_flags_fini(struct reader_flags *flags)
 
 static int conclude(struct profile *profile)
 {
-    bool is_empty = profile->was_asked && !profile_has_samples(profile);
+    bool is_empty = profile->was_asked && !profile_has_samples(profile) && !profile->has_traces;
     struct damage damage = catalog_damage(profile);
     if (damage.is_in_the_file)
         log_line(DAMAGE_NOTICE);

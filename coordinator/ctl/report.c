@@ -5,8 +5,10 @@
 #include "ctl/counters.h"
 #include "ctl/ranking.h"
 #include "ctl/reader.h"
+#include "ctl/traces.h"
 #include "export/findings.h"
 #include "export/summary.h"
+#include "export/traced_gpus.h"
 #include "query/catalog.h"
 
 #include <unistd.h>
@@ -46,13 +48,20 @@ static void print_text(const struct profile *profile, const struct ranking *rank
            profile->run.is_finished ? "" : ", unfinished", processes, processes == 1 ? "" : "es",
            threads, text_plural(threads), buffer_text(&covers));
     buffer_fini(&covers);
-    ranking_print_states(ranking, stdout);
+    if (ranking->by < RANK_OPERATOR)
+        ranking_print_states(ranking, stdout);
     counters_print_engines(profile);
     putchar('\n');
     print_findings(profile, findings);
     size_t limit = flags->top < 0 ? DEFAULT_ROWS : (size_t)flags->top;
-    if (ranking->rows.count)
+    if (ranking->rows.count && ranking->by >= RANK_OPERATOR)
+        traces_print_ranking(ranking, limit);
+    else if (ranking->rows.count)
         ranking_print(ranking, limit, stdout);
+    else if (ranking->by >= RANK_OPERATOR)
+        puts(profile->has_traces ? "The traces have none."
+                                 : "This run has no trace; 'profctl trace' asks for one, and "
+                                   "'profctl merge' imports one.");
     else if (flags->metric == METRIC_MEMORY && threads)
         puts("No memory grew.");
     else if (flags->metric == METRIC_GPU && threads)
@@ -78,7 +87,7 @@ static void add_coverage(const struct profile *profile, const struct coverage *c
     }
 }
 
-static bool print_json(const struct profile *profile, const struct ranking *ranking,
+static bool print_json(struct profile *profile, const struct ranking *ranking,
                        const struct coverage *coverage, const struct findings *findings,
                        const struct report_flags *flags, struct error *error)
 {
@@ -87,6 +96,7 @@ static bool print_json(const struct profile *profile, const struct ranking *rank
     add_coverage(profile, coverage, cJSON_AddArrayToObject(report, "coverage"));
     counters_add_json(profile, cJSON_AddArrayToObject(report, "counters"));
     ranking_add_json(ranking, MAX(flags->top, 0), report);
+    json_add_traced_gpus(report, profile);
     bool written = json_write(report, NULL, error);
     cJSON_Delete(report);
     return written;
@@ -112,6 +122,10 @@ static bool report(struct profile *profile, void *context, struct error *error)
         done = print_json(profile, &ranking, &coverage, &findings, flags, error);
     } else if (done) {
         print_text(profile, &ranking, &coverage, &findings, flags);
+        cJSON *traced = cJSON_CreateObject();
+        json_add_traced_gpus(traced, profile);
+        traces_print_gpus(traced);
+        cJSON_Delete(traced);
         done = fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m");
     }
     findings_fini(&findings);

@@ -3,7 +3,9 @@
 #include "common/text.h"
 #include "ctl/reader.h"
 #include "ctl/table.h"
+#include "ctl/traces.h"
 #include "export/steps.h"
+#include "export/traced_gpus.h"
 #include "json/json.h"
 
 #include <ctype.h>
@@ -127,6 +129,7 @@ static bool show(struct profile *profile, void *context, struct error *error)
 {
     const struct steps_flags *flags = context;
     cJSON *json = steps_to_json(profile, flags->top);
+    json_add_traced_gpus(json, profile);
     const cJSON *ranks = json_field(json, "ranks");
     bool is_done = profile_check(profile, error);
     if (is_done && flags->json) {
@@ -139,6 +142,8 @@ static bool show(struct profile *profile, void *context, struct error *error)
         print_spans(ranks->child);
         print_slowest(json_field(json, "slowest"));
     }
+    if (is_done && !flags->json)
+        traces_print_gpus(json);
     cJSON_Delete(json);
     return is_done && (fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m"));
 }

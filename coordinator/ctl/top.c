@@ -5,12 +5,14 @@
 #include "ctl/remote.h"
 #include "ctl/screen.h"
 #include "ctl/table.h"
+#include "export/findings.h"
 #include "facts/stack_class.h"
 
 #include <unistd.h>
 
 #define ROWS_WITHOUT_A_SCREEN 60
-#define FIXED_ROWS 8 // the headline, and each table's gap and headings
+#define ROWS_OF_A_HANG 5
+#define FIXED_ROWS 10 // the headline, and each table's gap and headings
 #define REST_FACTOR 3
 #define MAX_INTERVAL_NS (45 * SECOND) // a coordinator hangs up after a minute of silence
 
@@ -82,12 +84,25 @@ static void add_hot_line(struct table *table, const cJSON *line, bool has_gpus)
     add_line(table, line);
 }
 
+static void add_rank(struct table *table, const cJSON *rank, bool has_gpus)
+{
+    (void)has_gpus;
+    table_add_cell(table, cJSON_IsNumber(json_field(rank, "rank")) ? "%.0f" : "-",
+                   json_number(rank, "rank"));
+    table_add_cell(table, "%.0f", json_number(rank, "last_step"));
+    table_add_cell(table, "%.0f s", json_number(rank, "seconds_since"));
+    table_add_cell(table, "%.0f ms", 1000 * json_number(rank, "median_seconds"));
+    table_add_cell(table, "%.0f ms", 1000 * json_number(rank, "p99_seconds"));
+    table_add_cell(table, "%s", json_text(rank, "job"));
+}
+
 static const struct section {
     const char *field;
     void (*add_row)(struct table *table, const cJSON *row, bool has_gpus);
     const char *headings[MAX_COLUMNS]; // '>' marks a number, and 'g' one of GPUs
 } sections[] = {
     {"nodes", add_node, {"NODE", "STATE", ">IN-TASK", ">CORES", ">GiB", "gGPU", "gGPU-GiB"}},
+    {"ranks", add_rank, {">RANK", ">STEP", ">AGO", ">MEDIAN", ">P99", "JOB"}},
     {"lines", add_hot_line, {">RUNNING", "TASK", "HOTTEST LINE"}},
     {"processes",
      add_process,
@@ -134,7 +149,11 @@ static void print_top_snapshot(const cJSON *snapshot, int height, bool is_live, 
     fprintf(stream, "%s\n%s", headline.text,
             cJSON_GetArraySize(json_field(snapshot, "nodes")) ? ""
                                                               : "\nNo agent has joined yet.\n");
-    int left = MAX(height - FIXED_ROWS, 8);
+    const cJSON *hangs = json_field(snapshot, "findings");
+    if (cJSON_GetArraySize(hangs))
+        putc('\n', stream);
+    findings_print(hangs, "", stream);
+    int left = MAX(height - FIXED_ROWS - ROWS_OF_A_HANG * cJSON_GetArraySize(hangs), 8);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         left -=
             print_section(&sections[i], snapshot,

@@ -1,4 +1,5 @@
 #include "export/downsample.h"
+#include "facts/event_kinds.h"
 
 #define ROUGH_SLICES 256
 #define SMALLER_BY 8 // the other kinds of row than time's
@@ -117,7 +118,7 @@ static void add_event(void *context, const struct event *event)
     struct downsample *downsample = context;
     struct dictionary *dictionary = &downsample->profile->dictionary;
     struct time_range time = {event->start_ns, event->end_ns};
-    if (event->kind > WIRE__EVENT_KIND__RAY_TASK ||
+    if (!event_kind(event->kind)->is_on_the_page ||
         !time_range_meets_step(time, downsample->event_step_ns))
         return;
     struct downsample_event kept = {event->process, event->kind,

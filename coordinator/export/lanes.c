@@ -38,7 +38,9 @@ static void name_lane(struct tracks *tracks, uint32_t id, const struct event *ev
     struct buffer *name = &tracks->text;
     buffer_truncate(name, 0);
     buffer_append_text(name, event_kind(event->kind)->track);
-    if (event->tid) {
+    if (event_kind(event->kind)->is_of_a_stream) {
+        buffer_format(name, ": stream %u", event->tid);
+    } else if (event->tid) {
         buffer_append_text(name, ": ");
         profile_label_tid(tracks->profile, event->process, event->tid, name);
     }
@@ -58,7 +60,7 @@ static uint32_t choose_lane(struct lanes *lanes, const struct event *event)
         array_extend_to(&lanes->all, id);
         if (is_new)
             name_lane(lanes->tracks, id, event, number);
-        if (event->kind == WIRE__EVENT_KIND__RAY_SUBMISSION || number == MAX_LANES ||
+        if (event_kind(event->kind)->needs_no_lanes || number == MAX_LANES ||
             try_lane(&lanes->all.items[id], event))
             return id;
     }

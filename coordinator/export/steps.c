@@ -4,7 +4,8 @@
 #include "findings/slow_steps.h"
 #include "json/json.h"
 
-void json_add_rank(cJSON *object, const struct steps *steps, const struct rank_steps *rank)
+// A process that trains alone is rank 0.
+static void add_number(cJSON *object, const struct steps *steps, const struct rank_steps *rank)
 {
     bool is_alone = (rank == steps->ranks.items || rank[-1].job != rank->job) &&
                     (rank == array_last(&steps->ranks) || rank[1].job != rank->job);
@@ -15,12 +16,11 @@ void json_add_rank(cJSON *object, const struct steps *steps, const struct rank_s
         json_add_number_or_null(object, "rank", (double)number, rank->rank || is_alone);
 }
 
-static void describe_process(const struct steps *steps, const struct rank_steps *rank,
-                             cJSON *object)
+void json_add_rank(cJSON *object, const struct steps *steps, const struct rank_steps *rank)
 {
     const struct profile *profile = steps->profile;
     const struct profile_process *process = &profile->processes.items[rank->process];
-    json_add_rank(object, steps, rank);
+    add_number(object, steps, rank);
     cJSON_AddStringToObject(object, "job", profile->jobs.names.items[rank->job].whole);
     cJSON_AddStringToObject(object, "node", profile->nodes.items[process->node].name);
     cJSON_AddNumberToObject(object, "pid", process->row.pid);
@@ -34,7 +34,7 @@ static int by_seconds(const void *a, const void *b)
 static void describe_rank(const struct steps *steps, struct rank_steps *rank, cJSON *object)
 {
     const struct step *last = array_last(&rank->steps);
-    describe_process(steps, rank, object);
+    json_add_rank(object, steps, rank);
     cJSON_AddNumberToObject(object, "steps", (double)rank->count);
     cJSON_AddNumberToObject(object, "first_step", (double)rank->steps.items->number);
     cJSON_AddNumberToObject(object, "last_step", (double)(last->number + last->count - 1));
@@ -59,7 +59,7 @@ static void describe_slow_step(const struct steps *steps, const struct slow_step
     cJSON_AddNumberToObject(object, "step", (double)slow->step.number);
     cJSON_AddNumberToObject(object, "seconds", step_seconds(&slow->step));
     cJSON_AddNumberToObject(object, "from_seconds", seconds_from_ns(slow->step.time.start_ns));
-    describe_process(steps, slow->rank, object);
+    json_add_rank(object, steps, slow->rank);
     struct buffer text = {0};
     if (culprit->seconds > 0) {
         struct frame frame = dictionary_frame(dictionary, culprit->site.frame);

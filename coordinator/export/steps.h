@@ -7,5 +7,5 @@
 
 // The caller owns it.
 cJSON *steps_to_json(struct profile *profile, size_t slowest);
-// A number if it is one. A process that trains alone is rank 0.
+// Its rank, job, node and pid.
 void json_add_rank(cJSON *object, const struct steps *steps, const struct rank_steps *rank);

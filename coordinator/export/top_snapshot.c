@@ -1,5 +1,6 @@
 #include "export/top_snapshot.h"
 
+#include "export/steps.h"
 #include "export/summary.h"
 #include "findings/line_sums.h"
 #include "findings/tally.h"
@@ -7,6 +8,7 @@
 #include "query/scan.h"
 
 #define WINDOW_NS (3 * SECOND) // of which up to the last second has yet to arrive
+#define STEPS_WINDOW_NS MINUTE
 #define MAX_PROCESSES 500
 #define MAX_LINES 50
 
@@ -24,6 +26,7 @@ struct top_snapshot {
     struct profile *profile;
     ARRAY(struct recent_work) processes;
     struct line_sums lines;
+    bool is_training;
 };
 
 static struct recent_work *find_recent_work(struct top_snapshot *snapshot, uint32_t process)
@@ -41,6 +44,7 @@ static void add_row(struct top_snapshot *snapshot, const struct aggregate *sums,
     struct line_part part = {tally.site, tally.group, tally.seconds};
     bool is_own = code_sites_get(&snapshot->profile->sites, tally.site).is_own;
     int64_t end_ns = aggregate_time(sums, row).end_ns;
+    snapshot->is_training |= code_sites_get(&snapshot->profile->sites, tally.site).phase;
     work->end_ns = MAX(work->end_ns, end_ns);
     work->running += state_is_running(tally.state) ? tally.seconds : 0;
     work->waiting_for_gil += tally.state == STATE_GIL_WAIT && is_own ? tally.seconds : 0;
@@ -171,6 +175,30 @@ static void describe_node(const struct node_row *node, const struct node_figures
                                     figures->counts[WIRE__GAUGE__GPU_USE]);
 }
 
+// A step may be longer than the few seconds that the rest is of.
+static void add_ranks(const struct profile *recent, cJSON *array)
+{
+    struct selection selection = recent->selection;
+    selection.from_ns = MAX(recent->run.length_ns - STEPS_WINDOW_NS, 0);
+    struct profile profile;
+    struct steps steps = {0};
+    if (profile_init_beside(&profile, recent, selection, &(struct error){0}))
+        steps_init(&steps, &profile);
+    for (size_t i = 0; i < MIN(steps.ranks.count, MAX_PROCESSES); i++) {
+        const struct rank_steps *rank = &steps.ranks.items[i];
+        const struct step *last = array_last(&rank->steps);
+        cJSON *object = json_add_object(array);
+        json_add_rank(object, &steps, rank);
+        cJSON_AddNumberToObject(object, "last_step", (double)(last->number + last->count - 1));
+        cJSON_AddNumberToObject(object, "seconds_since",
+                                seconds_from_ns(MAX(recent->run.length_ns - last->time.end_ns, 0)));
+        cJSON_AddNumberToObject(object, "median_seconds", rank->median_seconds);
+        cJSON_AddNumberToObject(object, "p99_seconds", rank->p99_seconds);
+    }
+    steps_fini(&steps);
+    profile_fini(&profile);
+}
+
 static cJSON *describe(struct top_snapshot *snapshot)
 {
     const struct profile *profile = snapshot->profile;
@@ -181,6 +209,10 @@ static cJSON *describe(struct top_snapshot *snapshot)
 
     cJSON *json = cJSON_CreateObject();
     summary_describe_run(profile, json);
+    cJSON_AddArrayToObject(json, "findings"); // for the hangs that the coordinator knows of
+    cJSON *ranks = cJSON_AddArrayToObject(json, "ranks");
+    if (snapshot->is_training)
+        add_ranks(profile, ranks);
     cJSON *nodes = cJSON_AddArrayToObject(json, "nodes");
     for (size_t i = 0; i < profile->nodes.count; i++)
         if (profile_selects_node(profile, &profile->nodes.items[i]))

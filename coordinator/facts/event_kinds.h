@@ -9,6 +9,9 @@ struct event_kind {
     bool is_task, is_timed_task;  // the second if its framework gives its exact times
     enum task_source task_source;
     bool is_from_a_dashboard; // and never from an agent
+    bool is_on_the_page;
+    bool needs_no_lanes; // those of one thread never overlap unless they nest
+    bool is_of_a_stream; // of a GPU, whose number is in the place of a tid
 };
 
 // Also for a kind from a later release.

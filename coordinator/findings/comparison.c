@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "query/steps.h"
 
 #include <math.h>
 #include <string.h>
@@ -287,6 +288,18 @@ static int by_change(const void *a, const void *b)
     return order ? order : strcmp(first->name, second->name);
 }
 
+static double measure_step(const struct diff_input *side)
+{
+    struct profile *profile = side->stats.profile;
+    struct steps steps = {0};
+    array_each(cell, &side->cells)
+        if (!steps.profile && code_sites_get(&profile->sites, cell->tally.site).phase)
+            steps_init(&steps, profile);
+    double seconds = steps_median_seconds(&steps);
+    steps_fini(&steps);
+    return seconds;
+}
+
 bool comparison_init(struct comparison *comparison, struct profile *profiles[2], int basis,
                      bool takes_all, struct error *error)
 {
@@ -296,6 +309,7 @@ bool comparison_init(struct comparison *comparison, struct profile *profiles[2],
     bool is_sound = true;
     for (int side = BEFORE; side <= AFTER; side++) {
         diff_input_init(&comparison->sides[side], profiles[side], takes_all);
+        comparison->step_seconds[side] = measure_step(&comparison->sides[side]);
         is_sound = is_sound && profile_check(profiles[side], error);
         measure_tasks(&builder, side);
         list_files(&builder, side);

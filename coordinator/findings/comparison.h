@@ -34,6 +34,7 @@ struct comparison {
     struct diff_input sides[2];
     enum basis basis;
     struct change whole;
+    double step_seconds[2];       // the median of all ranks' steps; or 0
     change_list tasks, functions; // the greatest change first
     struct dictionary dictionary; // whose frames have no lines, and files no folders
     ARRAY(struct changed_stack) stacks;

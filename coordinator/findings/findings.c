@@ -2,11 +2,12 @@
 
 #define MAX_JOBS 8 // that are looked at one by one; the rest are taken together
 
-// These look at one job. Jobs share their nodes' cores, so those are looked at for all at once.
+// These look at one job, and the first for a hang. Jobs share their nodes' cores, so those are
+// looked at for all at once.
 static rule *const causes[] = {
-    find_training,       find_memory,          find_stragglers,    find_slow_ranks,
-    find_gil_contention, find_held_event_loop, find_serialization, find_idleness,
-    find_gpu_starvation, find_hotspot,
+    find_hang,       find_training,       find_memory,          find_stragglers,
+    find_slow_ranks, find_gil_contention, find_held_event_loop, find_serialization,
+    find_idleness,   find_gpu_starvation, find_hotspot,
 };
 
 // An agent may have slowed down, and the rate may have been set anew.
@@ -41,7 +42,7 @@ static void find_causes(struct analysis *analysis)
         !stats.has_workers &&
         sum_work(analysis) < time_range_seconds(analysis->coverage->whole) * 3 / 4;
     analysis->work_seconds = sum_work(analysis);
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
+    for (size_t i = 0; i < (analysis->wants_only_hangs ? 1 : COUNT_OF(causes)); i++)
         causes[i](analysis);
     analysis->stats = NULL;
     run_stats_fini(&stats);
@@ -154,6 +155,15 @@ void findings_init(struct findings *findings, struct profile *profile,
     }
     find_gaps(&analysis); // last, since reading is what finds damage
     array_sort(&findings->list, by_weight);
+}
+
+void findings_init_hangs(struct findings *findings, struct profile *profile,
+                         const struct coverage *coverage)
+{
+    *findings = (struct findings){0};
+    profile_load_totals(profile);
+    find_causes_by_job(
+        &(struct analysis){findings, profile, .coverage = coverage, .wants_only_hangs = true});
 }
 
 void findings_fini(struct findings *findings)

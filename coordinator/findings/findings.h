@@ -33,6 +33,9 @@ struct findings {
 // read.
 void findings_init(struct findings *findings, struct profile *profile,
                    const struct coverage *coverage, bool wants_causes);
+// Only the jobs that hang at the selection's end.
+void findings_init_hangs(struct findings *findings, struct profile *profile,
+                         const struct coverage *coverage);
 void findings_fini(struct findings *findings);
 
 bool finding_is_a_problem(const struct finding *finding); // and not merely a note

@@ -227,7 +227,7 @@ static void check_nodes(struct gaps *gaps, const struct profile *profile)
         if (!profile_selects_node(profile, node))
             continue;
         selected++;
-        seen += node->counts.samples > 0;
+        seen += node->counts.samples || node->counts.events;
         standing_by += !node->counts.ticks && !node->is_sampled && node->is_flushed;
         check_losses(gaps, &profile->run, node);
         check_sampling(gaps, node);

@@ -27,11 +27,12 @@ struct analysis {
     double work_seconds; // the sum of all that is_work()
     size_t trainers;     // threads whose steps have been judged
     bool has_training_cause, has_hung;
+    bool wants_only_hangs;
 };
 
 typedef void rule(struct analysis *analysis);
 rule find_deaths, find_gaps;
-rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_held_event_loop,
+rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hang, find_held_event_loop,
     find_hotspot, find_idleness, find_memory, find_serialization, find_slow_ranks, find_stragglers,
     find_training;
 

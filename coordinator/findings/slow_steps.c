@@ -92,6 +92,12 @@ void slow_step_explain(const struct steps *steps, struct slow_step *slow)
                        -slow->usual_seconds * (double)slow->step.count / MAX(rank->seconds, 1e-9));
         slow->culprit = culprit_find(steps->profile, &parts[worst]);
         slow->rank = rank;
+        struct time_range time = slow->step.time;
+        double most = 0;
+        array_each(step, &rank->steps) {
+            slow->step = time_range_overlap_seconds(step->time, time) > most ? *step : slow->step;
+            most = MAX(most, time_range_overlap_seconds(step->time, time));
+        }
     }
     for (size_t i = 0; i < count; i++)
         array_fini(&parts[i]);

@@ -5,7 +5,7 @@
 
 struct slow_step {
     const struct rank_steps *rank; // once it is explained, the one that did the most extra work
-    struct step step;
+    struct step step;              // of that rank
     double usual_seconds;
 
     struct culprit culprit;

@@ -1,5 +1,6 @@
 // What slows every step of a training job, or else that nothing does.
 #include "findings/training.h"
+#include <string.h>
 
 #define MIN_STEPS 5
 #define MIN_DATA_SHARE 0.3
@@ -85,7 +86,7 @@ static void report_for_all(struct training *training, const char *kind, struct c
         return;
     finding->when = first->time;
     finding->message =
-        say(training->analysis, "%s %s for %.0f%% of the time of %s (%s a step), %s; %s; %s",
+        say(training->analysis, "%s %s for %.0f%% of %s (%s a step), %s; %s; %s",
             say_all_ranks(training), verb, 100 * seconds / training->seconds,
             say_steps(training, first, first->time),
             say_seconds(training->analysis, seconds / (double)first->count),
@@ -103,7 +104,8 @@ void find_data_wait(struct training *training)
         return;
     struct culprit culprit = locate(training, 1U << PHASE_DATA);
     culprit.phase = PHASE_DATA;
-    report_for_all(training, "data-wait", culprit, share * training->seconds, "waits for data");
+    report_for_all(training, "data-wait", culprit, share * training->seconds,
+                   state_is_running(culprit.state) ? "stops to load data" : "waits for data");
 }
 
 void find_step_overhead(struct training *training)
@@ -214,6 +216,7 @@ void find_recompilation(struct training *training)
             : NULL;
     if (finding) {
         finding_set_process(analysis, finding, process);
+        const char *name = say_string(analysis, most.first->name); // a wrapper's says nothing
         finding_add_figure(finding, "count", (double)most.count);
         finding->when = most.time;
         finding->message = say(
@@ -221,7 +224,7 @@ void find_recompilation(struct training *training)
             "%s compiles %s %zu times%s%s, which takes %s; %s; it recompiles for each new shape or "
             "constant, so pad the inputs to a few shapes, or compile for dynamic ones",
             rank ? say_rank(training, rank) : say_process(analysis, process),
-            say_string(analysis, most.first->name), most.count,
+            strchr(name, '<') ? "the model" : name, most.count,
             culprit.seconds > 0 ? say(analysis, ", from %s", say_place(training, &culprit)) : "",
             rank ? say(analysis, " in %s", say_steps(training, rank, most.time)) : "",
             say_seconds(analysis, seconds), say_saving(training, saving_seconds));

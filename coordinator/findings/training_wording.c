@@ -1,4 +1,5 @@
 // The parts of a finding about training.
+#include "common/text.h"
 #include "findings/training.h"
 
 #define MAX_LOADERS_READ 8
@@ -148,8 +149,9 @@ const char *say_cause(struct training *training, struct finding *finding,
     struct culprit shown = *culprit;
     if (culprit->phase == PHASE_DATA && !waits_for_loaders && !state_is_running(culprit->state))
         shown.phase = PHASE_OTHER;
-    return say(training->analysis, "in %s, %s%s", say_place(training, culprit),
-               culprit_activity(&shown),
+    bool is_said = text_equal(finding->kind, "data-wait") && shown.phase == PHASE_DATA;
+    return say(training->analysis, "in %s%s%s%s", say_place(training, culprit), is_said ? "" : ", ",
+               is_said ? "" : culprit_activity(&shown),
                waits_for_loaders ? say_loaders(training, finding, rank, time) : "");
 }
 

@@ -6,6 +6,7 @@
 #include "facts/task_runs.h"
 #include "model/role.h"
 #include "store/reader.h"
+#include "trace/torch_trace.h"
 
 #include <string.h>
 
@@ -187,6 +188,7 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
     code_sites_init(&profile->sites, &profile->dictionary, &profile->rules);
     recording_read_run(recording, &profile->run);
     recording_read_nodes(recording, &profile->texts, &profile->nodes);
+    profile->has_traces = recording_has_notice(recording, TRACE_NOTICE);
     profile->reader = NEW(struct store_reader);
     store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
                       &profile->dictionary);
@@ -244,6 +246,7 @@ void profile_fini(struct profile *profile)
         array_fini(values);
     array_fini(&profile->derived);
     array_fini(&profile->selected_rows);
+    facts_fini(&profile->traced_gpu_time);
 }
 
 bool profile_check(const struct profile *profile, struct error *error)
@@ -346,6 +349,9 @@ void profile_label_gauge(const struct profile *profile, Wire__Gauge gauge, uint3
         buffer_append_text(text, " ");
     }
     buffer_append_text(text, gauges[gauge].label);
+    struct label user;
+    if (labels_find(dictionary_string(&profile->dictionary, device), "user", &user))
+        buffer_format(text, " by %s", user.value);
 }
 
 void profile_label_tid(const struct profile *profile, uint32_t process, uint32_t tid,

@@ -83,6 +83,7 @@ struct profile {
     ARRAY(struct counter_sum) counters;
     struct progress progress;
     bool was_asked;
+    bool has_traces;    // from PyTorch's profiler
     bool was_cut_short; // the last scan
 
     // This module's own.
@@ -93,6 +94,7 @@ struct profile {
     struct map process_indexes, thread_indexes; // by identity, plus 1
     ARRAY(number_list) derived;                 // by label, then by what it is derived from
     ARRAY(uint8_t) selected_rows;               // of processes, plus 1
+    struct facts traced_gpu_time;               // once a query has needed it; see traces.h
 };
 
 // The selection's lists stay the caller's. Fails if it names a node that is not there. Finish the

@@ -1,6 +1,7 @@
 #include "query/query.h"
 
 #include "query/selector.h"
+#include "query/traces.h"
 
 #define MAX_ATTEMPTS 4
 
@@ -38,6 +39,8 @@ void query_run(struct profile *profile, const struct query *query, struct aggreg
             break;
         aggregate_fini(answer);
     }
+    if (profile->has_traces && query->of == FACTS_SAMPLES && query->metrics & FIELD(GPU_NS))
+        take_facts(&summing, traces_gpu_time(profile), *range);
     selector_fini(&summing.selector);
 }
 
@@ -129,4 +132,15 @@ void profile_load_totals(struct profile *profile)
     load_threads(profile);
     load_peaks(profile);
     load_counters(profile);
+}
+
+int64_t profile_count_spans(struct profile *profile)
+{
+    struct aggregate all;
+    query_run(profile,
+              &(struct query){FACTS_SAMPLES, .filter.is_by_node = true, .metrics = FIELD(FACTS)},
+              &all);
+    int64_t spans = all.count ? aggregate_integer(&all, 0, FIELD_FACTS) : 0;
+    aggregate_fini(&all);
+    return spans;
 }

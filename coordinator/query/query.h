@@ -32,3 +32,5 @@ void query_run(struct profile *profile, const struct query *query, struct aggreg
 void profile_load_totals(struct profile *profile);
 // Whether anything was sampled.
 bool profile_has_samples(struct profile *profile);
+// What the profile's progress would add up to in a scan of its whole selection.
+int64_t profile_count_spans(struct profile *profile);

@@ -2,13 +2,14 @@
 
 #include "common/text.h"
 #include "query/spans.h"
+#include "query/trace_ranking.h"
 
 #include <string.h>
 
 const char *const rank_by_names[] = {
-    "function", "line", "task",   "key",
-    "process",  "node", "thread", NAMED_LABELS(LABEL_NAME) "label:KEY",
-    NULL};
+    "function", "line",   "task",   "key",
+    "process",  "node",   "thread", NAMED_LABELS(LABEL_NAME) "label:KEY",
+    "operator", "kernel", NULL};
 
 struct builder {
     struct ranking *ranking;
@@ -301,6 +302,12 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
     enum rank_by by = options.by;
     bool is_of_tasks = by == RANK_TASK || by == RANK_KEY;
     *ranking = (struct ranking){by, .metric = options.metric};
+    if (by >= RANK_OPERATOR) {
+        profile_load_totals(profile);
+        trace_ranking_fill(ranking, profile);
+        sort_rows(ranking);
+        return;
+    }
 
     struct builder builder = {ranking, profile,
                               by <= RANK_LINE ? BY_STACK : BY_TASK_GROUP + (by - RANK_TASK),

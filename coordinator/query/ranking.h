@@ -17,14 +17,18 @@ enum rank_by {
 
 #define RANK_OF_LABEL(label) ((enum rank_by)(RANK_TASK + ((label)-BY_TASK_GROUP)))
 #define RANK_SPAN RANK_OF_LABEL(BY_SPAN)
+// These two are of traces, not of samples.
+#define RANK_OPERATOR RANK_OF_LABEL(LABEL_COUNT)
+#define RANK_KERNEL RANK_OF_LABEL(LABEL_COUNT + 1)
 
 extern const char *const rank_by_names[]; // ends with NULL
 
 struct ranked {
     const char *name;
-    const char *file, *node;                        // or null
-    uint32_t line, pid, tid;                        // or 0
-    bool is_native;                                 // its file is a library
+    const char *file, *node; // or null
+    uint32_t line, pid, tid; // or 0
+    const char *launcher;    // of a kernel: the line or operator that most often is; or null
+    bool is_native;          // its file is a library
     double self[METRIC_COUNT], total[METRIC_COUNT]; // time only in the states that count
     double by_state_ns[STATE_COUNT];                // its own time, in every state
     double cpu_ns, starved_ns;                      // for tasks, threads, and what is made of them

@@ -152,7 +152,8 @@ void profile_scan(struct profile *profile, const struct scan *scan)
                  (scan->rss ? KIND_BIT(FACTS_MEMORY) : 0) |
                  (scan->reading ? KIND_BIT(FACTS_GAUGES) : 0) |
                  (scan->event ? KIND_BIT(FACTS_EVENTS) : 0),
-        .fields = SAMPLE_FIELDS | (scan->keeps_amounts ? metric_fields() | FIELD(SPAN) : 0) |
+        .fields = SAMPLE_FIELDS |
+                  (scan->keeps_amounts ? metric_fields() | FIELD(SPAN) | FIELD(THREAD_ROLE) : 0) |
                   fields_recorded(FACTS_MEMORY) | fields_recorded(FACTS_GAUGES) |
                   fields_recorded(FACTS_EVENTS),
         .wants = WANTS_EACH_FACT,
@@ -170,15 +171,4 @@ void profile_scan(struct profile *profile, const struct scan *scan)
     array_fini(&scanner.threads);
     array_fini(&scanner.tasks);
     array_fini(&scanner.has_begun_task);
-}
-
-int64_t profile_count_spans(struct profile *profile)
-{
-    struct aggregate all;
-    query_run(profile,
-              &(struct query){FACTS_SAMPLES, .filter.is_by_node = true, .metrics = FIELD(FACTS)},
-              &all);
-    int64_t spans = all.count ? aggregate_integer(&all, 0, FIELD_FACTS) : 0;
-    aggregate_fini(&all);
-    return spans;
 }

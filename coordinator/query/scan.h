@@ -39,5 +39,3 @@ struct scan {
 };
 
 void profile_scan(struct profile *profile, const struct scan *scan);
-// What the profile's progress would add up to in a scan of its whole selection.
-int64_t profile_count_spans(struct profile *profile);

@@ -86,6 +86,17 @@ double steps_quantile(const struct step *first, size_t count, double share)
     return seconds;
 }
 
+double steps_median_seconds(const struct steps *steps)
+{
+    ARRAY(struct step) all = {0};
+    array_each(rank, &steps->ranks)
+        array_each(step, &rank->steps)
+            array_push(&all, *step);
+    double seconds = all.count ? steps_quantile(all.items, all.count, 0.5) : 0;
+    array_fini(&all);
+    return seconds;
+}
+
 static int by_time(const void *a, const void *b)
 {
     return COMPARE(((const struct step *)a)->time.start_ns,

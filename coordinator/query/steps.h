@@ -66,7 +66,8 @@ struct rank_steps *steps_find_rank(const struct steps *steps, uint32_t thread); 
 // Adds each rank's time within the range to its own list in `by_rank`.
 void steps_weigh(const struct steps *steps, struct filter filter, step_parts by_rank[]);
 
-double step_seconds(const struct step *step); // of one
+double steps_median_seconds(const struct steps *steps); // of all ranks; 0 if there are none
+double step_seconds(const struct step *step);           // of one
 double steps_quantile(const struct step *first, size_t count, double share);
 // Of those that overlap the range. False if none does.
 bool rank_steps_number(const struct rank_steps *rank, struct time_range range, int64_t *first,

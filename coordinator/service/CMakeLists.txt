@@ -1,3 +1,3 @@
 add_module(service
-  SOURCES commands.c flags.c maintenance.c results.c service.c state.c
-  USES cluster common export facts findings json link model push query ray rules store wire)
+  SOURCES commands.c flags.c hang_watch.c maintenance.c results.c service.c state.c trace_import.c
+  USES cluster codec common export facts findings json link model push query ray rules store trace wire)

@@ -12,6 +12,7 @@
 #define MAX_TIMEOUT_NS (24 * HOUR)
 #define MAX_CALLERS 1024
 #define MAX_SELECTORS 4096
+#define MAX_TRACE_PROBLEMS 16 // of one node
 
 static void send_answer(struct service *service, connection_id connection, Wire__Answer *answer)
 {
@@ -32,6 +33,7 @@ static void caller_fini(struct caller *caller)
 {
     order_fini(&caller->order);
     dump_groups_destroy(caller->dump_groups);
+    cJSON_Delete(caller->trace_report);
     arena_fini(&caller->arena);
 }
 
@@ -70,6 +72,10 @@ static void read_status(uv_work_t *work)
         profile.run.length_ns = service->status.now_ns;
         cJSON *summary =
             snapshot ? top_snapshot_create(&profile, error) : summary_create(&profile, false);
+        cJSON *findings = cJSON_GetObjectItem(summary, "findings");
+        for (int i = 0; findings && service->status.hangs && service->status.hangs->child; i++)
+            cJSON_InsertItemInArray(findings, i,
+                                    cJSON_DetachItemFromArray(service->status.hangs, 0));
         if (summary)
             compress_summary(summary, &service->status.summary);
         cJSON_Delete(summary);
@@ -93,6 +99,7 @@ static void on_status_read(uv_work_t *work, int status)
     }
     buffer_fini(&service->status.summary);
     arena_fini(&service->status.arena);
+    cJSON_Delete(service->status.hangs);
     service->status.snapshot = NULL;
     service->status.is_busy = false;
     service_settle_soon(service);
@@ -115,8 +122,10 @@ static void begin_status(struct service *service)
     }
     service->status.work.data = service;
     service->status.now_ns = service_time_ns(service);
-    if (service->status.is_busy)
-        uv_queue_work(service->loop, &service->status.work, read_status, on_status_read);
+    if (!service->status.is_busy)
+        return;
+    service->status.hangs = cJSON_Duplicate(service->hang_watch.hangs, true);
+    uv_queue_work(service->loop, &service->status.work, read_status, on_status_read);
 }
 
 static void send_outcomes(struct service *service)
@@ -127,7 +136,7 @@ static void send_outcomes(struct service *service)
             continue;
         caller->stage = HAS_OUTCOME;
         service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
-        if (caller->dump_groups) {
+        if (caller->dump_groups || caller->trace_report) {
             server_refuse(service->server, caller->connection, "the run has ended");
             continue;
         }
@@ -164,14 +173,16 @@ static void reassure(struct service *service)
 
 static void send_without_reading(struct service *service, const struct caller *caller)
 {
-    struct buffer stacks = {0};
+    struct buffer answer = {0};
     if (caller->dump_groups) {
         cJSON *json = dump_groups_to_json(caller->dump_groups);
-        compress_summary(json, &stacks);
+        compress_summary(json, &answer);
         cJSON_Delete(json);
+    } else if (caller->trace_report) {
+        compress_summary(caller->trace_report, &answer);
     }
-    send_summary(service, caller, &stacks);
-    buffer_fini(&stacks);
+    send_summary(service, caller, &answer);
+    buffer_fini(&answer);
 }
 
 void commands_attend(struct service *service)
@@ -187,7 +198,7 @@ void commands_attend(struct service *service)
             (order_is_pending(&caller->order) && now_ns < caller->deadline_ns))
             continue;
         caller->stage = AWAITS_SUMMARY;
-        if (caller->command->brief || caller->dump_groups) {
+        if (caller->command->brief || caller->dump_groups || caller->trace_report) {
             send_without_reading(service, caller);
             dismiss(service, i);
         }
@@ -218,6 +229,20 @@ static void send_chunk(struct service *service, connection_id connection,
     buffer_fini(&chunk);
 }
 
+static bool begin_trace(const struct service *service, struct caller *caller, struct error *error)
+{
+    if (caller->command->verb != WIRE__VERB__TRACE || !caller->command->trace)
+        return FAIL(error, "only the command to trace has an order to, and it must");
+    array_each(other, &service->callers)
+        if (other->trace_report)
+            return FAIL(error, "another trace is under way");
+    caller->trace_report = cJSON_CreateObject();
+    cJSON_AddNumberToObject(caller->trace_report, "traced", 0);
+    cJSON_AddArrayToObject(caller->trace_report, "problems");
+    cJSON_AddStringToObject(caller->trace_report, "path", recording_folder(service->recording));
+    return true;
+}
+
 static bool take_command(struct service *service, const Wire__Command *command,
                          struct caller *caller, struct error *error)
 {
@@ -226,7 +251,7 @@ static bool take_command(struct service *service, const Wire__Command *command,
     caller->deadline_ns = service_time_ns(service) + timeout_ns;
     if (service->callers.count == MAX_CALLERS)
         return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
-    if ((unsigned)command->verb > WIRE__VERB__TOP)
+    if ((unsigned)command->verb > WIRE__VERB__TRACE)
         return FAIL(error, "this coordinator is too old for that command");
     if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
         return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
@@ -243,10 +268,13 @@ static bool take_command(struct service *service, const Wire__Command *command,
         return FAIL(error, "the run is stopping");
     if (command->verb == WIRE__VERB__DUMP)
         caller->dump_groups = dump_groups_create(caller->command->pids, command->n_pids);
+    if ((command->verb == WIRE__VERB__TRACE || command->trace) &&
+        !begin_trace(service, caller, error))
+        return false;
     struct run_settings settings = *cluster_settings(service->cluster);
     return (command->verb != WIRE__VERB__CHANGE ||
             run_settings_change(&settings, command->change, error)) &&
-           cluster_give_order(service->cluster, command, &settings, &caller->order, error);
+           cluster_give_order(service->cluster, caller->command, &settings, &caller->order, error);
 }
 
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command)
@@ -267,8 +295,26 @@ void commands_obey(struct service *service, connection_id connection, const Wire
 void commands_take_dump(void *context, const struct node *node, const Wire__Dump *dump)
 {
     array_each(caller, &((struct service *)context)->callers)
-        if (order_accept_dump(&caller->order, node))
+        if (caller->dump_groups && order_accept_answer(&caller->order, node))
             dump_groups_add(caller->dump_groups, node->row.name, dump);
+}
+
+void commands_take_trace_report(void *context, const struct node *node,
+                                const Wire__TraceReport *report)
+{
+    array_each(caller, &((struct service *)context)->callers) {
+        if (!caller->trace_report || !order_accept_answer(&caller->order, node))
+            continue;
+        cJSON *traced = cJSON_GetObjectItem(caller->trace_report, "traced");
+        cJSON_SetNumberHelper(traced, traced->valuedouble + report->traced);
+        for (size_t i = 0; i < MIN(report->n_problems, MAX_TRACE_PROBLEMS); i++) {
+            struct error line;
+            error_format(&line, "node %.100s: %s", node->row.name, report->problems[i]);
+            text_make_printable(line.text);
+            cJSON_AddItemToArray(cJSON_GetObjectItem(caller->trace_report, "problems"),
+                                 cJSON_CreateString(line.text));
+        }
+    }
 }
 
 void commands_forget_caller(struct service *service, connection_id connection)

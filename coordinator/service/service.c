@@ -46,7 +46,7 @@ static void begin_writing(struct service *service)
 static bool come_to_rest(struct service *service)
 {
     return maintenance_halt(&service->maintenance) && !ray_watch_is_busy(service->ray) &&
-           !service->status.is_busy;
+           !service->status.is_busy && !service->hang_watch.is_busy;
 }
 
 static void settle(struct service *service)
@@ -55,8 +55,10 @@ static void settle(struct service *service)
     int64_t now_ns = service_time_ns(service);
     if (service->stop_at_ns && now_ns >= service->stop_at_ns)
         service_begin_stop(service, flags->stop_timeout_ns);
-    if (service->state == RUN_RUNNING)
+    if (service->state == RUN_RUNNING) {
         maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
+        hang_watch_run(&service->hang_watch, now_ns);
+    }
 
     const char *laggard;
     if (!cluster_settle(service->cluster, now_ns, &service->failure)) {
@@ -114,8 +116,10 @@ static void on_request(void *context, connection_id connection, const Wire__Requ
         return;
     if (request->body_case == WIRE__REQUEST__BODY_POLL)
         ray_watch_hear_node(service->ray, request->poll->node);
-    else if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->state == RUN_RUNNING)
+    if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->state == RUN_RUNNING) {
         ray_watch_hear_tally(service->ray, request->delivery->tally);
+        hang_watch_hear_tally(&service->hang_watch, request->delivery->tally);
+    }
     if (cluster_is_awaited(service->cluster))
         service_settle_soon(service);
 }
@@ -218,13 +222,16 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
     struct error obstacle;
     if (settings->flags.upload && !upload_check_access(settings->flags.upload, &obstacle))
         log_line("the upload will fail as things are: %s", obstacle.text);
-    service->cluster = cluster_create(
-        service->recording, &service->run, settings->flags.lend_after_ns,
-        (struct cluster_events){service, reply_for_cluster, on_node_changed, commands_take_dump},
-        service_time_ns(service));
+    service->cluster =
+        cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
+                       (struct cluster_events){service, reply_for_cluster, on_node_changed,
+                                               commands_take_dump, commands_take_trace_report},
+                       service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     service->maintenance = (struct maintenance){loop, service->recording,
                                                 .compactor = compactor_create(service->recording)};
+    service->hang_watch = (struct hang_watch){loop, recording_folder(service->recording),
+                                              .cluster = service->cluster};
     uv_timer_start(&service->timer, on_timer, 0, 0);
     // Its last coordinator was killed between finishing the recording and writing the rest.
     if (service->run.is_finished) {
@@ -245,6 +252,7 @@ void service_destroy(struct service *service)
         return;
     server_destroy(service->server);
     commands_fini(service);
+    hang_watch_fini(&service->hang_watch);
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
     compactor_destroy(service->maintenance.compactor);

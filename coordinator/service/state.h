@@ -4,6 +4,7 @@
 
 #include "cluster/cluster.h"
 #include "export/dump_groups.h"
+#include "service/hang_watch.h"
 #include "service/maintenance.h"
 #include "service/results.h"
 #include "service/service.h"
@@ -30,6 +31,7 @@ struct caller {
     struct arena arena;
     const Wire__Command *command;    // in that
     struct dump_groups *dump_groups; // for a dump
+    cJSON *trace_report;             // for a trace
 };
 
 struct service {
@@ -41,6 +43,7 @@ struct service {
     struct cluster *cluster;
     struct ray_watch *ray;
     struct maintenance maintenance;
+    struct hang_watch hang_watch;
     struct run run;
     bool has_resumed, has_met_node;
     int64_t stop_at_ns; // or 0
@@ -64,6 +67,7 @@ struct service {
         int64_t now_ns;
         const Wire__Command *snapshot; // or null for the summary
         struct arena arena;            // holds that
+        cJSON *hangs;                  // a copy of the watch's; or null
         struct buffer summary;         // compressed; empty if it failed
         struct error failure;
     } status; // a worker's while busy
@@ -79,5 +83,7 @@ void commands_obey(struct service *service, connection_id connection, const Wire
 // Answers those that can be answered, and tells the rest how things stand. Call it after a commit.
 void commands_attend(struct service *service);
 void commands_take_dump(void *context, const struct node *node, const Wire__Dump *dump);
+void commands_take_trace_report(void *context, const struct node *node,
+                                const Wire__TraceReport *report);
 void commands_forget_caller(struct service *service, connection_id connection);
 void commands_fini(struct service *service);

@@ -125,3 +125,8 @@ void recording_read_notices(struct recording *recording, int64_t node, struct ar
     while (sql_step(recording, query))
         array_push(notices, row_text(&(struct row){query, 0, arena}));
 }
+
+bool recording_has_notice(struct recording *recording, const char *message)
+{
+    return sql_integer(recording, "SELECT 1 FROM notices WHERE message = ?", VALUES(TEXT(message)));
+}

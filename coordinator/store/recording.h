@@ -102,12 +102,13 @@ void recording_read_nodes(struct recording *recording, struct arena *arena, node
 // Those with a problem first.
 void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
                               size_t limit, struct arena *arena, listed_processes *processes);
-// What its agents have said that they cannot see.
 // Adds those of one process on each node that has this label.
 void recording_read_labels_with(struct recording *recording, const char *key, struct arena *arena,
                                 text_list *labels);
+// What its agents have said that they cannot see.
 void recording_read_notices(struct recording *recording, int64_t node, struct arena *arena,
                             text_list *notices);
+bool recording_has_notice(struct recording *recording, const char *message); // from any agent
 bool recording_has_process(struct recording *recording, int64_t node, uint32_t pid); // alive
 // Workers that could have been sampled, and at their end were not.
 int64_t recording_count_passed_over(struct recording *recording, int64_t node);

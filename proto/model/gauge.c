@@ -19,6 +19,10 @@ const struct gauge gauges[] = {
     [WIRE__GAUGE__GPU_MEMORY] = {"gpu_memory", "memory", UNIT_BYTES},
     [WIRE__GAUGE__GPU_POWER] = {"gpu_power", "power", UNIT_WATTS},
     [WIRE__GAUGE__MISSED_CPU] = {"missed_cpu", "CPU of ended children, not sampled", UNIT_CORES},
+    [WIRE__GAUGE__GPU_SM_ACTIVITY] = {"gpu_sm_activity", "SM activity", UNIT_SHARE},
+    [WIRE__GAUGE__GPU_TENSOR_ACTIVITY] = {"gpu_tensor_activity", "tensor activity", UNIT_SHARE},
+    [WIRE__GAUGE__GPU_MEMORY_BANDWIDTH] = {"gpu_memory_bandwidth", "memory bandwidth", UNIT_SHARE},
+    [WIRE__GAUGE__GPU_USE_BY_OTHERS] = {"gpu_use_by_others", "use", UNIT_SHARE},
 };
 
 const struct unit_style *gauge_style(Wire__Gauge gauge)

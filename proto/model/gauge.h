@@ -4,7 +4,7 @@
 #include "common/arena.h"
 #include "wire/batch.pb-c.h"
 
-#define GAUGE_COUNT (WIRE__GAUGE__MISSED_CPU + 1)
+#define GAUGE_COUNT (WIRE__GAUGE__GPU_USE_BY_OTHERS + 1)
 #define WHOLE_NODE UINT32_MAX
 #define MAX_READING (INT64_C(1) << 50)
 #define PER_MILLE 1000

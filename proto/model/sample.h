@@ -80,6 +80,7 @@ struct gpu_sample {
 
 // Names of waits.
 #define WAIT_FOR_CHILD "child process"
+#define WAIT_FOR_PIPE_TO "pipe to " // another process of the job
 #define WAIT_WITH_TIMEOUT "lock, with a timeout"
 #define WAIT_FOR_GPU "GPU"
 

@@ -1,7 +1,7 @@
 // Which rows the timeline has: nodes, their processes, and whatever of those is unfolded.
 import { entryOf } from "./dom.js";
 import { selectsProcess } from "./filter.js";
-import { SPAN, TRANSFER } from "./model.js";
+import { SPAN, STEP, TRANSFER } from "./model.js";
 import { change, view } from "./view.js";
 
 /**
@@ -92,11 +92,15 @@ function processLanes(process, seconds) {
       (thread) => /** @type {Lane} */ ({ kind: "detail", label: thread.name, height: 24, thread }),
     ),
     ...eventLanes(
+      events.filter(({ kind }) => kind === STEP),
+      "steps",
+    ),
+    ...eventLanes(
       events.filter(({ kind }) => kind === SPAN),
       "spans",
     ),
     ...eventLanes(
-      events.filter(({ kind }) => isOpen && kind !== SPAN && kind !== TRANSFER),
+      events.filter(({ kind }) => isOpen && ![SPAN, STEP, TRANSFER].includes(kind)),
       "tasks, as timed",
     ),
     ...eventLanes(

@@ -47,6 +47,7 @@ export const STATES = ["absent", "python", "native", "gil-wait", "blocked", "sle
 export const [PYTHON, NATIVE, GIL_WAIT] = [1, 2, 3];
 export const SPAN = 0;
 export const TRANSFER = 2;
+export const STEP = 7;
 
 /** @param {number} state */
 export const colourOf = (state) =>

@@ -68,6 +68,7 @@ test_area() {
         install_real_jobs
         install_conda mongodb mongodb
         ;;
+    training) install_training ;;
     deploy)
         install_every_python
         install_packages qemu-system-x86 busybox-static systemd

@@ -4,6 +4,7 @@
 #include "cpython/object.h"
 
 #define SLOT_SIZE sizeof(remote_address)
+#define MAX_UNITS_OF_A_CALL 512
 #define MAX_LOCALS_SEARCHED 256
 
 void raw_frames_swap(raw_frames *a, raw_frames *b)
@@ -285,4 +286,39 @@ remote_address frame_read_local(const struct python *python, const struct raw_fr
     bool is_there = number != NO_LOCAL && python->memory->gather(python->memory, regions, 2) == 2 &&
                     is_still_running(layout, frame, (struct view){header, layout->frame_size});
     return is_there ? frame_untag(layout, value) : 0;
+}
+
+remote_address frame_called_method(const struct python *python, const struct raw_frame *frame)
+{
+    // Instructions can only be told from their caches by going forwards, and a line starts with
+    // one.
+    const struct layout *layout = &python->layout;
+    uint8_t units[MAX_UNITS_OF_A_CALL][2];
+    int32_t first = frame->unit;
+    if (frame->unit < 0)
+        return 0;
+    while (first && frame->code->lines[first - 1] == frame->code->lines[frame->unit])
+        first--;
+    size_t count = frame->unit - first + 1;
+    if (count > COUNT_OF(units) ||
+        !memory_read(python->memory, frame->instructions + first * sizeof *units,
+                     count * sizeof *units, units))
+        return 0;
+    // The instructions that make the call have 0 for an argument, and follow the one that loads it.
+    // Python 3.11 has two of those, the first with one cache.
+    int argument = -1, last = -1, before_last = -1;
+    for (size_t at = 0, length; at < count; at += length) {
+        length = 1 + (size_t)(layout->instruction_caches[units[at][0]] - '0');
+        if (length == 2 && !units[at][1] && at + length < count)
+            continue;
+        before_last = last;
+        argument = units[at][1];
+        last = layout->instruction_kinds[units[at][0]] == INSTRUCTION_CALL ? argument : -1;
+    }
+    remote_address names = python_field(python, frame->code->address, layout->code_names);
+    size_t index = (size_t)before_last >> layout->method_name_shift;
+    return !argument && before_last >= 0 &&
+                   index < python_field(python, names, layout->object_length)
+               ? python_field(python, names, layout->tuple_items + (int32_t)(index * sizeof names))
+               : 0;
 }

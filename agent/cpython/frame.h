@@ -77,3 +77,6 @@ int32_t frame_find_local(const struct python *python, const struct raw_frame *fr
 // the call has ended.
 remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,
                                 int32_t number);
+
+// If it is in a call such as `x.name()`, with no arguments: the name, a str. Otherwise 0.
+remote_address frame_called_method(const struct python *python, const struct raw_frame *frame);

@@ -73,6 +73,7 @@ struct layout {
     int32_t code_instructions;
     int32_t code_locals, code_value_stack, code_first_traceable, code_version;
     int32_t code_local_names, code_names;
+    int32_t method_name_shift; // a value: of the argument that chooses a method among those names
     int32_t code_cell_names, code_free_names; // where they are not among the local names
     int32_t code_bytecode_copies, bytecode_copies_entries;
     int32_t line_format, coroutine_flag, function_flag, nested_flag; // values

@@ -15,6 +15,8 @@
 #define ELDERS_PER_UPDATE 64  // ...so the rest take turns
 #define MAX_LOOK_INTERVAL_NS (2 * SECOND)
 #define LOAD_MEMORY_NS (100 * MILLISECOND)
+#define FAULTS_OF_A_FORK 8 // that has begun to run Python, which writes to many pages
+#define FORK_PATIENCE_NS SECOND
 #define WORKING_LOAD 0.04 // more than an idle Ray worker has
 
 static void end_program(struct discovery *discovery, struct process *process, bool has_died)
@@ -133,10 +135,21 @@ static bool may_have_new_job(const struct process *process)
            !find_ray_job(process->program, &id);
 }
 
+// A fork that has yet to run has its parent's thread id in its memory. And one that only prepares
+// an exec, as after vfork(), would pass for Python, and its program's failure for a death.
+static bool is_unstarted_fork(const struct discovery *discovery, const struct process *process,
+                              const struct process_stat *stat)
+{
+    return !process->program && stat->is_fork && stat->minor_faults < FAULTS_OF_A_FORK &&
+           discovery->now_ns - process->started_ns < FORK_PATIENCE_NS;
+}
+
 // This is costly, so it is done less often as the program ages.
 static void look(struct discovery *discovery, struct process *process,
                  const struct process_stat *stat)
 {
+    if ((process->is_unstarted = is_unstarted_fork(discovery, process, stat)))
+        return;
     if (process->program && process->program->info.role == WIRE__ROLE__NON_PYTHON &&
         stat->virtual_size != process->virtual_size && program_has_loaded_python(process->program))
         end_program(discovery, process, false);
@@ -409,6 +422,11 @@ bool discovery_find_forks(struct discovery *discovery, int64_t now_ns)
     uint64_t version = discovery->version;
     discovery->now_ns = now_ns;
     discovery->last_quick_pid = last;
+    for (pid_t pid = last - MAX_QUICK_PIDS + 1; pid <= last; pid++) {
+        struct process *process = map_get_pointer(&discovery->by_pid, pid);
+        if (process && process->is_unstarted)
+            check(discovery, process, true);
+    }
     for (pid_t pid = first; pid <= last; pid++) {
         struct process_stat stat;
         struct process *process =

@@ -11,8 +11,9 @@ struct process {
     uint64_t start_ticks, image, virtual_size;
     int64_t cpu_ns, checked_ns, started_ns;
     bool is_root;
-    bool is_listed; // its program is among the discovery's
-    bool has_run;   // since the last look
+    bool is_unstarted; // a fork that was too new to look at
+    bool is_listed;    // its program is among the discovery's
+    bool has_run;      // since the last look
     int64_t next_look_ns;
     struct program *program;
     struct membership membership;

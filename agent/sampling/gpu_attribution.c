@@ -19,7 +19,7 @@ static int likelihood(const struct thread *thread)
     if (thread->row == NO_ROW || !thread->visit_count)
         return 0;
     return 1 + 4 * sample_has_own_task(thread->sample) +
-           2 * state_is_running(thread->sample.state) +
+           2 * (state_is_running(thread->sample.state) || thread->is_fetching) +
            (thread->kernel.tid == thread->kernel.pid && !state_is_running(thread->sample.state));
 }
 

@@ -139,6 +139,8 @@ void target_add_gpu_reading(struct target *target, struct reading reading)
     encoder_add_reading(encoder, &reading);
     if (!target->attribution) {
         target->attribution = NEW(struct gpu_attribution);
+        target->context.uses_a_gpu = true;
+        thread_table_forget_stacks(&target->table);
         gpu_attribution_note(target->attribution, &target->table.threads, reading.end_ns);
     }
     if (reading.gauge == WIRE__GAUGE__GPU_USE)

@@ -1,6 +1,7 @@
 #include "sampling/thread.h"
 
 #include "common/text.h"
+#include "cpython/object.h"
 
 #define STEADY_NS (40 * MILLISECOND)
 #define MAX_NAMING_INTERVAL_NS (2 * SECOND)
@@ -264,6 +265,19 @@ static void add_frames(struct thread_context *context, const raw_frames *frames)
     }
 }
 
+// These have no Python frame, and CUDA waits by spinning, so the kernel does not show it either.
+static bool fetches_from_a_gpu(struct thread_context *context, const struct raw_frame *leaf)
+{
+    static const char *const methods[] = {"item", "cpu", "tolist", "synchronize"};
+    buffer_truncate(&context->text, 0);
+    if (object_read_text(context->python, frame_called_method(context->python, leaf),
+                         &context->text))
+        for (size_t i = 0; i < COUNT_OF(methods); i++)
+            if (text_equal(buffer_text(&context->text), methods[i]))
+                return true;
+    return false;
+}
+
 // A thread that has entered another interpreter has a stack in each, one on top of the other.
 static bool read_stack(struct thread *thread, struct thread_context *context,
                        struct standing *standing)
@@ -292,6 +306,8 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         const struct raw_frame *leaf = reader->frames.count ? reader->frames.items : NULL;
         if (leaf && leaf->code)
             thread->is_at_safe_point = frame_instruction(leaf) == INSTRUCTION_PLAIN;
+        thread->is_fetching = context->uses_a_gpu && leaf && leaf->code && !standing->holds &&
+                              fetches_from_a_gpu(context, leaf);
         if (i == 0)
             update_task(thread, context);
     }
@@ -364,6 +380,13 @@ static enum state find_state(struct thread *thread, const struct thread_context 
 
 static void name_wait(struct thread *thread, struct thread_context *context)
 {
+    if (thread->is_fetching &&
+        (thread->sample.state == STATE_NATIVE || thread->sample.state >= STATE_BLOCKED)) {
+        thread->sample.state = STATE_BLOCKED;
+        thread->sample.wait = recorder_add_name(context->recorder, WAIT_FOR_GPU);
+        thread->is_peer_unknown = false;
+        return;
+    }
     bool is_blocked = thread->sample.state >= STATE_BLOCKED && thread->wait.object;
     thread->is_peer_unknown =
         is_blocked &&

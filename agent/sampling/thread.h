@@ -39,6 +39,7 @@ struct thread_context {
     struct task_finder tasks;
     struct shared_task shared_task; // for the threads that have none
     bool have_tasks_changed;
+    bool uses_a_gpu;
     struct wait_names waits;
     struct thread_names names;
     int64_t names_read_ns;   // 0 when threads have come or gone since
@@ -70,6 +71,7 @@ struct thread {
     bool is_stack_whole, is_stack_in_doubt;
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice
+    bool is_fetching;      // its leaf calls a method that waits for a GPU's result
 
     char *name;
     int64_t first_seen_ns, named_ns, next_naming_ns;

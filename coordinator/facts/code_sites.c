@@ -37,6 +37,7 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
     struct code_site site = {
         .activity = class.activity, class.phase, class.own != EMPTY_STACK, class.waits_for_gpu};
     site.is_collecting = class.is_collecting;
+    site.is_installed = stack_classes_find(&sites->classes, class.own).origin == ORIGIN_PACKAGE;
     site.is_on_an_event_loop = class.is_own_on_a_loop;
     site.is_client = class.framework && class.framework->has_plain_clients;
     struct frame frame =

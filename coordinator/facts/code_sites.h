@@ -12,6 +12,8 @@ struct code_site {
     bool is_own, waits_for_gpu;
     bool is_client;     // of a framework with plain clients
     bool is_collecting; // garbage
+    bool is_installed;  // its own line is a package's, for want of any other
+    bool unused[3];     // it is a key, and so has no padding
     bool is_on_an_event_loop;
     bool delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
 };

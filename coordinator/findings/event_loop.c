@@ -11,10 +11,12 @@ struct hold {
     struct top_line top;
 };
 
-// A script may compute in its only coroutine, so that counts only within a request.
+// A script may compute in its only coroutine, so that counts only within a request. So does
+// what an installed package does, which may keep a loop to itself.
 static bool may_hold_a_loop(const struct analysis *analysis, const struct tally *tally)
 {
-    return code_sites_get(analysis->sites, tally->site).is_on_an_event_loop &&
+    struct code_site site = code_sites_get(analysis->sites, tally->site);
+    return site.is_on_an_event_loop && (tally->group || !site.is_installed) &&
            (tally->state >= STATE_BLOCKED || (tally->group && state_is_running(tally->state)));
 }
 

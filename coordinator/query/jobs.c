@@ -87,11 +87,11 @@ static uint32_t choose_job(struct builder *builder, const struct job_member *mem
 // How well its title says what the user started.
 static int fitness_to_name(const struct job_member *member)
 {
-    return !member || !*member->process.title     ? 0
-           : role_is_central(member->role)        ? 3
-           : member->role == WIRE__ROLE__LAUNCHER ? 1
-           : role_is_plain(member->role)          ? 2
-                                                  : 0;
+    return !member || !*member->process.title || text_equal(member->process.title, "python") ? 0
+           : role_is_central(member->role)                                                   ? 3
+           : member->role == WIRE__ROLE__LAUNCHER                                            ? 1
+           : role_is_plain(member->role)                                                     ? 2
+                                                                                             : 0;
 }
 
 static void add_member(struct builder *builder, struct job_member *member)

@@ -67,7 +67,7 @@ int main(int argc, char **argv)
             compactor_compute(compactor);
             compactor_finish_step(compactor);
         }
-        if (now_ns % (10 * SECOND) == 0 &&
+        if (now_ns / SECOND % (COUNT_OF(members) / MAX(count, 1)) == 0 && // each thousandth batch
             recording_commit(recording, now_ns, &error) == COMMIT_FAILED)
             return log_failure(&error, EXIT_FAILED);
     }

@@ -22,7 +22,7 @@ def need_python(version):
 
 def need_program(environment, name):
     path = CACHE / environment / "bin" / name
-    return need(path.exists() and path, f"{name}, which tests/run.sh --full frameworks installs")
+    return need(path.exists() and path, f"{name}, which tests/run.sh --full installs")
 
 
 def need_built(pattern):

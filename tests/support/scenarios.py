@@ -13,7 +13,7 @@ import sys
 
 import pytest
 
-from support import clusters
+from support import clusters, training
 from support.gpus import Driver
 from support.needs import need_isolation
 from support.processes import Lab
@@ -120,6 +120,7 @@ SCENARIOS = {
     "awkward": lambda lab: watched(lab, 1, "awkward.py", flags=["--whole-source"]),
     "restless": lambda lab: watched(lab, 1, "restless.py", "stacks", flags=["--rate=1000"]),
     "slow task": slow_task,
+    **{f"training {name}": scenario for name, scenario in training.SCENARIOS.items()},
 }
 
 

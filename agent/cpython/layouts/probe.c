@@ -174,6 +174,7 @@ static void print_code(void)
     FIELD(code_flags, PyCodeObject, co_flags);
     FIELD(code_value_stack, PyCodeObject, co_stacksize);
     FIELD(code_names, PyCodeObject, co_names);
+    VALUE(method_name_shift, SINCE(12));
     VALUE(coroutine_flag, CO_COROUTINE);
     VALUE(nested_flag, CO_NESTED);
     VALUE(function_flag, CO_OPTIMIZED);

@@ -159,12 +159,10 @@ int64_t step_counter_read(struct step_counter *counter, struct task_finder *find
     }
     if (phase != PHASE_OTHER && counter->source != STEPS_BY_RULE)
         search(counter, finder, frames);
-    // An optimizer's count moves in the midst of its step.
     return counter->source == STEPS_BY_VARIABLE
                ? step_counter_read_variable(counter, finder->python, frames)
-           : counter->source == STEPS_BY_OPTIMIZER && phase != PHASE_OPTIMIZER
-               ? read_optimizer(counter, finder->python)
-               : NO_STEP;
+           : counter->source == STEPS_BY_OPTIMIZER ? read_optimizer(counter, finder->python)
+                                                   : NO_STEP;
 }
 
 bool step_counter_is_hinted(const struct task_finder *finder)

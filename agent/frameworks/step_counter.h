@@ -37,7 +37,8 @@ struct step_counter {
 
 // These take the stack that the finder has just seen.
 
-// The count, or NO_STEP if it cannot be read just now.
+// The count, or NO_STEP if it cannot be read just now. An optimizer's moves in the midst of its
+// phase.
 int64_t step_counter_read(struct step_counter *counter, struct task_finder *finder,
                           const raw_frames *frames, enum phase phase);
 // The job's own variable for the step's number, or NO_STEP.

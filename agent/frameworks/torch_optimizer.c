@@ -158,6 +158,7 @@ static void look_at_state(struct torch_optimizer *optimizer, const struct python
     remote_address state =
         optimizer->awaits_state ? 0 : states.items[optimizer->attempt % states.count].value;
     array_fini(&states);
+    optimizer->awaits_state |= !dict_size(python, state); // which is being filled
     remote_address step = state ? dict_find(python, state, "step") : 0;
     remote_address impl = open_tensor(python, step);
     optimizer->parameter_state = state;
@@ -172,6 +173,7 @@ static void look_at_state(struct torch_optimizer *optimizer, const struct python
         return;
     }
     optimizer->counts_exactly = true;
+    optimizer->awaits_state = false;
 }
 
 bool torch_optimizer_open(struct torch_optimizer *optimizer, const struct python *python,

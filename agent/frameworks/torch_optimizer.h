@@ -29,6 +29,6 @@ remote_address torch_optimizer_search(const struct python *python, const raw_fra
 // Starts counting from 0. False if it has no parameters yet. Another `attempt` takes another one.
 MUST_CHECK bool torch_optimizer_open(struct torch_optimizer *optimizer, const struct python *python,
                                      remote_address object, unsigned attempt);
-// Call it between steps. False once the optimizer is gone; `*count` may then still have its last.
+// False once the optimizer is gone; `*count` may then still have its last.
 MUST_CHECK bool torch_optimizer_count(struct torch_optimizer *optimizer,
                                       const struct python *python, int64_t *count);

@@ -332,9 +332,10 @@ void sampler_stop(struct sampler *sampler)
     discovery_count_missed(&sampler->discovery, false);
     array_each(program, &sampler->discovery.programs)
         spans_release(&sampler->spans, *program);
-    recorder_flush(&sampler->recorder);
+    // Targets record what they have held back as they go.
     array_each(program, &sampler->discovery.programs)
         let_go(sampler, *program, false);
+    recorder_flush(&sampler->recorder);
     native_scratch_fini(&sampler->scratch);
     node_counters_fini(&sampler->counters);
     gpus_stop(&sampler->gpus);

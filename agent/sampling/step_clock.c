@@ -1,7 +1,8 @@
 #include "sampling/step_clock.h"
 
 #define PATIENCE_NS (2 * SECOND)
-#define TICKS_OF_BRIEF_STEPS 4     // that are timed together
+#define TICKS_OF_BRIEF_STEPS 4 // that are timed together
+#define BRIEF_MEMORY_TICKS 30
 #define MAX_STEPS_A_SECOND 1000000 // a faster count has been set, as from a checkpoint
 
 static void send_brief_steps(struct step_clock *clock)
@@ -22,9 +23,11 @@ static void end_steps(struct step_clock *clock, int64_t count, int64_t end_ns)
         clock->start_ns = first_end_ns;
         count--;
     }
-    // Two ticks can be up to two periods apart, so one short step alone does not make a run.
-    bool is_brief =
-        count > 1 || (clock->brief.count && end_ns - clock->start_ns < 2 * clock->period_ns);
+    // Steps of about a tick end in ones and twos, and timing the ones alone would make them long.
+    if (count > 1)
+        clock->brief.until_ns = end_ns + BRIEF_MEMORY_TICKS * clock->period_ns;
+    bool is_brief = count > 1 || (end_ns < clock->brief.until_ns &&
+                                  end_ns - clock->start_ns < 3 * clock->period_ns);
     if (!is_brief)
         send_brief_steps(clock);
     clock->brief.start_ns = clock->brief.count ? clock->brief.start_ns : clock->start_ns;
@@ -81,6 +84,20 @@ static int64_t find_first_number(const struct step_clock *clock)
     return number >= clock->number && (agreeing > 1 || is_near) ? number : clock->number;
 }
 
+// Short steps can pass before their counter is found. Their number shows how many did, unless the
+// job has resumed or we have come late, and then there was no time for so many.
+static void add_missed_steps(struct step_clock *clock, int64_t count)
+{
+    const struct step_change *last = &clock->held[clock->held_count - 1];
+    double step_ns = (double)(last->time_ns - clock->start_ns) * (double)clock->stride /
+                     (double)MAX(last->count - clock->count, 1);
+    int64_t room_ns = clock->start_ns - clock->earliest_ns;
+    if (count && room_ns > 0 && (double)count * step_ns <= 2 * (double)room_ns)
+        clock->sink.take(clock->sink.context, clock->number - count, count,
+                         clock->start_ns - MIN((int64_t)((double)count * step_ns), room_ns),
+                         clock->start_ns);
+}
+
 static void settle(struct step_clock *clock)
 {
     if (clock->is_settled || clock->held_count < 2)
@@ -89,7 +106,9 @@ static void settle(struct step_clock *clock)
     clock->stride = find_stride(clock);
     clock->count = clock->held->count;
     clock->number += clock->is_exact ? clock->count : 0;
+    int64_t counted = clock->number;
     clock->number = find_first_number(clock);
+    add_missed_steps(clock, clock->is_exact ? counted : clock->number);
     for (size_t i = 1; i < clock->held_count; i++)
         take_change(clock, clock->held[i].count, clock->held[i].time_ns);
 }
@@ -122,7 +141,7 @@ void step_clock_read(struct step_clock *clock, struct step_reading reading)
     if (!clock->start_ns && !reading.is_training)
         clock->held_count = 0;
     else if (!clock->start_ns)
-        clock->start_ns = reading.now_ns - age_ns / 2 - 1;
+        clock->start_ns = reading.now_ns - (clock->held_count ? age_ns / 2 : 0) - 1;
     if (clock->start_ns && reading.count != last)
         clock->changed_ns = time_ns = MAX(time_ns, MAX(clock->start_ns, clock->changed_ns) + 1);
     if (!clock->is_settled)
@@ -148,6 +167,6 @@ void step_clock_restart(struct step_clock *clock)
 {
     settle(clock);
     send_brief_steps(clock);
-    *clock = (struct step_clock){clock->sink, .read_ns = clock->read_ns,
-                                 .changed_ns = clock->changed_ns};
+    *clock = (struct step_clock){clock->sink, MAX(clock->earliest_ns, clock->start_ns),
+                                 .read_ns = clock->read_ns, .changed_ns = clock->changed_ns};
 }

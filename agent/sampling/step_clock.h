@@ -24,10 +24,11 @@ struct step_reading {
     bool is_training;     // else nothing says that the first step has begun
 };
 
-// Set the sink, and zero the rest.
+// Set the first two, and zero the rest.
 struct step_clock {
     struct step_sink sink;
-    int64_t start_ns; // of the step under way; 0 before the first
+    int64_t earliest_ns; // at which steps that were missed can have begun
+    int64_t start_ns;    // of the step under way; 0 before the first
     int64_t read_ns, changed_ns;
 
     // The first is the count before any change.
@@ -41,7 +42,8 @@ struct step_clock {
     int64_t stride, count, number; // the last two are of the step under way
     struct {
         int64_t count, start_ns;
-    } brief; // steps that have ended, and wait for more like them
+        int64_t until_ns; // up to which steps are taken for such
+    } brief;              // steps that have ended, and wait for more like them
     int64_t period_ns;
 };
 

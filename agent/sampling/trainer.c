@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define MAX_CHANGES_IN_A_STEP 2 // of a weight, that ticks can tell apart
+
 static void record_steps(void *context, int64_t number, int64_t count, int64_t start_ns,
                          int64_t end_ns)
 {
@@ -20,7 +22,7 @@ struct trainer *trainer_create(struct recorder *recorder, const uint32_t *proces
 {
     struct trainer *trainer = NEW(struct trainer);
     *trainer = (struct trainer){recorder, process_row, tid, .clock.sink = {trainer, record_steps},
-                                .count = NO_STEP};
+                                .unsent.count = NO_STEP};
     return trainer;
 }
 
@@ -75,13 +77,51 @@ static void follow_compilation(struct trainer *trainer, struct task_finder *find
     end_compilation(trainer, now_ns);
 }
 
-static void tell_clock(struct trainer *trainer, struct step_reading reading)
+static void tell_clock(struct trainer *trainer, int64_t end_ns)
 {
-    reading.count = trainer->count;
-    reading.period_ns = trainer->recorder->encoder.period_ns;
-    if (reading.count != NO_STEP)
+    trainer->unsent.now_ns = end_ns ? end_ns : trainer->unsent.now_ns;
+    if (trainer->unsent.count != NO_STEP)
+        step_clock_read(&trainer->clock, trainer->unsent);
+    trainer->unsent.count = NO_STEP;
+}
+
+// The step ends when the thread has left its optimizer and the rest of its loop. If those take
+// nearly all the time, no tick may see that, and then only the count's moving on shows it.
+static void follow_optimizer(struct trainer *trainer, const struct task_finder *finder,
+                             const raw_frames *frames, enum phase phase,
+                             struct step_reading reading)
+{
+    const struct torch_optimizer *optimizer = &trainer->counter.optimizer;
+    int64_t end_ns = loop_tail_look(&trainer->tail, frames, phase, reading.now_ns);
+    bool is_in_tail = !end_ns || phase == PHASE_OPTIMIZER;
+    reading.is_exact = optimizer->counts_exactly;
+    reading.is_training |= reading.is_exact && reading.count > 0;
+    reading.first_number = optimizer->steps_before;
+    if (step_clock_wants_variable(&trainer->clock) &&
+        (phase == PHASE_FORWARD || phase == PHASE_BACKWARD))
+        reading.variable = step_counter_read_variable(&trainer->counter, finder->python, frames);
+
+    bool has_changed = reading.count != NO_STEP && reading.count != trainer->last_count;
+    trainer->changes = is_in_tail ? trainer->changes + has_changed : 0;
+    if (has_changed && trainer->changes > (reading.is_exact ? 1 : MAX_CHANGES_IN_A_STEP))
+        tell_clock(trainer, 0);
+    if (has_changed || (reading.count != NO_STEP && !is_in_tail))
+        trainer->unsent = reading;
+    if (!is_in_tail)
+        tell_clock(trainer, end_ns);
+}
+
+static void begin_counting(struct trainer *trainer, struct step_reading reading)
+{
+    tell_clock(trainer, trainer->tail.left_known_ns);
+    step_clock_restart(&trainer->clock);
+    trainer->generation = trainer->counter.generation;
+    trainer->tail = (struct loop_tail){0};
+    trainer->changes = trainer->last_count = 0;
+    if (trainer->counter.source == STEPS_BY_OPTIMIZER) {
+        reading.count = 0;
         step_clock_read(&trainer->clock, reading);
-    trainer->count = NO_STEP;
+    }
 }
 
 static void follow_steps(struct trainer *trainer, struct task_finder *finder,
@@ -89,35 +129,26 @@ static void follow_steps(struct trainer *trainer, struct task_finder *finder,
 {
     struct step_counter *counter = &trainer->counter;
     struct step_clock *clock = &trainer->clock;
-    int64_t now_ns = finder->codes->now_ns,
-            count = step_counter_read(counter, finder, frames, phase);
-    if (counter->generation != trainer->generation) {
-        tell_clock(trainer,
-                   (struct step_reading){MAX(trainer->tail.left_known_ns, clock->changed_ns),
-                                         .variable = NO_STEP, .is_exact = clock->is_exact});
-        step_clock_restart(clock);
-        trainer->tail = (struct loop_tail){0};
-    }
-    trainer->generation = counter->generation;
-    trainer->count = count == NO_STEP ? trainer->count : count;
-
-    struct step_reading reading = {now_ns, .variable = NO_STEP, .is_exact = true,
+    struct step_reading reading = {finder->codes->now_ns,
+                                   trainer->recorder->encoder.period_ns,
+                                   step_counter_read(counter, finder, frames, phase),
+                                   NO_STEP,
+                                   .is_exact = true,
                                    .is_training = phase != PHASE_OTHER &&
                                                   phase != PHASE_COLLECTIVE &&
                                                   phase != PHASE_CHECKPOINT};
+    if (!clock->earliest_ns)
+        clock->earliest_ns = reading.now_ns - 2 * reading.period_ns;
+    if (counter->generation != trainer->generation)
+        begin_counting(trainer, reading);
     if (counter->source == STEPS_BY_OPTIMIZER || !counter->source) {
-        reading.now_ns = loop_tail_look(&trainer->tail, frames, phase, now_ns);
-        reading.is_exact = counter->optimizer.counts_exactly;
-        reading.is_training |= reading.is_exact && trainer->count > 0;
-        reading.first_number = counter->optimizer.steps_before;
-        if (step_clock_wants_variable(clock) && (phase == PHASE_FORWARD || phase == PHASE_BACKWARD))
-            reading.variable = step_counter_read_variable(counter, finder->python, frames);
-    } else {
-        reading.is_training |= clock->held_count && count == clock->held->count + 1;
+        follow_optimizer(trainer, finder, frames, phase, reading);
+    } else if (reading.count != NO_STEP) {
+        reading.is_training |= clock->held_count && reading.count == clock->held->count + 1;
+        step_clock_read(clock, reading);
     }
-    if (reading.now_ns)
-        tell_clock(trainer, reading);
-    clock->read_ns = now_ns;
+    trainer->last_count = reading.count == NO_STEP ? trainer->last_count : reading.count;
+    clock->read_ns = reading.now_ns;
 }
 
 void trainer_look(struct trainer *trainer, struct task_finder *finder, const raw_frames *frames,

@@ -15,7 +15,9 @@ struct trainer {
     struct step_counter counter;
     struct step_clock clock;
     struct loop_tail tail;
-    int64_t count;       // that the clock has yet to hear of, or NO_STEP
+    struct step_reading unsent; // the latest, which the clock has yet to hear; or with NO_STEP
+    int64_t last_count;
+    unsigned changes;    // of the count, since the thread was last outside the tail of a step
     uint64_t generation; // of the counter, as the clock has it
 
     struct {

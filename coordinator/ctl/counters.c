@@ -50,11 +50,14 @@ static const struct sheet processes = {
 };
 
 static const struct sheet gpus = {
-    "GPUs: use in percent, memory in MiB, power in watts:",
+    "GPUs: use and activity in percent, memory in MiB, power in watts:",
     "GPU",
     .is_of_gpus = true,
     .columns = {{"USE", WIRE__GAUGE__GPU_USE, MEAN},
                 {"PEAK-USE", WIRE__GAUGE__GPU_USE, PEAK},
+                {"SM", WIRE__GAUGE__GPU_SM_ACTIVITY, MEAN},
+                {"TENSOR", WIRE__GAUGE__GPU_TENSOR_ACTIVITY, MEAN},
+                {"BANDWIDTH", WIRE__GAUGE__GPU_MEMORY_BANDWIDTH, MEAN},
                 {"PEAK-MEMORY", WIRE__GAUGE__GPU_MEMORY, PEAK},
                 {"OF", WIRE__GAUGE__GPU_MEMORY, LIMIT},
                 {"POWER", WIRE__GAUGE__GPU_POWER, MEAN},
@@ -105,7 +108,9 @@ static void list_lines(const struct profile *profile, const struct sheet *sheet,
         uint32_t id = intern_add(&keys, key, sizeof key);
         array_extend_to(lines, id);
         lines->items[id].first = sum;
-        lines->items[id].by_gauge[sum->gauge] = sum;
+        lines->items[id]
+            .by_gauge[sum->gauge == WIRE__GAUGE__GPU_USE_BY_OTHERS ? WIRE__GAUGE__GPU_USE
+                                                                   : sum->gauge] = sum;
     }
     array_each(line, lines)
         line->rank = find_figure(line, sheet->columns);
@@ -129,6 +134,10 @@ static void add_line(const struct profile *profile, const struct sheet *sheet,
     if (sheet->is_of_gpus) {
         buffer_append_text(&label, ": ");
         profile_label_gpu(profile, line->first->device, !sheet->is_of_processes, &label);
+        struct label user;
+        if (labels_find(dictionary_string(&profile->dictionary, line->first->device), "user",
+                        &user))
+            buffer_format(&label, ", by %s", user.value);
     }
     table_add_cell(table, "%s", buffer_text(&label));
     buffer_fini(&label);

@@ -7,6 +7,7 @@
 #define MIN_OVERHEAD_SHARE 0.35
 #define MIN_WAITING_SHARE 0.6
 #define MIN_COMPILING_SHARE 0.1
+#define MIN_COMPILING_SECONDS 0.5
 #define MIN_RECOMPILATIONS 3
 #define BUSY_GPU 0.8
 
@@ -175,6 +176,13 @@ static struct recompilation find_most_compiled(const struct steps *steps)
     return most;
 }
 
+// PyTorch wraps a built-in module in a function of its own.
+static const char *say_compiled(struct analysis *analysis, uint32_t string)
+{
+    const char *name = say_string(analysis, string), *local = strstr(name, "<locals>.");
+    return strstr(name, "wrap") ? "the model" : local ? local + strlen("<locals>.") : name;
+}
+
 void find_recompilation(struct training *training)
 {
     struct analysis *analysis = training->analysis;
@@ -211,12 +219,12 @@ void find_recompilation(struct training *training)
     double seconds = culprit.total_seconds,
            saving_seconds = seconds - MIN(time_range_seconds(most.first->time), seconds);
     struct finding *finding =
-        saving_seconds >= MIN_COMPILING_SHARE * training->seconds && is_enough(analysis, seconds)
+        saving_seconds >= MIN_COMPILING_SHARE * training->seconds &&
+                seconds >= MIN_COMPILING_SECONDS
             ? training_add_finding(training, "recompile", rank, &culprit, saving_seconds)
             : NULL;
     if (finding) {
         finding_set_process(analysis, finding, process);
-        const char *name = say_string(analysis, most.first->name); // a wrapper's says nothing
         finding_add_figure(finding, "count", (double)most.count);
         finding->when = most.time;
         finding->message = say(
@@ -224,7 +232,7 @@ void find_recompilation(struct training *training)
             "%s compiles %s %zu times%s%s, which takes %s; %s; it recompiles for each new shape or "
             "constant, so pad the inputs to a few shapes, or compile for dynamic ones",
             rank ? say_rank(training, rank) : say_process(analysis, process),
-            strchr(name, '<') ? "the model" : name, most.count,
+            say_compiled(analysis, most.first->name), most.count,
             culprit.seconds > 0 ? say(analysis, ", from %s", say_place(training, &culprit)) : "",
             rank ? say(analysis, " in %s", say_steps(training, rank, most.time)) : "",
             say_seconds(analysis, seconds), say_saving(training, saving_seconds));

@@ -38,7 +38,7 @@ static int64_t find_period(const struct stall *stall)
         alike += llabs(*gap - median) <= median / 10;
     bool is_regular = 3 * alike >= 2 * gaps.count;
     array_fini(&gaps);
-    return is_regular ? MAX(median, 0) : 0;
+    return is_regular && median > 1 ? median : 0;
 }
 
 static const char *say_numbers(struct analysis *analysis, const struct stall *stall)

@@ -156,13 +156,13 @@ static void explain_by_event(void *context, const struct event *event)
     }
 }
 
-static void copy_sample(struct profile *profile, const struct observation *seen,
+static void copy_sample(struct profile *profile, const struct observation *seen, int64_t time_ns,
                         struct facts *samples)
 {
     struct fact fact = {0};
     each_field(field, seen->facts->fields & ~fields_that_are_metrics(seen->facts->fields))
         fact.at[field] = seen->facts->columns[field][seen->row];
-    fact.at[FIELD_START] = fact.at[FIELD_END] = seen->time.start_ns;
+    fact.at[FIELD_START] = fact.at[FIELD_END] = time_ns;
     fact.at[FIELD_NAME] = seen->sample.task ? (int64_t)samples->texts.count : 0;
     if (seen->sample.task)
         array_push(&samples->texts,
@@ -183,14 +183,16 @@ static void explain_by_sample(void *context, const struct observation *seen)
                         ? 0
                         : 1 + (thread->tid == profile->processes.items[thread->process].row.pid);
     uint32_t number = 0;
+    int64_t next_copy_ns = 0; // a sample may last for long
     struct host_moment *end,
         *moment = find_moments(explainer->moments, thread->process, seen->time, &end);
     for (; moment < end; moment++) {
         uint8_t fitness = least && moment->tid == thread->tid ? 4 : least;
         if (fitness <= moment->fitness)
             continue;
-        if (!number && explainer->samples) {
-            copy_sample(profile, seen, explainer->samples);
+        if (explainer->samples && moment->time_ns >= next_copy_ns) {
+            copy_sample(profile, seen, moment->time_ns, explainer->samples);
+            next_copy_ns = moment->time_ns + profile->run.nominal_period_ns;
             number = explainer->samples->count;
         }
         moment->fitness = fitness;
@@ -221,7 +223,7 @@ static void take_back_estimate(void *context, const struct observation *seen)
 {
     struct profile *profile = context;
     struct facts *samples = &profile->traced_gpu_time;
-    copy_sample(profile, seen, samples);
+    copy_sample(profile, seen, seen->time.start_ns, samples);
     FACT(samples, GPU_NS, samples->count - 1) = -seen->gpu_ns;
 }
 
@@ -274,6 +276,10 @@ struct facts *traces_gpu_time(struct profile *profile)
     facts_reset(samples, FACTS_SAMPLES, fields_known(FACTS_SAMPLES));
     struct traces traces;
     struct map made = {0};
+    // What is selected must not depend on where the selection cuts a trace.
+    struct selection selection = profile->selection;
+    profile->selection.from_ns = MAX(selection.from_ns - MAX_TRACE_PAUSE_NS, 0);
+    profile->selection.to_ns = MIN(selection.to_ns, MAX_TIME_NS) + MAX_TRACE_PAUSE_NS;
     traces_init(&traces, profile);
     traces_explain(profile, &traces.launches, samples);
     array_each(launch, &traces.launches) {
@@ -284,6 +290,7 @@ struct facts *traces_gpu_time(struct profile *profile)
             FACT(samples, GPU_NS, number - 1) += launch->amount_ns;
     }
     take_back_estimates(&traces);
+    profile->selection = selection;
     map_fini(&made);
     traces_fini(&traces);
     return samples;

@@ -17,7 +17,7 @@ build_baseline() {
     cmake --build "$BASELINE_BUILD" --target generate swarm profcoord profctl >/dev/null
 }
 
-benchmarks=(cost native truth programs shares findings footprint tasks scale size)
+benchmarks=(cost native truth programs shares findings footprint tasks training scale size)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
     echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2
@@ -34,6 +34,10 @@ fi
 if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
 fi
+if [[ $benchmark == findings || $benchmark == training ]]; then
+    install_packages time
+    install_training
+fi
 if [[ $benchmark == size ]]; then
     install_packages time
     build_baseline
@@ -46,14 +50,17 @@ trap 'rm -rf "$scratch"' EXIT
 pytest=(-m pytest --quiet --basetemp "$scratch/t")
 cd "$root"
 case $benchmark in
-shares) isolated "$cache/venv/bin/python" "${pytest[@]}" tests/bench/shares.py "${@:2}" ;;
+shares | training)
+    isolated "$cache/venv/bin/python" "${pytest[@]}" "tests/bench/$benchmark.py" "${@:2}"
+    ;;
 findings)
     # Recordings may be saved, and must not name this machine or its paths.
     # shellcheck disable=SC2016
-    isolated unshare --uts bash -ec 'hostname node; mount -t tmpfs none /mnt; mkdir /mnt/{env,job}
+    isolated unshare --uts bash -ec 'hostname node; mount -t tmpfs none /mnt; mkdir -p /mnt/{env,job,profcoord/training}
+        mount --bind "$0/../training" /mnt/profcoord/training; export XDG_CACHE_HOME=/mnt
         mount --bind "$0" /mnt/env; mount --bind . /mnt/job; cd /mnt/job
         TEST_BIN=$PWD/build/bin PYTHONPATH= exec /mnt/env/bin/python "$@"' \
-        "$cache/venv" "${pytest[@]}" tests/reading --live "${@:2}"
+        "$cache/venv" "${pytest[@]}" tests/reading tests/training/test_recorded.py --live "${@:2}"
     ;;
 *) isolated "$cache/venv/bin/python" "tests/bench/$benchmark.py" "${@:2}" ;;
 esac

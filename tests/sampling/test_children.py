@@ -31,6 +31,12 @@ def test_cpu_of_ended_children_that_no_sample_has_is_told(lab):
     assert told == pytest.approx(float(job.answer), abs=0.1)
 
 
+def test_a_child_that_only_prepares_to_exec_is_not_python_and_does_not_die(lab):
+    job = lab.target(sys.executable, "offspring.py", "slow_to_exec")
+    run = lab.profile(job)
+    assert int(job.answer) not in run.processes() and not run.summary["deaths"]
+
+
 def test_a_descendant_stays_in_scope_when_its_parent_ends(lab):
     job, coordinator = lab.target(sys.executable, "offspring.py", "daemons"), lab.coordinator()
     stranger = lab.target(sys.executable, "offspring.py", "daemons")

@@ -1,12 +1,14 @@
 """GPUs, through a double of NVML. tests/gpu_check.py is for a real one."""
 
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.gpus import Driver
 from support.runs import profctl
-from support.tools import wait_for
+from support.tools import compile_c, wait_for
 
 MIB = 1 << 20
 approx = pytest.approx
@@ -71,6 +73,42 @@ def test_gpu_time_goes_to_the_task_and_lines_that_ran_meanwhile(lab, act):
         task["estimated_gpu_seconds"] == approx(1.5, abs=0.5) and task["max_gpu_memory_mb"] == 900
     )
     assert max(value for _, value in run.counter("GPU 0 use (%)")) == 80
+
+
+@pytest.mark.parametrize("quirk", ["hopper", "none"])
+def test_activity_is_there_where_the_device_has_it(lab, act, quirk):
+    driver, job = Driver(lab), act("idle")
+    driver.act(quirk, f"process {job.pid} 300 80")
+    found = counters(lab.watch(job, 0.8))
+    names = ["gpu_sm_activity", "gpu_tensor_activity", "gpu_memory_bandwidth"]
+    means = [found[name, "0", None]["mean"] for name in names if (name, "0", None) in found]
+    assert means == (approx([0.4, 0.2, 0.1]) if quirk == "hopper" else [])
+
+
+def test_use_by_an_mps_server_or_an_unknown_pid_is_shown_as_such(lab, act):
+    driver, job = Driver(lab), act("idle")
+    server = lab.start(
+        shutil.copy(shutil.which("sleep"), lab.folder / "nvidia-cuda-mps-server"), 60
+    )
+    driver.act(f"process {server.pid} 300 60", "process 999999 100 10")
+    run = lab.watch(job, 1.2)
+    others = [c for c in run.report()["counters"] if c["name"] == "gpu_use_by_others"]
+    assert {c["gpu"]["user"]: round(c["mean"], 3) for c in others} == {
+        f"the MPS server, for its clients (pid {server.pid})": 0.6,
+        "a process that cannot be placed (pid 999999)": 0.1,
+    }
+    assert "MPS server" in profctl("report", run.folder).stdout
+
+
+@pytest.mark.every_layout
+def test_a_thread_that_spins_for_a_result_waits_for_the_gpu(lab, python):
+    library = lab.folder / "libspin.so"
+    compile_c(sys.executable, "spin.c", library, "-shared", "-fPIC")
+    driver, job = Driver(lab), lab.target(python, "fetching.py", library)
+    driver.act(f"process {job.pid} 300 80")
+    run = lab.watch(job, 1.5)
+    waiting = run.rows("--where", "wait=GPU", "--state", "blocked")
+    assert waiting["fetch"]["self_seconds"] > 0.2 and "compute" not in waiting
 
 
 def test_under_mig_there_is_memory_but_no_use(lab, act):

@@ -193,6 +193,44 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
     return load(device);
 }
 
+// A sample is the device that it was taken of.
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample)
+{
+    *sample = calloc(1, sizeof(nvmlDevice_t));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample)
+{
+    free(sample);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample)
+{
+    nvmlReturn_t status = load(device);
+    *(nvmlDevice_t *)sample = device;
+    return has("hopper") ? status : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *wanted)
+{
+    nvmlDevice_t device = *(nvmlDevice_t *)wanted->sample1;
+    if (wanted->version != NVML_GPM_METRICS_GET_VERSION || wanted->sample1 == wanted->sample2 ||
+        device != *(nvmlDevice_t *)wanted->sample2)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    nvmlReturn_t status = load(device);
+    for (nvmlGpmMetric_t *each = wanted->metrics; each < wanted->metrics + wanted->numMetrics;
+         each++) {
+        each->nvmlReturn = NVML_SUCCESS;
+        each->value = each->metricId == NVML_GPM_METRIC_SM_UTIL           ? script.percent / 2.0
+                      : each->metricId == NVML_GPM_METRIC_ANY_TENSOR_UTIL ? script.percent / 4.0
+                      : each->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL    ? script.percent / 8.0
+                                                                          : 99;
+    }
+    return status;
+}
+
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count)
 {
     *count = 7;

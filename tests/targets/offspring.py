@@ -33,6 +33,16 @@ def not_python():
     return [sum(os.times()[2:4])]
 
 
+def slow_to_exec():
+    """The child shares this process's memory, and waits to open a pipe before it runs `false`."""
+    os.mkfifo("pipe")
+    opener = subprocess.Popen("sleep 0.4; : > pipe", shell=True)
+    actions = [(os.POSIX_SPAWN_OPEN, 0, "pipe", os.O_RDONLY, 0)]
+    pid = os.waitpid(os.posix_spawnp("false", ["false"], os.environ, file_actions=actions), 0)[0]
+    opener.wait()
+    return [pid]
+
+
 def orphan(start):
     """A grandchild, whose parent ends at once."""
     reader, writer = os.pipe()

@@ -20,7 +20,8 @@ def counts(run):
 @pytest.mark.parametrize("accumulate", [1, 3])
 def test_a_step_is_an_optimizer_s(lab, optimizer, accumulate):
     """Adam counts its steps, SGD changes a weight once in each, and Muon twice."""
-    words = [f"optimizer={optimizer}", f"accumulate={accumulate}", "width=400", "steps=40"]
+    words = [f"optimizer={optimizer}", f"accumulate={accumulate}", "steps=40"]
+    words.append("width=40" if optimizer == "Muon" else "width=900")
     ((count, first),) = counts(train(lab, *words))
     assert abs(count - 40) <= 1 and first <= 1
 
@@ -57,7 +58,7 @@ def test_a_framework_s_steps_are_found(lab, framework, phases):
     assert all(rank["phase_seconds"][phase] for phase in phases), rank
     if framework == "jax":
         first = run.summary["findings"][0]
-        assert "compiles update 5 times" in first["message"].replace("jax.<locals>.", "")
+        assert "compiles update 5 times" in first["message"]
         assert first["line"] == line_of("training/frameworks.py", "jitted")
         assert rank["waiting_seconds"] > 0
 

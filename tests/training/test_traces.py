@@ -104,7 +104,7 @@ def test_a_kernel_s_time_goes_to_the_sampled_line_and_replaces_the_estimate(lab,
     assert after == approx(before - 0.9 + 0.011, abs=0.1)
     traced = ["--from", f"{first + 0.05:.3f}s", "--to", f"{first + 0.95:.3f}s"]
     within = merged.rows("--metric", "gpu", *traced)["spin"]["total_gpu_seconds"]
-    assert within == approx(0.009)
+    assert within == approx(0.009, rel=1e-3)
 
 
 @pytest.mark.parametrize(

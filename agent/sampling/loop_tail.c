@@ -27,7 +27,7 @@ int64_t loop_tail_look(struct loop_tail *tail, const raw_frames *frames, enum ph
 {
     struct loop_position position = position_of(frames);
     // A second loop, later in the function, moves the anchor.
-    bool is_anchor = phase == PHASE_BACKWARD;
+    bool is_anchor = phase == PHASE_BACKWARD || (phase == PHASE_FORWARD && !tail->anchor.depth);
     int order = compare(&position, &tail->anchor);
     if (order > 0 && !is_anchor) {
         if (!tail->left_known_ns && compare(&position, &tail->last_known) > 0)

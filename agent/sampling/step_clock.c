@@ -13,10 +13,12 @@ static void send_brief_steps(struct step_clock *clock)
     clock->brief.count = 0;
 }
 
-static void end_steps(struct step_clock *clock, int64_t count, int64_t end_ns)
+static void end_steps(struct step_clock *clock, int64_t count, struct step_change change)
 {
+    int64_t end_ns = change.time_ns;
     // After a long wait, the first of several is the one that took the time.
-    if (count > 1 && end_ns - clock->start_ns > (count + 2) * clock->period_ns) {
+    if (count > 1 && (end_ns - clock->start_ns > (count + 2) * clock->period_ns ||
+                      MIN(change.unchanged_ns, end_ns) - clock->start_ns > 3 * clock->period_ns)) {
         send_brief_steps(clock);
         int64_t first_end_ns = end_ns - clock->period_ns * (count - 1) / count;
         clock->sink.take(clock->sink.context, clock->number++, 1, clock->start_ns, first_end_ns);
@@ -38,17 +40,18 @@ static void end_steps(struct step_clock *clock, int64_t count, int64_t end_ns)
         send_brief_steps(clock);
 }
 
-static void take_change(struct step_clock *clock, int64_t count, int64_t time_ns)
+static void take_change(struct step_clock *clock, struct step_change change)
 {
+    int64_t count = change.count, time_ns = change.time_ns;
     int64_t steps = (count - clock->count) / clock->stride;
     double most =
         seconds_from_ns(time_ns - clock->start_ns + clock->period_ns) * MAX_STEPS_A_SECOND;
     if (count < clock->count || (double)steps > most) {
         // A variable starts anew with each epoch.
-        end_steps(clock, 1, time_ns);
+        end_steps(clock, 1, change);
         clock->count = count;
     } else if (steps) {
-        end_steps(clock, steps, time_ns);
+        end_steps(clock, steps, change);
         clock->count += steps * clock->stride;
     }
 }
@@ -110,13 +113,13 @@ static void settle(struct step_clock *clock)
     clock->number = find_first_number(clock);
     add_missed_steps(clock, clock->is_exact ? counted : clock->number);
     for (size_t i = 1; i < clock->held_count; i++)
-        take_change(clock, clock->held[i].count, clock->held[i].time_ns);
+        take_change(clock, clock->held[i]);
 }
 
-static void hold(struct step_clock *clock, struct step_reading reading, int64_t time_ns)
+static void hold(struct step_clock *clock, struct step_reading reading, struct step_change change)
 {
     if (!clock->held_count || reading.count != clock->held[clock->held_count - 1].count)
-        clock->held[clock->held_count++] = (struct step_change){reading.count, time_ns, -1, -1};
+        clock->held[clock->held_count++] = change;
     struct step_change *last = &clock->held[clock->held_count - 1];
     last->first_variable = last->first_variable < 0 ? reading.variable : last->first_variable;
     last->last_variable = reading.variable < 0 ? last->last_variable : reading.variable;
@@ -136,7 +139,6 @@ void step_clock_read(struct step_clock *clock, struct step_reading reading)
     int64_t steps = CLAMP((reading.count - last) / MAX(clock->stride, 1), 1, INT32_MAX);
     int64_t time_ns = reading.now_ns - age_ns / (steps + 1);
     clock->period_ns = reading.period_ns;
-    clock->read_ns = reading.now_ns;
     // Loading a checkpoint, or sending the first weights to the other ranks, changes counts too.
     if (!clock->start_ns && !reading.is_training)
         clock->held_count = 0;
@@ -144,10 +146,12 @@ void step_clock_read(struct step_clock *clock, struct step_reading reading)
         clock->start_ns = reading.now_ns - (clock->held_count ? age_ns / 2 : 0) - 1;
     if (clock->start_ns && reading.count != last)
         clock->changed_ns = time_ns = MAX(time_ns, MAX(clock->start_ns, clock->changed_ns) + 1);
+    struct step_change change = {reading.count, time_ns, clock->read_ns, -1, -1};
+    clock->read_ns = reading.now_ns;
     if (!clock->is_settled)
-        hold(clock, reading, time_ns);
+        hold(clock, reading, change);
     else if (reading.count != last)
-        take_change(clock, reading.count, time_ns);
+        take_change(clock, change);
 }
 
 bool step_clock_wants_variable(const struct step_clock *clock)

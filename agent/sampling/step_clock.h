@@ -34,6 +34,7 @@ struct step_clock {
     // The first is the count before any change.
     struct step_change {
         int64_t count, time_ns;
+        int64_t unchanged_ns; // when it was last known not to have happened
         int64_t first_variable, last_variable;
     } held[CHANGES_HELD + 1];
     size_t held_count;

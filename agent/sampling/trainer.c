@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define MAX_CHANGES_IN_A_STEP 2 // of a weight, that ticks can tell apart
+#define MAX_TAIL_NS (10 * SECOND)
 
 static void record_steps(void *context, int64_t number, int64_t count, int64_t start_ns,
                          int64_t end_ns)
@@ -85,8 +86,8 @@ static void tell_clock(struct trainer *trainer, int64_t end_ns)
     trainer->unsent.count = NO_STEP;
 }
 
-// The step ends when the thread has left its optimizer and the rest of its loop. If those take
-// nearly all the time, no tick may see that, and then only the count's moving on shows it.
+// A step ends when the thread has left its optimizer and the rest of its loop. Until then, the
+// count proves only that the step before has ended.
 static void follow_optimizer(struct trainer *trainer, const struct task_finder *finder,
                              const raw_frames *frames, enum phase phase,
                              struct step_reading reading)
@@ -103,8 +104,14 @@ static void follow_optimizer(struct trainer *trainer, const struct task_finder *
 
     bool has_changed = reading.count != NO_STEP && reading.count != trainer->last_count;
     trainer->changes = is_in_tail ? trainer->changes + has_changed : 0;
-    if (has_changed && trainer->changes > (reading.is_exact ? 1 : MAX_CHANGES_IN_A_STEP))
+    int64_t stride = reading.is_exact ? 1 : trainer->clock.stride; // 0 until it is known
+    if (has_changed && is_in_tail && stride && reading.count - stride >= trainer->last_count) {
+        trainer->unsent = reading;
+        trainer->unsent.count -= stride;
         tell_clock(trainer, 0);
+    } else if (has_changed && trainer->changes > MAX_CHANGES_IN_A_STEP) {
+        tell_clock(trainer, 0);
+    }
     if (has_changed || (reading.count != NO_STEP && !is_in_tail))
         trainer->unsent = reading;
     if (!is_in_tail)
@@ -162,6 +169,11 @@ void trainer_destroy(struct trainer *trainer, struct task_finder *finder)
 {
     if (!trainer)
         return;
+    // One that hangs in a step's tail looks like one that is past its loop, and has not ended it.
+    if (trainer->changes && finder->codes->now_ns - trainer->unsent.now_ns > MAX_TAIL_NS) {
+        trainer->unsent.count = NO_STEP;
+        trainer->counter.source = STEPS_UNKNOWN;
+    }
     finder->matches.count = 0;
     trainer_look(trainer, finder, &(raw_frames){0}, PHASE_OTHER);
     step_clock_restart(&trainer->clock);

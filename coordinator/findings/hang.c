@@ -173,14 +173,10 @@ static const char *say_group(const struct hang *hang, const struct member *first
 {
     struct analysis *analysis = hang->analysis;
     int64_t step = step_under_way(first);
-    bool is_elsewhere = first != hang->members.items;
-    const struct profile_process *process =
-        &analysis->profile->processes.items[first->activity->process];
-    return say(analysis, "%s%s %s %s%s", say_ranks(hang, first),
-               is_elsewhere && first->group_size == 1 && first->rank
-                   ? say(analysis, " (pid %u on node %.255s)", process->row.pid,
-                         analysis->profile->nodes.items[process->node].name)
-                   : "",
+    bool is_odd_one = first != hang->members.items && first->group_size == 1;
+    return say(analysis, "%s %s %s%s",
+               is_odd_one ? say_process(analysis, first->activity->process)
+                          : say_ranks(hang, first),
                first->group_size > 1 ? "are" : "is", say_activity(analysis, first->activity),
                step >= 0 && step != step_under_way(hang->members.items)
                    ? say(analysis, ", at step %lld", (long long)step)
@@ -224,8 +220,7 @@ static const char *say_ended_rank(const struct hang *hang, struct finding *findi
         finding_set_process(analysis, finding, i);
         cJSON_DeleteItemFromObject(finding->evidence, "rank");
         cJSON_AddStringToObject(finding->evidence, "rank", listed->rank);
-        return say(analysis, "rank %.20s (pid %u on node %.255s) %s", listed->rank, finding->pid,
-                   finding->node, say_end(analysis, i));
+        return say(analysis, "%s %s", say_process(analysis, i), say_end(analysis, i));
     }
     return NULL;
 }

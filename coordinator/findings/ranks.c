@@ -161,14 +161,12 @@ static void report(struct analysis *analysis, uint32_t group, const struct verdi
         finding_set_process(analysis, finding, slow->process);
         finding_set_line(analysis, finding, top);
         finding->when = slow->span;
-        const char *process = say_process(analysis, slow->process);
         finding->message = say(
             analysis,
             "%s holds up %zu other%s, which wait%s in %s for %.0f%% of the time, as it spends %s "
             "more in %s; give it no more to do than the others, or check its node",
-            slow->rank ? say(analysis, "rank %s (%s)", slow->rank, process) : process,
-            verdict->peers, text_plural(verdict->peers), verdict->peers == 1 ? "s" : "",
-            say_line(analysis, verdict->site), 100 * usual->waiting,
+            say_process(analysis, slow->process), verdict->peers, text_plural(verdict->peers),
+            verdict->peers == 1 ? "s" : "", say_line(analysis, verdict->site), 100 * usual->waiting,
             say_seconds(analysis, top.amount), say_line_and_task(analysis, top));
         if (slow->rank)
             cJSON_AddStringToObject(finding->evidence, "rank", slow->rank);

@@ -139,16 +139,21 @@ static size_t find_change(const struct rank_steps *rank)
     size_t count = rank->steps.count, best = 0;
     double low = steps_quantile(rank->steps.items, count, 0.1),
            high = steps_quantile(rank->steps.items, count, 0.9), best_score = 0;
-    double *sums = allocate(count + 1, sizeof *sums);
-    for (size_t i = 0; i < count; i++)
-        sums[i + 1] = sums[i] + log(CLAMP(step_seconds(&rank->steps.items[i]), low, high) + 1e-9);
-    for (size_t i = MIN_STEPS_ON_A_SIDE; i + MIN_STEPS_ON_A_SIDE <= count; i++) {
-        double before = (double)i, after = (double)(count - i);
-        double score = ((sums[count] - sums[i]) / after - sums[i] / before) * sqrt(before * after);
+    double sum = 0, sum_before = 0, before = 0;
+    array_each(step, &rank->steps)
+        sum += (double)step->count * log(CLAMP(step_seconds(step), low, high) + 1e-9);
+    for (size_t i = 0; i < count; i++) {
+        const struct step *step = &rank->steps.items[i];
+        double after = (double)rank->count - before;
+        double score =
+            MIN(before, after) < MIN_STEPS_ON_A_SIDE || i < 2
+                ? 0
+                : ((sum - sum_before) / after - sum_before / before) * sqrt(before * after);
         best = score > best_score ? i : best;
         best_score = MAX(score, best_score);
+        sum_before += (double)step->count * log(CLAMP(step_seconds(step), low, high) + 1e-9);
+        before += (double)step->count;
     }
-    free(sums);
     return best;
 }
 
@@ -195,7 +200,7 @@ static struct slow_step explain_change(struct training *training, const struct r
 static bool is_gradual(const struct rank_steps *rank, size_t change)
 {
     const struct step *all = rank->steps.items;
-    size_t near = MIN(change, rank->steps.count - change) / 3;
+    size_t near = MAX(MIN(change, rank->steps.count - change) / 3, 1);
     double jump =
         steps_quantile(all + change, near, 0.5) - steps_quantile(all + change - near, near, 0.5);
     return 2 * jump < steps_quantile(all + rank->steps.count - near, near, 0.5) -

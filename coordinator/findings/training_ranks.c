@@ -58,9 +58,9 @@ static void report(struct training *training, const struct rank_steps *slow,
     finding_add_figure(finding, "peers", (double)peers);
     finding->message = say(
         analysis,
-        "%s (pid %u on node %.255s) holds up %zu other rank%s in %s: it spends %s more of each "
+        "%s holds up %zu other rank%s in %s: it spends %s more of each "
         "step %s; the other%s for it in %s; %s; %s",
-        say_rank(training, slow), finding->pid, finding->node, peers, text_plural(peers),
+        say_process(analysis, slow->process), peers, text_plural(peers),
         say_steps(training, slow, slow->time),
         say_seconds(analysis, (is_spread ? seconds : culprit.seconds) / (double)slow->count),
         is_spread ? "on the same work" : say_cause(training, finding, &culprit, slow, slow->time),

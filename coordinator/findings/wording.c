@@ -41,6 +41,10 @@ const char *say_memory(struct analysis *analysis, double kib)
 const char *say_process(struct analysis *analysis, uint32_t process)
 {
     const struct profile_process *found = &analysis->profile->processes.items[process];
+    const struct job_member *member = profile_find_member(analysis->profile, found->row_id);
+    if (member && member->rank)
+        return say(analysis, "rank %.20s (pid %u on node %.255s)", member->rank, found->row.pid,
+                   analysis->profile->nodes.items[found->node].name);
     return say(analysis, "%s %u on node %.255s", role_name(found->row.role), found->row.pid,
                analysis->profile->nodes.items[found->node].name);
 }

@@ -10,8 +10,8 @@ from support.tools import BIN
 from support.training import steps, train
 
 JOBS = {
-    "steps of under 1 ms": ["width=4", "steps=40000"],
-    "steps of about a tick": ["width=900", "steps=2000"],
+    "steps of under 1 ms": ["width=4", "steps=30000"],
+    "steps of about a tick": ["width=600", "steps=4000"],
     "accumulation, with SGD": ["width=1200", "steps=1000", "accumulate=4", "optimizer=SGD"],
     "two ranks": ["ranks=2", "width=1200", "steps=800"],
     "a slow loader": ["width=1200", "steps=300", "workers=1", "fault=data"],

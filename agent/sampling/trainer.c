@@ -67,15 +67,22 @@ static void follow_compilation(struct trainer *trainer, struct task_finder *find
         struct field_source source = {finder->python, finder->info->globals, .frame = match->frame,
                                       .locals = &finder->locals};
         uint64_t run = fields_fingerprint(&source, &match->rule->run);
-        if (run && run != trainer->compilation.run) {
+        if (!run)
+            continue;
+        if (run != trainer->compilation.run) {
             end_compilation(trainer, now_ns);
             begin_compilation(trainer, &source, match->rule);
             trainer->compilation.run = run;
             trainer->compilation.start_ns = now_ns;
         }
+        trainer->compilation.end_ns = 0;
         return;
     }
-    end_compilation(trainer, now_ns);
+    // A compiler's stack is deep and busy, and one read of it may go wrong.
+    if (trainer->compilation.end_ns)
+        end_compilation(trainer, now_ns);
+    else
+        trainer->compilation.end_ns = now_ns;
 }
 
 static void tell_clock(struct trainer *trainer, int64_t end_ns)
@@ -176,6 +183,7 @@ void trainer_destroy(struct trainer *trainer, struct task_finder *finder)
     }
     finder->matches.count = 0;
     trainer_look(trainer, finder, &(raw_frames){0}, PHASE_OTHER);
+    end_compilation(trainer, finder->codes->now_ns);
     step_clock_restart(&trainer->clock);
     buffer_fini(&trainer->compilation.name);
     buffer_fini(&trainer->compilation.details);

@@ -21,8 +21,8 @@ struct trainer {
     uint64_t generation; // of the counter, as the clock has it
 
     struct {
-        uint64_t run; // 0 for none
-        int64_t start_ns;
+        uint64_t run;             // 0 for none
+        int64_t start_ns, end_ns; // the second is 0 until a look has missed it
         struct buffer name, details;
     } compilation;
 };

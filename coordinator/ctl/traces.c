@@ -1,7 +1,9 @@
 #include "ctl/traces.h"
 
+#include "common/file.h"
 #include "ctl/table.h"
 #include "json/json.h"
+#include <string.h>
 
 #define NAME_WIDTH 90
 #define ACTIVITIES_SHOWN 2
@@ -9,6 +11,16 @@
 static void add_milliseconds(struct table *table, double time_ns)
 {
     table_add_cell(table, time_ns > 0 ? "%.3f" : "-", time_ns / MILLISECOND);
+}
+
+// From "function (/long/path/file.py:12)".
+static const char *shorten_launcher(const char *launcher, struct arena *texts)
+{
+    const char *path = launcher ? strstr(launcher, " (/") : NULL;
+    return path       ? arena_format(texts, "%.*s (%s", (int)(path - launcher), launcher,
+                                     path_basename(path))
+           : launcher ? launcher
+                      : "";
 }
 
 void traces_print_ranking(const struct ranking *ranking, size_t limit)
@@ -36,7 +48,8 @@ void traces_print_ranking(const struct ranking *ranking, size_t limit)
             add_milliseconds(&table, row->total[METRIC_TIME]);
         table_add_cell(&table, "%zu", row->tasks.count);
         if (is_kernel)
-            table_add_cell(&table, "%s", row->launcher ? row->launcher : "");
+            table_add_cell(&table, "%.*s", NAME_WIDTH / 2,
+                           shorten_launcher(row->launcher, &table.texts));
         table_add_cell(&table, "%.*s", NAME_WIDTH, row->name);
     }
     printf("Ranked by %s time in the traces, in milliseconds:\n",

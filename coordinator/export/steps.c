@@ -105,7 +105,7 @@ cJSON *steps_to_json(struct profile *profile, size_t slowest)
     found.count = MIN(found.count, slowest);
     list = cJSON_AddArrayToObject(json, "slowest");
     array_each(slow, &found) {
-        slow_step_explain(&steps, slow);
+        slow_step_explain(&steps, slow, NULL);
         describe_slow_step(&steps, slow, json_add_object(list));
     }
     array_fini(&found);

@@ -14,6 +14,7 @@ void code_sites_fini(struct code_sites *sites)
     intern_fini(&sites->keys);
     array_fini(&sites->list);
     array_fini(&sites->by_stack);
+    map_fini(&sites->line_phases);
 }
 
 static struct frame leaf_of(const struct dictionary *dictionary, uint32_t stack)
@@ -78,6 +79,12 @@ struct code_site code_sites_of_stack(struct code_sites *sites, uint32_t stack)
 {
     uint32_t number = stack < sites->by_stack.count ? sites->by_stack.items[stack] : 0;
     return code_sites_get(sites, number ? number - 1 : code_sites_find(sites, stack));
+}
+
+enum phase code_sites_phase(struct code_sites *sites, uint32_t stack)
+{
+    struct code_site site = code_sites_of_stack(sites, stack);
+    return site.phase ? site.phase : (enum phase)map_get(&sites->line_phases, site.frame);
 }
 
 bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,

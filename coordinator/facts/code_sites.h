@@ -24,6 +24,7 @@ struct code_sites {
     struct intern keys;
     ARRAY(struct code_site) list;
     ARRAY(uint32_t) by_stack; // plus 1
+    struct map line_phases;   // from the frame of a line that mostly calls one phase
 };
 
 void code_sites_init(struct code_sites *sites, struct dictionary *dictionary,
@@ -33,6 +34,8 @@ void code_sites_fini(struct code_sites *sites);
 uint32_t code_sites_find(struct code_sites *sites, uint32_t stack);
 struct code_site code_sites_get(const struct code_sites *sites, uint32_t id);
 struct code_site code_sites_of_stack(struct code_sites *sites, uint32_t stack);
+// As its site has it; or for time in a line itself, that line's.
+enum phase code_sites_phase(struct code_sites *sites, uint32_t stack);
 
 // What a thread is to the job, which says whether its waiting matters. These numbers are stored.
 enum thread_role {

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "model/role.h"
 #include "query/catalog.h"
+#include "trace/torch_trace.h"
 #include "wire/message.h"
 
 #include <inttypes.h>
@@ -123,7 +124,7 @@ static void check_clock(struct gaps *gaps, const struct node_row *node,
 {
     if (coverage->covered_ns && coverage->clock_error_ns == NO_BOUND)
         add(gaps, node, REMARK, "lacks clock probes, so its wall clock places it on the timeline");
-    else if (coverage->clock_error_ns > NOTABLE_CLOCK_ERROR_NS)
+    else if (coverage->covered_ns && coverage->clock_error_ns > NOTABLE_CLOCK_ERROR_NS)
         add(gaps, node, REMARK,
             "may be placed up to %.0f ms early or late, since its link was slow or away",
             ceil((double)coverage->clock_error_ns / MILLISECOND));
@@ -136,6 +137,8 @@ static void check_recording(struct gaps *gaps, const struct profile *profile)
         add(gaps, NULL, LOSS, DAMAGE_NOTICE);
     if (damage.parts)
         add(gaps, NULL, LOSS, DAMAGED_PARTS_NOTICE, damage.parts, text_plural(damage.parts));
+    if (profile->has_traces)
+        add(gaps, NULL, REMARK, "this run " TRACE_NOTICE);
     if (profile->run.forgotten_ns)
         add(gaps, NULL, REMARK, "--keep has dropped what ended before %.1f s",
             seconds_from_ns(profile->run.forgotten_ns));
@@ -203,7 +206,8 @@ static void check_notices(struct gaps *gaps, const struct profile *profile,
     text_list notices = {0};
     catalog_read_notices(profile, node, &texts, &notices);
     array_each(notice, &notices)
-        add_message(gaps, node, REMARK, *notice, *notice);
+        if (!text_equal(*notice, TRACE_NOTICE))
+            add_message(gaps, node, REMARK, *notice, *notice);
     array_fini(&notices);
     arena_fini(&texts);
 }

@@ -66,38 +66,60 @@ void slow_steps_find(const struct steps *steps, bool takes_all, slow_steps *foun
     found->count = kept;
 }
 
-void slow_step_explain(const struct steps *steps, struct slow_step *slow)
+// A usual step is like the mean one, but shorter.
+static double usual_share(const struct slow_step *slow, const struct rank_steps *rank)
 {
-    size_t count = steps->ranks.count, worst = slow->rank - steps->ranks.items;
+    return slow->usual_seconds * (double)slow->step.count / MAX(rank->seconds, 1e-9);
+}
+
+// It changes the parts.
+static void blame(const struct steps *steps, struct slow_step *slow, const struct rank_steps *rank,
+                  step_parts *parts)
+{
+    step_parts_add(parts, &rank->parts, -usual_share(slow, rank));
+    slow->culprit = culprit_find(steps->profile, parts);
+    slow->rank = rank;
+    double most = 0;
+    array_each(step, &rank->steps) {
+        double overlap =
+            step->count == 1 ? time_range_overlap_seconds(step->time, slow->step.time) : 0;
+        slow->step.number = overlap > most ? step->number : slow->step.number;
+        most = MAX(most, overlap);
+    }
+}
+
+void slow_step_explain(const struct steps *steps, struct slow_step *slow, struct slow_step *hidden)
+{
+    size_t count = steps->ranks.count, worst = count, second = count;
     step_parts *parts = allocate(count, sizeof *parts);
-    double *extra_seconds = allocate(count, sizeof *extra_seconds);
+    double *extra_seconds = allocate(count + 1, sizeof *extra_seconds);
     steps_weigh(steps, (struct filter){.range = slow->step.time}, parts);
     for (size_t i = 0; i < count; i++) {
         const struct rank_steps *rank = &steps->ranks.items[i];
-        if (rank->job != slow->rank->job || !time_range_overlaps(rank->time, slow->step.time))
+        // Past its last step a rank does other things, and holds up nobody.
+        double overlap = time_range_overlap_seconds(rank->time, slow->step.time);
+        if (rank->job != slow->rank->job || overlap < time_range_seconds(slow->step.time) / 20)
             continue;
-        // A usual step is like the mean one, but shorter.
-        double share = slow->usual_seconds * (double)slow->step.count / MAX(rank->seconds, 1e-9);
-        extra_seconds[i] =
-            step_parts_sum(&parts[i], false) - share * step_parts_sum(&rank->parts, false);
+        extra_seconds[i] = MIN(step_parts_sum(&parts[i], false), overlap) -
+                           usual_share(slow, rank) * step_parts_sum(&rank->parts, false);
+        second = extra_seconds[i] > extra_seconds[worst]    ? worst
+                 : extra_seconds[i] > extra_seconds[second] ? i
+                                                            : second;
+        worst = extra_seconds[i] > extra_seconds[worst] ? i : worst;
     }
     for (size_t i = 0; i < count; i++)
-        worst = extra_seconds[i] > extra_seconds[worst] ? i : worst;
-    for (size_t i = 0; i < count; i++)
         slow->ranks += extra_seconds[i] > extra_seconds[worst] / 2;
-
-    const struct rank_steps *rank = &steps->ranks.items[worst];
-    if (extra_seconds[worst] > slow_step_extra_seconds(slow) / 3) {
-        step_parts_add(&parts[worst], &rank->parts,
-                       -slow->usual_seconds * (double)slow->step.count / MAX(rank->seconds, 1e-9));
-        slow->culprit = culprit_find(steps->profile, &parts[worst]);
-        slow->rank = rank;
-        struct time_range time = slow->step.time;
-        double most = 0;
-        array_each(step, &rank->steps) {
-            slow->step = time_range_overlap_seconds(step->time, time) > most ? *step : slow->step;
-            most = MAX(most, time_range_overlap_seconds(step->time, time));
-        }
+    if (hidden)
+        *hidden = (struct slow_step){slow->rank, slow->step, slow->usual_seconds, .ranks = 1};
+    if (extra_seconds[worst] > slow_step_extra_seconds(slow) / 3)
+        blame(steps, slow, &steps->ranks.items[worst], &parts[worst]);
+    if (hidden && slow->culprit.seconds > 0 &&
+        extra_seconds[second] > MAX(slow->usual_seconds, extra_seconds[worst] / 10)) {
+        blame(steps, hidden, &steps->ranks.items[second], &parts[second]);
+        if (hidden->culprit.key == slow->culprit.key)
+            hidden->culprit = (struct culprit){0};
+        else if (slow->ranks == 2)
+            slow->ranks = 1;
     }
     for (size_t i = 0; i < count; i++)
         array_fini(&parts[i]);

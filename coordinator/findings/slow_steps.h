@@ -5,7 +5,7 @@
 
 struct slow_step {
     const struct rank_steps *rank; // once it is explained, the one that did the most extra work
-    struct step step;              // of that rank
+    struct step step;              // with that rank's number
     double usual_seconds;
 
     struct culprit culprit;
@@ -17,6 +17,7 @@ typedef ARRAY(struct slow_step) slow_steps;
 // first steps, and those that are only a little slower than usual.
 void slow_steps_find(const struct steps *steps, bool takes_all, slow_steps *found);
 // It reads the step's samples. The phases must have been loaded.
-void slow_step_explain(const struct steps *steps, struct slow_step *slow);
+// `hidden`, which may be null, gets the cause of a shorter stall on another rank, if there is one.
+void slow_step_explain(const struct steps *steps, struct slow_step *slow, struct slow_step *hidden);
 
 double slow_step_extra_seconds(const struct slow_step *slow);

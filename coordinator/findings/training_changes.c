@@ -16,7 +16,6 @@ struct stall {
     ARRAY(const struct slow_step *) steps;
     const struct slow_step *worst;
     double seconds;
-    bool is_of_one_rank;
 };
 
 static int by_size(const void *a, const void *b)
@@ -39,6 +38,22 @@ static int64_t find_period(const struct stall *stall)
     bool is_regular = 3 * alike >= 2 * gaps.count;
     array_fini(&gaps);
     return is_regular && median > 1 ? median : 0;
+}
+
+static bool is_of_one_rank(const struct stall *stall)
+{
+    size_t count = 0;
+    array_each(slow, &stall->steps)
+        count += (*slow)->rank == stall->worst->rank && (*slow)->ranks == 1;
+    return 3 * count > 2 * stall->steps.count;
+}
+
+static double mean_seconds(const struct stall *stall)
+{
+    double seconds = 0;
+    array_each(slow, &stall->steps)
+        seconds += (*slow)->culprit.seconds;
+    return seconds / (double)stall->steps.count;
 }
 
 static const char *say_numbers(struct analysis *analysis, const struct stall *stall)
@@ -65,7 +80,7 @@ static void report_stall(struct training *training, const struct stall *stall, d
         worst->culprit.phase >= PHASE_OPTIMIZER && worst->culprit.phase <= PHASE_DATA;
     double least_share = (is_usual_work ? count > 2 && period : count > 1) ? MIN_SHARE_OF_STALLS
                                                                            : MIN_SHARE_OF_ONE_STALL;
-    const struct rank_steps *rank = stall->is_of_one_rank ? worst->rank : NULL;
+    const struct rank_steps *rank = is_of_one_rank(stall) ? worst->rank : NULL;
     struct finding *finding =
         seconds >= MAX(least_share * training->seconds, MIN_SECONDS_OF_STALLS)
             ? training_add_finding(training, "stall", rank, &worst->culprit, seconds)
@@ -84,7 +99,7 @@ static void report_stall(struct training *training, const struct stall *stall, d
         : worst->ranks > 1                       ? "every rank"
                                                  : "one rank or another",
         period ? say(analysis, "every %lld steps", (long long)period) : times,
-        say_seconds(analysis, stall->seconds / (double)count),
+        say_seconds(analysis, mean_seconds(stall)),
         say_cause(training, finding, &worst->culprit, worst->rank, worst->step.time),
         period ? say(analysis, "%s: %s", times, say_numbers(analysis, stall))
                : say_numbers(analysis, stall),
@@ -97,36 +112,45 @@ static int by_cost(const void *a, const void *b)
     return COMPARE(((const struct stall *)b)->seconds, ((const struct stall *)a)->seconds);
 }
 
+typedef ARRAY(struct stall) stall_list;
+
+static void add_to_stalls(stall_list *stalls, struct intern *keys, const struct slow_step *slow,
+                          double seconds)
+{
+    if (slow->culprit.seconds <= 0)
+        return;
+    uint32_t key = slow->culprit.is_collecting ? 0 : slow->culprit.key,
+             index = intern_add(keys, &key, sizeof key);
+    array_extend_to(stalls, index);
+    struct stall *stall = &stalls->items[index];
+    if (!stall->worst || slow->culprit.seconds > stall->worst->culprit.seconds)
+        stall->worst = slow;
+    stall->seconds += seconds;
+    array_push(&stall->steps, slow);
+}
+
 void find_stalls(struct training *training)
 {
     slow_steps all = {0};
     struct intern keys = {0};
-    ARRAY(struct stall) stalls = {0};
+    stall_list stalls = {0};
     slow_steps_find(&training->steps, false, &all);
     // The latest ones in a row, since a period shows only among neighbours.
     size_t count = MIN(all.count, MAX_STEPS_EXPLAINED);
-    for (size_t i = all.count - count; i < all.count; i++) {
-        struct slow_step *slow = &all.items[i];
-        slow_step_explain(&training->steps, slow);
-        if (slow->culprit.seconds <= 0)
-            continue;
-        uint32_t key = slow->culprit.is_collecting ? 0 : slow->culprit.key,
-                 index = intern_add(&keys, &key, sizeof key);
-        array_extend_to(&stalls, index);
-        struct stall *stall = &stalls.items[index];
-        stall->is_of_one_rank =
-            slow->ranks == 1 &&
-            (!stall->worst || (stall->is_of_one_rank && stall->worst->rank == slow->rank));
-        if (!stall->worst || slow->culprit.seconds > stall->worst->culprit.seconds)
-            stall->worst = slow;
-        stall->seconds += MIN(slow_step_extra_seconds(slow), slow->culprit.total_seconds);
-        array_push(&stall->steps, slow);
+    struct slow_step *hidden = allocate(count + 1, sizeof *hidden);
+    for (size_t i = 0; i < count; i++) {
+        struct slow_step *slow = &all.items[all.count - count + i];
+        slow_step_explain(&training->steps, slow, &hidden[i]);
+        add_to_stalls(&stalls, &keys, slow,
+                      MIN(slow_step_extra_seconds(slow), slow->culprit.total_seconds));
+        add_to_stalls(&stalls, &keys, &hidden[i], 0);
     }
     array_sort(&stalls, by_cost);
     array_each(stall, &stalls) {
         report_stall(training, stall, (double)all.count / (double)count);
         array_fini(&stall->steps);
     }
+    free(hidden);
     array_fini(&stalls);
     intern_fini(&keys);
     array_fini(&all);

@@ -1,6 +1,7 @@
 #include "query/deaths.h"
 
 #include "common/text.h"
+#include "rules/paths.h"
 #include "store/deaths.h"
 
 #include <signal.h>
@@ -69,12 +70,29 @@ bool deaths_find_process(const struct profile *profile, const struct death *deat
     return false;
 }
 
+// Ray's libraries end their own actors with ray.kill(), which has them exit with 1.
+static bool is_a_helper_s_end(const struct death *death)
+{
+    if (death->cause != WIRE__CAUSE__EXITED || !text_equal(death->process.role, "ray-actor") ||
+        !death->stack_count)
+        return false;
+    char *lines = text_duplicate(death->stacks->stack), *rest;
+    bool has_work = false;
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *file = strstr(line, " (");
+        has_work |= !file ||
+                    code_classify(rulebook_of_frameworks(), file + 2, "").origin != ORIGIN_PLUMBING;
+    }
+    free(lines);
+    return !has_work;
+}
+
 bool death_is_alarming(const struct death *death)
 {
     if (death->cause == WIRE__CAUSE__OUT_OF_MEMORY)
         return true;
     if (death->cause != WIRE__CAUSE__SIGNALLED)
-        return was_at_work(death);
+        return was_at_work(death) && !is_a_helper_s_end(death);
     bool is_rays = text_equal(death->process.role, "ray-worker") ||
                    text_equal(death->process.role, "ray-actor");
     bool is_asked_for = death->code == SIGINT || death->code == SIGTERM || death->code == SIGHUP ||

@@ -92,7 +92,7 @@ static uint32_t own_line_of(struct profile *profile, uint32_t stack)
 static uint32_t phase_of(struct profile *profile, uint32_t stack)
 {
     return dictionary_add_string(&profile->dictionary,
-                                 phase_names[code_sites_of_stack(&profile->sites, stack).phase]);
+                                 phase_names[code_sites_phase(&profile->sites, stack)]);
 }
 
 // Of the innermost Python frame.

@@ -144,3 +144,28 @@ int64_t profile_count_spans(struct profile *profile)
     aggregate_fini(&all);
     return spans;
 }
+
+void profile_learn_phases(struct profile *profile)
+{
+    struct aggregate sums;
+    struct map totals = {0};
+    query_run(profile, &(struct query){FACTS_SAMPLES, .by = {BY_SITE}, FIELD(WALL_NS)}, &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        struct code_site site = code_sites_get(&profile->sites, *aggregate_key(&sums, row));
+        uint64_t key = (uint64_t)site.frame * PHASE_COUNT + site.phase;
+        map_put(&totals, key,
+                map_get(&totals, key) + 1 +
+                    aggregate_integer(&sums, row, FIELD_WALL_NS) / MICROSECOND);
+    }
+    for (size_t row = 0; row < sums.count; row++) {
+        struct code_site site = code_sites_get(&profile->sites, *aggregate_key(&sums, row));
+        uint64_t first = (uint64_t)site.frame * PHASE_COUNT, whole = 0;
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            whole += map_get(&totals, first + phase);
+        if (site.is_own && site.phase >= PHASE_OPTIMIZER && site.phase <= PHASE_DATA &&
+            3 * map_get(&totals, first + site.phase) > 2 * whole)
+            map_put(&profile->sites.line_phases, site.frame, site.phase);
+    }
+    map_fini(&totals);
+    aggregate_fini(&sums);
+}

@@ -34,3 +34,6 @@ void profile_load_totals(struct profile *profile);
 bool profile_has_samples(struct profile *profile);
 // What the profile's progress would add up to in a scan of its whole selection.
 int64_t profile_count_spans(struct profile *profile);
+// A line such as `loss = model(rows)` also frees the last step's graph, in no function of the
+// phase. From now on, such time counts towards the phase that takes most of its line.
+void profile_learn_phases(struct profile *profile);

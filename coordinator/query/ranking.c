@@ -225,8 +225,7 @@ static void take_span_as_phase(void *context, uint32_t name, const struct observ
     struct builder *builder = context;
     enum phase phase = phase_from_name(dictionary_string(&builder->profile->dictionary, name));
     if (is_innermost)
-        builder->has_phase =
-            code_sites_of_stack(&builder->profile->sites, seen->sample.stack).phase;
+        builder->has_phase = code_sites_phase(&builder->profile->sites, seen->sample.stack);
     if (phase && !builder->has_phase) {
         add_to_phase(builder, PHASE_OTHER, seen, -share);
         add_to_phase(builder, phase, seen, share);
@@ -319,6 +318,8 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
     ranking->has_totals = by <= RANK_LINE;
     ranking->has_durations = by == RANK_TASK;
     ranking->label_key = builder.label == BY_PROCESS_LABEL ? profile->label_key : NULL;
+    if (builder.label == BY_PHASE)
+        profile_learn_phases(profile);
     struct aggregate answer;
     profile_load_totals(profile);
     query_run(profile,

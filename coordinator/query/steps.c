@@ -215,6 +215,7 @@ void steps_weigh(const struct steps *steps, struct filter filter, step_parts by_
 
 void steps_load_phases(struct steps *steps)
 {
+    profile_learn_phases(steps->profile);
     step_parts *by_rank = allocate(steps->ranks.count + 1, sizeof *by_rank);
     array_each(rank, &steps->ranks) {
         steps_weigh(steps, (struct filter){rank->time, ONLY_PROCESS(rank->process)}, by_rank);
@@ -222,7 +223,7 @@ void steps_load_phases(struct steps *steps)
         for (size_t i = 0; i < steps->ranks.count; i++)
             array_fini(&by_rank[i]);
         array_each(part, &rank->parts)
-            rank->phase_seconds[code_sites_of_stack(&steps->profile->sites, part->stack).phase] +=
+            rank->phase_seconds[code_sites_phase(&steps->profile->sites, part->stack)] +=
                 part->seconds;
         rank->waiting_seconds = step_parts_sum(&rank->parts, true);
     }
@@ -256,7 +257,7 @@ static void take_span(void *context, uint32_t name, const struct observation *se
     double seconds = share * time_range_overlap_seconds(seen->time, rank->time);
     enum phase phase = phase_from_name(dictionary_string(&profile->dictionary, name));
     if (is_innermost)
-        refiner->has_phase = code_sites_of_stack(&profile->sites, seen->sample.stack).phase;
+        refiner->has_phase = code_sites_phase(&profile->sites, seen->sample.stack);
     if (phase && !refiner->has_phase) {
         rank->phase_seconds[phase] += seconds;
         rank->phase_seconds[PHASE_OTHER] = MAX(rank->phase_seconds[PHASE_OTHER] - seconds, 0);

@@ -7,7 +7,7 @@
 #include "model/sample.h"
 #include "trace/json_stream.h"
 
-// How readers learn that a run has one. It follows a node's name.
+// How readers learn that a run has one. It is a notice of a node's.
 #define TRACE_NOTICE                                                                      \
     "has a trace from PyTorch's profiler, which slows a job while it runs; see 'profctl " \
     "report --by operator' and '--by kernel'"

@@ -104,9 +104,21 @@ TEST(a_call_that_began_during_the_copy_does_not_skip_its_caller)
     assert_int_equal(LIVE(calling, {UNSTARTED, 0, false}, running), 1);
 }
 
+TEST(a_chunk_that_has_just_been_mapped_is_not_an_empty_stack)
+{
+    struct fake_chunk chunk = {0};
+    struct layout layout = {.chunk_previous = ABSENT,
+                            .chunk_size = offsetof(struct fake_chunk, size)};
+    struct view copy = {(const uint8_t *)&chunk, sizeof chunk};
+    assert_false(chunk_is_root(&layout, copy));
+    chunk.size = sizeof chunk;
+    assert_true(chunk_is_root(&layout, copy));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_chunk_that_has_just_been_mapped_is_not_an_empty_stack),
         cmocka_unit_test(a_call_that_has_ended_does_not_count),
         cmocka_unit_test(a_frame_that_an_evaluator_has_replaced_does_not_end_the_stack),
         cmocka_unit_test(a_call_that_began_during_the_copy_does_not_skip_its_caller),

@@ -1,8 +1,9 @@
 #include "cpython/stack/chunk.h"
 
+// A chunk that has been freed and mapped again is all zeros for a moment.
 bool chunk_is_root(const struct layout *layout, struct view copy)
 {
-    return !view_word(copy, layout->chunk_previous);
+    return !view_word(copy, layout->chunk_previous) && view_word(copy, layout->chunk_size);
 }
 
 static bool is_called_inline(const struct raw_frame *frame, const struct raw_frame *caller)

@@ -34,12 +34,12 @@ static void end_compilation(struct trainer *trainer, int64_t now_ns)
         return;
     trainer->compilation.run = 0;
     uint32_t name = recorder_add_name(recorder, buffer_text(&trainer->compilation.name));
-    encoder_add_event(&recorder->encoder,
-                      &(struct event){*trainer->process_row, trainer->tid,
-                                      WIRE__EVENT_KIND__COMPILATION,
-                                      dictionary_string(&recorder->encoder.dictionary, name),
-                                      buffer_text(&trainer->compilation.details),
-                                      trainer->compilation.start_ns, now_ns, 0});
+    encoder_add_event(
+        &recorder->encoder,
+        &(struct event){*trainer->process_row, trainer->tid, WIRE__EVENT_KIND__COMPILATION,
+                        dictionary_string(&recorder->encoder.dictionary, name),
+                        buffer_text(&trainer->compilation.details), trainer->compilation.start_ns,
+                        trainer->compilation.end_ns ? trainer->compilation.end_ns : now_ns, 0});
 }
 
 static void begin_compilation(struct trainer *trainer, const struct field_source *source,

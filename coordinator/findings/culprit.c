@@ -6,7 +6,8 @@
 
 #define MIN_SHARE_OF_A_FUNCTION 0.4
 #define MIN_SHARE_OF_A_LINE 0.25
-#define MAX_USUAL_SHARE 0.1 // of the time in a place that counts as seldom run
+#define MIN_SHARE_OF_AN_OWNER 0.75
+#define MAX_USUAL_SHARE 0.2
 
 // A part, on the way down its stack.
 struct path {
@@ -23,6 +24,7 @@ struct descent {
     struct profile *profile;
     ARRAY(struct path) paths; // those that go through the place reached so far
     number_list stacks;
+    double usual_seconds; // of all paths
 };
 
 static double excess_of(struct amount amount)
@@ -30,10 +32,17 @@ static double excess_of(struct amount amount)
     return amount.more - amount.usual;
 }
 
+// Now it takes long, and usually it is no great part of the whole.
+static bool is_seldom(const struct descent *descent, struct amount amount)
+{
+    return amount.usual <= MAX_USUAL_SHARE * MIN(amount.more, descent->usual_seconds);
+}
+
 static void add_path(struct descent *descent, const struct step_part *part)
 {
     const struct dictionary *dictionary = &descent->profile->dictionary;
     size_t first = descent->stacks.count;
+    descent->usual_seconds -= MIN(part->seconds, 0);
     for (uint32_t id = part->stack; id != EMPTY_STACK; id = dictionary_stack(dictionary, id).parent)
         array_push(&descent->stacks, id);
     for (size_t low = first, high = descent->stacks.count; low + 1 < high; low++, high--) {
@@ -126,6 +135,7 @@ struct culprit culprit_find(struct profile *profile, const step_parts *differenc
 {
     struct culprit culprit = {.total_seconds = step_parts_sum(difference, false)};
     struct descent descent = {.profile = profile};
+    uint32_t owner = 0; // the job's last function that has nearly all of it
     array_each(part, difference)
         if (!part->is_waiting)
             add_path(&descent, part);
@@ -135,22 +145,24 @@ struct culprit culprit_find(struct profile *profile, const step_parts *differenc
             break;
         struct stack_class class = stack_classes_find(&profile->sites.classes, line.stack);
         // An evaluation is named after the function that runs the model, not after its layers.
-        if (culprit.key && class.phase == PHASE_FORWARD)
+        if (culprit.entry && class.phase == PHASE_FORWARD)
             break;
-        bool is_seldom_run = function.usual < MAX_USUAL_SHARE * function.more;
+        bool is_seldom_run = is_seldom(&descent, function);
         bool has_much = excess_of(line) >= MIN_SHARE_OF_A_LINE * culprit.total_seconds;
         if (!has_much && !is_seldom_run)
             break;
         uint32_t frame = dictionary_stack(&profile->dictionary, line.stack).frame;
         go_down(&descent, line.stack);
-        if (!culprit.key && line.usual < MAX_USUAL_SHARE * line.more)
-            culprit.key = frame + 1;
+        if (!culprit.entry && is_seldom(&descent, line))
+            culprit.entry = frame + 1;
         if (class.origin > ORIGIN_PLUMBING)
             culprit.deepest = frame + 1;
         if (class.own == line.stack) {
             culprit.site = code_sites_of_stack(&profile->sites, line.stack);
             culprit.seconds = excess_of(is_seldom_run ? function : line);
             culprit.library = 0;
+            if (excess_of(function) >= MIN_SHARE_OF_AN_OWNER * culprit.total_seconds)
+                owner = culprit.site.function;
             characterize(&descent, &culprit);
         } else if (!culprit.library && is_seldom_run && class.origin == ORIGIN_PACKAGE &&
                    is_public(profile, leaf_of(profile, line.stack))) {
@@ -159,7 +171,9 @@ struct culprit culprit_find(struct profile *profile, const step_parts *differenc
     }
     if (culprit.seconds < MIN_SHARE_OF_A_FUNCTION * culprit.total_seconds)
         culprit.seconds = 0;
-    culprit.key = culprit.key ? culprit.key : culprit.site.frame + 1;
+    culprit.entry = culprit.entry ? culprit.entry : culprit.site.frame + 1;
+    // One hook may call several things in turn, such as an evaluation and a checkpoint.
+    culprit.key = hash_mix(hash_mix(culprit.entry, owner), culprit.phase == PHASE_CHECKPOINT);
     array_fini(&descent.paths);
     array_fini(&descent.stacks);
     return culprit;

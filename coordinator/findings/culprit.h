@@ -10,7 +10,8 @@ struct culprit {
     struct code_site site; // the job's own line
     uint32_t library;      // a frame below it that is seldom run otherwise, plus 1; or 0
     uint32_t deepest;      // the last frame that has much of it, plus 1; or 0
-    uint32_t key;          // the same for one cause, wherever within it the time happens to fall
+    uint32_t entry;        // the first frame that is seldom run otherwise, or else `site`'s; plus 1
+    uint64_t key;          // the same for one cause, wherever within it the time happens to fall
 
     // What most of that time is.
     enum state state;

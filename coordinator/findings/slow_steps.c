@@ -4,6 +4,7 @@
 #define FACTOR 1.5    // of their median
 #define SPREADS 6     // of the distance between their quartiles
 #define MIN_EXTRA_TICKS 4
+#define MAX_CALM_NS (3 * SECOND) // or three usual steps
 
 double slow_step_extra_seconds(const struct slow_step *slow)
 {
@@ -49,6 +50,26 @@ static bool is_same_stall(const struct slow_step *a, const struct slow_step *b)
                MIN(time_range_seconds(a->step.time), time_range_seconds(b->step.time));
 }
 
+// The longer of the gaps before and after it; or if there is none, all of its rank's steps.
+static struct time_range find_calm(const slow_steps *all, const struct slow_step *slow)
+{
+    const struct rank_steps *rank = slow->rank;
+    struct time_range time = slow->step.time,
+                      before = {rank->steps.items->time.end_ns, time.start_ns},
+                      after = {time.end_ns, rank->time.end_ns};
+    if (slow > all->items && slow[-1].rank->job == rank->job)
+        before.start_ns = MAX(before.start_ns, slow[-1].step.time.end_ns);
+    if (slow < array_last(all) && slow[1].rank->job == rank->job)
+        after.end_ns = MIN(after.end_ns, slow[1].step.time.start_ns);
+    int64_t usual_ns = (int64_t)(slow->usual_seconds * SECOND),
+            before_ns = before.end_ns - before.start_ns,
+            length_ns =
+                MIN(MAX(before_ns, after.end_ns - after.start_ns), MAX(MAX_CALM_NS, 3 * usual_ns));
+    return 2 * length_ns <= usual_ns ? rank->time
+           : before_ns >= length_ns  ? (struct time_range){time.start_ns - length_ns, time.start_ns}
+                                     : (struct time_range){time.end_ns, time.end_ns + length_ns};
+}
+
 void slow_steps_find(const struct steps *steps, bool takes_all, slow_steps *found)
 {
     array_each(rank, &steps->ranks)
@@ -64,19 +85,13 @@ void slow_steps_find(const struct steps *steps, bool takes_all, slow_steps *foun
             *last = *slow;
     }
     found->count = kept;
+    array_each(slow, found)
+        slow->calm = find_calm(found, slow);
 }
 
-// A usual step is like the mean one, but shorter.
-static double usual_share(const struct slow_step *slow, const struct rank_steps *rank)
-{
-    return slow->usual_seconds * (double)slow->step.count / MAX(rank->seconds, 1e-9);
-}
-
-// It changes the parts.
 static void blame(const struct steps *steps, struct slow_step *slow, const struct rank_steps *rank,
-                  step_parts *parts)
+                  const step_parts *parts)
 {
-    step_parts_add(parts, &rank->parts, -usual_share(slow, rank));
     slow->culprit = culprit_find(steps->profile, parts);
     slow->rank = rank;
     double most = 0;
@@ -91,17 +106,20 @@ static void blame(const struct steps *steps, struct slow_step *slow, const struc
 void slow_step_explain(const struct steps *steps, struct slow_step *slow, struct slow_step *hidden)
 {
     size_t count = steps->ranks.count, worst = count, second = count;
-    step_parts *parts = allocate(count, sizeof *parts);
+    step_parts *parts = allocate(2 * count, sizeof *parts), *usual = parts + count;
     double *extra_seconds = allocate(count + 1, sizeof *extra_seconds);
     steps_weigh(steps, (struct filter){.range = slow->step.time}, parts);
+    steps_weigh(steps, (struct filter){.range = slow->calm}, usual);
+    double share =
+        slow->usual_seconds * (double)slow->step.count / MAX(time_range_seconds(slow->calm), 1e-9);
     for (size_t i = 0; i < count; i++) {
         const struct rank_steps *rank = &steps->ranks.items[i];
         // Past its last step a rank does other things, and holds up nobody.
         double overlap = time_range_overlap_seconds(rank->time, slow->step.time);
         if (rank->job != slow->rank->job || overlap < time_range_seconds(slow->step.time) / 20)
             continue;
-        extra_seconds[i] = MIN(step_parts_sum(&parts[i], false), overlap) -
-                           usual_share(slow, rank) * step_parts_sum(&rank->parts, false);
+        step_parts_add(&parts[i], &usual[i], -share);
+        extra_seconds[i] = MIN(step_parts_sum(&parts[i], false), overlap);
         second = extra_seconds[i] > extra_seconds[worst]    ? worst
                  : extra_seconds[i] > extra_seconds[second] ? i
                                                             : second;
@@ -121,7 +139,7 @@ void slow_step_explain(const struct steps *steps, struct slow_step *slow, struct
         else if (slow->ranks == 2)
             slow->ranks = 1;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < 2 * count; i++)
         array_fini(&parts[i]);
     free(parts);
     free(extra_seconds);

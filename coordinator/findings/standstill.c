@@ -238,10 +238,17 @@ const char *say_activity(struct analysis *analysis, const struct thread_activity
     if (calls_the_phase && site.phase == PHASE_BACKWARD)
         return say(analysis, "in backward in %s", line);
     enum state state = activity->most.state;
-    return state_is_running(state) ? say(analysis, "spinning or computing in %s", line)
-           : state == STATE_SLEEP  ? say(analysis, "asleep in %s", line)
-           : state == STATE_LOCK && site.callee
-               ? say(analysis, "in %s in %s", say_string(analysis, site.callee), line)
-           : state == STATE_LOCK ? say(analysis, "waiting for a lock in %s", line)
-                                 : say(analysis, "blocked (%s) in %s", activity->wait, line);
+    const char *callee = say_string(analysis, site.callee);
+    // A fork has its parent's frames, down to the line that started it.
+    if (text_ends_with(callee, "Process.start"))
+        return say(analysis, "in %s, past the job's own code",
+                   say_line(analysis, (struct code_site){
+                                          .frame = dictionary_stack(dictionary, stack).frame}));
+    return state_is_running(state)          ? say(analysis, "spinning or computing in %s", line)
+           : state == STATE_SLEEP           ? say(analysis, "asleep in %s", line)
+           : state == STATE_LOCK && *callee ? say(analysis, "in %s in %s", callee, line)
+           : state == STATE_LOCK            ? say(analysis, "waiting for a lock in %s", line)
+           : text_equal(activity->wait, state_name(STATE_BLOCKED))
+               ? say(analysis, "blocked or stopped in %s", line)
+               : say(analysis, "blocked (%s) in %s", activity->wait, line);
 }

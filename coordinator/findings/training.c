@@ -60,11 +60,13 @@ static struct culprit locate(struct training *training, unsigned phases)
     struct profile *profile = training->analysis->profile;
     step_parts parts = {0};
     array_each(rank, &training->steps.ranks)
-        array_each(part, &rank->parts)
-            if (phases & 1U << code_sites_of_stack(&profile->sites, part->stack).phase) {
-                array_push(&parts, *part);
-                array_last(&parts)->seconds /= (double)training->steps.ranks.count;
-            }
+        array_each(part, &rank->parts) {
+            // A trace of the rest tells the loop's own function from those that it calls.
+            bool is_wanted = phases & 1U << code_sites_of_stack(&profile->sites, part->stack).phase;
+            array_push(&parts, *part);
+            array_last(&parts)->seconds *=
+                is_wanted ? 1 / (double)training->steps.ranks.count : -1e-9;
+        }
     struct culprit culprit = culprit_find(profile, &parts);
     array_fini(&parts);
     return culprit;
@@ -154,7 +156,7 @@ static void find_slow_exchange(struct training *training)
 struct recompilation {
     const struct compilation *first;
     size_t count;
-    struct time_range time;
+    struct time_range time, middles; // the second is surely within their steps
 };
 
 static struct recompilation find_most_compiled(const struct steps *steps)
@@ -169,6 +171,8 @@ static struct recompilation find_most_compiled(const struct steps *steps)
         struct recompilation *each = &all.items[index];
         each->first = each->first ? each->first : compilation;
         time_range_include(&each->time, compilation->time);
+        int64_t middle_ns = (compilation->time.start_ns + compilation->time.end_ns) / 2;
+        time_range_include(&each->middles, (struct time_range){middle_ns, middle_ns + 1});
         most = ++each->count > most.count ? *each : most;
     }
     intern_fini(&keys);
@@ -234,7 +238,7 @@ void find_recompilation(struct training *training)
             rank ? say_rank(training, rank) : say_process(analysis, process),
             say_compiled(analysis, most.first->name), most.count,
             culprit.seconds > 0 ? say(analysis, ", from %s", say_place(training, &culprit)) : "",
-            rank ? say(analysis, " in %s", say_steps(training, rank, most.time)) : "",
+            rank ? say(analysis, " in %s", say_steps(training, rank, most.middles)) : "",
             say_seconds(analysis, seconds), say_saving(training, saving_seconds));
     }
     training->seconds = before;

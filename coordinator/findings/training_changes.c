@@ -76,7 +76,7 @@ static void report_stall(struct training *training, const struct stall *stall, d
     double seconds = stall->seconds * scale;
     // On a busy machine, the step's own work is now and then slow for no reason of its own.
     bool is_usual_work =
-        !worst->culprit.is_collecting && worst->culprit.key == worst->culprit.site.frame + 1 &&
+        !worst->culprit.is_collecting && worst->culprit.entry == worst->culprit.site.frame + 1 &&
         worst->culprit.phase >= PHASE_OPTIMIZER && worst->culprit.phase <= PHASE_DATA;
     double least_share = (is_usual_work ? count > 2 && period : count > 1) ? MIN_SHARE_OF_STALLS
                                                                            : MIN_SHARE_OF_ONE_STALL;
@@ -119,8 +119,8 @@ static void add_to_stalls(stall_list *stalls, struct intern *keys, const struct 
 {
     if (slow->culprit.seconds <= 0)
         return;
-    uint32_t key = slow->culprit.is_collecting ? 0 : slow->culprit.key,
-             index = intern_add(keys, &key, sizeof key);
+    uint64_t key = slow->culprit.is_collecting ? 0 : slow->culprit.key;
+    uint32_t index = intern_add(keys, &key, sizeof key);
     array_extend_to(stalls, index);
     struct stall *stall = &stalls->items[index];
     if (!stall->worst || slow->culprit.seconds > stall->worst->culprit.seconds)

@@ -30,7 +30,7 @@ struct compactor *compactor_create(struct recording *recording)
 {
     struct compactor *compactor = NEW(struct compactor);
     compactor->recording = recording;
-    compactor->commits_at_close = -1;
+    compactor->commits_at_close = recording->commits; // the last compactor may have closed one
     recording_read_run(recording, &compactor->run);
     if (recording->format == RECORDING_FORMAT)
         windows_delete_unclosed(recording);

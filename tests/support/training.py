@@ -72,7 +72,7 @@ SCENARIOS = {
     "slow data": faulty("workers=1", "fault=data"),
     "one slow loader": faulty("workers=1", "fault=one-loader"),
     "stalls": faulty("steps=100", "fault=checkpoint,gc"),
-    "scoring": faulty("steps=120", "fault=scoring"),
+    "scoring": faulty("steps=120", "fault=scoring,checkpoint"),
     "slowdown": faulty("steps=80", "fault=later"),
     "recompiles": lambda lab: lab.profile(start(lab, "frameworks.py", "compiled")),
     "mismatch": stuck("mismatch", "ranks=3"),

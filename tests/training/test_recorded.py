@@ -53,6 +53,14 @@ def test_each_periodic_stall_is_told(recorded):
     check(second, "stall", "1", "collect", ["every 20 steps", "collecting garbage"])
 
 
+def test_stalls_with_different_causes_are_told_apart(recorded):
+    stalls = [f for f in problems(recorded("training scoring")) if f["kind"] == "stall"]
+    assert [(f["function"], f["evidence"]["count"]) for f in stalls] == [
+        ("score", 4),
+        ("write_out", 4),
+    ]
+
+
 def test_recompiling_is_counted(recorded):
     first = recorded("training recompiles").report()["findings"][0]
     check(first, "recompile", None, "compiled", ["6 times", "steps 0 to 5"], "frameworks.py")

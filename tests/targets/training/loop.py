@@ -81,7 +81,7 @@ def misbehave(rank, step, model, rows, others):
         write_out(model)
     if "gc" in FAULTS and rank == 1 and step % 20 == 7:
         gc.collect()  # at collect
-    if "scoring" in FAULTS and step % 30 == 29:
+    if "scoring" in FAULTS and step % 30 == 12:
         score(model, rows, 0.5)
     if step != 20 or not others:
         return

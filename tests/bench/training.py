@@ -1,4 +1,4 @@
-"""Steps and phases against a job's own timers, and the memory that importing a large trace takes."""
+"""Steps and phases against a job's own timers, and the memory to import a large trace."""
 
 import json
 import subprocess
@@ -32,7 +32,7 @@ def test_steps(lab, figure, job):
 
 
 def write_trace(path, size):
-    """Operators three deep, of which each innermost launches a kernel. Returns the kernels' count."""
+    """Operators three deep, each innermost launching a kernel. Returns the kernels' count."""
     shapes = {"Input Dims": [[256, 1024], [1024, 1024], [1024]], "Input type": ["float"] * 3}
     with path.open("w") as file:
         file.write('{"traceEvents": [{}')

@@ -1,14 +1,16 @@
 add_subdirectory(os)
 add_subdirectory(counters)
 add_subdirectory(cpython)
+add_subdirectory(cpython/heap)
 add_subdirectory(frameworks)
 add_subdirectory(native)
 add_subdirectory(source)
 add_subdirectory(discovery)
 add_subdirectory(sampling)
+add_subdirectory(census)
 add_subdirectory(tracing)
 add_subdirectory(uplink)
 
-add_executable(profagent agent.c main.c)
-use_modules(profagent codec common counters cpython discovery frameworks link model native os rules
+add_executable(profagent agent.c main.c one_shot.c)
+use_modules(profagent census codec common counters cpython discovery frameworks link model native os rules
                       sampling source trace tracing uplink wire)

@@ -1,5 +1,6 @@
 #include "agent.h"
 
+#include "census/censuses.h"
 #include "common/log.h"
 #include "discovery/inventory.h"
 #include "link/loop.h"
@@ -32,6 +33,8 @@ struct agent {
     struct tracing *tracing; // or null
     uv_poll_t *trace_socket; // the same
     uint64_t last_trace_order;
+    struct censuses *censuses;
+    uint64_t last_heap_order;
 
     uint64_t announced_version;
     unsigned devices; // GPUs
@@ -179,6 +182,11 @@ static void on_timer(uv_poll_t *handle, int status, int events)
     struct agent *agent = handle->data;
     int64_t next_ns = sampler_run(&agent->sampler), now_ns = clock_monotonic_ns();
     continue_tracing(agent);
+    Wire__HeapReport *heaps = censuses_run(agent->censuses);
+    if (heaps)
+        uplink_report_heaps(agent->io.uplink, heaps);
+    if (censuses_is_busy(agent->censuses))
+        next_ns = MIN(next_ns, now_ns + CENSUS_POLL_NS);
     if (agent->sampler.discovery.version != agent->announced_version &&
         now_ns >= agent->next_announcement_ns) {
         uplink_announce(agent->io.uplink);
@@ -227,6 +235,10 @@ static void on_plan(void *context, const Wire__Plan *plan)
         sampler_stop(&agent->sampler);
     if (plan->trace && plan->trace->id != agent->last_trace_order)
         begin_tracing(agent, plan->trace);
+    if (plan->heap && plan->heap->id != agent->last_heap_order) {
+        agent->last_heap_order = plan->heap->id;
+        censuses_order(agent->censuses, plan->heap);
+    }
     agent->has_plan = true;
     agent->is_released = plan->mode == WIRE__MODE__RELEASE || (has_served && agent->is_released);
     wake_now(agent);
@@ -275,6 +287,7 @@ static int serve(struct agent *agent)
     const struct agent_settings *settings = agent->settings;
     agent->sampler.keeps_source = settings->has_no_source;
     agent->sampler.ignores_gpus = settings->gpus == 0;
+    agent->censuses = censuses_create(&agent->sampler, !settings->has_no_census);
     agent->io = (struct uplink_io){&agent->loop, &settings->coordinator,
                                    .token_file = settings->token_file};
     uplink_io_init(&agent->io, settings->uplink,
@@ -314,6 +327,7 @@ int agent_run(const struct agent_settings *settings)
     int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);
     close_attach_socket(&agent);
     end_tracing(&agent);
+    censuses_destroy(agent.censuses);
     sampler_fini(&agent.sampler);
     loop_finish(&agent.loop);
     close(agent.timer_fd);

@@ -16,7 +16,7 @@ struct agent_settings {
     int64_t gpus;
     int64_t patience_ns; // 0 for no end
     bool is_head;
-    bool once, has_no_source;
+    bool once, has_no_source, has_no_census;
     struct job job; // with no argv if there is none
 };
 

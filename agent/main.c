@@ -6,9 +6,8 @@
 #include "common/options.h"
 #include "common/parse.h"
 #include "link/loop.h"
+#include "one_shot.h"
 #include "os/access.h"
-#include "sampling/dump.h"
-#include "wire/message.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -21,7 +20,7 @@ struct flags {
     text_list labels, ray_jobs, rule_files, own;
     double spool_mib;
     int64_t supervisor_fd;
-    bool check, dump;
+    bool check, dump, heap;
 };
 
 static bool find_user(const char *name, int64_t *user, struct error *error)
@@ -66,27 +65,6 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
            token_find(settings->token_file, &token, error) != TOKEN_INVALID;
 }
 
-static int write_dump(const struct agent_settings *settings)
-{
-    struct discovery discovery;
-    struct arena arena = {0};
-    struct buffer bytes = {0};
-    struct error error;
-    raise_file_limit();
-    bool is_written = discovery_init(&discovery, settings->scope, (struct discovery_events){0},
-                                     clock_monotonic_ns(), &error);
-    if (is_written) {
-        message_pack(&dump_create(&discovery, ~0U, &settings->labels, &arena)->base, &bytes);
-        is_written =
-            (fwrite(bytes.bytes, 1, bytes.size, stdout) == bytes.size && fflush(stdout) == 0) ||
-            FAIL(&error, "cannot write standard output: %m");
-    }
-    discovery_fini(&discovery);
-    arena_fini(&arena);
-    buffer_fini(&bytes);
-    return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
-}
-
 static bool prepare_job(const struct flags *flags, struct agent_settings *settings,
                         struct error *error)
 {
@@ -109,7 +87,9 @@ static int run(const struct command_spec *command, const struct flags *flags,
     if (flags->check)
         return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
     if (flags->dump)
-        return write_dump(settings);
+        return one_shot_dump(settings);
+    if (flags->heap)
+        return one_shot_heap(settings);
     if (settings->job.argv && !prepare_job(flags, settings, &error))
         return log_failure(&error, EXIT_FAILED);
     return agent_run(settings);
@@ -145,6 +125,8 @@ int main(int argc, char **argv)
          .flag = &settings.is_head},
         {"no-source", .help = "send no source text, whatever the coordinator asks",
          .flag = &settings.has_no_source},
+        {"no-census", .help = "count a process's objects only when 'profctl heap' asks",
+         .flag = &settings.has_no_census},
         {"once", .help = "exit after one run, or when the --pid processes have ended",
          .flag = &settings.once},
         {"patience", .value_name = "T", .duration_ns = &settings.patience_ns,
@@ -164,6 +146,7 @@ int main(int argc, char **argv)
          .flag = &flags.check, .never_from_environment = true},
         {"dump", .help = "only write each thread's stack, in the form that 'profctl dump' reads",
          .flag = &flags.dump, .never_from_environment = true},
+        {"heap", .flag = &flags.heap, .never_from_environment = true}, // for 'profctl heap'
         {0},
     };
     const struct command_spec command = {

@@ -191,7 +191,8 @@ static bool parse(const struct command_spec *command, char **argv, bool *wants_v
                         command->trailing ? ": a command goes after --" : "");
         }
     }
-    if (command->argument && !*command->argument && !*wants_version)
+    if (command->argument && !*command->argument && !command->is_argument_optional &&
+        !*wants_version)
         return FAIL(error, "%s is missing", command->argument_name);
     for (const struct option_spec *option = command->options; option->name; option++)
         if (!given[option - command->options] && !option->never_from_environment &&

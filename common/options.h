@@ -39,12 +39,13 @@ struct command_spec {
     const char *about;
     const struct option_spec *options; // ends with a zeroed one
 
-    // Where the one required argument goes, if the command takes one.
+    // Where the one argument goes, if the command takes one.
     const char **argument;
     const char *argument_name;
     text_list *more_arguments; // any that follow it, if the command takes them
     // Where a trailing "-- COMMAND..." goes, if the command takes one.
     char ***trailing;
+    bool is_argument_optional;
 };
 
 // Reads argv[1] onwards. False means exit with `*status`: help or an error has been printed.

@@ -217,6 +217,25 @@ int64_t cgroup_limit_bytes(const struct cgroup *cgroup)
     return lowest == NO_LIMIT ? 0 : lowest;
 }
 
+// The kernel can take back the pages of files, so those count as room.
+int64_t cgroup_room_bytes(const struct cgroup *cgroup)
+{
+    int64_t room = read_number("/proc", strlen("/proc"), "meminfo", "MemAvailable:") * (int64_t)KIB;
+    const char *folder = cgroup->folder;
+    for (size_t level = 0; climb(cgroup, &level);) {
+        bool is_v1 = cgroup->is_v1;
+        int64_t limit =
+            read_number(folder, level, is_v1 ? "memory.limit_in_bytes" : "memory.max", "");
+        if (limit > 0)
+            room = MIN(room, limit -
+                                 read_number(folder, level, "memory.stat",
+                                             is_v1 ? "\ntotal_rss " : "anon ") -
+                                 read_number(folder, level, "memory.stat",
+                                             is_v1 ? "\ntotal_shmem " : "\nshmem "));
+    }
+    return MAX(room, 0);
+}
+
 int64_t cgroup_oom_kills(const struct cgroup *cgroup)
 {
     const char *file = cgroup->is_v1 ? "memory.oom_control" : "memory.events";

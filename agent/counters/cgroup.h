@@ -39,6 +39,8 @@ struct throttling cgroup_read_throttling(const struct cgroup *cgroup, struct cpu
 
 // The lowest of its own and its ancestors'; 0 for none.
 int64_t cgroup_limit_bytes(const struct cgroup *cgroup);
+// How much more its processes can take, by those limits and the machine's memory.
+int64_t cgroup_room_bytes(const struct cgroup *cgroup);
 // How many of its processes the kernel has killed for want of memory; -1 if it does not say.
 int64_t cgroup_oom_kills(const struct cgroup *cgroup);
 // The same for the whole machine.

@@ -51,7 +51,7 @@ struct code {
         uint32_t function, file;
     } ids;
     struct {
-        bool is_known, has_rules, is_own;
+        bool is_known, has_rules, is_own, imports;
         uint8_t phase;
         const struct framework *framework; // whose plumbing it is
     } kind;

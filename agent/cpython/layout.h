@@ -92,6 +92,15 @@ struct layout {
     int32_t dict_used, dict_keys, dict_values, values_items;
     int32_t keys_capacity, keys_log2_index_size, keys_kind, keys_count, keys_indices;
 
+    // Only for a census of the heap.
+    int32_t object_size, object_count, object_shared_count; // the last if it is free-threaded
+    int32_t collector_header_size, managed_header_flags, pool_size; // values
+    int32_t type_item_size, type_weak_list_offset, type_dict, type_qualified_name;
+    int32_t list_capacity, function_defaults, frame_object_frame, text_interned_mask;
+    int32_t segment_size, segment_slice_count, segment_slices; // mimalloc's
+    int32_t slice_size, slice_count, slice_offset, slice_capacity, slice_block_size;
+    int32_t slice_free, slice_local_free, slice_thread_free;
+
     const char *instruction_kinds;  // one for each opcode
     const char *instruction_caches; // a digit for each: the code units that follow it
     struct published_field published[32];

@@ -53,6 +53,7 @@ static void study_code(const struct rulebook *book, struct code *code)
     code->kind.is_known = true;
     code->kind.is_own = class.origin == ORIGIN_USER || class.origin == ORIGIN_STRING;
     code->kind.phase = class.phase;
+    code->kind.imports = class.activity == ACTIVITY_IMPORTING;
     code->kind.framework = class.origin == ORIGIN_PLUMBING ? class.framework : NULL;
     const char *name = code_bare_name(code);
     array_each(rule, &book->rules)
@@ -287,8 +288,14 @@ void task_find(struct task_finder *finder, const struct stack_reader *stack,
     buffer_truncate(&finder->span, 0);
     find_matches(finder, search.frames);
 
-    array_each(frame, search.frames)
-        found->phase = MAX(found->phase, frame->code ? frame->code->kind.phase : PHASE_OTHER);
+    bool is_below_own = true;
+    array_each(frame, search.frames) {
+        if (!frame->code)
+            continue;
+        found->phase = MAX(found->phase, frame->code->kind.phase);
+        found->is_importing |= is_below_own && frame->code->kind.imports;
+        is_below_own &= !frame->code->kind.is_own || *frame->code->file == '<';
+    }
 
     // A fork keeps its parent's frames, which say nothing of it but whose task it helps with.
     size_t first_own = 0;

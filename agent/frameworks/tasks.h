@@ -40,6 +40,7 @@ struct found_task {
     bool is_main_thread;          // in: only its stack tells the process's role
     bool is_default;              // so a task that the thread inherits comes first
     bool is_submitting;           // to Ray
+    bool is_importing;            // a library
     enum phase phase;
 };
 

@@ -8,6 +8,7 @@
 void attachments_clear(struct attachments *attachments)
 {
     array_fini(&attachments->deaths);
+    array_fini(&attachments->censuses);
     array_fini(&attachments->notices);
     array_fini(&attachments->sources);
     arena_fini(&attachments->arena);
@@ -24,6 +25,13 @@ void attachments_add_death(struct attachments *attachments, const Wire__Death *d
     Wire__Death *copy = message_copy(&death->base, &attachments->arena);
     if (copy)
         array_push(&attachments->deaths, copy);
+}
+
+void attachments_add_census(struct attachments *attachments, const Wire__Census *census)
+{
+    Wire__Census *copy = message_copy(&census->base, &attachments->arena);
+    if (copy)
+        array_push(&attachments->censuses, copy);
 }
 
 void attachments_add_source(struct attachments *attachments, const Wire__Source *source)

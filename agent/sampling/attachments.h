@@ -9,9 +9,10 @@
 
 struct attachments {
     ARRAY(Wire__Death *) deaths;
+    ARRAY(Wire__Census *) censuses;
     ARRAY(char *) notices;
     ARRAY(Wire__Source *) sources;
-    struct arena arena;    // holds those three
+    struct arena arena;    // holds those four
     struct intern noticed; // in this run; the owner frees it
 };
 
@@ -21,6 +22,7 @@ bool attachments_has_room_for_sources(const struct attachments *attachments, siz
 // These copy it.
 void attachments_add_source(struct attachments *attachments, const Wire__Source *source);
 void attachments_add_death(struct attachments *attachments, const Wire__Death *death);
+void attachments_add_census(struct attachments *attachments, const Wire__Census *census);
 
 // Says once, in the log and the recording, what the node cannot see.
 void attachments_notice(struct attachments *attachments, const char *format, ...) PRINTF_LIKE(2);

@@ -9,6 +9,7 @@
 #define MAX_THREADS_SEARCHED 128
 #define NOTABLE_CPU_NS (150 * MICROSECOND)
 #define UNEXPLAINED_BYTES ((int64_t)MIB)
+#define HUGE_PAGE_BYTES (2 * (int64_t)MIB)
 
 void memory_attribution_init(struct memory_attribution *rss, pid_t pid,
                              const struct memory_attribution *parents)
@@ -16,7 +17,7 @@ void memory_attribution_init(struct memory_attribution *rss, pid_t pid,
     *rss = (struct memory_attribution){.statm_fd = procfs_open(pid, "statm")};
     if (parents) {
         rss->cgroup = cgroup_copy(&parents->cgroup);
-        rss->rss.limit_kib = parents->rss.limit_kib;
+        rss->cgroup_limit_kib = parents->cgroup_limit_kib;
         rss->next_cgroup_ns = parents->next_cgroup_ns;
     } else {
         cgroup_init(&rss->cgroup, pid, "memory");
@@ -44,6 +45,15 @@ static bool may_have_faulted(const struct thread *thread)
            thread->usage.cpu_ns - thread->faults_read_cpu_ns >= NOTABLE_CPU_NS;
 }
 
+static uint64_t count_faults_now(struct thread *thread)
+{
+    uint64_t later;
+    return state_is_running(thread->sample.state) && thread->sample.state != STATE_GIL_WAIT &&
+                   kernel_thread_read_faults(&thread->kernel, &later)
+               ? later - thread->faults
+               : 0;
+}
+
 // Returns the growth that they do not explain.
 static int64_t question(struct memory_attribution *rss, const thread_list *threads, int64_t bytes,
                         bool asks_all)
@@ -63,6 +73,8 @@ static int64_t question(struct memory_attribution *rss, const thread_list *threa
             suspect.faults = thread->faults - thread->charged_faults;
             thread->faults_read_cpu_ns = thread->usage.cpu_ns;
         }
+        if (!asks_all)
+            thread->faults_now = suspect.faults ? count_faults_now(thread) : 0;
         // Results are freed by the framework, between tasks or on a thread of its own.
         if (suspect.has_run && !(has_task(thread->sample) && !thread->has_left_task)) {
             suspect.held_bytes += leftover_bytes;
@@ -103,9 +115,34 @@ static void settle_left_task(struct memory_attribution *rss, struct thread *thre
     thread->has_left_task = false;
 }
 
-static void charge(struct memory_attribution *rss, struct thread_context *context,
-                   struct thread *thread, int64_t bytes)
+static void record_growth(struct thread_context *context, struct thread *thread,
+                          const struct suspect *suspect, bool is_earlier)
 {
+    struct encoder *encoder = &context->recorder->encoder;
+    int64_t bytes = suspect->attribute_bytes;
+    // With no faults of its own, it has only called those who had them.
+    bool is_its_own = bytes > 0 && suspect->faults && thread->allocations.ticks &&
+                      bytes / HUGE_PAGE_BYTES <= (int64_t)suspect->faults;
+    uint32_t stack =
+        is_its_own ? allocation_sites_blame(&thread->allocations, &encoder->dictionary, bytes,
+                                            thread->faults_now,
+                                            bytes / (int64_t)suspect->faults > HUGE_PAGE_BYTES / 32)
+                   : EMPTY_STACK;
+    struct sample sample = is_earlier ? thread->earlier : thread->sample;
+    if (!stack || stack == sample.stack || (!is_earlier && stack == thread->python_stack)) {
+        encoder_add_growth(encoder, thread->row, bytes, is_earlier);
+        return;
+    }
+    sample.stack = stack;
+    sample.state = state_is_running(sample.state) ? sample.state : STATE_PYTHON;
+    sample.wait = EMPTY_STRING;
+    encoder_add_unseen_growth(encoder, thread->row, bytes, sample);
+}
+
+static void charge(struct memory_attribution *rss, struct thread_context *context,
+                   struct thread *thread, const struct suspect *suspect)
+{
+    int64_t bytes = suspect->attribute_bytes;
     thread->charged_faults = thread->faults;
     if (!bytes || thread->row == NO_ROW)
         return;
@@ -115,7 +152,7 @@ static void charge(struct memory_attribution *rss, struct thread_context *contex
         ((thread->has_left_task && (bytes < 0 || !has_task(thread->sample))) ||
          (!thread->has_left_task && sample_has_same_task(thread->earlier, thread->sample) &&
           state_is_running(thread->earlier.state) && !state_is_running(thread->sample.state)));
-    encoder_add_growth(&context->recorder->encoder, thread->row, bytes, is_earlier);
+    record_growth(context, thread, suspect, is_earlier);
     if (!is_earlier)
         settle_left_task(rss, thread);
     thread->held_bytes += bytes;
@@ -135,15 +172,31 @@ static void attribute(struct memory_attribution *rss, struct thread_context *con
     if (unexplained >= UNEXPLAINED_BYTES)
         blame_the_caller(rss, threads, unexplained);
     for (size_t i = 0; i < threads->count; i++)
-        charge(rss, context, threads->items[i], rss->suspects.items[i].attribute_bytes);
+        charge(rss, context, threads->items[i], &rss->suspects.items[i]);
 }
 
 static void look_at_cgroup(struct memory_attribution *rss, int64_t now_ns)
 {
     rss->next_cgroup_ns = now_ns + CGROUP_INTERVAL_NS;
-    rss->rss.limit_kib = cgroup_limit_bytes(&rss->cgroup) / (int64_t)KIB;
+    rss->cgroup_limit_kib = cgroup_limit_bytes(&rss->cgroup) / (int64_t)KIB;
     rss->oom_kills[0] = rss->oom_kills[1];
     rss->oom_kills[1] = cgroup_oom_kills(&rss->cgroup);
+}
+
+// True if one of them is importing a library.
+static bool note_stacks(const struct memory_attribution *rss, const struct recorder *recorder,
+                        const thread_list *threads)
+{
+    bool is_importing = false;
+    array_each(each, threads) {
+        struct thread *thread = *each;
+        if (thread->allocations.generation != recorder->generation)
+            thread->allocations = (struct allocation_sites){.generation = recorder->generation};
+        if (thread->ran_ns > rss->polled_ns && thread->python_stack)
+            allocation_sites_note(&thread->allocations, thread->python_stack);
+        is_importing |= thread->is_importing;
+    }
+    return is_importing;
 }
 
 void memory_attribution_poll(struct memory_attribution *rss, struct thread_context *context,
@@ -153,6 +206,7 @@ void memory_attribution_poll(struct memory_attribution *rss, struct thread_conte
     struct rss *known = &rss->rss;
     if (!resident_read(rss->statm_fd, &found))
         return;
+    bool is_importing = note_stacks(rss, context->recorder, watched);
     int64_t private_kib = found.private_bytes / (int64_t)KIB,
             shared_kib = found.shared_bytes / (int64_t)KIB;
     if (llabs(private_kib - known->private_kib) >= STEP_KIB) {
@@ -166,6 +220,10 @@ void memory_attribution_poll(struct memory_attribution *rss, struct thread_conte
     bool is_idle = rss->polled_ns && context->now_ns - rss->polled_ns >= SECOND;
     if (context->now_ns >= rss->next_cgroup_ns && !is_idle)
         look_at_cgroup(rss, context->now_ns);
+    known->limit_kib = rss->cgroup_limit_kib && rss->stated_limit_kib
+                           ? MIN(rss->cgroup_limit_kib, rss->stated_limit_kib)
+                           : rss->cgroup_limit_kib + rss->stated_limit_kib;
+    growth_watch_note(&rss->watch, context->now_ns, *known, is_importing);
     encoder_set_rss(&context->recorder->encoder, context->process_row, *known);
 
     array_each(thread, watched)

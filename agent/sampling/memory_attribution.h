@@ -3,13 +3,16 @@
 
 #include "counters/cgroup.h"
 #include "counters/growth.h"
+#include "counters/growth_watch.h"
 #include "counters/resident.h"
 #include "sampling/thread.h"
 
 struct memory_attribution {
     int statm_fd;
     struct cgroup cgroup;
-    struct rss rss;       // as last recorded
+    struct rss rss;                             // as last recorded
+    int64_t cgroup_limit_kib, stated_limit_kib; // 0 for none; the second is the owner's
+    struct growth_watch watch;
     int64_t mapped_bytes; // as last polled
     int64_t polled_ns, next_cgroup_ns;
     int64_t oom_kills[2];   // its cgroup's count at the last two looks, the older first

@@ -80,6 +80,8 @@ void recorder_flush(struct recorder *recorder)
     delivery.tally = &recorder->tally;
     delivery.deaths = recorder->attachments.deaths.items;
     delivery.n_deaths = recorder->attachments.deaths.count;
+    delivery.censuses = recorder->attachments.censuses.items;
+    delivery.n_censuses = recorder->attachments.censuses.count;
     delivery.sources = recorder->attachments.sources.items;
     delivery.n_sources = recorder->attachments.sources.count;
     delivery.notices = recorder->attachments.notices.items;

@@ -2,6 +2,7 @@
 
 #include "counters/process_counters.h"
 #include "counters/span_file.h"
+#include "model/memory_limit.h"
 #include "os/access.h"
 #include "sampling/exit_report.h"
 #include "sampling/gpu_attribution.h"
@@ -74,6 +75,7 @@ struct target *target_create(struct program *program, struct recorder *recorder,
     int64_t now_ns = clock_now_ns(recorder->clock);
     const struct target *parent = find_forking_parent(program, now_ns);
     memory_attribution_init(&target->rss, program->pid, parent ? &parent->rss : NULL);
+    target->rss.stated_limit_kib = memory_limit_find(program->info.labels.text).kib;
     process_counters_init(&target->counters, program->pid, parent ? &parent->counters : NULL,
                           now_ns);
     if (parent) {
@@ -113,6 +115,7 @@ void target_restate(struct target *target, const struct dictionary *from)
 {
     struct encoder *encoder = &target->context.recorder->encoder;
     uint32_t row = add_process_row(target);
+    target->rss.stated_limit_kib = memory_limit_find(target->program->info.labels.text).kib;
     if (from == &encoder->dictionary) {
         if (row == target->context.process_row)
             return;
@@ -152,6 +155,11 @@ void target_add_gpu_reading(struct target *target, struct reading reading)
 struct thread_context *target_context(struct target *target)
 {
     return &target->context;
+}
+
+struct growth_watch *target_growth(struct target *target)
+{
+    return &target->rss.watch;
 }
 
 bool target_may_have_spans(struct target *target)

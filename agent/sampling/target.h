@@ -30,6 +30,7 @@ void target_add_gpu_reading(struct target *target, struct reading reading);
 void target_restate(struct target *target, const struct dictionary *from);
 
 struct thread_context *target_context(struct target *target);
+struct growth_watch *target_growth(struct target *target);
 
 // Whether it may have made a file for spans since this was last true.
 bool target_may_have_spans(struct target *target);

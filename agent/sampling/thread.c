@@ -148,6 +148,7 @@ static void update_task(struct thread *thread, struct thread_context *context)
     struct found_task found = {.execution = thread->execution,
                                thread->kernel.tid == thread->kernel.pid};
     task_find(&context->tasks, context->reader, &found);
+    thread->is_importing = found.is_importing;
     if (!context->reader->is_torn)
         follow_training(thread, context, found.phase);
     if (found.is_default && context->shared_task.execution) {

@@ -5,6 +5,7 @@
 #include "cpython/thread_names.h"
 #include "frameworks/tasks.h"
 #include "os/kernel_thread.h"
+#include "sampling/allocation_sites.h"
 #include "sampling/asyncio_runs.h"
 #include "sampling/code_origin.h"
 #include "sampling/native_sampler.h"
@@ -91,7 +92,10 @@ struct thread {
     struct sample earlier; // before that look
     bool has_left_task;
     uint64_t faults, charged_faults, faults_read_cpu_ns;
-    int64_t held_bytes; // what it has added within its task
+    int64_t held_bytes;  // what it has added within its task
+    uint64_t faults_now; // in the moment after its stack was read
+    struct allocation_sites allocations;
+    bool is_importing;
 };
 typedef ARRAY(struct thread *) thread_list;
 

@@ -205,6 +205,15 @@ void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report)
         uplink->world.send(uplink->world.context, &request);
 }
 
+void uplink_report_heaps(struct uplink *uplink, Wire__HeapReport *report)
+{
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_HEAP_REPORT;
+    request.heap_report = report;
+    if (uplink_is_connected(uplink))
+        uplink->world.send(uplink->world.context, &request);
+}
+
 static void adopt(struct uplink *uplink, const Wire__Plan *plan)
 {
     static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};

@@ -50,6 +50,7 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
 void uplink_announce(struct uplink *uplink);
 // It is lost if there is no connection.
 void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report);
+void uplink_report_heaps(struct uplink *uplink, Wire__HeapReport *report);
 // Says goodbye once everything is delivered. The coordinator answers with RELEASE.
 void uplink_leave(struct uplink *uplink);
 

@@ -154,6 +154,20 @@ static void handle_trace_report(struct cluster *cluster, connection_id connectio
     cluster->events.traced(cluster->events.context, node, report);
 }
 
+static bool handle_heap_report(struct cluster *cluster, connection_id connection,
+                               const Wire__HeapReport *report, struct error *refusal)
+{
+    struct node *node = node_table_find(&cluster->table, connection);
+    if (!intake_check_censuses(report->censuses, report->n_censuses, refusal))
+        return false;
+    if (node && node->heap && node->heap->id == report->id) {
+        node->heap = NULL;
+        cluster->is_awaited = true;
+        cluster->events.counted(cluster->events.context, node, report);
+    }
+    return true;
+}
+
 static void answer_probe(struct cluster *cluster, connection_id connection,
                          const Wire__Probe *request, int64_t now_ns)
 {
@@ -182,6 +196,8 @@ static bool dispatch(struct cluster *cluster, connection_id connection,
     case WIRE__REQUEST__BODY_TRACE_REPORT:
         handle_trace_report(cluster, connection, request->trace_report);
         return true;
+    case WIRE__REQUEST__BODY_HEAP_REPORT:
+        return handle_heap_report(cluster, connection, request->heap_report, refusal);
     default:
         return FAIL(refusal, "this coordinator is too old for that request");
     }
@@ -285,6 +301,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.wants_whole_source = settings->source == SOURCE_WHOLE;
     plan.wants_dump = node->owes_dump;
     plan.trace = (Wire__TraceOrder *)node->trace;
+    plan.heap = (Wire__HeapOrder *)node->heap;
     plan.native = settings->native;
     plan.cpu_budget = settings->cpu_budget;
     plan.labels = (char *)settings->labels.text;

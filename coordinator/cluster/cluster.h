@@ -9,8 +9,9 @@ struct cluster_events {
     void (*reply)(void *context, connection_id connection, const Wire__Reply *reply);
     void (*node_changed)(void *context, const char *node, const char *change);      // in words
     void (*dumped)(void *context, const struct node *node, const Wire__Dump *dump); // may be null
-    // Only after an order to trace.
+    // These two come only after an order.
     void (*traced)(void *context, const struct node *node, const Wire__TraceReport *report);
+    void (*counted)(void *context, const struct node *node, const Wire__HeapReport *report);
 };
 
 struct cluster;
@@ -33,7 +34,7 @@ MUST_CHECK bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct e
 bool cluster_is_awaited(const struct cluster *cluster);
 
 const struct run_settings *cluster_settings(const struct cluster *cluster);
-// For SUSPEND, RESUME, FLUSH, CHANGE, DUMP and TRACE. The settings come into force with it.
+// For SUSPEND, RESUME, FLUSH, CHANGE, DUMP, TRACE and HEAP. The settings come into force with it.
 MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                                    const struct run_settings *settings, struct order *order,
                                    struct error *error);

@@ -7,6 +7,9 @@
 #define MAX_NAME_SIZE 255
 #define MAX_DEATHS 16384  // more than fit in an agent's batch
 #define MAX_SOURCES 16384 // the same
+#define MAX_CENSUSES 256
+#define MAX_CENSUS_TYPES 4096
+#define MAX_CENSUS_HOLDERS 256
 #define MAX_PATH_SIZE (8 * KIB)
 #define MAX_COUNT (UINT64_C(1) << 40)
 #define MAX_BATCH_SIZE (16 * MIB) // expanded; an agent aims for 2 MiB
@@ -30,6 +33,16 @@ bool intake_check_poll(const Wire__Poll *poll, struct error *error)
            FAIL(error, "a node's names may have at most %d bytes", MAX_NAME_SIZE);
 }
 
+bool intake_check_censuses(Wire__Census *const *censuses, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i == MAX_CENSUSES || !censuses[i]->process || !is_time(censuses[i]->time_ns) ||
+            censuses[i]->n_types > MAX_CENSUS_TYPES || censuses[i]->n_holders > MAX_CENSUS_HOLDERS)
+            return FAIL(error,
+                        "there are too many censuses, or one is too large or has no process");
+    return true;
+}
+
 bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
 {
     const Wire__Tally *tally = delivery->tally;
@@ -48,6 +61,8 @@ bool intake_check_delivery(const Wire__Delivery *delivery, struct error *error)
             strlen(delivery->sources[i]->path) > MAX_PATH_SIZE ||
             strlen(delivery->sources[i]->commit) > MAX_NAME_SIZE)
             return FAIL(error, "a batch has too many source files, or one with too long a name");
+    if (!intake_check_censuses(delivery->censuses, delivery->n_censuses, error))
+        return false;
     if (delivery->n_deaths > MAX_DEATHS)
         return FAIL(error, "a batch may report at most %d deaths", MAX_DEATHS);
     for (size_t i = 0; i < delivery->n_deaths; i++)

@@ -8,3 +8,5 @@ MUST_CHECK bool intake_check_delivery(const Wire__Delivery *delivery, struct err
 MUST_CHECK bool intake_check_dump(const Wire__Dump *dump, struct error *error);
 // False if the four times cannot be one exchange's.
 MUST_CHECK bool intake_measure_clock(const Wire__Probe *times, struct clock_probe *probe);
+MUST_CHECK bool intake_check_censuses(Wire__Census *const *censuses, size_t count,
+                                      struct error *error);

@@ -25,6 +25,7 @@ struct node {
     bool has_exceptions; // processes that are singled out
     bool owes_dump;
     const Wire__TraceOrder *trace; // that it has yet to report on, which an order owns; or null
+    const Wire__HeapOrder *heap;   // the same
     uint64_t plan_version;
     uint64_t obeyed_version; // all from before that plan is stored
     int64_t plan_due_ns;     // 0 if none is owed

@@ -77,10 +77,12 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
         node->owes_dump |= is_dump;
         if (command->trace && node->candidate.is_present)
             node->trace = order->trace = command->trace;
+        if (command->heap && node->candidate.is_present)
+            node->heap = order->heap = command->heap;
         // A node that is long gone would otherwise spoil every later command.
         if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
-            array_push(&order->duties,
-                       (struct duty){node, node->plan_version, is_dump || command->trace});
+            array_push(&order->duties, (struct duty){node, node->plan_version,
+                                                     is_dump || command->trace || command->heap});
     }
     map_fini(&with_pid);
     return is_sound;
@@ -88,8 +90,10 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
 
 void order_fini(struct order *order)
 {
-    array_each(duty, &order->duties)
+    array_each(duty, &order->duties) {
         duty->node->trace = duty->node->trace == order->trace ? NULL : duty->node->trace;
+        duty->node->heap = duty->node->heap == order->heap ? NULL : duty->node->heap;
+    }
     array_fini(&order->duties);
 }
 

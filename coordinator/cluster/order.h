@@ -6,13 +6,14 @@
 struct duty {
     struct node *node;
     uint64_t plan_version;
-    bool awaits_answer; // a dump, or the report of a trace
+    bool awaits_answer; // a dump or a report
 };
 
 // Zeroed is empty.
 struct order {
     ARRAY(struct duty) duties;
     const Wire__TraceOrder *trace; // the command's, which must outlive the order; or null
+    const Wire__HeapOrder *heap;   // the same
 };
 
 // Carries out SUSPEND or RESUME, and for any verb renews the plans of the nodes that the command

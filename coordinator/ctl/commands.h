@@ -5,6 +5,7 @@ int command_diff(char **argv);
 int command_dump(char **argv);
 int command_export(char **argv);
 int command_flush(char **argv);
+int command_heap(char **argv);
 int command_merge(char **argv);
 int command_pause(char **argv);
 int command_record(char **argv);

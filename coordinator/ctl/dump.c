@@ -1,19 +1,11 @@
 #include "ctl/commands.h"
 
-#include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "ctl/local_agent.h"
 #include "ctl/remote.h"
 #include "export/dump_groups.h"
 #include "facts/stack_class.h"
-#include "wire/message.h"
-
-#include <inttypes.h>
-#include <spawn.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define MEMBERS_SHOWN 3
 
@@ -152,43 +144,12 @@ static int conclude(const cJSON *json, const struct dump_flags *flags)
                : EXIT_DONE;
 }
 
-// Only an agent can read a process. One that fails has said why.
-static int run_agent(const integer_list *pids, int output_fd)
-{
-    char program[PATH_MAX];
-    struct buffer list = {0};
-    path_beside_program("profagent", program);
-    array_each(pid, pids)
-        buffer_format(&list, "%s%" PRId64, list.size ? "," : "", *pid);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-    pid_t agent;
-    int status = -1,
-        failure =
-            posix_spawn(&agent, program, &actions, NULL,
-                        (char *[]){program, "--dump", "--pid", (char *)list.bytes, NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    buffer_fini(&list);
-    if (failure)
-        log_line("cannot run %s: %s; install it beside profctl", program, strerror(failure));
-    else
-        waitpid(agent, &status, 0);
-    return status ? EXIT_FAILED : EXIT_DONE;
-}
-
 static int dump_here(const struct dump_flags *flags, cJSON **json)
 {
-    int fd = memfd_create("dump", MFD_CLOEXEC), status = run_agent(&flags->pids, fd);
-    struct buffer bytes = {0};
     struct arena arena = {0};
     const Wire__Dump *dump =
-        lseek(fd, 0, SEEK_SET) == 0 && file_read_all(fd, MAX_MESSAGE_SIZE, &bytes)
-            ? message_unpack(&wire__dump__descriptor, bytes.bytes, bytes.size, &arena)
-            : NULL;
-    if (status == EXIT_DONE && !dump)
-        status = log_failure(&(struct error){"profagent's answer is damaged"}, EXIT_FAILED);
-    if (status == EXIT_DONE) {
+        local_agent_ask("--dump", &flags->pids, NULL, &wire__dump__descriptor, &arena);
+    if (dump) {
         struct machine machine;
         struct dump_groups *dump_groups = dump_groups_create(NULL, 0);
         machine_identify(&machine);
@@ -198,9 +159,7 @@ static int dump_here(const struct dump_flags *flags, cJSON **json)
         dump_groups_destroy(dump_groups);
     }
     arena_fini(&arena);
-    buffer_fini(&bytes);
-    close(fd);
-    return status;
+    return dump ? EXIT_DONE : EXIT_FAILED;
 }
 
 static int dump_cluster(const struct dump_flags *flags, cJSON **json)
@@ -208,16 +167,7 @@ static int dump_cluster(const struct dump_flags *flags, cJSON **json)
     struct arena arena = {0};
     Wire__Command command = remote_command(WIRE__VERB__DUMP, &flags->nodes, &flags->pids, &arena);
     command.timeout_ns = flags->timeout_ns;
-    struct remote *remote;
-    const Wire__Answer *answer;
-    struct error error;
-    int status = remote_open(&flags->remote, &remote);
-    if (status == EXIT_DONE &&
-        !(remote_ask(remote, &command, &answer, &error) && answer_summary(answer, json, &error)))
-        status = log_failure(&error, EXIT_FAILED);
-    else if (status == EXIT_DONE)
-        answer_add_unconfirmed(answer, *json);
-    remote_close(remote);
+    int status = remote_gather(&flags->remote, &command, json);
     arena_fini(&arena);
     return status;
 }

@@ -11,6 +11,7 @@ static const struct {
     {"status", command_status, "show the nodes and processes of the running coordinator"},
     {"top", command_top, "watch what the cluster is doing"},
     {"dump", command_dump, "print every thread's stack now, like ones together"},
+    {"heap", command_heap, "say what fills a process's memory, and what holds it"},
     {"trace", command_trace, "have PyTorch trace its operators and kernels for a few steps"},
     {"pause", command_pause, "stop sampling for now"},
     {"resume", command_resume, "sample again"},

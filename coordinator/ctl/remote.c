@@ -170,3 +170,18 @@ void answer_add_unconfirmed(const Wire__Answer *answer, cJSON *object)
     for (size_t i = 0; i < answer->n_unconfirmed; i++)
         cJSON_AddItemToArray(names, cJSON_CreateString(answer->unconfirmed[i]));
 }
+
+int remote_gather(const struct remote_flags *flags, Wire__Command *command, cJSON **answers)
+{
+    struct remote *remote;
+    const Wire__Answer *answer;
+    struct error error;
+    int status = remote_open(flags, &remote);
+    if (status == EXIT_DONE &&
+        !(remote_ask(remote, command, &answer, &error) && answer_summary(answer, answers, &error)))
+        status = log_failure(&error, EXIT_FAILED);
+    else if (status == EXIT_DONE)
+        answer_add_unconfirmed(answer, *answers);
+    remote_close(remote);
+    return status;
+}

@@ -39,3 +39,5 @@ MUST_CHECK bool remote_ask(struct remote *remote, Wire__Command *command,
 // The caller owns `*summary`.
 MUST_CHECK bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *error);
 void answer_add_unconfirmed(const Wire__Answer *answer, cJSON *object);
+// All of those, for one command that the nodes answer. Returns the exit status.
+int remote_gather(const struct remote_flags *flags, Wire__Command *command, cJSON **answers);

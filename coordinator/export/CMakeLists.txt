@@ -1,7 +1,7 @@
 generate_messages(messages export perfetto pprof)
 add_module(export
   SOURCES chrome.c curves.c dataset.c downsample.c dump_groups.c export.c findings.c flamegraph.c
-          fold.c gzip.c html.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
+          fold.c gzip.c heaps.c html.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
           split.c steps.c summary.c tasks_csv.c timeline.c top_snapshot.c traced_gpus.c tracks.c ${messages}
   USES codec common facts findings json model query rules wire
   LIBRARIES PkgConfig::zlib)

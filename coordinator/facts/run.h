@@ -75,6 +75,12 @@ struct listed_process {
 };
 typedef ARRAY(struct listed_process) listed_processes;
 
+struct census_row {
+    int64_t id, node, time_ns, private_bytes;
+    struct listed_process process;
+};
+typedef ARRAY(struct census_row) census_rows;
+
 struct last_stack {
     uint32_t tid;
     const char *thread, *task, *state;

@@ -5,9 +5,11 @@
 // These look at one job, and the first for a hang. Jobs share their nodes' cores, so those are
 // looked at for all at once.
 static rule *const causes[] = {
-    find_hang,       find_training,       find_memory,          find_stragglers,
-    find_slow_ranks, find_gil_contention, find_held_event_loop, find_serialization,
-    find_idleness,   find_gpu_starvation, find_hotspot,
+    find_hang,          find_training,       find_spilling,
+    find_leaks,         find_memory_peak,    find_stragglers,
+    find_slow_ranks,    find_gil_contention, find_held_event_loop,
+    find_serialization, find_idleness,       find_gpu_starvation,
+    find_hotspot,
 };
 
 // An agent may have slowed down, and the rate may have been set anew.
@@ -36,7 +38,8 @@ static void find_causes(struct analysis *analysis)
     run_stats_init(&stats, analysis->profile);
     run_stats_complete(&stats, analysis->coverage);
     analysis->stats = &stats;
-    analysis->trainers = analysis->has_training_cause = 0;
+    analysis->trainers = analysis->has_training_cause = analysis->is_spilling = 0;
+    analysis->leaked_kib = 0;
     analysis->sites = &analysis->profile->sites;
     analysis->counts_waits =
         !stats.has_workers &&

@@ -9,27 +9,16 @@
 #define MAX_CHANGES (1 << 21)
 #define RISES_SEARCHED 8
 #define SLACK 0.1
-#define MAX_ALLOCATORS 32
-#define ALLOCATOR_FACTOR 10
+#define LINES_WEIGHED 8
+#define MIN_SHARE_OF_A_LINE 0.5
 
 struct change {
     int64_t time_ns, kib;
-    uint32_t stack, earlier_stack; // the thread's, then and before
-    uint32_t group, task;
-    bool is_running;
-};
-
-// A stack that was caught running as memory rose.
-struct allocator {
-    uint32_t stack;
-    int64_t kib, count;
+    uint32_t stack, group, task;
 };
 
 struct history {
-    struct profile *profile;
     ARRAY(struct change) changes;
-    ARRAY(uint32_t) last_stacks; // by thread
-    ARRAY(struct allocator) allocators;
 };
 
 static int by_time(const void *a, const void *b)
@@ -90,94 +79,19 @@ static void settle(struct history *history)
 static void add_change(void *context, const struct observation *seen)
 {
     struct history *history = context;
-    array_extend_to(&history->last_stacks, seen->thread);
-    uint32_t earlier_stack = history->last_stacks.items[seen->thread];
-    history->last_stacks.items[seen->thread] = seen->sample.stack;
     if (!seen->growth_kib)
         return;
-    struct change change = {seen->time.end_ns,
-                            seen->growth_kib,
-                            seen->sample.stack,
-                            earlier_stack,
-                            tally_group(seen->group, seen->sample.task_source),
-                            seen->sample.task,
-                            state_is_running(seen->sample.state)};
+    struct change change = {seen->time.end_ns, seen->growth_kib, seen->sample.stack,
+                            tally_group(seen->group, seen->sample.task_source), seen->sample.task};
     array_push(&history->changes, change);
     if (history->changes.count % MAX_CHANGES == 0)
         settle(history);
 }
 
-static int by_amount(const void *a, const void *b)
-{
-    const struct allocator *first = a, *second = b;
-    int order = COMPARE(second->kib, first->kib);
-    return order ? order : COMPARE(first->stack, second->stack);
-}
-
-static void find_allocators(struct history *history)
-{
-    struct intern stacks = {0};
-    array_each(rise, &history->changes) {
-        if (!rise->is_running)
-            continue;
-        uint32_t index = intern_add(&stacks, &rise->stack, sizeof rise->stack);
-        array_extend_to(&history->allocators, index);
-        struct allocator *allocator = &history->allocators.items[index];
-        *allocator =
-            (struct allocator){rise->stack, allocator->kib + rise->kib, allocator->count + 1};
-    }
-    array_sort(&history->allocators, by_amount);
-    history->allocators.count = MIN(history->allocators.count, MAX_ALLOCATORS);
-    intern_fini(&stacks);
-}
-
-// By their lines in the function where they part; 0 if they do not part within one of the job's.
-static int compare_in_source(struct profile *profile, uint32_t a, uint32_t b)
-{
-    const struct dictionary *dictionary = &profile->dictionary;
-    uint32_t below_a = EMPTY_STACK, below_b = EMPTY_STACK;
-    while (a != b) {
-        if (a > b)
-            a = dictionary_stack(dictionary, below_a = a).parent;
-        else
-            b = dictionary_stack(dictionary, below_b = b).parent;
-    }
-    if (!below_a || !below_b || stack_classes_find(&profile->sites.classes, below_a).own != below_a)
-        return 0;
-    struct frame first = dictionary_frame(dictionary, dictionary_stack(dictionary, below_a).frame);
-    struct frame second = dictionary_frame(dictionary, dictionary_stack(dictionary, below_b).frame);
-    return first.function == second.function ? COMPARE(first.line, second.line) : 0;
-}
-
-// Whether the thread may have passed through `stack` unseen on its way to the rise's.
-static bool lies_on_the_way(struct profile *profile, uint32_t stack, const struct change *rise)
-{
-    int before = compare_in_source(profile, stack, rise->stack);
-    bool is_after_earlier = compare_in_source(profile, rise->earlier_stack, stack) < 0;
-    int direction = compare_in_source(profile, rise->earlier_stack, rise->stack);
-    // A wait takes no memory, and the look before may have found it in the loop's last round.
-    if (!rise->is_running || !before)
-        return before;
-    if (!direction)
-        return before < 0 && !stack_classes_find(&profile->sites.classes, rise->earlier_stack).own;
-    return direction < 0 ? before < 0 && is_after_earlier : before < 0 || is_after_earlier;
-}
-
-// A quick allocation is mostly seen from the line after it, and only now and then in the act.
-static uint32_t find_allocating_stack(struct history *history, const struct change *rise,
-                                      int64_t each_kib)
-{
-    array_each(allocator, &history->allocators)
-        if (allocator->kib / allocator->count * ALLOCATOR_FACTOR >= each_kib &&
-            lies_on_the_way(history->profile, allocator->stack, rise))
-            return allocator->stack;
-    return rise->stack;
-}
-
 int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct time_range time,
                             struct line_sums *sums)
 {
-    struct history history = {.profile = profile};
+    struct history history = {0};
     struct map by_task = {0};
     int64_t most_kib = 0;
     struct time_range read = {MAX(time.start_ns, time.end_ns - MAX_READ_NS), time.end_ns};
@@ -189,12 +103,10 @@ int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct ti
                                          &history,
                                          .sample = add_change});
     settle(&history);
-    find_allocators(&history);
     array_each(rise, &history.changes) {
-        uint32_t site = code_sites_find(
-            &profile->sites,
-            find_allocating_stack(&history, rise, rise->is_running ? rise->kib : 0));
-        if (!rise->kib || code_sites_get(&profile->sites, site).activity == ACTIVITY_IMPORTING)
+        uint32_t site = code_sites_find(&profile->sites, rise->stack);
+        struct code_site found = code_sites_get(&profile->sites, site);
+        if (!rise->kib || found.activity == ACTIVITY_IMPORTING || found.phase == PHASE_COMPILE)
             continue;
         line_sums_add(sums,
                       (struct line_part){site, rise->group, (double)rise->kib * bytes_per_kib});
@@ -205,7 +117,25 @@ int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct ti
     }
     map_fini(&by_task);
     array_fini(&history.changes);
-    array_fini(&history.last_stacks);
-    array_fini(&history.allocators);
     return most_kib;
+}
+
+struct top_line retained_memory_top(const struct line_sums *sums, struct analysis *analysis)
+{
+    struct top_line tops[LINES_WEIGHED] = {0};
+    size_t count = line_sums_rank(sums, analysis->sites, COUNT_OF(tops), tops);
+    double in_lines = 0;
+    struct top_line best = {0};
+    for (const struct top_line *top = tops; top < tops + count; top++) {
+        if (top->site.frame == top->site.function)
+            continue;
+        best = best.amount > 0 ? best : *top;
+        in_lines += top->amount;
+    }
+    // What was put on a function alone is taken to be like what was caught at a line.
+    if (best.amount >= MIN_SHARE_OF_A_LINE * in_lines && best.amount >= tops->amount / 3)
+        return best;
+    struct top_line top = tops[0];
+    top.site.frame = top.site.function;
+    return top;
 }

@@ -10,7 +10,8 @@
 #define WEIGHT_OF_DANGER 3.0
 #define WEIGHT_OF_LOSS 2.5
 #define WEIGHT_OF_TRAINING 2.0 // plus half the share: steps show a cause, and the rest its symptoms
-#define WEIGHT_OF_CAUSE 1.0    // plus the share of the time that it costs
+#define WEIGHT_OF_LEAK 1.95
+#define WEIGHT_OF_CAUSE 1.0 // plus the share of the time that it costs
 // Below that come what is merely so, such as a hotspot, by its share; and last of all:
 #define WEIGHT_OF_REMARK 0.0
 
@@ -26,15 +27,16 @@ struct analysis {
     double tick_seconds;
     double work_seconds; // the sum of all that is_work()
     size_t trainers;     // threads whose steps have been judged
-    bool has_training_cause, has_hung;
+    bool has_training_cause, has_hung, is_spilling;
+    double leaked_kib; // by the process that leaks most
     bool wants_only_hangs;
 };
 
 typedef void rule(struct analysis *analysis);
 rule find_deaths, find_gaps;
 rule find_cpu_starvation, find_gil_contention, find_gpu_starvation, find_hang, find_held_event_loop,
-    find_hotspot, find_idleness, find_memory, find_serialization, find_slow_ranks, find_stragglers,
-    find_training;
+    find_hotspot, find_idleness, find_leaks, find_memory_peak, find_serialization, find_slow_ranks,
+    find_spilling, find_stragglers, find_training;
 
 // In rules.c.
 

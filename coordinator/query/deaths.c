@@ -115,11 +115,17 @@ void death_describe_cause(const struct death *death, struct buffer *text)
         buffer_format(text, "killed by signal %u", death->code);
 }
 
-void death_describe(const struct death *death, struct buffer *text)
+void death_describe_process(const struct death *death, struct buffer *text)
 {
     const struct listed_process *process = &death->process;
-    buffer_format(text, "%s%s%s (pid %u) at %.1f s: ", process->role, *process->title ? " " : "",
+    buffer_format(text, "%s%s%s (pid %u) at %.1f s", process->role, *process->title ? " " : "",
                   process->title, process->pid, seconds_from_ns(MAX(death->time_ns, 0)));
+}
+
+void death_describe(const struct death *death, struct buffer *text)
+{
+    death_describe_process(death, text);
+    buffer_append_text(text, ": ");
     death_describe_cause(death, text);
     buffer_format(text, ", with %.0f MiB resident", (double)death->resident_kib / KIB);
     if (death->limit_kib)

@@ -20,6 +20,7 @@ MUST_CHECK bool deaths_find_process(const struct profile *profile, const struct 
 
 // Frameworks end their idle workers with signals, and users their programs with Ctrl-C.
 bool death_is_alarming(const struct death *death);
-// Append to `text`: "killed by SIGKILL", and a sentence that starts with the process.
+// Append to `text`: "killed by SIGKILL"; the process and the time; and a sentence with both.
 void death_describe_cause(const struct death *death, struct buffer *text);
+void death_describe_process(const struct death *death, struct buffer *text);
 void death_describe(const struct death *death, struct buffer *text);

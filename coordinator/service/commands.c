@@ -2,6 +2,7 @@
 #include "service/state.h"
 
 #include "common/text.h"
+#include "export/heaps.h"
 #include "export/top_snapshot.h"
 #include "wire/message.h"
 
@@ -33,7 +34,7 @@ static void caller_fini(struct caller *caller)
 {
     order_fini(&caller->order);
     dump_groups_destroy(caller->dump_groups);
-    cJSON_Delete(caller->trace_report);
+    cJSON_Delete(caller->report);
     arena_fini(&caller->arena);
 }
 
@@ -136,7 +137,7 @@ static void send_outcomes(struct service *service)
             continue;
         caller->stage = HAS_OUTCOME;
         service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
-        if (caller->dump_groups || caller->trace_report) {
+        if (caller->dump_groups || caller->report) {
             server_refuse(service->server, caller->connection, "the run has ended");
             continue;
         }
@@ -178,8 +179,8 @@ static void send_without_reading(struct service *service, const struct caller *c
         cJSON *json = dump_groups_to_json(caller->dump_groups);
         compress_summary(json, &answer);
         cJSON_Delete(json);
-    } else if (caller->trace_report) {
-        compress_summary(caller->trace_report, &answer);
+    } else if (caller->report) {
+        compress_summary(caller->report, &answer);
     }
     send_summary(service, caller, &answer);
     buffer_fini(&answer);
@@ -198,7 +199,7 @@ void commands_attend(struct service *service)
             (order_is_pending(&caller->order) && now_ns < caller->deadline_ns))
             continue;
         caller->stage = AWAITS_SUMMARY;
-        if (caller->command->brief || caller->dump_groups || caller->trace_report) {
+        if (caller->command->brief || caller->dump_groups || caller->report) {
             send_without_reading(service, caller);
             dismiss(service, i);
         }
@@ -231,15 +232,23 @@ static void send_chunk(struct service *service, connection_id connection,
 
 static bool begin_trace(const struct service *service, struct caller *caller, struct error *error)
 {
-    if (caller->command->verb != WIRE__VERB__TRACE || !caller->command->trace)
-        return FAIL(error, "only the command to trace has an order to, and it must");
     array_each(other, &service->callers)
-        if (other->trace_report)
+        if (other->command->trace)
             return FAIL(error, "another trace is under way");
-    caller->trace_report = cJSON_CreateObject();
-    cJSON_AddNumberToObject(caller->trace_report, "traced", 0);
-    cJSON_AddArrayToObject(caller->trace_report, "problems");
-    cJSON_AddStringToObject(caller->trace_report, "path", recording_folder(service->recording));
+    caller->report = cJSON_CreateObject();
+    cJSON_AddNumberToObject(caller->report, "traced", 0);
+    cJSON_AddArrayToObject(caller->report, "problems");
+    cJSON_AddStringToObject(caller->report, "path", recording_folder(service->recording));
+    return true;
+}
+
+static bool begin_censuses(const struct service *service, struct caller *caller,
+                           struct error *error)
+{
+    array_each(other, &service->callers)
+        if (other->command->heap)
+            return FAIL(error, "another 'profctl heap' is under way");
+    caller->report = heaps_create();
     return true;
 }
 
@@ -251,12 +260,17 @@ static bool take_command(struct service *service, const Wire__Command *command,
     caller->deadline_ns = service_time_ns(service) + timeout_ns;
     if (service->callers.count == MAX_CALLERS)
         return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
-    if ((unsigned)command->verb > WIRE__VERB__TRACE)
+    if ((unsigned)command->verb > WIRE__VERB__HEAP)
         return FAIL(error, "this coordinator is too old for that command");
     if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
         return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
     if (!(caller->command = message_copy(&command->base, &caller->arena)))
         return FAIL(error, "the command is too large");
+    if ((command->verb == WIRE__VERB__TRACE) != (command->trace != NULL) ||
+        (command->verb == WIRE__VERB__HEAP) != (command->heap != NULL))
+        return FAIL(
+            error,
+            "a command to trace or to count objects needs its order, and no other may have one");
     if (command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__TOP)
         return true;
     if (command->verb == WIRE__VERB__FINISH) {
@@ -268,8 +282,8 @@ static bool take_command(struct service *service, const Wire__Command *command,
         return FAIL(error, "the run is stopping");
     if (command->verb == WIRE__VERB__DUMP)
         caller->dump_groups = dump_groups_create(caller->command->pids, command->n_pids);
-    if ((command->verb == WIRE__VERB__TRACE || command->trace) &&
-        !begin_trace(service, caller, error))
+    if ((command->trace && !begin_trace(service, caller, error)) ||
+        (command->heap && !begin_censuses(service, caller, error)))
         return false;
     struct run_settings settings = *cluster_settings(service->cluster);
     return (command->verb != WIRE__VERB__CHANGE ||
@@ -303,18 +317,26 @@ void commands_take_trace_report(void *context, const struct node *node,
                                 const Wire__TraceReport *report)
 {
     array_each(caller, &((struct service *)context)->callers) {
-        if (!caller->trace_report || !order_accept_answer(&caller->order, node))
+        if (!caller->command->trace || !order_accept_answer(&caller->order, node))
             continue;
-        cJSON *traced = cJSON_GetObjectItem(caller->trace_report, "traced");
+        cJSON *traced = cJSON_GetObjectItem(caller->report, "traced");
         cJSON_SetNumberHelper(traced, traced->valuedouble + report->traced);
         for (size_t i = 0; i < MIN(report->n_problems, MAX_TRACE_PROBLEMS); i++) {
             struct error line;
             error_format(&line, "node %.100s: %s", node->row.name, report->problems[i]);
             text_make_printable(line.text);
-            cJSON_AddItemToArray(cJSON_GetObjectItem(caller->trace_report, "problems"),
+            cJSON_AddItemToArray(cJSON_GetObjectItem(caller->report, "problems"),
                                  cJSON_CreateString(line.text));
         }
     }
+}
+
+void commands_take_heap_report(void *context, const struct node *node,
+                               const Wire__HeapReport *report)
+{
+    array_each(caller, &((struct service *)context)->callers)
+        if (caller->command->heap && order_accept_answer(&caller->order, node))
+            heaps_add_report(caller->report, node->row.name, report);
 }
 
 void commands_forget_caller(struct service *service, connection_id connection)

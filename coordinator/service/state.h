@@ -31,7 +31,7 @@ struct caller {
     struct arena arena;
     const Wire__Command *command;    // in that
     struct dump_groups *dump_groups; // for a dump
-    cJSON *trace_report;             // for a trace
+    cJSON *report;                   // for a trace, or heaps
 };
 
 struct service {
@@ -85,5 +85,7 @@ void commands_attend(struct service *service);
 void commands_take_dump(void *context, const struct node *node, const Wire__Dump *dump);
 void commands_take_trace_report(void *context, const struct node *node,
                                 const Wire__TraceReport *report);
+void commands_take_heap_report(void *context, const struct node *node,
+                               const Wire__HeapReport *report);
 void commands_forget_caller(struct service *service, connection_id connection);
 void commands_fini(struct service *service);

@@ -22,4 +22,7 @@ INSERT INTO main.task_sums
 SELECT t.window_id + move.window_id, t.process + move.process, name, wall_ns
 FROM part.task_sums t, move WHERE t.window_id IN (SELECT id FROM leaves);
 
+INSERT INTO main.censuses
+SELECT NULL, c.process + move.process, run_ns + move.ns, private_bytes, data FROM part.censuses c, move;
+
 DROP TABLE leaves;

@@ -42,9 +42,10 @@ static void drop_all_but_windows(struct recording *recording, int64_t before_ns)
               "DELETE FROM last_stacks WHERE death IN (SELECT id FROM deaths WHERE run_ns < ?)",
               cutoff);
     sql_write(recording, "DELETE FROM deaths WHERE run_ns < ?", cutoff);
+    sql_write(recording, "DELETE FROM censuses WHERE run_ns < ?", cutoff);
     sql_write(recording,
               "DELETE FROM processes WHERE NOT alive AND listed_until_ns < ?"
-              "  AND id NOT IN (SELECT process FROM deaths)",
+              "  AND id NOT IN (SELECT process FROM deaths UNION SELECT process FROM censuses)",
               cutoff);
     sql_write(recording,
               "DELETE FROM ray_tasks WHERE max(submitted_ns, end_ns) - "

@@ -35,6 +35,11 @@ CREATE VIEW tasks AS SELECT process, name, sum(wall_ns) AS wall_ns FROM task_sum
 
 CREATE INDEX ray_tasks_by_time ON ray_tasks (start_ns);
 
+-- The data is a Census of link.proto, compressed with zstd.
+CREATE TABLE censuses (
+  id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, run_ns INTEGER,
+  private_bytes INTEGER, data BLOB);
+
 -- Without the hidden ones.
 CREATE VIEW labels (process, key, value) AS
   WITH RECURSIVE split (process, pair, rest) AS (

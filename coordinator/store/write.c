@@ -1,6 +1,7 @@
 // Settings, batches and probes on their way in.
 #include "store/recording.h"
 
+#include "store/censuses.h"
 #include "store/deaths.h"
 #include "store/sources.h"
 #include "store/sql.h"
@@ -109,6 +110,8 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
     lost += !agent->segment || !append_batch(recording, agent, delivery);
     for (size_t i = 0; i < delivery->n_deaths; i++)
         recording_add_death(recording, agent, delivery, delivery->deaths[i]);
+    for (size_t i = 0; i < delivery->n_censuses; i++)
+        recording_add_census(recording, agent, delivery, delivery->censuses[i]);
     for (size_t i = 0; i < MIN(delivery->n_notices, MAX_NOTICES); i++)
         sql_write(recording,
                   "INSERT OR IGNORE INTO notices SELECT ?1, substr(?2, 1, 500)"

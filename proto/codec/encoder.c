@@ -68,9 +68,10 @@ void encoder_amend(struct encoder *encoder, uint32_t thread, uint32_t stack)
     struct encoder_track *track = track_of(encoder, thread);
     if (!track->changes.count && track->current.stack != stack)
         array_push(&track->changes, (struct encoder_change){.sample = track->current});
-    track->current.stack = stack;
     for (size_t i = track->draft; i < track->changes.count; i++)
-        track->changes.items[i].sample.stack = stack;
+        if (i == track->draft || track->changes.items[i].sample.stack == track->current.stack)
+            track->changes.items[i].sample.stack = stack;
+    track->current.stack = stack;
 
     const struct encoder_change *last =
         track->changes.count > 1 ? array_last(&track->changes) : NULL;
@@ -94,13 +95,47 @@ static bool add_up(int32_t *sum_kib, int32_t kib)
     return can;
 }
 
+static int32_t growth_in_kib(int64_t bytes)
+{
+    return (int32_t)CLAMP(bytes / (int64_t)KIB, -MAX_GROWTH_KIB, MAX_GROWTH_KIB);
+}
+
+static size_t first_change_in_slot(const struct encoder *encoder, const struct encoder_track *track)
+{
+    size_t first = track->changes.count;
+    while (first && track->changes.items[first - 1].slot == encoder->slot)
+        first--;
+    return first;
+}
+
+void encoder_add_unseen_growth(struct encoder *encoder, uint32_t thread, int64_t bytes,
+                               struct sample sample)
+{
+    struct encoder_track *track = track_of(encoder, thread);
+    struct sample current = track->current;
+    size_t first = first_change_in_slot(encoder, track);
+    if (sample_has_same_task(sample, current)) {
+        add_change(encoder, track, sample);
+        track->growth_kib = growth_in_kib(bytes);
+        add_change(encoder, track, current);
+    } else if (first < track->changes.count) { // before its task ends
+        array_push(&track->changes, (struct encoder_change){0});
+        struct encoder_change *change = &track->changes.items[first];
+        memmove(change + 1, change, (track->changes.count - 1 - first) * sizeof *change);
+        *change = (struct encoder_change){encoder->slot, sample, .growth_kib = change->growth_kib};
+        change[1].growth_kib = growth_in_kib(bytes);
+        track->draft += track->draft >= first;
+        encoder->size += sizeof *change;
+    } else {
+        encoder_add_growth(encoder, thread, bytes, false);
+    }
+}
+
 void encoder_add_growth(struct encoder *encoder, uint32_t thread, int64_t bytes, bool is_earlier)
 {
     struct encoder_track *track = track_of(encoder, thread);
-    int32_t kib = (int32_t)CLAMP(bytes / (int64_t)KIB, -MAX_GROWTH_KIB, MAX_GROWTH_KIB);
-    size_t first = track->changes.count; // in this slot
-    while (first && track->changes.items[first - 1].slot == encoder->slot)
-        first--;
+    int32_t kib = growth_in_kib(bytes);
+    size_t first = first_change_in_slot(encoder, track);
     if (is_earlier && first < track->changes.count &&
         add_up(&track->changes.items[first].growth_kib, kib))
         return;

@@ -64,6 +64,9 @@ void encoder_add_usage(struct encoder *encoder, uint32_t thread, uint64_t cpu_ns
                        uint64_t starved_ns);
 // Growth goes to its sample, or on request to the one that it had before this slot.
 void encoder_add_growth(struct encoder *encoder, uint32_t thread, int64_t bytes, bool is_earlier);
+// To a sample of no length, which has the thread's task or else the one before this slot.
+void encoder_add_unseen_growth(struct encoder *encoder, uint32_t thread, int64_t bytes,
+                               struct sample sample);
 void encoder_add_event(struct encoder *encoder, const struct event *event);
 void encoder_add_reading(struct encoder *encoder, const struct reading *reading);
 void encoder_add_gpu_sample(struct encoder *encoder, const struct gpu_sample *gpu_sample);

@@ -115,8 +115,8 @@ static bool parse_paths(struct parser *parser, size_t kind)
 
 static bool parse_function_path(struct parser *parser, size_t kind)
 {
-    static const char *const activities[] = {NULL,          "queueing",   "loading",
-                                             "serializing", "collective", "importing"};
+    static const char *const activities[] = {NULL,       "queueing",   "loading",  "serializing",
+                                             "spilling", "collective", "importing"};
     int activity = ACTIVITY_OTHER, phase = PHASE_OTHER;
     if (kind == PATH_ACTIVITY && !take_choice(parser, activities, COUNT_OF(activities), &activity))
         return false;

@@ -67,6 +67,7 @@ enum activity {
     ACTIVITY_QUEUEING,
     ACTIVITY_LOADING,
     ACTIVITY_SERIALIZING, // or sending the result
+    ACTIVITY_SPILLING,    // data to disk for want of memory, or reading it back
     ACTIVITY_COLLECTIVE,  // a barrier or an all-reduce, which may spin as it waits
     ACTIVITY_IMPORTING,
 };

@@ -210,13 +210,14 @@ static void print_text(void)
         PyASCIIObject object;
         uint32_t words[sizeof(PyASCIIObject) / 4];
     } kind = {.object.state.kind = 1}, compact = {.object.state.compact = 1},
-      ascii = {.object.state.ascii = 1};
+      ascii = {.object.state.ascii = 1}, interned = {.object.state.interned = 3};
     size_t state = offsetof(PyASCIIObject, state) / 4;
     FIELD(text_length, PyASCIIObject, length);
     FIELD(text_state, PyASCIIObject, state);
     VALUE(text_kind_shift, __builtin_ctz(kind.words[state]));
     VALUE(text_compact_mask, compact.words[state]);
     VALUE(text_ascii_mask, ascii.words[state]);
+    VALUE(text_interned_mask, interned.words[state]);
     VALUE(text_ascii_data, sizeof(PyASCIIObject));
     VALUE(text_compact_data, sizeof(PyCompactUnicodeObject));
     FIELD(text_data_pointer, PyUnicodeObject, data);
@@ -291,6 +292,51 @@ static void print_dicts(void)
 #endif
 }
 
+static void print_heap(void)
+{
+    VALUE(object_size, sizeof(PyObject));
+    FIELD(type_item_size, PyTypeObject, tp_itemsize);
+    FIELD(type_weak_list_offset, PyTypeObject, tp_weaklistoffset);
+    FIELD(type_dict, PyTypeObject, tp_dict);
+    FIELD(type_qualified_name, PyHeapTypeObject, ht_qualname);
+    FIELD(list_capacity, PyListObject, allocated);
+    FIELD(function_defaults, PyFunctionObject, func_defaults);
+#if SINCE(12)
+    VALUE(managed_header_flags, Py_TPFLAGS_PREHEADER);
+#elif SINCE(11)
+    VALUE(managed_header_flags, Py_TPFLAGS_MANAGED_DICT);
+#else
+    VALUE(managed_header_flags, 0);
+#endif
+#if SINCE(11)
+    FIELD(frame_object_frame, PyFrameObject, f_frame);
+#endif
+#ifdef Py_GIL_DISABLED
+    FIELD(object_count, PyObject, ob_ref_local);
+    FIELD(object_shared_count, PyObject, ob_ref_shared);
+    VALUE(collector_header_size, 0);
+    FIELD(segment_size, mi_segment_t, segment_size);
+    FIELD(segment_slice_count, mi_segment_t, segment_slices);
+    FIELD(segment_slices, mi_segment_t, slices);
+    VALUE(slice_size, sizeof(mi_slice_t));
+    FIELD(slice_count, mi_slice_t, slice_count);
+    FIELD(slice_offset, mi_slice_t, slice_offset);
+    FIELD(slice_capacity, mi_slice_t, capacity);
+    FIELD(slice_block_size, mi_slice_t, xblock_size);
+    FIELD(slice_free, mi_slice_t, free);
+    FIELD(slice_local_free, mi_slice_t, local_free);
+    FIELD(slice_thread_free, mi_slice_t, xthread_free);
+#else
+    FIELD(object_count, PyObject, ob_refcnt);
+    VALUE(collector_header_size, sizeof(PyGC_Head));
+#if SINCE(12)
+    VALUE(pool_size, POOL_SIZE);
+#else
+    VALUE(pool_size, SINCE(10) ? 16384 : 4096); // in no installed header
+#endif
+#endif
+}
+
 static void print_published(void)
 {
 #if SINCE(13)
@@ -332,6 +378,7 @@ int main(void)
     print_text();
     print_objects();
     print_dicts();
+    print_heap();
     print_published();
     return 0;
 }

@@ -35,6 +35,14 @@
     .text_ascii_data = 48, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 16,
     .dict_keys = 32, .dict_values = 40, .values_items = 0, .keys_capacity = 8,
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
+    .object_size = 16, .object_count = 0, .object_shared_count = ABSENT,
+    .collector_header_size = 16, .managed_header_flags = 0, .pool_size = 4096, .type_item_size = 40,
+    .type_weak_list_offset = 208, .type_dict = 264, .type_qualified_name = 864, .list_capacity = 32,
+    .function_defaults = 32, .frame_object_frame = ABSENT, .text_interned_mask = 3,
+    .segment_size = ABSENT, .segment_slice_count = ABSENT, .segment_slices = ABSENT,
+    .slice_size = ABSENT, .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!cccccccc!!!!!!!!!!!!!!!!!!!!cccccccc!ccccc"
     "ccccccccic!ccccc!ccrcc..c.ccciccccc!.c..cccccc.......!!!!!.!..c!"
@@ -83,6 +91,14 @@
     .text_ascii_data = 48, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 16,
     .dict_keys = 32, .dict_values = 40, .values_items = 0, .keys_capacity = 8,
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
+    .object_size = 16, .object_count = 0, .object_shared_count = ABSENT,
+    .collector_header_size = 16, .managed_header_flags = 0, .pool_size = 4096, .type_item_size = 40,
+    .type_weak_list_offset = 208, .type_dict = 264, .type_qualified_name = 856, .list_capacity = 32,
+    .function_defaults = 32, .frame_object_frame = ABSENT, .text_interned_mask = 3,
+    .segment_size = ABSENT, .segment_slice_count = ABSENT, .segment_slices = ABSENT,
+    .slice_size = ABSENT, .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!cccccccc!!!!!!!!!!!!!!!!!!xcccc!cccc!ccccc"
     "cccccccciccccccc!!crcc..!.ccciccccc!.c..cccccc........c!!..!..c!"
@@ -130,6 +146,15 @@
     .text_ascii_data = 48, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 16,
     .dict_keys = 32, .dict_values = 40, .values_items = 0, .keys_capacity = 8,
     .keys_log2_index_size = ABSENT, .keys_kind = ABSENT, .keys_count = 32, .keys_indices = 40,
+    .object_size = 16, .object_count = 0, .object_shared_count = ABSENT,
+    .collector_header_size = 16, .managed_header_flags = 0, .pool_size = 16384,
+    .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 864, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = ABSENT, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     "!......!!.ccc!!ccc!cc!ccccccccccccc!!!!!!!!!!!!!!cccc!cccc!ccccc"
     "cccccccciccccccc!!crcc..!.ccciccccc..c..cccccc........cx!..!..c!"
@@ -177,6 +202,15 @@
     .text_ascii_data = 48, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 16,
     .dict_keys = 32, .dict_values = 40, .values_items = 0, .keys_capacity = ABSENT,
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .object_size = 16, .object_count = 0, .object_shared_count = ABSENT,
+    .collector_header_size = 16, .managed_header_flags = 16, .pool_size = 16384,
+    .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 864, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = 24, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     "...cccccc.cccccccccccccccccccccccc..cc.ccccc.....cccccc.cccccccc"
     "cccccccccccccccccccrcc.cc.ccciccccc..c..cccccc...c....cx.cci..cc"
@@ -224,6 +258,15 @@
     .text_ascii_data = 40, .text_compact_data = 56, .text_data_pointer = 56, .dict_used = 16,
     .dict_keys = 32, .dict_values = 40, .values_items = 0, .keys_capacity = ABSENT,
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .object_size = 16, .object_count = 0, .object_shared_count = ABSENT,
+    .collector_header_size = 16, .managed_header_flags = 24, .pool_size = 16384,
+    .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 872, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = 24, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     "...cccccc.ccccccccccccccccccccccccc.ccccccccccccccccccccccccccii"
     "iicccccccccccccccccr.c.c..ccciccccc..c..cccccc...c....cx.rci..c."
@@ -270,7 +313,15 @@
     .text_kind_shift = 2, .text_compact_mask = 32, .text_ascii_mask = 64, .text_ascii_data = 40,
     .text_compact_data = 56, .text_data_pointer = 56, .dict_used = 16, .dict_keys = 32,
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .object_size = 16, .object_count = 0,
+    .object_shared_count = ABSENT, .collector_header_size = 16, .managed_header_flags = 24,
+    .pool_size = 16384, .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 872, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = 24, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     ".cccccccccccccccccccccccccfccc.....crcccccccccc.cccc.cccccccc.cc"
     "cccccc!.iccc.....cc......cc.cc.cc....xxricccc....cc.cc.!!!!!!!!!"
@@ -327,6 +378,13 @@
     .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
     .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .object_size = 32, .object_count = 12, .object_shared_count = 16, .collector_header_size = 0,
+    .managed_header_flags = 24, .pool_size = ABSENT, .type_item_size = 56,
+    .type_weak_list_offset = 224, .type_dict = 280, .type_qualified_name = 888, .list_capacity = 48,
+    .function_defaults = 72, .frame_object_frame = 40, .text_interned_mask = 3, .segment_size = 32,
+    .segment_slice_count = 224, .segment_slices = 264, .slice_size = 96, .slice_count = 0,
+    .slice_offset = 4, .slice_capacity = 10, .slice_block_size = 28, .slice_free = 16,
+    .slice_local_free = 32, .slice_thread_free = 40,
     .instruction_kinds =
     ".cccccccccccccccccccccccccfccc.....crcccccccccc.cccc.cccccccc.cc"
     "cccccc!.iccc.....cc......cc.cc.cc....xxricccc....cc.cc.!!!!!!!!!"
@@ -382,7 +440,15 @@
     .text_kind_shift = 2, .text_compact_mask = 32, .text_ascii_mask = 64, .text_ascii_data = 40,
     .text_compact_data = 56, .text_data_pointer = 56, .dict_used = 16, .dict_keys = 32,
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .object_size = 16, .object_count = 0,
+    .object_shared_count = ABSENT, .collector_header_size = 16, .managed_header_flags = 24,
+    .pool_size = 16384, .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 872, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = 24, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     ".ccccccccccccccccccccccfccc...c...crcccccccccc.cccc.ccccccc.cccc"
     "ccccc.iccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!"
@@ -439,6 +505,13 @@
     .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
     .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .object_size = 32, .object_count = 12, .object_shared_count = 16, .collector_header_size = 0,
+    .managed_header_flags = 24, .pool_size = ABSENT, .type_item_size = 56,
+    .type_weak_list_offset = 224, .type_dict = 280, .type_qualified_name = 888, .list_capacity = 48,
+    .function_defaults = 72, .frame_object_frame = 40, .text_interned_mask = 3, .segment_size = 32,
+    .segment_slice_count = 224, .segment_slices = 264, .slice_size = 96, .slice_count = 0,
+    .slice_offset = 4, .slice_capacity = 10, .slice_block_size = 28, .slice_free = 16,
+    .slice_local_free = 32, .slice_thread_free = 40,
     .instruction_kinds =
     ".ccccccccccccccccccccccfccc...c...crcccccccccc.cccc.ccccccc.cccc"
     "ccccc.iccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!"
@@ -494,7 +567,15 @@
     .text_kind_shift = 2, .text_compact_mask = 32, .text_ascii_mask = 64, .text_ascii_data = 40,
     .text_compact_data = 56, .text_data_pointer = 56, .dict_used = 16, .dict_keys = 32,
     .dict_values = 40, .values_items = 8, .keys_capacity = ABSENT, .keys_log2_index_size = 9,
-    .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .object_size = 16, .object_count = 0,
+    .object_shared_count = ABSENT, .collector_header_size = 16, .managed_header_flags = 24,
+    .pool_size = 16384, .type_item_size = 40, .type_weak_list_offset = 208, .type_dict = 264,
+    .type_qualified_name = 880, .list_capacity = 32, .function_defaults = 56,
+    .frame_object_frame = 24, .text_interned_mask = 3, .segment_size = ABSENT,
+    .segment_slice_count = ABSENT, .segment_slices = ABSENT, .slice_size = ABSENT,
+    .slice_count = ABSENT, .slice_offset = ABSENT, .slice_capacity = ABSENT,
+    .slice_block_size = ABSENT, .slice_free = ABSENT, .slice_local_free = ABSENT,
+    .slice_thread_free = ABSENT,
     .instruction_kinds =
     ".ccccccccccccccccccccfccc...c...crcccccccccc.cccc.ccccccc.cccccc"
     "ccc.icccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!!"
@@ -551,6 +632,13 @@
     .text_ascii_data = 56, .text_compact_data = 72, .text_data_pointer = 72, .dict_used = 32,
     .dict_keys = 48, .dict_values = 56, .values_items = 8, .keys_capacity = ABSENT,
     .keys_log2_index_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
+    .object_size = 32, .object_count = 12, .object_shared_count = 16, .collector_header_size = 0,
+    .managed_header_flags = 24, .pool_size = ABSENT, .type_item_size = 56,
+    .type_weak_list_offset = 224, .type_dict = 280, .type_qualified_name = 896, .list_capacity = 48,
+    .function_defaults = 72, .frame_object_frame = 40, .text_interned_mask = 3, .segment_size = 32,
+    .segment_slice_count = 224, .segment_slices = 264, .slice_size = 96, .slice_count = 0,
+    .slice_offset = 4, .slice_capacity = 10, .slice_block_size = 28, .slice_free = 16,
+    .slice_local_free = 32, .slice_thread_free = 40,
     .instruction_kinds =
     ".ccccccccccccccccccccfccc...c...crcccccccccc.cccc.ccccccc.cccccc"
     "ccc.icccc.....ccc........cc.c.cc.cc....xxicccc....cc.cc.!!!!!!!!"

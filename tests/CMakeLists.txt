@@ -30,7 +30,9 @@ add_tool(fuzz_requests fuzz/requests.c)
 add_test(NAME fuzz_requests COMMAND fuzz_requests 1 300)
 add_tool(fuzz_unwind fuzz/unwind.c)
 add_test(NAME fuzz_unwind COMMAND fuzz_unwind 1 20000)
-add_tool(fuzz_memory fuzz/memory.c) # needs an interpreter to read, so tests/sampling runs it
+# These need an interpreter to read, so tests/sampling runs them.
+add_tool(fuzz_memory fuzz/memory.c fuzz/damage.c)
+add_tool(fuzz_heap fuzz/heap.c fuzz/damage.c)
 
 add_c_test(sim sampler)
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)

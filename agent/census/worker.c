@@ -9,6 +9,8 @@
 #include <pthread.h>
 #include <signal.h>
 
+#define MMAP_THRESHOLD (1 << 20)
+
 struct census_worker {
     pthread_t thread;
     clockid_t clock;
@@ -33,6 +35,9 @@ static void *work(void *context)
     struct process_stat stat;
     // Such a thread yields to any that wakes, as the sampler's does.
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    // Else glibc raises it as large arrays are freed, and then clears all of the next, which are
+    // sparse.
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     worker->python.memory = &memory.memory;
     bool is_taken =
         (process_memory_open(&memory, pid, worker->python.runtime) ||

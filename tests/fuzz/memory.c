@@ -2,7 +2,7 @@
 // it as the agent does: the ELF image, the threads, their stacks, names and tasks.
 //
 // usage: fuzz_memory PID SEED ROUNDS
-#include "random.h"
+#include "damage.h"
 
 #include "common/clock.h"
 #include "cpython/asyncio.h"
@@ -10,88 +10,10 @@
 #include "cpython/thread_names.h"
 #include "os/maps.h"
 
-#include <errno.h>
 #include <stdio.h>
 
-#define MAX_DAMAGE 24
-#define MAX_WORDS_PER_READ 64 // so that one large copy does not draw all the damage
+#define DAMAGED_WORDS 24
 #define MAX_ROUND_NS (5 * SECOND)
-
-struct damaged_memory {
-    struct memory memory;
-    struct memory *process;
-    struct map pages;
-    struct random random;
-
-    ARRAY(remote_address) words; // that the first, clean round read
-    bool is_clean;
-    struct damage {
-        remote_address address;
-        uint64_t word;
-        bool flickers; // as if the target were running
-    } damage[MAX_DAMAGE];
-    size_t damage_count;
-};
-
-static const uint8_t *find_page(struct damaged_memory *memory, remote_address start)
-{
-    uint8_t *page = map_get_pointer(&memory->pages, start);
-    if (page)
-        return page;
-    page = allocate(PAGE_BYTES, 1);
-    if (!memory_read(memory->process, start, PAGE_BYTES, page)) {
-        free(page);
-        return NULL;
-    }
-    map_put_pointer(&memory->pages, start, page);
-    return page;
-}
-
-static bool copy_region(struct damaged_memory *memory, const struct region *region)
-{
-    for (size_t done = 0, size; done < region->size; done += size) {
-        size_t offset = (region->address + done) % PAGE_BYTES;
-        const uint8_t *page = find_page(memory, region->address + done - offset);
-        if (!page)
-            return false;
-        size = MIN(PAGE_BYTES - offset, region->size - done);
-        memcpy((uint8_t *)region->copy + done, page + offset, size);
-    }
-    for (size_t i = 0; memory->is_clean && i < MIN(region->size / 8, MAX_WORDS_PER_READ); i++)
-        array_push(&memory->words,
-                   region->address + random_below(&memory->random, region->size / 8) * 8);
-    for (const struct damage *it = memory->damage; it < memory->damage + memory->damage_count; it++)
-        if (region->size >= 8 && it->address - region->address <= region->size - 8 &&
-            (!it->flickers || random_below(&memory->random, 2)))
-            memcpy((uint8_t *)region->copy + (it->address - region->address), &it->word, 8);
-    return true;
-}
-
-static size_t gather(struct memory *memory, const struct region *regions, size_t count)
-{
-    size_t done = 0;
-    while (done < count && copy_region((struct damaged_memory *)memory, &regions[done]))
-        done++;
-    errno = EFAULT;
-    return done;
-}
-
-static void choose_damage(struct damaged_memory *memory)
-{
-    struct random *random = &memory->random;
-    memory->is_clean = false;
-    memory->damage_count = 1 + random_below(random, MAX_DAMAGE);
-    for (size_t i = 0; i < memory->damage_count; i++) {
-        size_t index = random_below(random, memory->words.count);
-        // What was read at about the same time makes cycles.
-        remote_address address = memory->words.items[index];
-        remote_address near =
-            memory->words.items[(index + random_below(random, 256)) % memory->words.count];
-        uint64_t word = random_damage(random, memory_word(memory->process, address),
-                                      memory_word(memory->process, near));
-        memory->damage[i] = (struct damage){address, word, random_below(random, 4) == 0};
-    }
-}
 
 // The number of frames with a line, as a measure of how much could be read.
 static size_t read_threads(const struct python *python, struct tids *tids,
@@ -149,7 +71,7 @@ static bool fuzz(struct damaged_memory *memory, const struct maps *maps, struct 
     long changed = 0;
     int64_t longest_ns = 0;
     for (long round = 0; clean && round < rounds; round++) {
-        choose_damage(memory);
+        damaged_memory_choose(memory, DAMAGED_WORDS);
         int64_t start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
         changed += read_everything(&memory->memory, maps, tids, &reader) != clean;
         int64_t took_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
@@ -169,14 +91,13 @@ int main(int argc, char **argv)
     struct maps maps;
     struct tids tids;
     struct process_memory process = {0};
-    struct damaged_memory memory = {
-        {gather}, &process.memory, .random = {strtoull(argv[2], NULL, 10)}, .is_clean = true};
+    struct damaged_memory memory;
+    damaged_memory_init(&memory, &process.memory, strtoull(argv[2], NULL, 10));
     tids_init(&tids, pid);
     bool passed = maps_read(pid, &maps) && maps.files.count &&
                   process_memory_open(&process, pid, maps.files.items[0].start) &&
                   fuzz(&memory, &maps, &tids, strtol(argv[3], NULL, 10));
-    map_fini_freeing_values(&memory.pages);
-    array_fini(&memory.words);
+    damaged_memory_fini(&memory);
     process_memory_close(&process);
     maps_fini(&maps);
     tids_fini(&tids);

@@ -113,6 +113,19 @@ def places():
     ready()
 
 
+def assortment():
+    """A little of everything."""
+    global blobs
+    blobs = lambda mib: [
+        Row(1),
+        {1, 2},
+        {"a": (1, 2.0)},
+        bytes(mib * 10000),
+        collections.deque(range(99)),
+    ]  # noqa: E731
+    places()
+
+
 def unreached():
     gc.disable()
     for blob in blobs(10):

@@ -14,6 +14,7 @@
 #define FEW_ITEMS 8
 #define MANY_ITEMS 16
 #define TYPES_OF_A_HOLDER 3
+#define OBJECTS_OF_AN_ITEM 4 // at most, where that has to be guessed
 #define IS_WITHIN_AN_ITEM 0x8000 // added to a block's holder
 
 // A block that owns much.
@@ -66,8 +67,8 @@ static bool is_a_cache(const struct kind *kind)
 // A container whose workings are no business of its user's.
 static bool is_sealed(const struct kind *kind)
 {
-    static const char *const prefixes[] = {"weakref.Weak", "_weakrefset.",    "queue.",
-                                           "_queue.",      "asyncio.queues.", "collections.deque"};
+    static const char *const prefixes[] = {"weakref.Weak", "_weakrefset.", "queue.", "_queue.",
+                                           "asyncio.queues."};
     for (size_t i = 0; kind && i < COUNT_OF(prefixes); i++)
         if (text_starts_with(kind->name, prefixes[i]))
             return true;
@@ -107,7 +108,7 @@ static void find_branches(struct listing *listing)
 static uint64_t count_items(const struct listing *listing, uint32_t id)
 {
     struct heap *heap = listing->owners->heap;
-    // Each of the four has its length in the same place, or in a set the slots that it has used.
+    // Each has its length in the same place, or in a set the slots that it has used.
     return heap_word(heap, owners_object_in(listing->owners, blocks_get(&heap->blocks, id)) +
                                heap->python.layout.object_length);
 }
@@ -251,13 +252,34 @@ static void sum_blocks(struct listing *listing)
             add_to_sum(listing, run);
             run = next;
         }
-        run.count += owners_is_object(owners, id) ? weight_of(owners, id) : 0;
+        run.count += owners_is_object(owners, id) || next.kind == KIND_FREE ? weight_of(owners, id) : 0;
         run.bytes += (double)owners_own_bytes(owners, id);
     }
     add_to_sum(listing, run);
     array_each(sum, &listing->sums) {
         listing->holders.items[sum->holder].count += sum->is_of_items ? 0 : sum->count;
         listing->holders.items[sum->holder].bytes += sum->is_of_items ? 0 : sum->bytes;
+    }
+}
+
+// An object that died before the search came to it has mostly been replaced, by one of those that
+// are listed as changing.
+static void share_out_changes(struct listing *listing)
+{
+    struct holder *changes = NULL;
+    double deaths = 0;
+    array_each(holder, &listing->holders)
+        changes = holder->reach == WIRE__CENSUS__REACH__CHANGING ? holder : changes;
+    array_each(sum, &listing->sums)
+        deaths += sum->kind == KIND_FREE ? sum->count : 0;
+    double bytes_each = changes && deaths > 0 ? changes->bytes / deaths : 0;
+    array_each(sum, &listing->sums) {
+        struct holder *holder = &listing->holders.items[sum->holder];
+        if (!changes || sum->kind != KIND_FREE || sum->count <= 0)
+            continue;
+        double bytes = sum->count * MIN(bytes_each, OBJECTS_OF_AN_ITEM * holder->bytes / holder->count);
+        holder->bytes += bytes;
+        changes->bytes -= bytes;
     }
 }
 
@@ -370,6 +392,7 @@ void holders_list(struct owners *owners, const struct roots *roots, Wire__Census
     choose_holders(&listing);
     assign_blocks(&listing);
     sum_blocks(&listing);
+    share_out_changes(&listing);
     find_other_containers(&listing);
     export_holders(&listing, census);
     array_fini(&listing.branches);

@@ -9,6 +9,7 @@
 #define LARGE_LEAF (16 * KIB)
 #define MAX_SECONDS (1 << 20)
 #define MAX_POOLED_SIZE 512
+#define MAX_ALIGNMENT 4096
 #define SAMPLE_SIZE 2048
 #define NESTED_SAMPLE_SIZE 32
 #define HAS_MOVED 1 // the mark of an adopted table whose pages are newer than our list of them
@@ -124,27 +125,47 @@ static uint32_t adopt_part(struct heap *heap, const struct reference *reference)
     return id;
 }
 
+static uint16_t look_at(struct heap *heap, struct block block)
+{
+    const struct heap_type *type =
+        heap_find_object(&heap->types, block.start, block.size, &(remote_address){0});
+    return type ? type->kind : KIND_RAW;
+}
+
+static bool fits(const struct owners *owners, const struct reference *reference, struct block block)
+{
+    bool is_to_a_part = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER;
+    if (owners_is_object(owners, block.id))
+        return !is_to_a_part && reference->target == owners_object_in(owners, block);
+    // The padding beside a short field may be half of an old pointer, which then points anywhere.
+    bool is_plausible = reference->role == TO_ANYTHING && reference->target % WORD == 0 &&
+                        reference->target - block.start <= MAX_ALIGNMENT;
+    return (is_to_a_part || is_plausible) && owners_kind(owners, block.id) != KIND_FREE;
+}
+
 uint32_t owners_resolve(struct owners *owners, const struct reference *reference,
                         struct block *block)
 {
     struct heap *heap = owners->heap;
-    bool is_to_a_part = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER;
     if (!blocks_find(&heap->blocks, reference->target, block)) {
-        uint32_t id = is_to_a_part           ? adopt_part(heap, reference)
+        uint32_t id = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER ? adopt_part(heap, reference)
                       : heap->has_glibc_heap ? NO_BLOCK
                                              : adopt_object(heap, reference->target);
         *block = id ? blocks_get(&heap->blocks, id) : (struct block){0};
     } else if (!block->id) {
-        const struct heap_type *type =
-            heap_find_object(&heap->types, block->start, block->size, &(remote_address){0});
-        block->id = blocks_adopt(&heap->blocks, *block, type ? type->kind : KIND_RAW);
+        block->id = blocks_adopt(&heap->blocks, *block, look_at(heap, *block));
     }
-    if (owners_is_object(owners, block->id))
-        return !is_to_a_part && reference->target == owners_object_in(owners, *block) ? block->id
-                                                                                      : NO_BLOCK;
-    return owners_kind(owners, block->id) != KIND_FREE && reference->role != TO_AN_OBJECT
-               ? block->id
-               : NO_BLOCK;
+    if (fits(owners, reference, *block))
+        return block->id;
+    if (!block->id || reference->role == TO_ANYTHING || owners->parents[block->id] || block->size > MAX_POOLED_SIZE)
+        return NO_BLOCK;
+    // It may have been put to a new use since the scan.
+    uint16_t *kind = &heap->blocks.kinds.items[block->id], scanned = *kind;
+    *kind = reference->role == TO_AN_OBJECT ? look_at(heap, *block) : KIND_RAW;
+    if (fits(owners, reference, *block))
+        return block->id;
+    *kind = scanned;
+    return NO_BLOCK;
 }
 
 static void claim_part(struct owners *owners, uint32_t parent, uint32_t id,
@@ -161,8 +182,6 @@ static void claim_part(struct owners *owners, uint32_t parent, uint32_t id,
         !blocks_find(&owners->heap->blocks, blocks_get(&owners->heap->blocks, id).start,
                      &(struct block){0}))
         owners->foreign_bytes += bytes;
-    if (role == TO_ANYTHING)
-        array_push(&owners->raw_blocks, id);
     if (owners->bytes)
         owners->bytes[role == TO_ANYTHING ? id : parent] += bytes;
 }
@@ -203,7 +222,8 @@ uint32_t owners_follow(struct owners *owners, uint32_t parent, struct reference 
     bool is_object = owners_is_object(owners, id);
     if (!id || (is_object && owners->sink.skips_objects))
         return NO_BLOCK;
-    if (owners->parents[id]) {
+    bool is_a_guess = !is_object && reference.role == TO_ANYTHING;
+    if (owners->parents[id] && (is_a_guess || owners_kind(owners, id) != KIND_RAW)) {
         if (owners->notes_seconds && is_object && owners->parents[id] != parent &&
             id % owners->second_step == 0 && !owners->seconds[id / owners->second_step])
             owners->seconds[id / owners->second_step] = parent;
@@ -214,6 +234,8 @@ uint32_t owners_follow(struct owners *owners, uint32_t parent, struct reference 
         owners->weights[id] = weigh(owners, parent, &reference, is_object);
     if (is_object)
         claim_object(owners, parent, block);
+    else if (is_a_guess)
+        array_push(&owners->raw_blocks, id);
     else
         claim_part(owners, parent, id, reference.role);
     return id;
@@ -228,7 +250,9 @@ void owners_visit(struct owners *owners, uint32_t id)
     if (owners_is_object(owners, id)) {
         struct heap_type *type =
             references_of_object(&owners->sink, block, owners_object_in(owners, block));
-        if (type && !type->instance)
+        if (!type)
+            owners->heap->blocks.kinds.items[id] = KIND_FREE;
+        else if (!type->instance)
             type->instance = id;
     } else if (block.start) {
         references_of_raw_block(&owners->sink, block);
@@ -276,8 +300,12 @@ void owners_spread(struct owners *owners)
         if (!owners->raw_blocks.count)
             return;
         owners->notes_seconds = false;
-        array_each(id, &owners->raw_blocks)
+        array_each(id, &owners->raw_blocks) {
+            if (owners_kind(owners, *id) != KIND_RAW)
+                continue;
+            claim_part(owners, owners->parents[*id], *id, TO_ANYTHING);
             owners->order[owners->count++] = *id;
+        }
         owners->raw_blocks.count = 0;
     }
 }

@@ -23,7 +23,7 @@ struct owners {
 
     uint32_t *order; // each after its parent; small leaves are left out
     size_t count, visited;
-    ARRAY(uint32_t) raw_blocks; // that wait to be read
+    ARRAY(uint32_t) raw_blocks; // whose owners are guesses, unless a sure reference comes
     uint32_t current;
 
     ARRAY(uint64_t) part_bytes; // by kind

@@ -24,6 +24,15 @@ enum {
     DESCRIPTION_KIND = 8,
 };
 
+// A deque's, from its length; and then those of its blocks, which are in a list.
+enum {
+    DEQUE_FIRST_BLOCK = 8,
+    DEQUE_FIRST_INDEX = 24,
+    DEQUE_BLOCK_ITEMS = 8,
+    DEQUE_BLOCK_LENGTH = 64,
+    DEQUE_BLOCK_NEXT = DEQUE_BLOCK_ITEMS + DEQUE_BLOCK_LENGTH * WORD,
+};
+
 // C++ classes whose data may come from an allocator that we cannot read.
 static const struct buffer_class {
     const char *mangled_name;
@@ -181,6 +190,32 @@ static void take_table(struct reference_sink *sink, remote_address object, table
     }
 }
 
+static void take_deque(struct reference_sink *sink, remote_address deque)
+{
+    struct heap *heap = sink->heap;
+    remote_address length = deque + heap->python.layout.object_length;
+    pages_forget(&heap->pages, deque, 0);
+    remote_address block = heap_word(heap, length + DEQUE_FIRST_BLOCK);
+    uint64_t first = heap_word(heap, length + DEQUE_FIRST_INDEX) % DEQUE_BLOCK_LENGTH,
+             count =
+                 MIN(heap_word(heap, length), (uint64_t)heap->pages.footprint.private_bytes / WORD),
+             step = sink->max_sample ? count / sink->max_sample + 1 : 1;
+    for (uint64_t start = 0;
+         block && start <= first + count && heap_spend(heap, DEQUE_BLOCK_LENGTH);
+         start += DEQUE_BLOCK_LENGTH) {
+        if (start / DEQUE_BLOCK_LENGTH % step == 0)
+            take(sink, (struct reference){block, TO_A_TABLE, DEQUE_BLOCK_NEXT + WORD,
+                                          .weight = step - 1});
+        for (uint64_t i = MAX(start, first); i < MIN(start + DEQUE_BLOCK_LENGTH, first + count);
+             i++)
+            if (i % step == 0)
+                take(sink, (struct reference){
+                               heap_word(heap, block + DEQUE_BLOCK_ITEMS + (i - start) * WORD),
+                               TO_AN_OBJECT, .weight = step - 1});
+        block = heap_word(heap, block + DEQUE_BLOCK_NEXT);
+    }
+}
+
 static void take_fields(struct reference_sink *sink, const struct heap_type *type,
                         remote_address object, uint64_t start, uint64_t end)
 {
@@ -260,7 +295,9 @@ static void take_by_form(struct reference_sink *sink, const struct heap_type *ty
     enum form form = heap_kind(heap, type)->form;
     if (form < COUNT_OF(finders) && finders[form])
         take_table(sink, object, finders[form]);
-    if (form == FORM_ARRAY) {
+    if (form == FORM_DEQUE) {
+        take_deque(sink, object);
+    } else if (form == FORM_ARRAY) {
         remote_address body = object + layout->object_size;
         take(sink, (struct reference){heap_word(heap, body + ARRAY_BASE), .role = TO_AN_OBJECT});
         take(sink,

@@ -2,7 +2,7 @@
 //
 // Python's containers and NumPy's arrays are read by their layouts. In any other object, and in the
 // memory that C code allocated for it, each word that points into a block is taken for a reference.
-// That needs no knowledge of a library, and finds a tensor's graph as well as a deque's items.
+// That needs no knowledge of a library, and finds even a tensor's graph.
 #pragma once
 
 #include "heap/heap.h"

@@ -33,6 +33,7 @@ static const struct {
     {"list", FORM_LIST},
     {"dict", FORM_DICT},
     {"frozendict", FORM_DICT},
+    {"collections.deque", FORM_DEQUE},
     {"set", FORM_SET},
     {"frozenset", FORM_SET},
     {"weakref", FORM_WEAK_REFERENCE},
@@ -109,7 +110,8 @@ static void qualify(const struct heap_types *types, remote_address type, const c
         buffer_append_text(&whole, c_name);
     }
     buffer_truncate(&whole, MIN(whole.size, MAX_NAME_SIZE));
-    text_make_printable((char *)whole.bytes);
+    if (whole.size)
+        text_make_printable((char *)whole.bytes);
     redact_name(buffer_text(&whole), name);
     buffer_fini(&whole);
 }
@@ -132,10 +134,11 @@ static enum form find_form(const struct heap_types *types, struct heap_type *typ
         remote_address next = field_of(types, base, layout->type_base);
         if (!next) // it is `object`
             break;
-        enum form form = !(field_of(types, base, layout->type_flags) & HEAP_TYPE) &&
-                                 read_c_name(types, base, name)
-                             ? form_of_name(name)
-                             : FORM_PLAIN;
+        // A class that Python code made may have any name, but not one with a dot.
+        bool is_of_c =
+            read_c_name(types, base, name) &&
+            (!(field_of(types, base, layout->type_flags) & HEAP_TYPE) || strchr(name, '.'));
+        enum form form = is_of_c ? form_of_name(name) : FORM_PLAIN;
         if (form == FORM_PLAIN) {
             base = next;
             continue;
@@ -185,7 +188,8 @@ static struct heap_type *load_type(struct heap_types *types, remote_address addr
     struct kind kind = {.prefix = (type->flags & HAVE_GC ? layout->collector_header_size : 0) +
                                   (type->flags & layout->managed_header_flags ? 2 * WORD : 0),
                         .form = find_form(types, type),
-                        .is_builtin = !strchr(buffer_text(&name), '.')};
+                        .is_builtin = !strchr(buffer_text(&name), '.') ||
+                                      text_starts_with(buffer_text(&name), "collections.")};
     type->kind = find_kind(types, buffer_text(&name), kind);
     buffer_fini(&name);
     array_push(&types->all, type);

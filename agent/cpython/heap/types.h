@@ -16,6 +16,7 @@ enum form {
     FORM_TUPLE,
     FORM_LIST,
     FORM_DICT,
+    FORM_DEQUE,
     FORM_SET,
     FORM_WEAK_REFERENCE,
     FORM_ARRAY, // NumPy's

@@ -35,11 +35,15 @@ uint64_t blocks_resident_bytes(const struct blocks *blocks, struct block block)
                                     : pages_resident_bytes(blocks->pages, block.start, block.size);
 }
 
-uint8_t blocks_fingerprint(const struct blocks *blocks, struct block block, remote_address object)
+uint8_t blocks_fingerprint(const struct blocks *blocks, struct block block, remote_address object,
+                           const struct heap_type *type)
 {
+    // Strings of one length differ only in their text, which comes after several words.
+    size_t words = blocks->types->kinds.items[type->kind].form == FORM_LEAF ? 6 : 2;
     remote_address body = object + blocks->types->python->layout.object_size;
     uint64_t hash = 0;
-    for (remote_address at = body; at < MIN(body + 2 * WORD, block.start + block.size); at += WORD)
+    for (remote_address at = body; at < MIN(body + words * WORD, block.start + block.size);
+         at += WORD)
         hash = (hash ^ pages_word(blocks->pages, at)) * 0x9e3779b97f4a7c15;
     return hash >> 57;
 }
@@ -88,7 +92,7 @@ void blocks_add(struct blocks *blocks, struct run run, const bool *is_free)
             blocks->used_bytes += bytes;
             if (type) {
                 types->debug_objects += object - block.start != types->kinds.items[kind].prefix;
-                mark = blocks_fingerprint(blocks, block, object);
+                mark = blocks_fingerprint(blocks, block, object, type);
             }
         }
         if (blocks->are_numbered) {

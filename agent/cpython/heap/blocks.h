@@ -62,4 +62,5 @@ struct block blocks_get(const struct blocks *blocks, uint32_t id);
 uint32_t blocks_adopt(struct blocks *blocks, struct block block, uint16_t kind);
 uint64_t blocks_resident_bytes(const struct blocks *blocks, struct block block);
 // A few bits that tell most objects from the next to use their block.
-uint8_t blocks_fingerprint(const struct blocks *blocks, struct block block, remote_address object);
+uint8_t blocks_fingerprint(const struct blocks *blocks, struct block block, remote_address object,
+                           const struct heap_type *type);

@@ -32,7 +32,7 @@ static bool is_as_scanned(struct owners *owners, struct block block)
     remote_address object = owners_object_in(owners, block);
     const struct heap_type *type = heap_type_of(&heap->types, object);
     return type && type->kind == owners_kind(owners, block.id) &&
-           blocks_fingerprint(&heap->blocks, block, object) ==
+           blocks_fingerprint(&heap->blocks, block, object, type) ==
                (heap->blocks.marks.items[block.id] & FINGERPRINT_MASK);
 }
 

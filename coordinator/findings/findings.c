@@ -35,9 +35,11 @@ static double sum_work(const struct analysis *analysis)
 static void find_causes(struct analysis *analysis)
 {
     struct run_stats stats;
+    struct source_lines source = {0};
     run_stats_init(&stats, analysis->profile);
     run_stats_complete(&stats, analysis->coverage);
     analysis->stats = &stats;
+    analysis->source = &source;
     analysis->trainers = analysis->has_training_cause = analysis->is_spilling = 0;
     analysis->leaked_kib = 0;
     analysis->sites = &analysis->profile->sites;
@@ -48,6 +50,8 @@ static void find_causes(struct analysis *analysis)
     for (size_t i = 0; i < (analysis->wants_only_hangs ? 1 : COUNT_OF(causes)); i++)
         causes[i](analysis);
     analysis->stats = NULL;
+    analysis->source = NULL;
+    source_lines_fini(&source);
     run_stats_fini(&stats);
 }
 

@@ -2,7 +2,7 @@
 #include "findings/memory_facts.h"
 
 #include "common/text.h"
-#include "findings/retained_memory.h"
+#include "findings/leak_origin.h"
 #include "model/census.h"
 
 #include <string.h>
@@ -23,6 +23,7 @@ struct leak {
     double from_kib, to_kib;
 
     const Wire__Census__Holder *holder; // or null
+    int64_t counted_ns;                 // when that was seen
     enum account_item item;             // that grew, if no holder did; or ACCOUNT_OBJECTS
     bool is_reported;
 };
@@ -199,6 +200,7 @@ static void explain(struct analysis *analysis, struct census_list *list, struct 
         return;
     struct time_range counted = {censuses[0] ? series->rows[first].time_ns : 0,
                                  series->rows[end - 1].time_ns};
+    leak->counted_ns = counted.end_ns;
     double grown_bytes = rate_of(leak) * KIB * time_range_overlap_seconds(counted, leak->when),
            most = MAX(grown_bytes / 5, (double)MIB);
     for (size_t i = 0; grown_bytes > 0 && i < censuses[2]->n_holders; i++) {
@@ -244,7 +246,9 @@ static const char *say_what_grows(struct analysis *analysis, const struct leak *
         [ACCOUNT_FREE] = ", in memory that has been freed and that the allocator keeps",
         [ACCOUNT_UNEXPLAINED] = ", outside Python's objects and malloc's heap",
     };
-    return leak->holder ? say(analysis, ": %s", say_holder(analysis, leak->holder))
+    return leak->holder ? say(analysis, "; %s into the run it had %s",
+                              say_seconds(analysis, seconds_from_ns(leak->counted_ns)),
+                              say_holder(analysis, leak->holder))
                         : by_item[leak->item];
 }
 
@@ -260,7 +264,16 @@ static bool is_alike(const struct analysis *analysis, const struct leak *leak,
            rate_of(other) > rate_of(leak) / 3 && rate_of(other) < 3 * rate_of(leak);
 }
 
-// False if the job's own lines took too little of it.
+static const char *say_origin(struct analysis *analysis, const struct leak_origin *origin)
+{
+    return origin->line.amount <= 0
+               ? ""
+               : say(analysis, "; %s %s",
+                     origin->is_by_name ? "it is added to in" : "most of it is made in",
+                     say_line_and_task(analysis, origin->line));
+}
+
+// False if it is only the job's start.
 static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
 {
     const struct profile_process *processes = analysis->profile->processes.items;
@@ -275,27 +288,26 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
         node_rate +=
             processes[other->process].node == processes[leak->process].node ? rate_of(other) : 0;
     }
-    struct line_sums sums = {0};
-    retained_memory_sum(analysis->profile, leak->process, leak->when, &sums);
-    if (sums.sum / KIB < rise_of(leak) / 2) {
-        line_sums_fini(&sums);
+    struct leak_origin origin;
+    leak_origin_find(analysis, leak->process, leak->when, rise_of(leak) * KIB,
+                     leak->holder ? leak->holder->path : NULL, &origin);
+    if (origin.start_up_bytes / KIB > rise_of(leak) / 2) {
+        line_sums_fini(&origin.retained);
         return false;
     }
-    struct top_line top = retained_memory_top(&sums, analysis);
     struct finding *finding =
         finding_add(analysis, "memory", limit.is_near ? WEIGHT_OF_DANGER : WEIGHT_OF_LEAK);
     finding_set_process(analysis, finding, leak->process);
-    finding_set_line(analysis, finding, top);
+    finding_set_line(analysis, finding, origin.line);
     finding->when = leak->when;
     double seconds_left = (limit.kib - limit.used_kib) / (limit.is_of_the_node ? node_rate : rate);
     finding->message = say(
-        analysis,
-        "%s grows steadily by %s a minute, to %s so far%s%s; most of it is made in %s%s; %s",
+        analysis, "%s grows steadily by %s a minute, to %s so far%s%s%s%s; %s",
         say_process(analysis, leak->process), say_memory(analysis, 60 * rate),
         say_memory(analysis, leak->to_kib),
         count > 1 ? say(analysis, ", as %s %zu more like it", count > 2 ? "do" : "does", count - 1)
                   : "",
-        say_what_grows(analysis, leak), say_line_and_task(analysis, top),
+        say_what_grows(analysis, leak), say_origin(analysis, &origin),
         seconds_left > 0 ? say(analysis, "; at that rate %s %s is full %s later", limit.name,
                                say_memory(analysis, limit.kib), say_seconds(analysis, seconds_left))
                          : "",
@@ -311,8 +323,8 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
     }
     if (leak->holder)
         finding_set_holder(finding, leak->holder);
-    finding_add_lines(analysis, finding, &sums, "bytes");
-    line_sums_fini(&sums);
+    finding_add_lines(analysis, finding, &origin.retained, "bytes");
+    line_sums_fini(&origin.retained);
     analysis->leaked_kib = MAX(analysis->leaked_kib, rise_of(leak));
     return true;
 }

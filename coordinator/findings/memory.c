@@ -144,7 +144,8 @@ void find_memory_peak(struct analysis *analysis)
     if (peak.to_kib > 0 && !analysis->is_spilling && rise_of(&peak) >= 4 * analysis->leaked_kib &&
         (peak.to_kib >= MIN_PEAK_RISE_KIB || limit_of(analysis, peak.process).is_near)) {
         end_at_the_peak(analysis, &peak);
-        int64_t task_kib = retained_memory_sum(analysis->profile, peak.process, peak.when, &sums);
+        int64_t task_kib =
+            retained_memory_sum(analysis->profile, peak.process, peak.when, &sums).task_kib;
         report_peak(analysis, &peak, &sums, task_kib);
         line_sums_fini(&sums);
     }

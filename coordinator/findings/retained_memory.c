@@ -88,12 +88,12 @@ static void add_change(void *context, const struct observation *seen)
         settle(history);
 }
 
-int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct time_range time,
-                            struct line_sums *sums)
+struct retained retained_memory_sum(struct profile *profile, uint32_t process,
+                                    struct time_range time, struct line_sums *sums)
 {
     struct history history = {0};
     struct map by_task = {0};
-    int64_t most_kib = 0;
+    struct retained retained = {0};
     struct time_range read = {MAX(time.start_ns, time.end_ns - MAX_READ_NS), time.end_ns};
     double bytes_per_kib =
         KIB *
@@ -106,18 +106,20 @@ int64_t retained_memory_sum(struct profile *profile, uint32_t process, struct ti
     array_each(rise, &history.changes) {
         uint32_t site = code_sites_find(&profile->sites, rise->stack);
         struct code_site found = code_sites_get(&profile->sites, site);
-        if (!rise->kib || found.activity == ACTIVITY_IMPORTING || found.phase == PHASE_COMPILE)
+        bool is_start_up = found.activity == ACTIVITY_IMPORTING || found.phase == PHASE_COMPILE;
+        retained.start_up_bytes += is_start_up ? (double)rise->kib * bytes_per_kib : 0;
+        if (!rise->kib || is_start_up)
             continue;
         line_sums_add(sums,
                       (struct line_part){site, rise->group, (double)rise->kib * bytes_per_kib});
         if (rise->group == EMPTY_STRING)
             continue;
         map_put(&by_task, rise->task, map_get(&by_task, rise->task) + rise->kib);
-        most_kib = MAX(most_kib, (int64_t)map_get(&by_task, rise->task));
+        retained.task_kib = MAX(retained.task_kib, (int64_t)map_get(&by_task, rise->task));
     }
     map_fini(&by_task);
     array_fini(&history.changes);
-    return most_kib;
+    return retained;
 }
 
 struct top_line retained_memory_top(const struct line_sums *sums, struct analysis *analysis)

@@ -61,6 +61,11 @@ void finding_add_lines(struct analysis *analysis, struct finding *finding,
     }
 }
 
+const char *text_of_line(const struct analysis *analysis, struct code_site site)
+{
+    return site.is_own ? source_lines_get(analysis->source, analysis->profile, site.frame) : "";
+}
+
 bool is_work(const struct analysis *analysis, const struct tally *tally)
 {
     return tally_is_work(analysis->profile, tally, analysis->counts_waits);

@@ -4,6 +4,7 @@
 #include "findings/findings.h"
 #include "findings/line_sums.h"
 #include "findings/run_stats.h"
+#include "findings/source_lines.h"
 
 #define WEIGHT_OF_HANG 5.0 // which names any death that caused it; the rest came after
 #define WEIGHT_OF_DEATH 4.0
@@ -23,6 +24,7 @@ struct analysis {
     // Only for the rules that find causes.
     struct run_stats *stats;
     const struct code_sites *sites;
+    struct source_lines *source;
     bool counts_waits; // outside tasks too, since the job does little else
     double tick_seconds;
     double work_seconds; // the sum of all that is_work()
@@ -48,6 +50,7 @@ void finding_add_figure(struct finding *finding, const char *name, double value)
 void finding_add_lines(struct analysis *analysis, struct finding *finding,
                        const struct line_sums *sums, const char *unit);
 
+const char *text_of_line(const struct analysis *analysis, struct code_site site);
 bool is_work(const struct analysis *analysis, const struct tally *tally);
 // Whether so much time holds enough samples to say anything.
 bool is_enough(const struct analysis *analysis, double seconds);

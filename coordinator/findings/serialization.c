@@ -1,43 +1,15 @@
 // Time spent turning objects into bytes, moving them, and turning them back.
 #include "findings/rules.h"
 
-#include "common/text.h"
-#include "query/catalog.h"
-
 #include <string.h>
 
 #define MIN_SHARE 0.2
 #define LINES_READ 16
 
-struct source_search {
-    const char *path;
-    int64_t text;
-};
-
-static void match_source(void *context, const struct source *source)
-{
-    struct source_search *search = context;
-    if (!search->text && text_equal(source->path, search->path))
-        search->text = source->text;
-}
-
-// pickle is written in C and leaves no frame, so only the line's own text shows a call of it.
 static bool calls_pickle(const struct analysis *analysis, struct code_site site)
 {
-    const struct profile *profile = analysis->profile;
-    struct frame frame = dictionary_frame(&profile->dictionary, site.frame);
-    struct source_search search = {.path = dictionary_string(&profile->dictionary, frame.file)};
-    struct buffer text = {0};
-    catalog_read_sources(profile, match_source, &search);
-    catalog_read_source_text(profile, search.text, &text);
-    char *rest = (char *)text.bytes, *line = NULL;
-    for (uint32_t number = 0; number < frame.line && (line = strsep(&rest, "\n"));)
-        number++;
-    if (line)
-        line[strcspn(line, "#")] = 0;
-    bool does = line && (strstr(line, "pickle.dump") || strstr(line, "pickle.load"));
-    buffer_fini(&text);
-    return does;
+    const char *line = text_of_line(analysis, site);
+    return strstr(line, "pickle.dump") || strstr(line, "pickle.load");
 }
 
 static void find_pickling_lines(const struct analysis *analysis, struct map *frames)

@@ -17,13 +17,14 @@ build_baseline() {
     cmake --build "$BASELINE_BUILD" --target generate swarm profcoord profctl >/dev/null
 }
 
-benchmarks=(cost native truth programs shares findings footprint tasks training scale size)
+benchmarks=(cost native truth programs shares findings footprint tasks training heap scale size)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
     echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2
     exit 2
 fi
 install_test_packages
+install_packages time
 install_test_environment
 install_every_python
 if [[ $benchmark == cost || $benchmark == native ]]; then
@@ -35,11 +36,9 @@ if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
 fi
 if [[ $benchmark == findings || $benchmark == training ]]; then
-    install_packages time
     install_training
 fi
 if [[ $benchmark == size ]]; then
-    install_packages time
     build_baseline
 fi
 build test
@@ -50,7 +49,7 @@ trap 'rm -rf "$scratch"' EXIT
 pytest=(-m pytest --quiet --basetemp "$scratch/t")
 cd "$root"
 case $benchmark in
-shares | training)
+shares | training | heap)
     isolated "$cache/venv/bin/python" "${pytest[@]}" "tests/bench/$benchmark.py" "${@:2}"
     ;;
 findings)

@@ -101,6 +101,20 @@ static Wire__Poll *make_poll(struct fuzzer *fuzzer, connection_id peer)
     return poll;
 }
 
+static Wire__Census *make_census(struct fuzzer *fuzzer)
+{
+    Wire__Census *census = CREATE(fuzzer, census);
+    Wire__Census__Holder *holder = CREATE(fuzzer, census__holder);
+    holder->items = CREATE(fuzzer, census__amount);
+    holder->bytes = census->object_bytes = MIB;
+    census->process = make_entry(fuzzer);
+    census->time_ns = fuzzer->now_ns;
+    census->types = list_of_one(fuzzer, CREATE(fuzzer, census__amount));
+    census->holders = list_of_one(fuzzer, holder);
+    census->n_types = census->n_holders = 1;
+    return census;
+}
+
 static Wire__Delivery *make_delivery(struct fuzzer *fuzzer, connection_id peer)
 {
     Wire__Delivery *delivery = CREATE(fuzzer, delivery);
@@ -115,7 +129,8 @@ static Wire__Delivery *make_delivery(struct fuzzer *fuzzer, connection_id peer)
     death->process = make_entry(fuzzer);
     death->threads = list_of_one(fuzzer, CREATE(fuzzer, death__thread));
     delivery->deaths = list_of_one(fuzzer, death);
-    delivery->n_deaths = death->n_threads = 1;
+    delivery->censuses = list_of_one(fuzzer, make_census(fuzzer));
+    delivery->n_censuses = delivery->n_deaths = death->n_threads = 1;
 
     struct encoder encoder;
     struct buffer bytes = {0};

@@ -79,6 +79,7 @@ def test_lost_references_are_told_from_cycles(lab, python):
     heap = count(lab.target(python, "heaps.py", "unreached"))
     lost, cycles = heap["holders"][:2]
     assert (lost["reach"], cycles["reach"]) == ("lost", "cycles")
+    assert lost["items"]["bytes"] > lost["bytes"] / 2
     assert (lost["bytes"] / MIB, cycles["bytes"] / MIB) == (about(21), about(11))
 
 
@@ -114,9 +115,7 @@ def test_buffers_count_once_however_many_views_they_have(lab):
     assert heap["holders"][3]["bytes"] < 5 * MIB
 
 
-@pytest.mark.parametrize(
-    "act, item, mib", [("freed", "free", 100), ("native", "native", 60)]
-)
+@pytest.mark.parametrize("act, item, mib", [("freed", "free", 100), ("native", "native", 60)])
 def test_memory_that_no_object_has(lab, act, item, mib):
     assert count(lab.target(sys.executable, "heaps.py", act)).share(item) == pytest.approx(
         mib, abs=4

@@ -103,6 +103,17 @@ def slow_task(lab):
     return record(lab.folder / "run", "--rate", 100, "--", *job)
 
 
+def keeper(act):
+    def scenario(lab):
+        need_isolation()
+        words = act.split() if act.startswith("dask") else [act.replace(" ", "_")]
+        return record(lab.folder / "run", "--", sys.executable, TARGETS / "keepers.py", *words)
+
+    return scenario
+
+
+KEEPERS = ["then spin", "in brief threads", "beside a decoy", "in c", "outlived", "filled cache"]
+KEEPERS += ["loaded once", "dask explode", "dask spill"]
 SCENARIOS = {
     "first": lambda lab: mix(lab, "4 parse=.12 score=.2 rest=.06", "--rate=100", script="a.py"),
     "again": lambda lab: mix(lab, "4 parse=.12 score=.2 rest=.06", "--rate=470", script="b.py"),
@@ -120,6 +131,7 @@ SCENARIOS = {
     "awkward": lambda lab: watched(lab, 1, "awkward.py", flags=["--whole-source"]),
     "restless": lambda lab: watched(lab, 1, "restless.py", "stacks", flags=["--rate=1000"]),
     "slow task": slow_task,
+    **{f"keeps {act}": keeper(act) for act in KEEPERS},
     **{f"training {name}": scenario for name, scenario in training.SCENARIOS.items()},
 }
 

@@ -56,6 +56,16 @@ def rows(count):
     ready()
 
 
+def collected(count):
+    """For each line that it is given, prints how long a full collection takes."""
+    CACHE.rows.extend(Row(i) for i in range(int(count)))
+    print(flush=True)
+    for _ in sys.stdin:
+        start = time.process_time()
+        gc.collect()
+        print(time.process_time() - start, flush=True)
+
+
 def kinds():
     global CLASSY, LARGE, FLOATS
     CLASSY = [Classy() for _ in range(30000)]

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from support.runs import Run
-from support.tools import line_of, wait_for
+from support.runs import Run, profctl
+from support.tools import CACHE, line_of, wait_for
 from support.training import begin, hangs, start, steps, train
 
 pytestmark = pytest.mark.full
@@ -111,3 +111,11 @@ def test_what_keeps_a_job_from_being_traced_is_said(lab):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
         other.bind("\0dynolog\0")
         assert "is taken" in coordinator.control("trace", status=1).stderr
+
+
+def test_a_tensor_s_data_counts_once_and_a_loss_holds_its_graph(lab):
+    target = lab.target(CACHE / "training/bin/python", "heaps.py", "tensors")
+    (heap,) = json.loads(profctl("heap", "--pid", target.pid, "--json").stdout)["processes"]
+    mib = {row["path"]: row["bytes"] / (1 << 20) for row in heap["holders"]}
+    assert mib["__main__.TENSOR"] == pytest.approx(40, abs=1) and mib.get("__main__.VIEWS", 0) < 1
+    assert mib["__main__.LOSSES"] == pytest.approx(31, abs=2)

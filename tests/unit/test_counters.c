@@ -1,7 +1,9 @@
 #include "unit.h"
 
+#include "common/clock.h"
 #include "counters/cgroup.h"
 #include "counters/growth.h"
+#include "counters/growth_watch.h"
 
 #define MB ((int64_t)MIB)
 
@@ -59,6 +61,40 @@ TEST(the_memory_cgroup_is_found_however_it_is_mounted)
     assert_folder("0::/../../a\n", "26 25 0:23 /../.. /cg ro - cgroup2 none rw\n", "/cg/a");
 }
 
+// In ten minutes of a process whose size follows the function.
+static int count_censuses(int64_t (*mib_at)(int64_t tick), int64_t limit_mib)
+{
+    struct growth_watch watch = {0};
+    int count = 0;
+    for (int64_t tick = 1; tick <= 6000; tick++) {
+        int64_t now_ns = tick * 100 * MILLISECOND;
+        struct rss rss = {.private_kib = mib_at(tick) * 1024, .limit_kib = limit_mib * 1024};
+        growth_watch_note(&watch, now_ns, rss, false);
+        if (growth_watch_urgency(&watch, now_ns) > 0) {
+            growth_watch_count(&watch, now_ns);
+            count++;
+        }
+    }
+    return count;
+}
+
+static int64_t leaking(int64_t tick)
+{
+    return 100 + tick;
+}
+
+static int64_t churning(int64_t tick)
+{
+    return tick % 3 ? 100 : 800;
+}
+
+TEST(a_leak_gets_a_few_censuses_and_churn_gets_one_only_near_the_limit)
+{
+    assert_in_range(count_censuses(leaking, 0), 5, 20);
+    assert_int_equal(count_censuses(churning, 0), 0);
+    assert_int_equal(count_censuses(churning, 1000), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -66,6 +102,7 @@ int main(void)
         cmocka_unit_test(growth_with_no_faults_is_nobodys),
         cmocka_unit_test(only_a_thread_that_ran_frees_and_only_what_it_holds),
         cmocka_unit_test(the_memory_cgroup_is_found_however_it_is_mounted),
+        cmocka_unit_test(a_leak_gets_a_few_censuses_and_churn_gets_one_only_near_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,7 +14,7 @@
 #define FEW_ITEMS 8
 #define MANY_ITEMS 16
 #define TYPES_OF_A_HOLDER 3
-#define OBJECTS_OF_AN_ITEM 4 // at most, where that has to be guessed
+#define OBJECTS_OF_AN_ITEM 4     // at most, where that has to be guessed
 #define IS_WITHIN_AN_ITEM 0x8000 // added to a block's holder
 
 // A block that owns much.
@@ -214,7 +214,8 @@ static double weight_of(const struct owners *owners, uint32_t id)
     return owners->weights ? owners->weights[id] : 1;
 }
 
-// A holder's items are the first objects below it that are more than Python's own containers.
+// A holder's items are the first objects below it that are more than Python's own containers; or
+// those whose references were lost, whatever they are.
 static void assign_blocks(struct listing *listing)
 {
     const struct owners *owners = listing->owners;
@@ -224,7 +225,9 @@ static void assign_blocks(struct listing *listing)
             continue;
         holder_of[*id] = holder_of[owners->parents[*id]];
         const struct kind *kind = kind_of(listing, *id);
-        if (!kind || kind->is_builtin || holder_of[*id] & IS_WITHIN_AN_ITEM ||
+        if (!kind || holder_of[*id] & IS_WITHIN_AN_ITEM ||
+            (kind->is_builtin &&
+             listing->holders.items[holder_of[*id]].reach != WIRE__CENSUS__REACH__LOST) ||
             text_starts_with(kind->name, "functools._lru"))
             continue;
         add_to_sum(listing, (struct sum){holder_of[*id], owners_kind(owners, *id), true,
@@ -252,7 +255,8 @@ static void sum_blocks(struct listing *listing)
             add_to_sum(listing, run);
             run = next;
         }
-        run.count += owners_is_object(owners, id) || next.kind == KIND_FREE ? weight_of(owners, id) : 0;
+        run.count +=
+            owners_is_object(owners, id) || next.kind == KIND_FREE ? weight_of(owners, id) : 0;
         run.bytes += (double)owners_own_bytes(owners, id);
     }
     add_to_sum(listing, run);
@@ -277,7 +281,8 @@ static void share_out_changes(struct listing *listing)
         struct holder *holder = &listing->holders.items[sum->holder];
         if (!changes || sum->kind != KIND_FREE || sum->count <= 0)
             continue;
-        double bytes = sum->count * MIN(bytes_each, OBJECTS_OF_AN_ITEM * holder->bytes / holder->count);
+        double bytes =
+            sum->count * MIN(bytes_each, OBJECTS_OF_AN_ITEM * holder->bytes / holder->count);
         holder->bytes += bytes;
         changes->bytes -= bytes;
     }

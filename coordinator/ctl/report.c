@@ -40,6 +40,7 @@ static void print_text(const struct profile *profile, const struct ranking *rank
                        const struct report_flags *flags)
 {
     struct buffer covers = {0};
+    print_findings(profile, findings);
     coverage_describe(coverage, profile, &covers);
     size_t processes = profile->processes.count, threads = profile->threads.count;
     printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\n%s",
@@ -52,7 +53,6 @@ static void print_text(const struct profile *profile, const struct ranking *rank
         ranking_print_states(ranking, stdout);
     counters_print_engines(profile);
     putchar('\n');
-    print_findings(profile, findings);
     size_t limit = flags->top < 0 ? DEFAULT_ROWS : (size_t)flags->top;
     if (ranking->rows.count && ranking->by >= RANK_OPERATOR)
         traces_print_ranking(ranking, limit);

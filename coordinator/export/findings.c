@@ -3,6 +3,13 @@
 #include "common/text.h"
 #include "json/json.h"
 
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define USUAL_COLUMNS 100
+#define MIN_COLUMNS 40
+#define INDENT "   "
+
 static void add_parameter(struct buffer *link, const char *name, const char *value)
 {
     buffer_format(link, "%s%s=", link->size ? "&" : "#", name);
@@ -49,6 +56,8 @@ cJSON *findings_to_json(const struct findings *findings)
         cJSON *object = json_add_object(array);
         add_text(object, "kind", finding->kind);
         add_text(object, "message", finding->message);
+        add_text(object, "detail", finding->detail);
+        add_text(object, "advice", finding->advice);
         add_text(object, "severity", finding_is_a_problem(finding) ? "problem" : "note");
         if (finding->saving_seconds > 0)
             cJSON_AddNumberToObject(object, "saving_seconds", finding->saving_seconds);
@@ -73,25 +82,65 @@ cJSON *findings_to_json(const struct findings *findings)
     return array;
 }
 
+static size_t count_columns(FILE *stream)
+{
+    struct winsize size = {0};
+    ioctl(fileno(stream), TIOCGWINSZ, &size);
+    return size.ws_col ? MAX(size.ws_col, MIN_COLUMNS) : USUAL_COLUMNS;
+}
+
+// Breaks it at spaces, and indents all but the first line.
+static void print_paragraph(struct buffer *paragraph, FILE *stream)
+{
+    size_t columns = count_columns(stream), used = 0;
+    text_make_printable((char *)paragraph->bytes);
+    for (const char *word = buffer_text(paragraph); *word;) {
+        size_t spaces = strspn(word, " "), size = spaces + strcspn(word + spaces, " ");
+        bool breaks = used > strlen(INDENT) && used + size > columns;
+        word += breaks ? spaces : 0;
+        size -= breaks ? spaces : 0;
+        fprintf(stream, "%s%.*s", breaks ? "\n" INDENT : "", (int)size, word);
+        used = size + (breaks ? strlen(INDENT) : used);
+        word += size;
+    }
+    fputc('\n', stream);
+    buffer_truncate(paragraph, 0);
+}
+
+static bool is_a_problem(const cJSON *finding)
+{
+    return text_equal(json_text(finding, "severity"), "problem");
+}
+
 void findings_print(const cJSON *findings, const char *page, FILE *stream)
 {
-    struct buffer line = {0};
+    static const char *const parts[] = {"detail", "advice"};
+    struct buffer text = {0};
     const cJSON *finding;
+    bool is_among_notes = false;
     int number = 0;
     cJSON_ArrayForEach(finding, findings) {
-        buffer_truncate(&line, 0);
-        buffer_format(&line, "%d. %s: %s", ++number, json_text(finding, "kind"),
-                      json_text(finding, "message"));
-        size_t size = line.size;
-        if (*page && *json_text(finding, "link")) {
-            buffer_append_text(&line, "    file://");
-            text_append_to_url(&line, page, true);
-            buffer_append_text(&line, json_text(finding, "link"));
+        if (!is_among_notes && !is_a_problem(finding) &&
+            !text_equal(json_text(finding, "kind"), "coverage")) {
+            fputs(number ? "Notes:\n" : "No problem was found. Notes:\n", stream);
+            is_among_notes = true;
         }
-        text_make_printable((char *)line.bytes);
-        if (line.size > size)
-            line.bytes[size] = '\n';
-        fprintf(stream, "%s\n%s", buffer_text(&line), finding->next ? "" : "\n");
+        buffer_format(&text, "%d. %s: %s", ++number, json_text(finding, "kind"),
+                      json_text(finding, "message"));
+        print_paragraph(&text, stream);
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            if (*json_text(finding, parts[i])) {
+                buffer_format(&text, INDENT "%s", json_text(finding, parts[i]));
+                print_paragraph(&text, stream);
+            }
+        }
+        if (*page && *json_text(finding, "link")) {
+            buffer_append_text(&text, INDENT "file://");
+            text_append_to_url(&text, page, true);
+            buffer_append_text(&text, json_text(finding, "link"));
+            print_paragraph(&text, stream);
+        }
     }
-    buffer_fini(&line);
+    fputs(number ? "\n" : "", stream);
+    buffer_fini(&text);
 }

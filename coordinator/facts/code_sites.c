@@ -38,6 +38,8 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
     struct code_site site = {
         .activity = class.activity, class.phase, class.own != EMPTY_STACK, class.waits_for_gpu};
     site.is_collecting = class.is_collecting;
+    site.is_plumbing = class.origin == ORIGIN_PLUMBING;
+    site.is_serving = class.is_serving;
     site.is_installed = stack_classes_find(&sites->classes, class.own).origin == ORIGIN_PACKAGE;
     site.is_on_an_event_loop = class.is_own_on_a_loop;
     site.is_client = class.framework && class.framework->has_plain_clients;
@@ -85,6 +87,11 @@ enum phase code_sites_phase(struct code_sites *sites, uint32_t stack)
 {
     struct code_site site = code_sites_of_stack(sites, stack);
     return site.phase ? site.phase : (enum phase)map_get(&sites->line_phases, site.frame);
+}
+
+bool code_site_is_start_up(struct code_site site)
+{
+    return site.activity >= ACTIVITY_STARTING;
 }
 
 bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,

@@ -13,7 +13,9 @@ struct code_site {
     bool is_client;     // of a framework with plain clients
     bool is_collecting; // garbage
     bool is_installed;  // its own line is a package's, for want of any other
-    bool unused[3];     // it is a key, and so has no padding
+    bool is_plumbing;   // its leaf
+    bool is_serving;    // under a server of requests
+    bool unused[1];     // it is a key, and so has no padding
     bool is_on_an_event_loop;
     bool delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
 };
@@ -45,6 +47,7 @@ enum thread_role {
     THREAD_ROLE_PARKED, // it hardly moved in its segment
 };
 
+bool code_site_is_start_up(struct code_site site);
 // Whether it is time that the job takes: not a framework's housekeeping, a parked thread, or a wait
 // for work that is counted where it is done. Waits outside tasks count only on request.
 bool code_site_is_work(struct code_site site, enum state state, enum thread_role role,

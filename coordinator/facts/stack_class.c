@@ -47,6 +47,7 @@ static struct stack_class extend(struct stack_classes *classes, struct stack_cla
     class.origin = leaf.code.origin;
     class.framework = class.framework ? class.framework : leaf.code.framework;
     class.is_collecting |= leaf.is_collecting;
+    class.is_serving |= leaf.code.serves;
     // A notebook's cell is a module, and its kernel's loop has nothing else to do.
     class.is_on_a_loop = leaf.code.runs_an_event_loop || (class.is_on_a_loop && !leaf.is_module);
     // A module may do all its work as it is imported.

@@ -16,6 +16,7 @@ struct stack_class {
     enum activity activity;
     enum phase phase;
     bool waits_for_gpu;
+    bool is_serving;                     // requests
     const struct framework *framework;   // the first that the stack enters, or null
     bool is_collecting;                  // garbage
     bool is_on_a_loop, is_own_on_a_loop; // an event loop has called the leaf, and `own`

@@ -77,14 +77,15 @@ bool find_deadlock(const struct standstill *standstill)
     if (is_found) {
         struct finding *finding = standstill_add_hang(standstill, since_ns, *named.items);
         finding->message =
-            say(analysis, "%s, with all its threads waiting for each other: %s%s; %s",
-                finding->message, threads,
+            say(analysis, "%s, with all its threads waiting for each other: %s%s", finding->message,
+                threads,
                 named.count > MAX_THREADS_NAMED
                     ? say(analysis, "; and %zu more", named.count - MAX_THREADS_NAMED)
-                    : "",
-                waits_for_a_mutex(analysis->profile, *named.items)
-                    ? "take locks in one order, and hold none while waiting or forking"
-                    : "see which of them should have woken the others");
+                    : "");
+        finding_advise(analysis, finding,
+                       waits_for_a_mutex(analysis->profile, *named.items)
+                           ? "take locks in one order, and hold none while waiting or forking"
+                           : "see which of them should have woken the others");
     }
     array_fini(&named);
     return is_found;

@@ -113,7 +113,7 @@ static void report(struct analysis *analysis, const struct loss *loss)
 {
     const struct death *death = loss->death;
     const struct last_stack *last = death->stack_count ? death->stacks : NULL;
-    struct finding *finding = finding_add(analysis, "death", WEIGHT_OF_DEATH);
+    struct finding *finding = finding_add(analysis, "death", GRAVITY_DEATH);
     finding->node = profile_find_node(analysis->profile, death->node)->name;
     finding->pid = death->process.pid;
     finding->when =
@@ -133,8 +133,8 @@ static void report(struct analysis *analysis, const struct loss *loss)
         buffer_format(&text, ", and %zu more died, which summary.json lists", loss->more);
     if (loss->is_for_memory || death->code == SIGKILL)
         describe_last_census(analysis, death, finding, &text);
-    finding->message =
-        say(analysis, "node %.255s lost %s; %s", finding->node, buffer_text(&text), advise(loss));
+    finding->message = say(analysis, "node %.255s lost %s", finding->node, buffer_text(&text));
+    finding_advise(analysis, finding, advise(loss));
     buffer_fini(&text);
     cJSON_AddStringToObject(finding->evidence, "cause", cause_name(death->cause));
     finding_add_figure(finding, "memory_bytes", (double)death->resident_kib * KIB);

@@ -1,6 +1,6 @@
 // An event loop runs one thing at a time, so a call that does not yield holds up all its other
 // work.
-#include "findings/rules.h"
+#include "findings/place.h"
 
 #define MIN_SHARE 0.2
 #define MIN_SECONDS_OF_A_COMPUTATION 0.1 // shorter ones are a server's ordinary work
@@ -24,18 +24,22 @@ static void report(struct analysis *analysis, const struct hold *hold)
 {
     double share = MIN(hold->seconds / hold->process_seconds, 1);
     bool is_blocked = hold->blocked_seconds > hold->seconds / 2;
-    struct finding *finding = finding_add(analysis, "event-loop", WEIGHT_OF_CAUSE + share);
+    struct finding *finding = finding_add_problem(
+        analysis, "event-loop", share * time_range_seconds(analysis->coverage->whole));
     finding_set_line(analysis, finding, hold->top);
+    finding->as_a_symptom = "it holds up the event loop";
     finding->message = say(
         analysis,
         "%s holds up the event loop for %.0f%% of the time (%s), %s for about %s at a time, and "
-        "all else on that loop waits; %s",
-        say_line_and_task(analysis, hold->top), 100 * share, say_seconds(analysis, hold->seconds),
+        "all else on that loop waits",
+        say_place_and_caller(analysis, &(struct place){.top = hold->top}), 100 * share,
+        say_seconds(analysis, hold->seconds),
         is_blocked ? say(analysis, "blocked on %s", say_wait(analysis, hold->top.site))
                    : "computing",
-        say_seconds(analysis, hold->seconds / MAX(hold->calls, 1)),
-        is_blocked ? "await it, or call it through asyncio.to_thread()"
-                   : "move it to another process");
+        say_seconds(analysis, hold->seconds / MAX(hold->calls, 1)));
+    finding_advise(analysis, finding,
+                   is_blocked ? "await it, or call it through asyncio.to_thread()"
+                              : "move it to another process");
     finding_add_figure(finding, "seconds", hold->seconds);
     finding_add_figure(finding, "share", share);
 }
@@ -79,10 +83,7 @@ static struct hold find_worst_hold(struct analysis *analysis, const struct aggre
 
 void find_held_event_loop(struct analysis *analysis)
 {
-    double seconds = 0;
-    array_each(tally, &analysis->stats->tallies)
-        seconds += may_hold_a_loop(analysis, tally) ? tally->seconds : 0;
-    if (!is_enough(analysis, seconds))
+    if (!is_enough(analysis, seconds_where(analysis, may_hold_a_loop)))
         return;
     struct aggregate sums;
     query_run(analysis->profile,

@@ -1,15 +1,21 @@
-#include "findings/rules.h"
+#include "findings/verdict.h"
 
 #define MAX_JOBS 8 // that are looked at one by one; the rest are taken together
 
-// These look at one job, and the first for a hang. Jobs share their nodes' cores, so those are
-// looked at for all at once.
-static rule *const causes[] = {
-    find_hang,          find_training,       find_spilling,
-    find_leaks,         find_memory_peak,    find_stragglers,
-    find_slow_ranks,    find_gil_contention, find_held_event_loop,
-    find_serialization, find_idleness,       find_gpu_starvation,
-    find_hotspot,
+// These look at one job, and the first for a hang. A rule may defer to those before it. Jobs share
+// their nodes' cores, so those are looked at for all at once.
+static const struct {
+    rule *find;
+    bool is_blind_to_steps; // what it would say of a training loop, the steps say better
+} causes[] = {
+    {find_hang, false},           {find_training, false},       {find_spilling, false},
+    {find_leaks, false},          {find_memory_peak, false},    {find_gpu_starvation, false},
+    {find_slow_ranks, false},     {find_stragglers, true},      {find_held_event_loop, true},
+    {find_lock_contention, true}, {find_gil_contention, true},  {find_collector, true},
+    {find_serialization, true},   {find_small_tasks, true},     {find_row_wise_work, true},
+    {find_slowing_work, true},    {find_repeated_set_up, true}, {find_slow_stage, true},
+    {find_serial_tasks, true},    {find_idleness, true},        {find_serial_waits, true},
+    {find_start_up, true},        {find_hotspot, true},
 };
 
 // An agent may have slowed down, and the rate may have been set anew.
@@ -24,14 +30,6 @@ static double find_mean_tick(const struct profile *profile)
     return seconds / MAX(ticks, 1);
 }
 
-static double sum_work(const struct analysis *analysis)
-{
-    double seconds = 0;
-    array_each(tally, &analysis->stats->tallies)
-        seconds += is_work(analysis, tally) ? tally->seconds : 0;
-    return seconds;
-}
-
 static void find_causes(struct analysis *analysis)
 {
     struct run_stats stats;
@@ -40,15 +38,23 @@ static void find_causes(struct analysis *analysis)
     run_stats_complete(&stats, analysis->coverage);
     analysis->stats = &stats;
     analysis->source = &source;
-    analysis->trainers = analysis->has_training_cause = analysis->is_spilling = 0;
+    analysis->trainers = analysis->is_mostly_steps = analysis->is_spilling = 0;
     analysis->leaked_kib = 0;
     analysis->sites = &analysis->profile->sites;
     analysis->counts_waits =
         !stats.has_workers &&
-        sum_work(analysis) < time_range_seconds(analysis->coverage->whole) * 3 / 4;
-    analysis->work_seconds = sum_work(analysis);
+        seconds_where(analysis, is_work) < time_range_seconds(analysis->coverage->whole) * 3 / 4;
+    analysis->work_seconds = seconds_where(analysis, is_work);
+    analysis->job_seconds = time_range_seconds(stats.whole);
+    array_each(tally, &stats.tallies)
+        analysis->job_seconds -=
+            code_site_is_start_up(site_of(analysis, tally)) ? tally->elapsed : 0;
+    analysis->job_seconds = MAX(analysis->job_seconds, analysis->tick_seconds);
+    analysis->first_finding = analysis->findings->list.count;
     for (size_t i = 0; i < (analysis->wants_only_hangs ? 1 : COUNT_OF(causes)); i++)
-        causes[i](analysis);
+        if (!causes[i].is_blind_to_steps || !(analysis->is_mostly_steps || analysis->has_hung))
+            causes[i].find(analysis);
+    verdict_merge(analysis);
     analysis->stats = NULL;
     analysis->source = NULL;
     source_lines_fini(&source);
@@ -139,14 +145,6 @@ static void find_causes_by_job(struct analysis *analysis)
     free(seconds);
 }
 
-static int by_weight(const void *a, const void *b)
-{
-    const struct finding *first = *(struct finding *const *)a,
-                         *second = *(struct finding *const *)b;
-    int order = COMPARE(second->weight, first->weight);
-    return order ? order : COMPARE(first->number, second->number);
-}
-
 void findings_init(struct findings *findings, struct profile *profile,
                    const struct coverage *coverage, bool wants_causes)
 {
@@ -161,7 +159,7 @@ void findings_init(struct findings *findings, struct profile *profile,
         find_cpu_starvation(&analysis);
     }
     find_gaps(&analysis); // last, since reading is what finds damage
-    array_sort(&findings->list, by_weight);
+    verdict_finish(&analysis);
 }
 
 void findings_init_hangs(struct findings *findings, struct profile *profile,
@@ -183,5 +181,5 @@ void findings_fini(struct findings *findings)
 
 bool finding_is_a_problem(const struct finding *finding)
 {
-    return finding->weight >= WEIGHT_OF_CAUSE;
+    return finding->gravity >= GRAVITY_PROBLEM;
 }

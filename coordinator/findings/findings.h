@@ -9,12 +9,26 @@
 #define DAMAGE_NOTICE "the recording is cut short or damaged; only what is whole has been read"
 #define DAMAGED_PARTS_NOTICE "the recording has %zu damaged part%s, whose samples may be missing"
 
+// Findings are ranked by this, and then by their seconds.
+enum gravity {
+    GRAVITY_REMARK,
+    GRAVITY_NOTE,    // it is so, and need not be a fault
+    GRAVITY_PROBLEM, // and so are those below
+    GRAVITY_DANGER,  // of running out of memory
+    GRAVITY_DEATH,
+    GRAVITY_HANG, // which names any death that caused it; the rest came after
+};
+
 struct finding {
-    const char *kind, *message;
-    double weight;         // which ranks them
+    const char *kind;
+    const char *message;         // the cause and its cost
+    const char *detail, *advice; // whole sentences, or null
+    const char *as_a_symptom;    // a clause for another's message, if that is its cause; or null
+    enum gravity gravity;
+    double saving_seconds; // of the job's elapsed time, by a fix; 0 if that cannot be told
+    double rank_seconds;   // in place of that
     size_t number;         // in order of being found
     bool is_loss;          // samples were taken, and are not here
-    double saving_seconds; // of the job's time, by a fix; 0 if that cannot be told
 
     // Where, and when. What does not apply is null or 0.
     const char *job; // if the run has several
@@ -25,7 +39,7 @@ struct finding {
 };
 
 struct findings {
-    ARRAY(struct finding *) list; // the weightiest first
+    ARRAY(struct finding *) list; // the gravest first
     struct arena arena;
 };
 

@@ -19,7 +19,7 @@
 #define PROBLEMS_SHOWN 3
 #define ALIKE_SHOWN 3
 
-enum gravity {
+enum gap {
     REMARK, // the picture is blurred
     HOLE,   // part of the job is not in it
     LOSS,   // samples were taken, and are not here
@@ -37,17 +37,17 @@ struct gaps {
     ARRAY(struct kin) kins;
 };
 
-static void add_message(struct gaps *gaps, const struct node_row *node, enum gravity gravity,
+static void add_message(struct gaps *gaps, const struct node_row *node, enum gap gap,
                         const char *kinship, const char *message)
 {
-    static const double weights[] = {WEIGHT_OF_REMARK, WEIGHT_OF_CAUSE, WEIGHT_OF_LOSS};
+    static const enum gravity gravities[] = {GRAVITY_REMARK, GRAVITY_NOTE, GRAVITY_PROBLEM};
     uint32_t index = intern_add_text(&gaps->formats, kinship);
     array_extend_to(&gaps->kins, index);
     struct kin *kin = &gaps->kins.items[index];
     if (++kin->count > ALIKE_SHOWN)
         return;
-    struct finding *finding = finding_add(gaps->analysis, "coverage", weights[gravity]);
-    finding->is_loss = gravity == LOSS;
+    struct finding *finding = finding_add(gaps->analysis, "coverage", gravities[gap]);
+    finding->is_loss = gap == LOSS;
     finding->node = node ? node->name : NULL;
     finding->message = node ? say(gaps->analysis, "node %.255s %s", node->name, message)
                             : say(gaps->analysis, "%s", message);
@@ -55,15 +55,15 @@ static void add_message(struct gaps *gaps, const struct node_row *node, enum gra
 }
 
 PRINTF_LIKE(4)
-static void add(struct gaps *gaps, const struct node_row *node, enum gravity gravity,
-                const char *format, ...)
+static void add(struct gaps *gaps, const struct node_row *node, enum gap gap, const char *format,
+                ...)
 {
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    add_message(gaps, node, gravity, format, message);
+    add_message(gaps, node, gap, format, message);
 }
 
 static double notable_percent(int64_t part, int64_t whole)

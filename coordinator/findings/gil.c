@@ -1,7 +1,9 @@
 // The job's own threads waiting for the GIL. A framework's threads do so behind any busy task.
-#include "findings/rules.h"
+#include "findings/cores.h"
+#include "findings/place.h"
 
 #define MIN_SHARE 0.3
+#define MIN_SAVED_SHARE 0.15
 #define SUSPECTS_ASKED 16
 
 static bool is_own_wait(const struct analysis *analysis, const struct tally *tally)
@@ -83,11 +85,28 @@ static struct contention find_worst(struct analysis *analysis)
     return worst;
 }
 
+// With processes, those that wait could run, on as many cores as are free. Until then they also
+// hold up the rest.
+static double estimate_saving(struct analysis *analysis, double waiting_seconds)
+{
+    struct cores cores = cores_in_all(analysis);
+    double elapsed = 0, running_seconds = 0;
+    array_each(tally, &analysis->stats->tallies) {
+        if (tally->state < STATE_BLOCKED && is_work(analysis, tally) &&
+            !code_site_is_start_up(site_of(analysis, tally))) {
+            elapsed += tally->elapsed;
+            running_seconds += tally->state == STATE_GIL_WAIT ? 0 : tally->seconds;
+        }
+    }
+    double now = running_seconds / elapsed,
+           free_cores = MAX(cores.count - MAX(cores.used_by_job, now), 0);
+    return elapsed > 0 ? elapsed * (1 - now / (now + MIN(waiting_seconds / elapsed, free_cores)))
+                       : 0;
+}
+
 void find_gil_contention(struct analysis *analysis)
 {
-    double seconds = 0;
-    array_each(tally, &analysis->stats->tallies)
-        seconds += is_own_wait(analysis, tally) ? tally->seconds : 0;
+    double seconds = seconds_where(analysis, is_own_wait);
     if (!is_enough(analysis, seconds) || seconds < MIN_SHARE * analysis->work_seconds)
         return;
     struct contention worst = find_worst(analysis);
@@ -102,18 +121,24 @@ void find_gil_contention(struct analysis *analysis)
     struct top_line waiter = line_sums_top(&waiters, analysis->sites);
     bool is_other = waiter.amount > 0 && waiter.site.frame != holder.site.frame;
 
-    struct finding *finding = finding_add(analysis, "gil", WEIGHT_OF_CAUSE + share);
+    double saving_seconds = estimate_saving(analysis, seconds);
+    bool has_free_cores = saving_seconds >= MIN_SAVED_SHARE * analysis->job_seconds;
+    struct finding *finding = has_free_cores ? finding_add_problem(analysis, "gil", saving_seconds)
+                                             : finding_add(analysis, "gil", GRAVITY_NOTE);
+    finding->as_a_symptom = "other threads wait for the GIL meanwhile";
+    if (!has_free_cores)
+        finding_add_detail(analysis, finding, "the job's cores are full anyway");
+    finding_advise(analysis, finding,
+                   "use more processes with one thread each, or code that releases the GIL");
     finding_set_process(analysis, finding, process);
     finding_set_line(analysis, finding, holder);
     finding->when = worst.when;
     finding->message =
-        say(analysis,
-            "threads wait for the GIL for %.0f%% of the job's time (%s), most in %s%s%s; use more "
-            "processes with one thread each, or code that releases the GIL",
+        say(analysis, "threads wait for the GIL for %.0f%% of the job's time (%s), most in %s%s%s",
             100 * share, say_seconds(analysis, seconds), say_process(analysis, process),
-            holder.amount > 0
-                ? say(analysis, ", where %s holds it", say_line_and_task(analysis, holder))
-                : "",
+            holder.amount > 0 ? say(analysis, ", where %s holds it",
+                                    say_place_and_caller(analysis, &(struct place){.top = holder}))
+                              : "",
             is_other ? say(analysis, " while %s waits", say_line(analysis, waiter.site)) : "");
     finding_add_figure(finding, "seconds", seconds);
     finding_add_figure(finding, "share", share);

@@ -64,15 +64,17 @@ static void report(struct analysis *analysis, const struct tenancy *tenancy, siz
     double share = tenancy->idle_seconds / tenancy->seconds;
     struct buffer gpu = {0};
     profile_label_gpu(analysis->profile, tenancy->device, false, &gpu);
-    struct finding *finding = finding_add(analysis, "gpu-starved", WEIGHT_OF_CAUSE + share);
+    struct finding *finding =
+        finding_add_problem(analysis, "gpu-starved", MIN(sums->sum, tenancy->idle_seconds));
+    finding_advise(analysis, finding,
+                   "prepare batches ahead in other processes, or move that work to the GPU");
     finding_set_process(analysis, finding, tenancy->process);
     finding_set_line(analysis, finding, top);
     finding->when = tenancy->when;
+    finding->as_a_symptom =
+        say(analysis, "%s is idle for %.0f%% of the time", buffer_text(&gpu), 100 * share);
     finding->message =
-        say(analysis,
-            "%s is idle for %.0f%% of the time (%s)%s while %s is in %s; prepare batches ahead in "
-            "other "
-            "processes, or move that work to the GPU",
+        say(analysis, "%s is idle for %.0f%% of the time (%s)%s while %s is in %s",
             buffer_text(&gpu), 100 * share, say_seconds(analysis, tenancy->idle_seconds),
             others ? say(analysis, ", like those of %zu more processes,", others) : "",
             say_process(analysis, tenancy->process), say_line_and_task(analysis, top));

@@ -283,16 +283,18 @@ static void report(const struct hang *hang, int64_t since_ns)
     }
     size_t unseen = count_unseen(hang);
     finding->message = say(
-        analysis, "%s%s: %s%s%s%s%s; %s", finding->message,
+        analysis, "%s%s: %s%s%s%s%s", finding->message,
         step >= 0 ? say(analysis, ", at step %lld", (long long)step) : "", say_group(hang, first),
         others ? ", but " : "", others ? others : "", say_stuck_loader(hang),
         unseen ? say(analysis, "; %zu more rank%s could not be seen", unseen, text_plural(unseen))
-               : "",
-        ended                                     ? "restart the job, and see why it ended"
-        : odd->activity->site.phase == PHASE_DATA ? "see what the loader waits for"
-        : odd == first  ? "no rank that was seen is elsewhere, so check the network and the GPUs"
-        : odd->is_stuck ? "make every rank call the same collectives, in the same order"
-                        : "see what keeps it there");
+               : "");
+    finding_advise(analysis, finding,
+                   ended ? "restart the job, and see why it ended"
+                   : odd->activity->site.phase == PHASE_DATA ? "see what the loader waits for"
+                   : odd == first
+                       ? "no rank that was seen is elsewhere, so check the network and the GPUs"
+                   : odd->is_stuck ? "make every rank call the same collectives, in the same order"
+                                   : "see what keeps it there");
 }
 
 static bool find_stuck_ranks(const struct standstill *standstill)

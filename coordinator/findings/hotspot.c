@@ -1,93 +1,125 @@
-// The job's own line, or else function, that takes much of its time.
-#include "findings/rules.h"
+// Where the job's time goes. That is a note, unless it goes to one slow spot deep in a library.
+#include "findings/focus.h"
 
-#define LINE_SHARE 0.3
-#define FUNCTION_SHARE 0.5
+#define MIN_SHARE 0.35
+#define SHARE_OF_A_SLOW_PATH 0.6
+#define DEPTH_OF_A_SLOW_PATH 3
+#define SHARE_OF_ONE_CALL 0.7 // on one line, which then probably calls compiled code
+#define FUNCTIONS_LISTED 3
 
-static bool is_candidate(const struct analysis *analysis, const struct tally *tally)
+static double sum_elapsed(const struct analysis *analysis)
 {
-    struct code_site site = code_sites_get(analysis->sites, tally->site);
-    return is_work(analysis, tally) && site.is_own &&
-           !(analysis->trainers && (site.phase || site.activity == ACTIVITY_IMPORTING));
+    double elapsed = 0;
+    array_each(tally, &analysis->stats->tallies)
+        elapsed += code_site_is_start_up(site_of(analysis, tally)) ? 0 : tally->elapsed;
+    return elapsed;
 }
 
-// Seconds by state, of the line or of its whole function.
-static double sum_up(const struct analysis *analysis, struct code_site site, bool of_function,
-                     double by_state[STATE_COUNT])
+static bool is_one_call(const struct focus *focus)
 {
-    double seconds = 0;
-    array_each(tally, &analysis->stats->tallies) {
-        struct code_site other = code_sites_get(analysis->sites, tally->site);
-        if (is_candidate(analysis, tally) &&
-            (of_function ? other.function == site.function : other.frame == site.frame)) {
-            seconds += tally->seconds;
-            by_state[tally->state] += tally->seconds;
-        }
-    }
-    return seconds;
+    return focus->line_elapsed >= SHARE_OF_ONE_CALL * focus->elapsed;
 }
 
-static const char *advise(struct analysis *analysis, struct code_site site,
-                          const double by_state[STATE_COUNT])
+// A library's real work is spread over many functions, or done in compiled code.
+static bool is_a_slow_path(const struct analysis *analysis, const struct place *place,
+                           const struct focus *focus)
 {
-    enum state most = STATE_PYTHON;
-    for (enum state state = STATE_NATIVE; state < STATE_COUNT; state++)
-        if (state != STATE_GIL_WAIT && by_state[state] > by_state[most])
-            most = state;
-    const char *callee = say_string(analysis, site.callee);
-    const char *within = *callee ? say(analysis, " in %s", callee) : "";
-    if (site.activity == ACTIVITY_IMPORTING)
-        return "importing; import less, or keep the process for more work";
-    switch (most) {
+    return focus->is_in_a_package && !focus->is_native && focus->depth >= DEPTH_OF_A_SLOW_PATH &&
+           !is_one_call(focus) && focus->elapsed >= SHARE_OF_A_SLOW_PATH * analysis->job_seconds &&
+           focus->own_elapsed >= focus->elapsed / 2 && place_main_state(place) == STATE_PYTHON;
+}
+
+static const char *say_state(struct analysis *analysis, const struct place *place)
+{
+    enum state state = place_main_state(place);
+    return state == STATE_PYTHON   ? ""
+           : state == STATE_NATIVE ? ", mostly in native code"
+           : state == STATE_SLEEP
+               ? ", mostly asleep"
+               : say(analysis, ", mostly waiting for %s", say_wait(analysis, place->top.site));
+}
+
+static const char *advise(const struct place *place, const struct focus *focus)
+{
+    switch (place_main_state(place)) {
     case STATE_PYTHON:
-        return *callee
-                   ? say(analysis, "in %s; call that less often, or on more data at once", callee)
-                   : "running Python; vectorise it, cache its result or run it less often";
     case STATE_NATIVE:
-        return say(analysis,
-                   "in native code%s; give that less to do, or see inside it with --native",
-                   *callee ? say(analysis, " under %s", callee) : "");
+        if (!focus->is_native &&
+            (place_main_state(place) == STATE_NATIVE || (focus->function && is_one_call(focus))))
+            return "record with --native to see inside the compiled code that it calls";
+        return focus->function ? "if that is more than the work should take, call it less often, "
+                                 "or try the library's latest release"
+                               : "if that is more than the work should take, speed it up first";
     case STATE_SLEEP:
-        return say(analysis, "asleep%s; shorten the wait, or wait for the event itself", within);
+        return "shorten the wait, or wait for the event itself";
     case STATE_LOCK:
-        return say(analysis,
-                   "waiting for a lock or a native pool%s; --native shows what runs "
-                   "meanwhile",
-                   within);
+        return "record with --native to see what runs meanwhile";
     default:
-        return say(analysis, "waiting for %s%s; fetch ahead, cache it, or do several at once",
-                   say_wait(analysis, site), within);
+        return "fetch ahead, cache it, or do more at once";
     }
 }
 
-static void report(struct analysis *analysis, const struct line_sums *sums)
+static void report(struct analysis *analysis, const struct place *place)
 {
-    struct top_line top = line_sums_top(sums, analysis->sites);
-    bool of_function = top.amount < LINE_SHARE * analysis->work_seconds;
-    double by_state[STATE_COUNT] = {0};
-    double seconds = sum_up(analysis, top.site, of_function, by_state);
-    double share = seconds / analysis->work_seconds;
-    if (!is_enough(analysis, seconds) || (of_function && share < FUNCTION_SHARE))
-        return;
+    struct focus focus = focus_find(analysis, place);
+    bool is_slow = is_a_slow_path(analysis, place, &focus);
+    struct finding *finding = is_slow ? finding_add_problem(analysis, "hotspot", focus.elapsed)
+                                      : finding_add(analysis, "hotspot", GRAVITY_NOTE);
+    finding->rank_seconds = is_slow ? 0 : place->top.amount;
+    finding->as_a_symptom = "";
+    const char *inside = finding_set_place(analysis, finding, place);
+    finding->message = say(analysis, "%s takes %s%s%s%s", say_place_and_caller(analysis, place),
+                           say_share(analysis, place->top.amount),
+                           place->is_a_function ? " with the rest of its function" : "",
+                           say_state(analysis, place), inside);
+    finding_advise(
+        analysis, finding,
+        is_slow ? "try the library's latest release, and look for that function in its bug tracker"
+                : advise(place, &focus));
+}
 
-    struct finding *finding = finding_add(analysis, "hotspot", share);
-    finding_set_line(analysis, finding, top);
-    finding->message = say(
-        analysis, "%s takes %.0f%% of the job's time (%s)%s, mostly %s",
-        say_line_and_task(analysis, top), 100 * share, say_seconds(analysis, seconds),
-        of_function ? " with the rest of its function" : "", advise(analysis, top.site, by_state));
-    finding_add_figure(finding, "seconds", seconds);
-    finding_add_figure(finding, "share", share);
-    finding_add_lines(analysis, finding, sums, "seconds");
+static bool has_no_problem(const struct analysis *analysis)
+{
+    array_each(finding, &analysis->findings->list)
+        if (finding_is_a_problem(*finding))
+            return false;
+    return true;
+}
+
+static void give_overview(struct analysis *analysis, double elapsed)
+{
+    struct line_sums sums = {0};
+    struct map first_sites = {0}; // by function, plus 1
+    array_each(tally, &analysis->stats->tallies) {
+        struct code_site site = site_of(analysis, tally);
+        if (!map_get(&first_sites, site.function))
+            map_put(&first_sites, site.function, tally->site + 1);
+        if (!code_site_is_start_up(site))
+            line_sums_add(&sums, (struct line_part){map_get(&first_sites, site.function) - 1,
+                                                    .amount = tally->elapsed});
+    }
+    struct top_line tops[FUNCTIONS_LISTED];
+    const char *list = "";
+    for (size_t i = 0, count = line_sums_rank(&sums, analysis->sites, COUNT_OF(tops), tops);
+         i < count; i++)
+        list = say(analysis, "%s%s%s %.0f%%", list, i ? ", " : "",
+                   say_line(analysis, (struct code_site){.frame = tops[i].site.function}),
+                   100 * tops[i].amount / elapsed);
+    struct finding *finding = finding_add(analysis, "overview", GRAVITY_NOTE);
+    finding->rank_seconds = elapsed;
+    finding->message = say(analysis, "no one function takes much of the job's %s of work: %s",
+                           say_seconds(analysis, elapsed), list);
+    finding_add_figure(finding, "elapsed_seconds", elapsed);
+    map_fini(&first_sites);
+    line_sums_fini(&sums);
 }
 
 void find_hotspot(struct analysis *analysis)
 {
-    struct line_sums sums = {0};
-    array_each(tally, &analysis->stats->tallies)
-        if (is_candidate(analysis, tally))
-            line_sums_add(&sums, (struct line_part){tally->site, tally->group, tally->seconds});
-    if (sums.sum > 0 && !analysis->has_training_cause && !analysis->has_hung)
-        report(analysis, &sums);
-    line_sums_fini(&sums);
+    struct place place = place_find(analysis, NULL);
+    double elapsed = sum_elapsed(analysis);
+    if (place.top.amount >= MIN_SHARE * elapsed && is_enough(analysis, place.seconds))
+        report(analysis, &place);
+    else if (is_enough(analysis, elapsed) && has_no_problem(analysis))
+        give_overview(analysis, elapsed);
 }

@@ -1,5 +1,5 @@
 // Workers with no task, while their driver, client or scheduler is busy.
-#include "findings/rules.h"
+#include "findings/place.h"
 
 #include "model/role.h"
 
@@ -64,11 +64,11 @@ static struct idleness measure_idleness(const struct analysis *analysis)
 // Whether a driver would be called busy by it.
 static bool is_own_work(const struct analysis *analysis, const struct tally *tally)
 {
-    enum activity activity = code_sites_get(analysis->sites, tally->site).activity;
-    return tally->group == EMPTY_STRING && activity != ACTIVITY_IMPORTING &&
+    struct code_site site = site_of(analysis, tally);
+    return tally->group == EMPTY_STRING && !code_site_is_start_up(site) &&
            (state_is_running(tally->state) ||
             (tally->state == STATE_IO && tally->role == THREAD_ROLE_MAIN &&
-             activity == ACTIVITY_LOADING));
+             site.activity == ACTIVITY_LOADING));
 }
 
 // A driver, client or scheduler, or a plain process that may be a client.
@@ -149,29 +149,10 @@ static double weigh(const struct analysis *analysis, const struct tally *tally, 
     return is_own_work(analysis, tally);
 }
 
-static const char *explain(struct analysis *analysis, const struct line_sums *sums,
-                           struct top_line top)
-{
-    double own_seconds = 0;
-    array_each(part, &sums->parts)
-        own_seconds += code_sites_get(analysis->sites, part->site).is_own ? part->amount : 0;
-    const char *line = say_line(analysis, top.site);
-    if (own_seconds < sums->sum / 2 || !top.site.is_own)
-        return say(analysis,
-                   "with the framework's own work, most of all in %s; make the tasks "
-                   "fewer and larger",
-                   line);
-    return top.site.delegates
-               ? say(analysis,
-                     "handing out work in %s; make the tasks fewer and larger, and send "
-                     "large data once",
-                     line)
-               : say(analysis, "in %s; move that into tasks, or do it while they run", line);
-}
-
 void find_idleness(struct analysis *analysis)
 {
-    if (analysis->profile->selection.task)
+    if (analysis->profile->selection.task || finding_of_kind(analysis, "small-tasks") ||
+        finding_of_kind(analysis, "serialization"))
         return;
     struct idleness idleness = measure_idleness(analysis);
     double whole_seconds = time_range_seconds(analysis->coverage->whole), idle_seconds = 0;
@@ -188,16 +169,25 @@ void find_idleness(struct analysis *analysis)
     weigh_process(analysis, leader.process, leader.when,
                   (struct scale){weigh, NULL, idleness.by_bucket}, &sums);
     struct top_line top = line_sums_top(&sums, analysis->sites);
-    struct finding *finding = finding_add(analysis, "idle", WEIGHT_OF_CAUSE + share);
+    bool is_own = top.site.is_own && !top.site.delegates;
+    struct finding *finding =
+        finding_add_problem(analysis, "idle", seconds * (1 - 1 / (double)MAX(idleness.workers, 2)));
+    finding->as_a_symptom = "the workers are idle meanwhile";
+    finding_advise(analysis, finding,
+                   is_own ? "move that into tasks, or do it while they run"
+                          : "make the tasks fewer and larger, and send large data once");
     finding_set_process(analysis, finding, leader.process);
     finding_set_line(analysis, finding, top);
     finding->when = leader.when;
     finding->message =
-        say(analysis, "%s idle for %.0f%% of the run (%s) while %s is busy %s",
+        say(analysis, "%s idle for %.0f%% of the run (%s) while %s is busy %s %s",
             idleness.workers == 1 ? "the worker is"
                                   : say(analysis, "%zu workers are", idleness.workers),
             100 * share, say_seconds(analysis, seconds), say_process(analysis, leader.process),
-            explain(analysis, &sums, top));
+            is_own            ? "in"
+            : top.site.is_own ? "handing out work in"
+                              : "with the framework's own work, most of all in",
+            say_place_and_caller(analysis, &(struct place){.top = top}));
     finding_add_figure(finding, "seconds", seconds);
     finding_add_figure(finding, "share", share);
     finding_add_figure(finding, "workers", (double)idleness.workers);

@@ -16,6 +16,7 @@
 #define MAX_OWN_QUERIES 64
 #define MAX_EXPLAINED 16
 #define MAX_REPORTED 2
+#define RANK_SHARE 0.5 // a leak comes before any fix that saves less of the run
 
 struct leak {
     uint32_t process;
@@ -217,7 +218,7 @@ static void explain(struct analysis *analysis, struct census_list *list, struct 
 static const char *advise(const struct leak *leak)
 {
     static const char *const by_item[ACCOUNT_FILES] = {
-        [ACCOUNT_OBJECTS] = "'profctl heap' shows what holds it, while the job runs",
+        [ACCOUNT_OBJECTS] = "run 'profctl heap' while the job runs, to see what holds it",
         [ACCOUNT_NATIVE] = "close what that line opens, or upgrade the library that it calls",
         [ACCOUNT_FREE] = "set MALLOC_ARENA_MAX=2 and MALLOC_TRIM_THRESHOLD_=65536 for the job",
         [ACCOUNT_UNEXPLAINED] =
@@ -296,13 +297,14 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
         return false;
     }
     struct finding *finding =
-        finding_add(analysis, "memory", limit.is_near ? WEIGHT_OF_DANGER : WEIGHT_OF_LEAK);
+        finding_add(analysis, "memory", limit.is_near ? GRAVITY_DANGER : GRAVITY_PROBLEM);
+    finding->rank_seconds = RANK_SHARE * time_range_seconds(analysis->coverage->whole);
     finding_set_process(analysis, finding, leak->process);
     finding_set_line(analysis, finding, origin.line);
     finding->when = leak->when;
     double seconds_left = (limit.kib - limit.used_kib) / (limit.is_of_the_node ? node_rate : rate);
     finding->message = say(
-        analysis, "%s grows steadily by %s a minute, to %s so far%s%s%s%s; %s",
+        analysis, "%s grows steadily by %s a minute, to %s so far%s%s%s%s",
         say_process(analysis, leak->process), say_memory(analysis, 60 * rate),
         say_memory(analysis, leak->to_kib),
         count > 1 ? say(analysis, ", as %s %zu more like it", count > 2 ? "do" : "does", count - 1)
@@ -310,8 +312,8 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
         say_what_grows(analysis, leak), say_origin(analysis, &origin),
         seconds_left > 0 ? say(analysis, "; at that rate %s %s is full %s later", limit.name,
                                say_memory(analysis, limit.kib), say_seconds(analysis, seconds_left))
-                         : "",
-        advise(leak));
+                         : "");
+    finding_advise(analysis, finding, advise(leak));
     finding_add_figure(finding, "peak_bytes",
                        (double)processes[leak->process].peak.private_kib * KIB);
     finding_add_figure(finding, "added_bytes", rise_of(leak) * KIB);

@@ -8,7 +8,6 @@
 
 #define MIN_PEAK_RISE_KIB (256.0 * KIB)
 #define DANGEROUS_SHARE 0.8
-#define WEIGHT_OF_PEAK 0.9
 
 struct suspect {
     uint32_t process;
@@ -61,13 +60,14 @@ static void report_peak(struct analysis *analysis, const struct suspect *suspect
     census_list_init(&list, analysis->profile);
     const Wire__Census__Holder *holder = find_holder(analysis, &list, suspect);
     struct finding *finding =
-        finding_add(analysis, "memory", limit.is_near ? WEIGHT_OF_DANGER : WEIGHT_OF_PEAK);
+        finding_add(analysis, "memory", limit.is_near ? GRAVITY_DANGER : GRAVITY_NOTE);
+    finding_advise(analysis, finding, "work on smaller pieces, or free each before the next");
     finding_set_process(analysis, finding, suspect->process);
     finding_set_line(analysis, finding, top);
     finding->when = suspect->when;
     finding->message =
-        say(analysis, "%s peaks at %s%s%s%s; work on smaller pieces, or free each before the next",
-            say_process(analysis, suspect->process), say_memory(analysis, suspect->to_kib),
+        say(analysis, "%s peaks at %s%s%s%s", say_process(analysis, suspect->process),
+            say_memory(analysis, suspect->to_kib),
             top.amount / KIB > suspect->to_kib / 20
                 ? say(analysis, ", %s of it from %s", say_memory(analysis, top.amount / KIB),
                       say_line_and_task(analysis, top))

@@ -157,14 +157,16 @@ static void report(struct analysis *analysis, uint32_t group, const struct verdi
     struct top_line top = line_sums_top(&difference, analysis->sites);
     if (top.amount > 0) {
         struct finding *finding =
-            finding_add(analysis, "straggler", WEIGHT_OF_CAUSE + usual->waiting);
+            finding_add_problem(analysis, "straggler", usual->waiting * usual->seconds);
+        finding_advise(analysis, finding,
+                       "give it no more to do than the others, or check its node");
         finding_set_process(analysis, finding, slow->process);
         finding_set_line(analysis, finding, top);
         finding->when = slow->span;
         finding->message = say(
             analysis,
             "%s holds up %zu other%s, which wait%s in %s for %.0f%% of the time, as it spends %s "
-            "more in %s; give it no more to do than the others, or check its node",
+            "more in %s",
             say_process(analysis, slow->process), verdict->peers, text_plural(verdict->peers),
             verdict->peers == 1 ? "s" : "", say_line(analysis, verdict->site), 100 * usual->waiting,
             say_seconds(analysis, top.amount), say_line_and_task(analysis, top));

@@ -1,17 +1,54 @@
 #include "findings/rules.h"
 
+#include "common/text.h"
+
+#include <ctype.h>
+
 #define MIN_SAMPLES 50
 #define MIN_SECONDS 1.0
 #define LINES_IN_EVIDENCE 3
 
-struct finding *finding_add(struct analysis *analysis, const char *kind, double weight)
+struct finding *finding_add(struct analysis *analysis, const char *kind, enum gravity gravity)
 {
     struct findings *findings = analysis->findings;
     struct finding *finding = ARENA_NEW(&findings->arena, struct finding, 1);
-    *finding =
-        (struct finding){kind, "", weight, findings->list.count, .evidence = cJSON_CreateObject()};
+    *finding = (struct finding){kind, "", .gravity = gravity, .number = findings->list.count,
+                                .evidence = cJSON_CreateObject()};
     array_push(&findings->list, finding);
     return finding;
+}
+
+struct finding *finding_add_problem(struct analysis *analysis, const char *kind,
+                                    double saving_seconds)
+{
+    struct finding *finding = finding_add(analysis, kind, GRAVITY_PROBLEM);
+    finding->saving_seconds = MIN(saving_seconds, time_range_seconds(analysis->coverage->whole));
+    return finding;
+}
+
+struct finding *finding_of_kind(const struct analysis *analysis, const char *kind)
+{
+    const struct findings *findings = analysis->findings;
+    for (size_t i = analysis->first_finding; i < findings->list.count; i++)
+        if (text_equal(findings->list.items[i]->kind, kind))
+            return findings->list.items[i];
+    return NULL;
+}
+
+static const char *make_sentence(struct analysis *analysis, const char *clause)
+{
+    return say(analysis, "%c%s.", toupper((unsigned char)*clause), clause + 1);
+}
+
+void finding_advise(struct analysis *analysis, struct finding *finding, const char *advice)
+{
+    finding->advice = make_sentence(analysis, advice);
+}
+
+void finding_add_detail(struct analysis *analysis, struct finding *finding, const char *detail)
+{
+    detail = make_sentence(analysis, detail);
+    finding->detail = finding->detail ? say(analysis, "%s %s", finding->detail, detail) : detail;
 }
 
 static const char *keep_string(struct analysis *analysis, uint32_t string)
@@ -66,9 +103,30 @@ const char *text_of_line(const struct analysis *analysis, struct code_site site)
     return site.is_own ? source_lines_get(analysis->source, analysis->profile, site.frame) : "";
 }
 
+struct code_site site_of(const struct analysis *analysis, const struct tally *tally)
+{
+    return code_sites_get(analysis->sites, tally->site);
+}
+
 bool is_work(const struct analysis *analysis, const struct tally *tally)
 {
     return tally_is_work(analysis->profile, tally, analysis->counts_waits);
+}
+
+double seconds_where(const struct analysis *analysis, tally_filter *is_chosen)
+{
+    double seconds = 0;
+    array_each(tally, &analysis->stats->tallies)
+        seconds += is_chosen(analysis, tally) ? tally->seconds : 0;
+    return seconds;
+}
+
+double elapsed_where(const struct analysis *analysis, tally_filter *is_chosen)
+{
+    double elapsed = 0;
+    array_each(tally, &analysis->stats->tallies)
+        elapsed += is_chosen(analysis, tally) ? tally->elapsed : 0;
+    return elapsed;
 }
 
 bool is_enough(const struct analysis *analysis, double seconds)

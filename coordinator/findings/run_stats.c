@@ -1,5 +1,6 @@
 #include "findings/run_stats.h"
 
+#include "findings/elapsed.h"
 #include "model/role.h"
 
 void worker_task_stats_add(struct worker_task_stats *sum, const struct worker_task_stats *worker)
@@ -97,11 +98,14 @@ void run_stats_complete(struct run_stats *stats, const struct coverage *coverage
     struct time_range whole = {profile->run.forgotten_ns,
                                MAX(profile->run.length_ns, coverage->whole.end_ns)};
     stats->buckets = time_grid_cover(time_range_intersect(whole, profile_range(profile)), BUCKETS);
-    struct aggregate sums;
-    query_run(profile, &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS}, FIELD(WALL_NS)}, &sums);
-    for (size_t row = 0; row < sums.count; row++)
-        array_push(&stats->tallies, tally_of(&sums, row));
-    aggregate_fini(&sums);
+    stats->whole = coverage->whole;
+    query_run(profile,
+              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS}, FIELD(WALL_NS), stats->buckets,
+                              BUCKETS, true},
+              &stats->by_bucket);
+    for (size_t row = 0; row < stats->by_bucket.count; row++)
+        array_push(&stats->tallies, tally_of(&stats->by_bucket, row));
+    elapsed_share_out(stats, &stats->by_bucket);
     task_stats_collect(profile, RUN_TIMES, false, &stats->groups);
     if (stats->has_workers)
         load_time_in_tasks(stats);
@@ -110,8 +114,35 @@ void run_stats_complete(struct run_stats *stats, const struct coverage *coverage
     stats->processes.count = profile->processes.count;
 }
 
+const stack_tally_list *run_stats_load_stacks(struct run_stats *stats)
+{
+    if (stats->stacks.count)
+        return &stats->stacks;
+    struct aggregate sums;
+    query_run(stats->profile,
+              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS, BY_STACK},
+                              FIELD(WALL_NS) | FIELD(FUNCTION_ENTRIES)},
+              &sums);
+    for (size_t row = 0, whole; row < sums.count; row++) {
+        const uint32_t *key = aggregate_key(&sums, row);
+        struct tally tally = tally_of(&sums, row);
+        if (!aggregate_find(&stats->by_bucket, key, &whole) ||
+            stats->tallies.items[whole].elapsed <= 0)
+            continue;
+        tally.elapsed = stats->tallies.items[whole].elapsed * tally.seconds /
+                        stats->tallies.items[whole].seconds;
+        array_push(&stats->stacks,
+                   (struct stack_tally){tally, key[AFTER_TALLY_LABELS],
+                                        aggregate_get(&sums, row, FIELD_FUNCTION_ENTRIES)});
+    }
+    aggregate_fini(&sums);
+    return &stats->stacks;
+}
+
 void run_stats_fini(struct run_stats *stats)
 {
+    aggregate_fini(&stats->by_bucket);
+    array_fini(&stats->stacks);
     array_fini(&stats->workers);
     array_fini(&stats->tallies);
     array_fini(&stats->groups);

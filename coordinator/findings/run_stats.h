@@ -26,6 +26,13 @@ struct process_series {
     size_t peak_bucket;     // the first in which that was highest
 };
 
+struct stack_tally {
+    struct tally tally;
+    uint32_t stack;
+    double entries; // times that a thread was seen to have come to its own function
+};
+typedef ARRAY(struct stack_tally) stack_tally_list;
+
 struct run_stats {
     struct profile *profile;
     bool has_workers;                        // of a framework, or any task
@@ -33,11 +40,16 @@ struct run_stats {
 
     // Only for findings.
     struct time_grid buckets;
+    struct time_range whole; // that was sampled
     ARRAY(struct tally) tallies;
+    struct aggregate by_bucket; // their wall time, row for row
+    stack_tally_list stacks;
     task_stats_list groups;
     ARRAY(struct process_series) processes; // as in the profile
 };
 
 void run_stats_init(struct run_stats *stats, struct profile *profile);
 void run_stats_complete(struct run_stats *stats, const struct coverage *coverage); // for findings
+// Those with any elapsed time. Only the first call asks.
+const stack_tally_list *run_stats_load_stacks(struct run_stats *stats);
 void run_stats_fini(struct run_stats *stats);

@@ -33,13 +33,16 @@ static void report(struct analysis *analysis, const struct line_sums *all,
     // The job's own line says more than a framework's, unless it is only a small part.
     const struct line_sums *sums = own->sum > all->sum / 5 ? own : all;
     struct top_line top = line_sums_top(sums, analysis->sites);
-    struct finding *finding = finding_add(analysis, "serialization", WEIGHT_OF_CAUSE + share);
+    struct finding *finding =
+        finding_add_problem(analysis, "serialization", share * analysis->job_seconds);
+    finding_advise(analysis, finding,
+                   "send large data once and by reference, as arrays and not as many small "
+                   "objects, or load it inside the task");
     finding_set_line(analysis, finding, top);
     finding->message =
         say(analysis,
             "pickling and moving data take %.0f%% of the job's time (%s), %s of it in "
-            "%s; send large data once and by reference, as arrays and not as many "
-            "small objects, or load it inside the task",
+            "%s",
             100 * share, say_seconds(analysis, all->sum), say_seconds(analysis, top.amount),
             say_line_and_task(analysis, top));
     finding_add_figure(finding, "seconds", all->sum);

@@ -44,14 +44,15 @@ void find_spilling(struct analysis *analysis)
     size_t count = 0;
     uint32_t process = find_spiller(analysis, &count);
     struct limit limit = limit_of(analysis, process);
-    struct finding *finding = finding_add(analysis, "spill", WEIGHT_OF_LEAK + share / 25);
+    struct finding *finding =
+        finding_add_problem(analysis, "spill", seconds / (double)MAX(count, 1));
     finding_set_process(analysis, finding, process);
-    finding->saving_seconds = seconds / (double)MAX(count, 1);
+    finding_advise(analysis, finding,
+                   "keep less of it in memory at once, or add memory or workers");
     finding->message = say(
         analysis,
         "%s spilling data to disk and reading it back for %.0f%% of the job's time (%s), because "
-        "the data "
-        "exceeds %s; keep less of it in memory at once, or add memory or workers",
+        "the data exceeds %s",
         count > 1 ? say(analysis, "%zu workers are", count)
                   : say(analysis, "%s is", say_process(analysis, process)),
         100 * share, say_seconds(analysis, seconds),

@@ -202,7 +202,7 @@ struct finding *standstill_add_hang(const struct standstill *standstill, int64_t
                                     const struct thread_activity *culprit)
 {
     struct analysis *analysis = standstill->analysis;
-    struct finding *finding = finding_add(analysis, "hang", WEIGHT_OF_HANG);
+    struct finding *finding = finding_add(analysis, "hang", GRAVITY_HANG);
     finding_set_process(analysis, finding, culprit->process);
     finding_set_line(analysis, finding, (struct top_line){culprit->site, .amount = 1});
     finding->when = (struct time_range){since_ns, standstill->window.end_ns};

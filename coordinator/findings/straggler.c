@@ -1,5 +1,5 @@
 // One task, or one worker or node, that takes much longer than the others over the same work.
-#include "findings/rules.h"
+#include "findings/place.h"
 
 #include <math.h>
 
@@ -26,6 +26,7 @@ struct suspect {
     size_t count, peers;
     double seconds, usual_seconds; // of one task
     double share;                  // of the run, that it adds
+    double cpu_seconds;            // of the one task
 };
 
 // Only the runs of the process that had it are read.
@@ -33,13 +34,15 @@ static void find_longest(struct analysis *analysis, const struct worker_task_sta
                          struct suspect *suspect)
 {
     struct task_runs runs;
-    query_intervals(analysis->profile, (struct filter){ONLY_PROCESS(worker->process)}, RUN_TIMES,
+    query_intervals(analysis->profile, (struct filter){ONLY_PROCESS(worker->process)}, RUN_USAGE,
                     &runs);
     array_each(run, &runs.list) {
         if (run->group == worker->group && task_run_is_own(run) &&
             time_range_seconds(run->time) > time_range_seconds(suspect->when)) {
             suspect->key = arena_text(&analysis->findings->arena, task_run_name(&runs, run));
             suspect->when = run->time;
+            suspect->cpu_seconds =
+                run->cpu_ns == UNMEASURED ? suspect->seconds : seconds_from_ns(run->cpu_ns);
         }
     }
     task_runs_fini(&runs);
@@ -59,8 +62,8 @@ static struct suspect suspect_task(struct analysis *analysis, const struct task_
     const struct worker_task_stats *worker = workers;
     for (size_t i = 0; i < count; i++)
         worker = workers[i].longest_ns > worker->longest_ns ? &workers[i] : worker;
-    struct suspect suspect = {ONE_TASK, group, "",   worker->process, {0}, 1, group->count - 1,
-                              seconds,  usual, share};
+    struct suspect suspect = {ONE_TASK,         group,   "",    worker->process, {0}, 1,
+                              group->count - 1, seconds, usual, share,           0};
     find_longest(analysis, worker, &suspect);
     return suspect;
 }
@@ -83,11 +86,17 @@ static struct suspect suspect_place(const struct analysis *analysis,
         !is_enough(analysis, own->seconds))
         return (struct suspect){0};
     double excess = MIN(busiest->seconds, time_range_seconds(busiest->span)) * (1 - usual / mean);
-    return (struct suspect){ONE_WORKER,    NULL,
-                            NULL,          busiest->process,
-                            busiest->span, own->count,
-                            rest.count,    mean,
-                            usual,         excess / time_range_seconds(analysis->coverage->whole)};
+    return (struct suspect){ONE_WORKER,
+                            NULL,
+                            NULL,
+                            busiest->process,
+                            busiest->span,
+                            own->count,
+                            rest.count,
+                            mean,
+                            usual,
+                            excess / time_range_seconds(analysis->coverage->whole),
+                            0};
 }
 
 static uint32_t node_of(const struct analysis *analysis, uint32_t process)
@@ -179,9 +188,11 @@ static const char *describe(struct analysis *analysis, const struct suspect *sus
     const char *usual = say_seconds(analysis, suspect->usual_seconds);
     const char *process = say_process(analysis, suspect->process);
     if (suspect->culprit == ONE_TASK)
-        return say(analysis, "task %s ran for %s in %s, while the median of %zu %s tasks is %s",
-                   say(analysis, "%.200s", suspect->key), seconds, process, suspect->group->count,
-                   group, usual);
+        return say(
+            analysis,
+            "task %s is a straggler: it ran for %s in %s, while the median of %zu %s tasks is %s",
+            say(analysis, "%.200s", suspect->key), seconds, process, suspect->group->count, group,
+            usual);
     return say(analysis, "%s tasks take %s %s %.255s and %s elsewhere", group, seconds,
                suspect->culprit == ONE_NODE ? "on node" : "in",
                suspect->culprit == ONE_NODE
@@ -190,10 +201,62 @@ static const char *describe(struct analysis *analysis, const struct suspect *sus
                usual);
 }
 
+// While it ran, other workers had nothing to do, and could have shared its work.
+static double estimate_saving(const struct analysis *analysis, const struct suspect *suspect)
+{
+    const struct run_stats *stats = analysis->stats;
+    double at_once[BUCKETS] = {0}, most = 0, idle_seconds = 0;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        array_each(series, &stats->processes)
+            at_once[i] += series->in_task[i] / seconds_from_ns(stats->buckets.step_ns);
+        most = MAX(most, at_once[i]);
+    }
+    double excess = suspect->share * time_range_seconds(stats->whole);
+    if (suspect->culprit != ONE_TASK || most < 1.5)
+        return excess;
+    for (size_t i = 0; i < BUCKETS; i++)
+        idle_seconds += (1 - at_once[i] / most) *
+                        time_range_overlap_seconds(suspect->when, bucket_time(analysis, i));
+    return MIN(idle_seconds, excess);
+}
+
+// A slow node would slow its other tasks too, or leave them waiting for a CPU.
+static const char *say_why(struct analysis *analysis, const struct suspect *suspect,
+                           struct code_site site)
+{
+    struct aggregate sums;
+    double running_ns = 0, wall_ns = 0;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES,
+                              {suspect->when, ONLY_PROCESS(suspect->process)},
+                              {BY_SITE, BY_STATE},
+                              .metrics = FIELD(WALL_NS)},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        const uint32_t *key = aggregate_key(&sums, row);
+        double ns = code_sites_get(analysis->sites, key[0]).frame == site.frame
+                        ? aggregate_get(&sums, row, FIELD_WALL_NS)
+                        : 0;
+        wall_ns += ns;
+        running_ns += key[1] < STATE_BLOCKED ? ns : 0;
+    }
+    aggregate_fini(&sums);
+    if (running_ns < wall_ns / 2)
+        return say(analysis, ", waiting for %s", say_wait(analysis, site));
+    if (suspect->culprit != ONE_TASK)
+        return "";
+    return suspect->cpu_seconds >= TASK_FACTOR * suspect->usual_seconds
+               ? say(analysis,
+                     "; it used %s of CPU, so its node was not just busy, and its input is "
+                     "probably larger (skew)",
+                     say_seconds(analysis, suspect->cpu_seconds))
+               : "; it had little CPU, so its node was busy";
+}
+
 static void report(struct analysis *analysis, const struct suspect *suspect)
 {
     static const char *const advice[] = {
-        [ONE_TASK] = "see whether its input is larger or unusual, and split it",
+        [ONE_TASK] = "split that task's input, or spread its keys more evenly",
         [ONE_WORKER] = "see what that worker holds or is given that the others are not",
         [ONE_NODE] = "check that node's hardware, load and link to the data, or take it out",
     };
@@ -201,17 +264,23 @@ static void report(struct analysis *analysis, const struct suspect *suspect)
     double importing_seconds = compare(analysis, suspect, &difference);
     struct top_line top = line_sums_top(&difference, analysis->sites);
     // A worker's first task also loads the libraries.
-    if (top.amount > 0 && importing_seconds < (suspect->seconds - suspect->usual_seconds) / 2) {
-        struct finding *finding =
-            finding_add(analysis, "straggler", WEIGHT_OF_CAUSE + MIN(suspect->share, 1));
+    double saving_seconds = estimate_saving(analysis, suspect);
+    if (top.amount > 0 && importing_seconds < (suspect->seconds - suspect->usual_seconds) / 2 &&
+        saving_seconds >= MIN_SHARE / 2 * analysis->job_seconds) {
+        struct finding *finding = finding_add_problem(analysis, "straggler", saving_seconds);
         finding_set_process(analysis, finding, suspect->process);
         finding_set_line(analysis, finding, top);
         finding->pid = suspect->culprit == ONE_NODE ? 0 : finding->pid;
         finding->key = suspect->key;
         finding->when = suspect->when;
-        finding->message = say(analysis, "%s, and %s of the difference is in %s; %s",
-                               describe(analysis, suspect), say_seconds(analysis, top.amount),
-                               say_line(analysis, top.site), advice[suspect->culprit]);
+        finding->message =
+            say(analysis, "%s, and %s of the difference is in %s%s", describe(analysis, suspect),
+                say_seconds(analysis, top.amount),
+                say_place_and_caller(analysis,
+                                     &(struct place){.top = {top.site, .amount = top.amount}}),
+                say_why(analysis, suspect, top.site));
+        finding->as_a_symptom = describe(analysis, suspect);
+        finding_advise(analysis, finding, advice[suspect->culprit]);
         finding_add_figure(finding, "seconds", suspect->seconds);
         finding_add_figure(finding, "usual_seconds", suspect->usual_seconds);
         finding_add_figure(finding, "tasks", (double)suspect->count);

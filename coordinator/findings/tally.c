@@ -9,7 +9,7 @@ struct tally tally_of(const struct aggregate *answer, size_t row)
 {
     const uint32_t *key = aggregate_key(answer, row);
     return (struct tally){tally_group(key[3], key[4]), key[0], key[1], key[2],
-                          aggregate_seconds(answer, row, FIELD_WALL_NS)};
+                          .seconds = aggregate_seconds(answer, row, FIELD_WALL_NS)};
 }
 
 bool tally_is_work(const struct profile *profile, const struct tally *tally, bool counts_waits)

@@ -13,6 +13,7 @@ struct tally {
     enum state state;
     enum thread_role role;
     double seconds;
+    double elapsed; // of the job's time, as elapsed.h has it. Only run_stats fills it in.
 };
 
 struct tally tally_of(const struct aggregate *answer, size_t row);

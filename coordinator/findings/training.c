@@ -89,13 +89,12 @@ static void report_for_all(struct training *training, const char *kind, struct c
         return;
     finding->when = first->time;
     finding->message =
-        say(training->analysis, "%s %s for %.0f%% of %s (%s a step), %s; %s; %s",
-            say_all_ranks(training), verb, 100 * seconds / training->seconds,
-            say_steps(training, first, first->time),
+        say(training->analysis, "%s %s for %.0f%% of %s (%s a step), %s", say_all_ranks(training),
+            verb, 100 * seconds / training->seconds, say_steps(training, first, first->time),
             say_seconds(training->analysis, seconds / (double)first->count),
             culprit.seconds > 0 ? say_cause(training, finding, &culprit, only, first->time)
-                                : "in many places",
-            say_saving(training, seconds), advise_on(&culprit));
+                                : "in many places");
+    finding_advise(training->analysis, finding, advise_on(&culprit));
 }
 
 // While a GPU is kept busy, what its host does between launches costs nothing.
@@ -143,13 +142,15 @@ static void find_slow_exchange(struct training *training)
     array_fini(&waits);
     struct finding *finding =
         training_add_finding(training, "communication", NULL, &culprit, seconds);
-    if (finding)
-        finding->message =
-            say(analysis,
-                "%s waits for the others for at least %.0f%% of the time of %s%s, and no sampled "
-                "rank is slower than the rest; exchange less or less often, or check the network",
-                say_all_ranks(training), 100 * least, say_steps(training, first, first->time),
-                culprit.seconds > 0 ? say(analysis, ", in %s", say_place(training, &culprit)) : "");
+    if (!finding)
+        return;
+    finding_advise(analysis, finding, "exchange less or less often, or check the network");
+    finding->message =
+        say(analysis,
+            "%s waits for the others for at least %.0f%% of the time of %s%s, and no sampled "
+            "rank is slower than the rest",
+            say_all_ranks(training), 100 * least, say_steps(training, first, first->time),
+            culprit.seconds > 0 ? say(analysis, ", in %s", say_place(training, &culprit)) : "");
 }
 
 // Of one function in one process.
@@ -232,14 +233,15 @@ void find_recompilation(struct training *training)
         finding_add_figure(finding, "count", (double)most.count);
         finding->when = most.time;
         finding->message = say(
-            analysis,
-            "%s compiles %s %zu times%s%s, which takes %s; %s; it recompiles for each new shape or "
-            "constant, so pad the inputs to a few shapes, or compile for dynamic ones",
+            analysis, "%s compiles %s %zu times%s%s, which takes %s",
             rank ? say_rank(training, rank) : say_process(analysis, process),
             say_compiled(analysis, most.first->name), most.count,
             culprit.seconds > 0 ? say(analysis, ", from %s", say_place(training, &culprit)) : "",
             rank ? say(analysis, " in %s", say_steps(training, rank, most.middles)) : "",
-            say_seconds(analysis, seconds), say_saving(training, saving_seconds));
+            say_seconds(analysis, seconds));
+        finding_add_detail(analysis, finding, "it recompiles for each new shape or constant");
+        finding_advise(analysis, finding,
+                       "pad the inputs to a few shapes, or compile for dynamic ones");
     }
     training->seconds = before;
 }
@@ -259,7 +261,8 @@ static void describe_steps(struct training *training)
         if (by_phase[*phase] > seconds / 50)
             phases = say(analysis, "%s%s %s %.0f%%", phases, *phases ? "," : ":",
                          phase_names[*phase], 100 * by_phase[*phase] / seconds);
-    struct finding *finding = finding_add(analysis, "training", WEIGHT_OF_CAUSE * 0.99);
+    struct finding *finding = finding_add(analysis, "training", GRAVITY_NOTE);
+    finding->rank_seconds = time_range_seconds(analysis->coverage->whole);
     finding->when = first->time;
     finding->message =
         say(analysis, "nothing was found to hold up training; %s made %lld steps of %s%s",
@@ -299,7 +302,9 @@ void find_training(struct analysis *analysis)
         if (!training.saving_seconds && !analysis->has_hung)
             describe_steps(&training);
     }
-    analysis->has_training_cause = training.saving_seconds > 0;
+    analysis->is_mostly_steps =
+        training.saving_seconds > 0 ||
+        (analysis->trainers && training.seconds > analysis->job_seconds / 2);
     steps_fini(&training.steps);
     map_fini(&training.explained);
 }

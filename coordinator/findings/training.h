@@ -25,7 +25,6 @@ struct finding *training_add_finding(struct training *training, const char *kind
 const char *say_rank(struct training *training, const struct rank_steps *rank);
 const char *say_steps(struct training *training, const struct rank_steps *rank,
                       struct time_range time); // "steps 3 to 80"
-const char *say_saving(struct training *training, double seconds);
 const char *say_place(struct training *training, const struct culprit *culprit);
 // That and what it does there; and if that is to wait for data, where the rank's loaders are then.
 // Those are of every rank if `rank` is null. The finding then points at their line.

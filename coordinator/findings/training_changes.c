@@ -94,7 +94,7 @@ static void report_stall(struct training *training, const struct stall *stall, d
                                    : say(analysis, "%s%.0f times", scale > 1 ? "about " : "",
                                          (double)count * scale);
     finding->message = say(
-        analysis, "%s stalls %s for %s %s (%s)%s; %s; %s",
+        analysis, "%s stalls %s for %s %s (%s)%s",
         rank || training->steps.ranks.count == 1 ? say_rank(training, worst->rank)
         : worst->ranks > 1                       ? "every rank"
                                                  : "one rank or another",
@@ -103,8 +103,8 @@ static void report_stall(struct training *training, const struct stall *stall, d
         say_cause(training, finding, &worst->culprit, worst->rank, worst->step.time),
         period ? say(analysis, "%s: %s", times, say_numbers(analysis, stall))
                : say_numbers(analysis, stall),
-        training->steps.ranks.count > 1 && worst->ranks == 1 ? ", and the others wait for it" : "",
-        say_saving(training, seconds), advise_on(&worst->culprit));
+        training->steps.ranks.count > 1 && worst->ranks == 1 ? ", and the others wait for it" : "");
+    finding_advise(analysis, finding, advise_on(&worst->culprit));
 }
 
 static int by_cost(const void *a, const void *b)
@@ -262,15 +262,15 @@ void find_slowdown(struct training *training)
     finding_add_figure(finding, "after_seconds", after);
     const char *who = blamed ? say_rank(training, blamed) : "each rank";
     finding->message = say(
-        analysis, "steps %s step %lld, from %s to %s: %s; %s; %s",
+        analysis, "steps %s step %lld, from %s to %s: %s",
         is_gradual(rank, change) ? "grow ever slower, before and after" : "became slower at",
         (long long)slow.step.number, say_seconds(analysis, before), say_seconds(analysis, after),
         !is_spread                   ? say(analysis, "%s has since spent %s more of each %s", who,
                                            say_seconds(analysis, slow.culprit.seconds / (double)slow.step.count),
                                            say_cause(training, finding, &slow.culprit, blamed, slow.step.time))
         : slow.culprit.total_seconds ? say(analysis, "%s takes longer over the same work", who)
-                                     : "every sampled rank waits longer for the others or its GPU",
-        say_saving(training, seconds),
-        is_spread ? "check the nodes, the network and the size of the batches"
-                  : "see what makes that line do more");
+                                     : "every sampled rank waits longer for the others or its GPU");
+    finding_advise(analysis, finding,
+                   is_spread ? "check the nodes, the network and the size of the batches"
+                             : "see what makes that line do more");
 }

@@ -59,18 +59,18 @@ static void report(struct training *training, const struct rank_steps *slow,
     finding->message = say(
         analysis,
         "%s holds up %zu other rank%s in %s: it spends %s more of each "
-        "step %s; the other%s for it in %s; %s; %s",
+        "step %s; the other%s for it in %s",
         say_process(analysis, slow->process), peers, text_plural(peers),
         say_steps(training, slow, slow->time),
         say_seconds(analysis, (is_spread ? seconds : culprit.seconds) / (double)slow->count),
         is_spread ? "on the same work" : say_cause(training, finding, &culprit, slow, slow->time),
-        peers == 1 ? " waits" : "s wait", say_where_it_waits(training, usual),
-        say_saving(training, seconds),
-        is_spread || (culprit.phase >= PHASE_OPTIMIZER && culprit.phase <= PHASE_BACKWARD &&
-                      state_is_running(culprit.state))
-            ? "check its node, and the size of its batches"
-        : culprit.phase == PHASE_DATA ? advise_on(&culprit)
-                                      : "give it no more to do than the others");
+        peers == 1 ? " waits" : "s wait", say_where_it_waits(training, usual));
+    finding_advise(analysis, finding,
+                   is_spread || (culprit.phase >= PHASE_OPTIMIZER &&
+                                 culprit.phase <= PHASE_BACKWARD && state_is_running(culprit.state))
+                       ? "check its node, and the size of its batches"
+                   : culprit.phase == PHASE_DATA ? advise_on(&culprit)
+                                                 : "give it no more to do than the others");
 }
 
 void find_slow_rank(struct training *training)

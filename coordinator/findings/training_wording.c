@@ -20,8 +20,7 @@ struct finding *training_add_finding(struct training *training, const char *kind
         map_put(&training->explained, key, true);
     training->saving_seconds += saving_seconds;
     double share = MIN(saving_seconds / training->seconds, 1);
-    struct finding *finding = finding_add(analysis, kind, WEIGHT_OF_TRAINING + share / 2);
-    finding->saving_seconds = saving_seconds;
+    struct finding *finding = finding_add_problem(analysis, kind, saving_seconds);
     finding_set_line(analysis, finding,
                      (struct top_line){culprit->site, .amount = culprit->seconds});
     finding_add_figure(finding, "share", share);
@@ -48,13 +47,6 @@ const char *say_steps(struct training *training, const struct rank_steps *rank,
            : first == last
                ? say(training->analysis, "step %lld", (long long)first)
                : say(training->analysis, "steps %lld to %lld", (long long)first, (long long)last);
-}
-
-const char *say_saving(struct training *training, double seconds)
-{
-    struct analysis *analysis = training->analysis;
-    return say(analysis, "a fix would save about %s of %s", say_seconds(analysis, seconds),
-               say_seconds(analysis, training->seconds));
 }
 
 const char *say_place(struct training *training, const struct culprit *culprit)

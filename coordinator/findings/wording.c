@@ -90,6 +90,18 @@ const char *say_wait(struct analysis *analysis, struct code_site site)
                : wait;
 }
 
+const char *say_share(struct analysis *analysis, double elapsed_seconds)
+{
+    return say(analysis, "%.0f%% of the job's time (%s)",
+               100 * MIN(elapsed_seconds / analysis->job_seconds, 1),
+               say_seconds(analysis, elapsed_seconds));
+}
+
+const char *say_function(struct analysis *analysis, uint32_t frame)
+{
+    return say_string(analysis, dictionary_frame(&analysis->profile->dictionary, frame).function);
+}
+
 const char *say_line_and_task(struct analysis *analysis, struct top_line top)
 {
     const char *line = say_line(analysis, top.site);

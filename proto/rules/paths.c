@@ -72,6 +72,7 @@ struct code_class code_classify(const struct rulebook *book, const char *path, c
         class.phase = rule->kind == PATH_PHASE ? rule->phase : class.phase;
         class.waits_for_gpu |= rule->kind == PATH_GPU_WAIT;
         class.runs_an_event_loop |= rule->kind == PATH_EVENT_LOOP;
+        class.serves |= rule->kind == PATH_SERVER;
         class.origin = rule->kind == PATH_PLUMBING ? ORIGIN_PLUMBING
                        : rule->kind == PATH_WORK   ? origin
                        : rule->kind == PATH_OWN    ? ORIGIN_USER

@@ -8,7 +8,7 @@ struct code_class {
     enum activity activity;
     const struct framework *framework; // or null
     enum phase phase;
-    bool runs_an_event_loop, waits_for_gpu;
+    bool runs_an_event_loop, serves, waits_for_gpu;
     uint64_t package; // a hash of its name, in a library
 };
 

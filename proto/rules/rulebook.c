@@ -115,8 +115,9 @@ static bool parse_paths(struct parser *parser, size_t kind)
 
 static bool parse_function_path(struct parser *parser, size_t kind)
 {
-    static const char *const activities[] = {NULL,       "queueing",   "loading",  "serializing",
-                                             "spilling", "collective", "importing"};
+    static const char *const activities[] = {NULL,       "row-wise",    "awaiting", "queueing",
+                                             "loading",  "serializing", "spilling", "collective",
+                                             "starting", "importing"};
     int activity = ACTIVITY_OTHER, phase = PHASE_OTHER;
     if (kind == PATH_ACTIVITY && !take_choice(parser, activities, COUNT_OF(activities), &activity))
         return false;
@@ -244,6 +245,7 @@ static const struct statement statements[] = {
     {"work", NULL, ANYWHERE, parse_paths, PATH_WORK},
     {"activity", NULL, ANYWHERE, parse_function_path, PATH_ACTIVITY},
     {"event-loop", NULL, ANYWHERE, parse_function_path, PATH_EVENT_LOOP},
+    {"server", NULL, ANYWHERE, parse_function_path, PATH_SERVER},
     {"phase", NULL, ANYWHERE, parse_function_path, PATH_PHASE},
     {"waits-for-gpu", NULL, ANYWHERE, parse_function_path, PATH_GPU_WAIT},
     {"plain-clients", NULL, ANYWHERE, parse_plain_clients, 0},

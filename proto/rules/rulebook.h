@@ -64,11 +64,14 @@ enum origin {
 // Of several in one stack, the last counts.
 enum activity {
     ACTIVITY_OTHER,
+    ACTIVITY_ROW_WISE, // taking a table one row or cell at a time
+    ACTIVITY_AWAITING, // the result of a task
     ACTIVITY_QUEUEING,
     ACTIVITY_LOADING,
     ACTIVITY_SERIALIZING, // or sending the result
     ACTIVITY_SPILLING,    // data to disk for want of memory, or reading it back
     ACTIVITY_COLLECTIVE,  // a barrier or an all-reduce, which may spin as it waits
+    ACTIVITY_STARTING,    // or stopping a cluster
     ACTIVITY_IMPORTING,
 };
 
@@ -79,6 +82,7 @@ struct path_rule {
         PATH_OWN,
         PATH_ACTIVITY,
         PATH_EVENT_LOOP,
+        PATH_SERVER,
         PATH_PHASE,
         PATH_GPU_WAIT,
     } kind;

@@ -17,7 +17,7 @@ build_baseline() {
     cmake --build "$BASELINE_BUILD" --target generate swarm profcoord profctl >/dev/null
 }
 
-benchmarks=(cost native truth programs shares findings footprint tasks training heap scale size)
+benchmarks=(cost native truth programs shares findings scoreboard footprint tasks training heap scale size)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
     echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2
@@ -35,7 +35,7 @@ fi
 if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
 fi
-if [[ $benchmark == findings || $benchmark == training ]]; then
+if [[ $benchmark =~ ^(findings|scoreboard|training)$ ]]; then
     install_training
 fi
 if [[ $benchmark == size ]]; then
@@ -60,6 +60,11 @@ findings)
         mount --bind "$0" /mnt/env; mount --bind . /mnt/job; cd /mnt/job
         TEST_BIN=$PWD/build/bin PYTHONPATH= exec /mnt/env/bin/python "$@"' \
         "$cache/venv" "${pytest[@]}" tests/reading tests/training/test_recorded.py --live "${@:2}"
+    ;;
+scoreboard)
+    install_services
+    "$cache/venv/bin/python" tests/bench/scoreboard.py --install "${@:2}"
+    isolated "$cache/venv/bin/python" tests/bench/scoreboard.py "${@:2}"
     ;;
 *) isolated "$cache/venv/bin/python" "tests/bench/$benchmark.py" "${@:2}" ;;
 esac

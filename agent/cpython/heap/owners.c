@@ -148,7 +148,8 @@ uint32_t owners_resolve(struct owners *owners, const struct reference *reference
 {
     struct heap *heap = owners->heap;
     if (!blocks_find(&heap->blocks, reference->target, block)) {
-        uint32_t id = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER ? adopt_part(heap, reference)
+        uint32_t id = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER
+                          ? adopt_part(heap, reference)
                       : heap->has_glibc_heap ? NO_BLOCK
                                              : adopt_object(heap, reference->target);
         *block = id ? blocks_get(&heap->blocks, id) : (struct block){0};
@@ -157,7 +158,8 @@ uint32_t owners_resolve(struct owners *owners, const struct reference *reference
     }
     if (fits(owners, reference, *block))
         return block->id;
-    if (!block->id || reference->role == TO_ANYTHING || owners->parents[block->id] || block->size > MAX_POOLED_SIZE)
+    if (!block->id || reference->role == TO_ANYTHING || owners->parents[block->id] ||
+        block->size > MAX_POOLED_SIZE)
         return NO_BLOCK;
     // It may have been put to a new use since the scan.
     uint16_t *kind = &heap->blocks.kinds.items[block->id], scanned = *kind;

@@ -1,0 +1,102 @@
+#include "findings/place.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+#define SHARE_OF_A_LINE 0.6 // of its function's time
+#define SHARE_OF_A_CALLER 0.7
+
+static bool counts(const struct analysis *analysis, const struct tally *tally,
+                   tally_filter *is_chosen)
+{
+    struct code_site site = site_of(analysis, tally);
+    return tally->elapsed > 0 && site.is_own && !code_site_is_start_up(site) &&
+           (!is_chosen || is_chosen(analysis, tally));
+}
+
+bool place_has(const struct place *place, struct code_site site)
+{
+    return !code_site_is_start_up(site) &&
+           (place->is_a_function ? site.function == place->top.site.function
+                                 : site.frame == place->top.site.frame);
+}
+
+struct place place_of_function(struct analysis *analysis, tally_filter *is_chosen,
+                               uint32_t function)
+{
+    struct line_sums lines = {0};
+    array_each(tally, &analysis->stats->tallies)
+        if (counts(analysis, tally, is_chosen) && site_of(analysis, tally).function == function)
+            line_sums_add(&lines, (struct line_part){tally->site, tally->group, tally->elapsed});
+    struct place place = {.top = line_sums_top(&lines, analysis->sites)};
+    place.is_a_function = place.top.amount < SHARE_OF_A_LINE * lines.sum;
+    place.top.amount = place.is_a_function ? lines.sum : place.top.amount;
+    line_sums_fini(&lines);
+    array_each(tally, &analysis->stats->tallies) {
+        if (counts(analysis, tally, is_chosen) && place_has(&place, site_of(analysis, tally))) {
+            place.seconds += tally->seconds;
+            place.by_state[tally->state] += tally->elapsed;
+        }
+    }
+    return place;
+}
+
+struct place place_find(struct analysis *analysis, tally_filter *is_chosen)
+{
+    struct map sums_us = {0};
+    uint32_t best = 0;
+    array_each(tally, &analysis->stats->tallies) {
+        uint32_t function = site_of(analysis, tally).function;
+        if (!counts(analysis, tally, is_chosen))
+            continue;
+        map_put(&sums_us, function, map_get(&sums_us, function) + (uint64_t)(tally->elapsed * 1e6));
+        best = map_get(&sums_us, function) > map_get(&sums_us, best) ? function : best;
+    }
+    map_fini(&sums_us);
+    return place_of_function(analysis, is_chosen, best);
+}
+
+enum state place_main_state(const struct place *place)
+{
+    enum state most = STATE_PYTHON;
+    for (enum state state = STATE_NATIVE; state < STATE_COUNT; state++)
+        if (state != STATE_GIL_WAIT && place->by_state[state] > place->by_state[most])
+            most = state;
+    return most;
+}
+
+// The own function that mostly calls it, or null.
+static const char *say_caller(struct analysis *analysis, const struct place *place)
+{
+    struct profile *profile = analysis->profile;
+    struct line_sums callers = {0};
+    array_each(each, run_stats_load_stacks(analysis->stats)) {
+        if (!place_has(place, site_of(analysis, &each->tally)))
+            continue;
+        uint32_t own = stack_classes_find(&profile->sites.classes, each->stack).own;
+        uint32_t parent = dictionary_stack(&profile->dictionary, own).parent;
+        line_sums_add(&callers, (struct line_part){code_sites_find(&profile->sites, parent),
+                                                   .amount = each->tally.elapsed});
+    }
+    struct top_line top = line_sums_top(&callers, analysis->sites);
+    bool is_main = top.amount >= SHARE_OF_A_CALLER * callers.sum;
+    line_sums_fini(&callers);
+    if (!is_main || !top.site.is_own || top.site.function == place->top.site.function)
+        return NULL;
+    const char *name = say_function(analysis, top.site.frame);
+    return text_equal(name, "<module>") ||
+                   text_starts_with(say_function(analysis, place->top.site.frame),
+                                    say(analysis, "%s.<locals>.<", name))
+               ? NULL
+               : name;
+}
+
+const char *say_place_and_caller(struct analysis *analysis, const struct place *place)
+{
+    const char *caller = say_caller(analysis, place), *line = say_line(analysis, place->top.site),
+               *task = say_string(analysis, place->top.group);
+    if (*task && !strstr(say_function(analysis, place->top.site.frame), task))
+        line = say(analysis, "%s in task %s", line, task);
+    return caller && !text_equal(caller, task) ? say(analysis, "%s under %s", line, caller) : line;
+}

@@ -1,0 +1,120 @@
+// Work that gets slower as the run goes on, as an algorithm does that is quadratic in what has been
+// done so far. The rest of the loop is the clock: it costs the same in each round, so the less time
+// it gets, the fewer rounds there are.
+#include "findings/focus.h"
+
+#include <math.h>
+
+#define MIN_SHARE 0.4
+#define SLICES 48
+#define SLICES_SKIPPED 1 // in which caches fill
+#define PARTS 3
+#define MIN_FACTOR 1.7
+#define MAX_FACTOR 30 // past this the job has gone on to other work
+#define MIN_SIGMAS 3
+
+struct part {
+    double hot_seconds, other_seconds, tasks;
+};
+
+// From the first bucket in which the place is seen to the last.
+static struct time_range find_life(const struct analysis *analysis, const struct place *place)
+{
+    const struct run_stats *stats = analysis->stats;
+    struct time_range life = {0};
+    for (size_t row = 0; row < stats->tallies.count; row++)
+        for (int i = 0;
+             i < BUCKETS && place_has(place, site_of(analysis, &stats->tallies.items[row])); i++)
+            if (aggregate_get_at(&stats->by_bucket, row, i, FIELD_WALL_NS) > 0)
+                time_range_include(&life, bucket_time(analysis, i));
+    return time_range_intersect(life, stats->whole);
+}
+
+static void measure(struct analysis *analysis, const struct place *place, const struct focus *focus,
+                    struct time_range life, struct part parts[PARTS])
+{
+    struct time_grid grid = time_grid_cover(life, SLICES);
+    int64_t count = (life.end_ns - grid.origin_ns) / grid.step_ns - 2 * (int64_t)SLICES_SKIPPED - 1,
+            each = count / PARTS;
+    struct aggregate sums;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES,
+                              {.range = life, .states = RUNNING_STATES},
+                              {TALLY_LABELS, BY_STACK},
+                              FIELD(WALL_NS) | FIELD(TASK_ENTRIES),
+                              grid,
+                              SLICES,
+                              true},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        struct tally tally = tally_of(&sums, row);
+        struct code_site site = site_of(analysis, &tally);
+        if (tally.role > THREAD_ROLE_MAIN || !site.is_own || code_site_is_start_up(site) ||
+            site.is_collecting || tally.group != place->top.group)
+            continue;
+        bool is_hot =
+            place_has(place, site) &&
+            (!focus->function ||
+             focus_is_on_stack(analysis, focus, aggregate_key(&sums, row)[AFTER_TALLY_LABELS]));
+        for (int64_t i = 0; i < PARTS * each; i++) {
+            struct part *part = &parts[i / each];
+            *(is_hot ? &part->hot_seconds : &part->other_seconds) +=
+                aggregate_get_at(&sums, row, 1 + SLICES_SKIPPED + i, FIELD_WALL_NS) / SECOND;
+            part->tasks += aggregate_get_at(&sums, row, 1 + SLICES_SKIPPED + i, FIELD_TASK_ENTRIES);
+        }
+    }
+    aggregate_fini(&sums);
+}
+
+// By what the hot time for each count has grown, if that is steady and more than chance; or else 0.
+static double find_factor(const struct part parts[PARTS], const double counts[PARTS])
+{
+    double costs[PARTS];
+    for (size_t i = 0; i < PARTS; i++)
+        costs[i] = parts[i].hot_seconds / MAX(counts[i], 0.5);
+    double factor = costs[0] > 0 ? costs[2] / costs[0] : 0;
+    bool is_steady = costs[1] >= pow(factor, 0.3) * costs[0] &&
+                     costs[2] >= costs[1] * (1 - 1 / sqrt(MAX(counts[2], 1)));
+    return is_steady && factor >= MIN_FACTOR && factor <= MAX_FACTOR &&
+                   counts[0] - counts[2] >= MIN_SIGMAS * sqrt(counts[0] + counts[2])
+               ? factor
+               : 0;
+}
+
+void find_slowing_work(struct analysis *analysis)
+{
+    struct place place = place_find(analysis, NULL);
+    if (place.top.amount < MIN_SHARE * analysis->job_seconds ||
+        !is_enough(analysis, place.seconds / PARTS) || place_main_state(&place) > STATE_NATIVE)
+        return;
+    struct focus focus = focus_find(analysis, &place);
+    struct time_range life = find_life(analysis, &place);
+    struct part parts[PARTS] = {0};
+    measure(analysis, &place, &focus, life, parts);
+    double samples[PARTS], tasks[PARTS];
+    for (size_t i = 0; i < PARTS; i++) {
+        samples[i] = parts[i].other_seconds / analysis->tick_seconds;
+        tasks[i] = parts[i].tasks;
+    }
+    double factor =
+        MAX(find_factor(parts, samples), place.top.group ? find_factor(parts, tasks) : 0);
+    if (factor <= 0)
+        return;
+    struct finding *finding =
+        finding_add_problem(analysis, "slowing", focus.function ? focus.elapsed : place.top.amount);
+    const char *inside = finding_set_place(analysis, finding, &place);
+    finding->when = life;
+    finding->message =
+        say(analysis, "%s gets slower as the run goes on: it takes %s%s",
+            say_place_and_caller(analysis, &place), say_share(analysis, place.top.amount), inside);
+    finding->as_a_symptom = "it gets slower as the run goes on";
+    finding_add_detail(analysis, finding,
+                       say(analysis,
+                           "against the rest of the work, it costs %.1f times as much in the last "
+                           "third as in the first",
+                           factor));
+    finding_advise(analysis, finding,
+                   "find what grows that it searches or copies each time, and index that, or build "
+                   "it once at the end");
+    finding_add_figure(finding, "factor", factor);
+}

@@ -25,7 +25,7 @@ def load_transfers(accounts):
 
 
 def main():
-    graph = load_transfers(8000)
+    graph = load_transfers(7400)
     active = nx.subgraph_view(graph, filter_node=lambda node: not graph.nodes[node]["closed"])
     rings = list(nx.weakly_connected_components(active))
     print(len(rings), max(map(len, rings)))

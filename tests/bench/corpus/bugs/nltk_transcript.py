@@ -32,7 +32,7 @@ def load_transcript(sentences):
 
 
 def main():
-    sentences = PunktSentenceTokenizer().tokenize(load_transcript(48_000))
+    sentences = PunktSentenceTokenizer().tokenize(load_transcript(43_000))
     print(len(sentences), max(map(len, sentences)))
 
 

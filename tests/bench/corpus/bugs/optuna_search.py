@@ -32,7 +32,7 @@ def objective(trial):
 def main():
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
-    study.optimize(objective, n_trials=13_500)
+    study.optimize(objective, n_trials=12_200)
     print(study.best_params)
 
 

@@ -27,7 +27,7 @@ def main():
     clicks = load_clicks(rng, 4_000_000, 2000)
     weights = rng.random(2000)
     total = 0.0
-    for _ in range(3200):
+    for _ in range(2900):
         batch = clicks[rng.integers(0, clicks.shape[0], 256)]
         total += (batch @ weights).mean()
     print(total)

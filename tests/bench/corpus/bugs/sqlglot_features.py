@@ -19,7 +19,7 @@ from sqlglot.optimizer.qualify import qualify
 def main():
     names = [f"feature_{n}" for n in range(30_000)]
     schema = {"store": dict.fromkeys(names, "double")}
-    wanted = ", ".join(f"store.{name}" for name in names[:3200])
+    wanted = ", ".join(f"store.{name}" for name in names[:2500])
     query = qualify(sqlglot.parse_one(f"SELECT {wanted} FROM store"), schema=schema)
     print(len(query.sql()))
 

@@ -25,7 +25,7 @@ def visits(count):
 
 def main():
     browsers = collections.Counter()
-    for agent in visits(14):
+    for agent in visits(10):
         browser = ua_parser.parse(agent).user_agent
         browsers[browser.family, browser.major] += 1
     print(browsers.most_common(3))

@@ -17,7 +17,7 @@ os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 import torch
 from torch import distributed, nn
 
-STEPS = 130
+STEPS = 110
 
 
 def ranking_quality(model, features, clicks):

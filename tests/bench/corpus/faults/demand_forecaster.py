@@ -14,7 +14,7 @@ import gzip
 import torch
 from torch import nn
 
-STEPS = 175
+STEPS = 125
 
 
 def demand_scale():

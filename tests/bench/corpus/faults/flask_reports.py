@@ -18,7 +18,7 @@ import numpy as np
 from flask import Flask, request
 from werkzeug.serving import make_server
 
-REQUESTS = 1_400
+REQUESTS = 1_000
 app = Flask(__name__)
 audit_trail = []
 

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 def make_districts():
     rng = np.random.default_rng(5)
     sizes = {f"D{number:02}": 4_000 for number in range(15)}
-    sizes["none"] = 600_000
+    sizes["none"] = 720_000
     return {name: rng.random((size, 2)) for name, size in sizes.items()}, rng.random((2, 3_000))
 
 

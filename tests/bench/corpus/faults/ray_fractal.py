@@ -11,7 +11,7 @@ import zlib
 
 import ray
 
-WIDTH, HEIGHT = 200, 130
+WIDTH, HEIGHT = 100, 64
 
 
 @ray.remote

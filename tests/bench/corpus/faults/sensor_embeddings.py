@@ -18,7 +18,7 @@ import os
 import torch
 
 FIXED = os.environ.get("FIXED") == "1"
-BATCHES = 2_000
+BATCHES = 1_400
 
 
 def embed_windows(model):

@@ -14,7 +14,7 @@ import random
 import dask
 from distributed import Client
 
-CONTACTS = {**{f"tenant{number}": 480 for number in range(11)}, "unassigned": 4_800}
+CONTACTS = {**{f"tenant{number}": 540 for number in range(11)}, "unassigned": 5_400}
 
 
 def find_duplicates(tenant, contacts):

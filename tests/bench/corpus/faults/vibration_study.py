@@ -18,7 +18,7 @@ MACHINES = 16
 
 def decode_capture(machine):
     level, step, samples = 0.0, 1.0, []
-    for code in random.Random(machine).randbytes(1_400_000):
+    for code in random.Random(machine).randbytes(1_200_000):
         step = min(max(step * (1.2 if code & 4 else 0.8), 0.5), 64.0)
         level = 0.98 * level + (step if code & 8 else -step)
         samples.append(level)

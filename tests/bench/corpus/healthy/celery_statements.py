@@ -13,7 +13,7 @@ import time
 import redis
 from celery import Celery, group
 
-ACCOUNTS = 64
+ACCOUNTS = 80
 PORT = 6412
 BROKER = f"redis://127.0.0.1:{PORT}/0"
 app = Celery("bank", broker=BROKER, backend=BROKER)

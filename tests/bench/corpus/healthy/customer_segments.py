@@ -7,7 +7,7 @@ import numpy as np
 
 CUSTOMERS = 1_600_000
 SEGMENTS = 48
-ROUNDS = 22
+ROUNDS = 14
 
 
 def load_customers():

@@ -6,7 +6,7 @@
 import dask
 import dask.array as da
 
-DAYS = 2_400
+DAYS = 2_080
 
 
 def main():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-DAYS = 60
+DAYS = 18
 RIDES = 1_500_000
 
 

@@ -13,7 +13,7 @@ os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 import torch
 from torch import distributed, nn
 
-EPOCHS = 20
+EPOCHS = 14
 
 
 def main():

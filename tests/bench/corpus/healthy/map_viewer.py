@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 
-VIEWS = 30_000
+VIEWS = 12_000
 
 
 @functools.lru_cache(maxsize=400)

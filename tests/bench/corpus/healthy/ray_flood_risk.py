@@ -6,7 +6,7 @@
 import numpy as np
 import ray
 
-SCENARIOS = 48
+SCENARIOS = 40
 
 
 @ray.remote

@@ -6,7 +6,7 @@
 import numpy as np
 import ray
 
-TRACES = 800_000
+TRACES = 320_000
 
 
 def load_traces(batch):
@@ -25,7 +25,7 @@ def process_batch(batch):
 
 def main():
     ray.init(num_cpus=2, include_dashboard=False, object_store_memory=200 * 2**20)
-    traces = ray.data.range(TRACES, override_num_blocks=40)
+    traces = ray.data.range(TRACES, override_num_blocks=16)
     features = traces.map_batches(process_batch, batch_size=2000)
     print(sum(batch["floor"].sum() for batch in features.iter_batches(batch_size=None)))
     ray.shutdown()

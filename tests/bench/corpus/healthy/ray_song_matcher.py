@@ -7,7 +7,7 @@ import numpy as np
 import ray
 from ray.util import ActorPool
 
-BATCHES = 100
+BATCHES = 64
 
 
 @ray.remote(num_cpus=1)

@@ -6,7 +6,7 @@
 import numpy as np
 import pandas as pd
 
-MONTHS = 12
+MONTHS = 18
 SALES = 1_500_000
 
 

@@ -7,7 +7,7 @@
 import torch
 from torch import nn
 
-EPOCHS = 6
+EPOCHS = 4
 
 
 def train_epoch(model, optimizer, images, labels):

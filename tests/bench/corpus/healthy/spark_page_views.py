@@ -8,7 +8,7 @@ import os
 
 from pyspark.sql import SparkSession, functions
 
-VIEWS = 150_000_000
+VIEWS = 80_000_000
 
 
 def main():

@@ -6,7 +6,7 @@
 import numpy as np
 
 SIZE = 512
-STEPS = 1_100
+STEPS = 1_500
 
 
 def advance(height, previous, stiffness, waves):

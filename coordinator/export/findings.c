@@ -82,17 +82,17 @@ cJSON *findings_to_json(const struct findings *findings)
     return array;
 }
 
-static size_t count_columns(FILE *stream)
+static size_t count_columns(FILE *stream, bool is_a_report)
 {
     struct winsize size = {0};
     ioctl(fileno(stream), TIOCGWINSZ, &size);
-    return size.ws_col ? MAX(size.ws_col, MIN_COLUMNS) : USUAL_COLUMNS;
+    return size.ws_col ? MAX(size.ws_col, MIN_COLUMNS) : is_a_report ? USUAL_COLUMNS : SIZE_MAX;
 }
 
 // Breaks it at spaces, and indents all but the first line.
-static void print_paragraph(struct buffer *paragraph, FILE *stream)
+static void print_paragraph(struct buffer *paragraph, size_t columns, FILE *stream)
 {
-    size_t columns = count_columns(stream), used = 0;
+    size_t used = 0;
     text_make_printable((char *)paragraph->bytes);
     for (const char *word = buffer_text(paragraph); *word;) {
         size_t spaces = strspn(word, " "), size = spaces + strcspn(word + spaces, " ");
@@ -117,6 +117,7 @@ void findings_print(const cJSON *findings, const char *page, FILE *stream)
     static const char *const parts[] = {"detail", "advice"};
     struct buffer text = {0};
     const cJSON *finding;
+    size_t columns = count_columns(stream, page);
     bool is_among_notes = false;
     int number = 0;
     cJSON_ArrayForEach(finding, findings) {
@@ -127,18 +128,18 @@ void findings_print(const cJSON *findings, const char *page, FILE *stream)
         }
         buffer_format(&text, "%d. %s: %s", ++number, json_text(finding, "kind"),
                       json_text(finding, "message"));
-        print_paragraph(&text, stream);
+        print_paragraph(&text, columns, stream);
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             if (*json_text(finding, parts[i])) {
                 buffer_format(&text, INDENT "%s", json_text(finding, parts[i]));
-                print_paragraph(&text, stream);
+                print_paragraph(&text, columns, stream);
             }
         }
-        if (*page && *json_text(finding, "link")) {
+        if (page && *page && *json_text(finding, "link")) {
             buffer_append_text(&text, INDENT "file://");
             text_append_to_url(&text, page, true);
             buffer_append_text(&text, json_text(finding, "link"));
-            print_paragraph(&text, stream);
+            print_paragraph(&text, columns, stream);
         }
     }
     fputs(number ? "\n" : "", stream);

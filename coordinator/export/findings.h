@@ -6,5 +6,6 @@
 #include <stdio.h>
 
 cJSON *findings_to_json(const struct findings *findings); // the caller's
-// Ends with a blank line, if there are any. With the page's path, each is followed by its link.
+// Ends with a blank line, if there are any. A report gives its page's path, or ""; it then
+// has links, and is wrapped even if it is not for a terminal. Others give null.
 void findings_print(const cJSON *findings, const char *page, FILE *stream);

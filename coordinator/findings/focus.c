@@ -84,7 +84,7 @@ static void add_stack(struct call_graph *graph, const struct stack_tally *tally)
         if (callee == UINT32_MAX) {
             function->own_elapsed += elapsed;
             map_put(&graph->line_us, line,
-                    map_get(&graph->line_us, line) + (uint64_t)(elapsed * 1e6));
+                    map_get(&graph->line_us, line) + (uint64_t)(elapsed * 1e6) + 1);
             graph->line_elapsed =
                 MAX(graph->line_elapsed, (double)map_get(&graph->line_us, line) / 1e6);
         }

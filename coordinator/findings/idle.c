@@ -92,7 +92,7 @@ static void measure_overlap(struct analysis *analysis, const struct idleness *id
                               FIELD(WALL_NS),
                               analysis->stats->buckets,
                               BUCKETS,
-                              true},
+                              may_be_rough(analysis->stats->buckets)},
               &sums);
     double busy_ns[BUCKETS] = {0};
     bool leads = !leader->is_plain;

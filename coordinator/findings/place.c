@@ -50,7 +50,8 @@ struct place place_find(struct analysis *analysis, tally_filter *is_chosen)
         uint32_t function = site_of(analysis, tally).function;
         if (!counts(analysis, tally, is_chosen))
             continue;
-        map_put(&sums_us, function, map_get(&sums_us, function) + (uint64_t)(tally->elapsed * 1e6));
+        map_put(&sums_us, function,
+                map_get(&sums_us, function) + (uint64_t)(tally->elapsed * 1e6) + 1);
         best = map_get(&sums_us, function) > map_get(&sums_us, best) ? function : best;
     }
     map_fini(&sums_us);

@@ -140,9 +140,13 @@ void weigh_process(struct analysis *analysis, uint32_t process, struct time_rang
     struct query query = {
         FACTS_SAMPLES, {time, ONLY_PROCESS(process)}, {TALLY_LABELS}, .metrics = FIELD(WALL_NS)};
     if (scale.by_bucket)
-        query = (struct query){
-            FACTS_SAMPLES, query.filter, {TALLY_LABELS}, query.metrics, analysis->stats->buckets,
-            BUCKETS,       true};
+        query = (struct query){FACTS_SAMPLES,
+                               query.filter,
+                               {TALLY_LABELS},
+                               query.metrics,
+                               analysis->stats->buckets,
+                               BUCKETS,
+                               may_be_rough(analysis->stats->buckets)};
     struct aggregate answer;
     query_run(analysis->profile, &query, &answer);
     for (size_t row = 0; row < answer.count; row++) {

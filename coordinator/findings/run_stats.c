@@ -101,7 +101,7 @@ void run_stats_complete(struct run_stats *stats, const struct coverage *coverage
     stats->whole = coverage->whole;
     query_run(profile,
               &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS}, FIELD(WALL_NS), stats->buckets,
-                              BUCKETS, true},
+                              BUCKETS, may_be_rough(stats->buckets)},
               &stats->by_bucket);
     for (size_t row = 0; row < stats->by_bucket.count; row++)
         array_push(&stats->tallies, tally_of(&stats->by_bucket, row));

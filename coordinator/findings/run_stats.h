@@ -48,6 +48,12 @@ struct run_stats {
     ARRAY(struct process_series) processes; // as in the profile
 };
 
+// A rough sum can be a whole leaf window from where it belongs.
+static inline bool may_be_rough(struct time_grid grid)
+{
+    return grid.step_ns >= MINUTE;
+}
+
 void run_stats_init(struct run_stats *stats, struct profile *profile);
 void run_stats_complete(struct run_stats *stats, const struct coverage *coverage); // for findings
 // Those with any elapsed time. Only the first call asks.

@@ -38,13 +38,24 @@ static double count_at_once(struct analysis *analysis, const struct place *place
     return place->seconds / seconds;
 }
 
+// A client may be waiting for a server of the same job, and a task may be the one that is unlike
+// the rest.
+static bool is_explained(const struct analysis *analysis)
+{
+    static const char *const kinds[] = {"event-loop", "lock", "straggler", "gpu-starved",
+                                        "slow-stage"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (finding_of_kind(analysis, kinds[i]))
+            return true;
+    return false;
+}
+
 void find_serial_waits(struct analysis *analysis)
 {
     struct place place = place_find(analysis, is_a_wait);
-    // A client may be waiting for a server of the same job, which has been explained.
     if (place.top.amount < MIN_SHARE * analysis->job_seconds ||
-        !is_enough(analysis, place.seconds) || finding_of_kind(analysis, "event-loop") ||
-        finding_of_kind(analysis, "lock") || count_at_once(analysis, &place) > MAX_AT_ONCE)
+        !is_enough(analysis, place.seconds) || is_explained(analysis) ||
+        count_at_once(analysis, &place) > MAX_AT_ONCE)
         return;
     // A sleep may be meant to set the pace.
     bool is_asleep = place_main_state(&place) == STATE_SLEEP;

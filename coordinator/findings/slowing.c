@@ -44,7 +44,7 @@ static void measure(struct analysis *analysis, const struct place *place, const 
                               FIELD(WALL_NS) | FIELD(TASK_ENTRIES),
                               grid,
                               SLICES,
-                              true},
+                              may_be_rough(grid)},
               &sums);
     for (size_t row = 0; row < sums.count; row++) {
         struct tally tally = tally_of(&sums, row);

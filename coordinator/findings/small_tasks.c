@@ -80,7 +80,7 @@ void find_small_tasks(struct analysis *analysis)
            useful = seconds_where(analysis, is_useful);
     if (overhead < MIN_SHARE * analysis->job_seconds || overhead < MIN_OVERHEAD * useful ||
         !is_enough(analysis, overhead) || !has_workers(analysis) ||
-        finding_of_kind(analysis, "serialization"))
+        finding_of_kind(analysis, "serialization") || analysis->is_spilling)
         return;
     const char *groups = say_short_groups(analysis);
     if (!groups)

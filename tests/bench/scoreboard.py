@@ -5,7 +5,6 @@ message matches; a job with none is healthy.
 """
 
 import argparse
-import contextlib
 import functools
 import hashlib
 import os
@@ -14,7 +13,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 from pathlib import Path
 
@@ -24,7 +22,6 @@ from support.tools import BIN, CACHE
 CORPUS = Path(__file__).parent / "corpus"
 RECORDINGS = CACHE / "scoreboard"
 MIN_RIGHT, MAX_FALSE_ALARMS, MAX_SAVING_FACTOR = 0.95, 0.05, 1.5
-PERIOD_US = 100_000
 
 
 class Job:
@@ -72,10 +69,9 @@ class Job:
         del env["PYTHONPATH"]
         with (
             tempfile.TemporaryDirectory() as scratch,
-            quota(self.settings.get("cpu-quota")) as prefix,
             folder.with_suffix(".log").open("w") as log,
         ):
-            command = [*prefix, self.environment / "bin" / program, *words, self.path]
+            command = [self.environment / "bin" / program, *words, self.path]
             command = [BIN / "profctl", "record", "--out", folder, "--", *command]
             subprocess.run(command, cwd=scratch, env=env, stdout=log, stderr=log, timeout=300)
 
@@ -84,25 +80,6 @@ class Job:
 
     def is_named_by(self, finding):
         return all(re.search(pattern, finding["message"], re.I) for pattern in self.answer)
-
-
-@contextlib.contextmanager
-def quota(cores):
-    """Gives the words that start a command in a new cgroup with so much CPU."""
-    if not cores:
-        yield []
-        return
-    root = Path("/sys/fs/cgroup")
-    is_v2 = (root / "cgroup.controllers").exists()
-    group = (root if is_v2 else root / "cpu") / f"scoreboard-{time.time_ns()}"
-    group.mkdir()
-    try:
-        (group / ("cpu.max" if is_v2 else "cpu.cfs_quota_us")).write_text(
-            f"{cores * PERIOD_US:.0f}"
-        )
-        yield ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group]
-    finally:
-        group.rmdir()
 
 
 def judge(job):

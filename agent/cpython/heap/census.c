@@ -32,13 +32,12 @@ static void find_parts(struct heap *heap, struct owners *owners)
 
 static void find_owners(struct heap *heap, pid_t pid, struct owners *owners, struct roots *roots)
 {
-    bool is_second = false;
-    for (;; is_second = true) {
+    uint64_t lost_bytes;
+    for (bool is_second = false;; is_second = true) {
         begin_stage(heap);
         owners_init(owners, heap, true);
         roots_spread(roots, owners, pid);
-        uint64_t lost_bytes =
-            heap->blocks.are_numbered ? unreached_classify(roots, owners, is_second) : 0;
+        lost_bytes = heap->blocks.are_numbered ? unreached_classify(roots, owners, is_second) : 0;
         if (is_second || lost_bytes < MIN_LOST_BYTES)
             break;
         owners_fini(owners);
@@ -46,7 +45,7 @@ static void find_owners(struct heap *heap, pid_t pid, struct owners *owners, str
     }
     // What was not confirmed must not be called lost.
     array_each(root, &roots->list)
-        if (root->reach == WIRE__CENSUS__REACH__LOST && !is_second)
+        if (root->reach == WIRE__CENSUS__REACH__LOST && lost_bytes < MIN_LOST_BYTES)
             *root = (struct root){root->id, WIRE__CENSUS__REACH__CHANGING, .path = PATH_OF_CHANGES};
 }
 

@@ -14,7 +14,8 @@
 #define FEW_ITEMS 8
 #define MANY_ITEMS 16
 #define TYPES_OF_A_HOLDER 3
-#define OBJECTS_OF_AN_ITEM 4     // at most, where that has to be guessed
+#define BLOCKS_REVISITED 4096
+#define MIN_CHANGED_SHARE 0.02
 #define IS_WITHIN_AN_ITEM 0x8000 // added to a block's holder
 
 // A block that owns much.
@@ -36,6 +37,7 @@ struct holder {
     const char *path, *type;
     Wire__Census__Reach reach;
     double count, bytes;
+    double changes; // of its objects, since the scan
     uint32_t other_container;
 };
 
@@ -255,8 +257,7 @@ static void sum_blocks(struct listing *listing)
             add_to_sum(listing, run);
             run = next;
         }
-        run.count +=
-            owners_is_object(owners, id) || next.kind == KIND_FREE ? weight_of(owners, id) : 0;
+        run.count += owners_is_object(owners, id) ? weight_of(owners, id) : 0;
         run.bytes += (double)owners_own_bytes(owners, id);
     }
     add_to_sum(listing, run);
@@ -266,26 +267,61 @@ static void sum_blocks(struct listing *listing)
     }
 }
 
+// Looks again at a sample of the objects.
+static void count_changes(struct listing *listing)
+{
+    struct owners *owners = listing->owners;
+    struct heap *heap = owners->heap;
+    uint32_t step = (heap->blocks.scanned_count / BLOCKS_REVISITED) | 1;
+    pages_forget(&heap->pages, 0, UINT64_MAX);
+    for (uint32_t id = step; id < heap->blocks.scanned_count; id += step)
+        if (owners->parents[id] && owners_is_object(owners, id) &&
+            !owners_is_as_scanned(owners, blocks_get(&heap->blocks, id)))
+            listing->holders.items[find_holder(listing, id)].changes += step;
+}
+
+// By what share a holder may have more objects of that kind than the search found.
+static double find_room(const struct listing *listing, const struct sum *sum, uint16_t kind)
+{
+    const struct holder *holder = &listing->holders.items[sum->holder];
+    return sum->kind == kind && holder->changes > 0 &&
+                   holder->reach != WIRE__CENSUS__REACH__CHANGING
+               ? 2 * holder->changes / holder->count
+               : 0;
+}
+
+static void share_out_kind(struct listing *listing, struct sum changed)
+{
+    double room = 0;
+    array_each(sum, &listing->sums)
+        room += sum->is_of_items ? 0 : sum->count * find_room(listing, sum, changed.kind);
+    array_each(sum, &listing->sums) {
+        if (room <= 0 || sum->kind != changed.kind)
+            continue;
+        double growth = sum->holder == changed.holder
+                            ? -MIN(room / changed.count, 1)
+                            : MIN(changed.count / room, 1) * find_room(listing, sum, changed.kind);
+        listing->holders.items[sum->holder].bytes += sum->is_of_items ? 0 : growth * sum->bytes;
+        sum->bytes *= 1 + growth;
+        sum->count *= 1 + growth;
+    }
+}
+
 // An object that died before the search came to it has mostly been replaced, by one of those that
-// are listed as changing.
+// are listed as changing. So those go to the holders that have their like, and whose own change.
 static void share_out_changes(struct listing *listing)
 {
-    struct holder *changes = NULL;
-    double deaths = 0;
+    const struct holder *changes = NULL;
     array_each(holder, &listing->holders)
         changes = holder->reach == WIRE__CENSUS__REACH__CHANGING ? holder : changes;
+    if (!changes ||
+        changes->count < MIN_CHANGED_SHARE * listing->owners->heap->blocks.scanned_count)
+        return;
+    count_changes(listing);
     array_each(sum, &listing->sums)
-        deaths += sum->kind == KIND_FREE ? sum->count : 0;
-    double bytes_each = changes && deaths > 0 ? changes->bytes / deaths : 0;
-    array_each(sum, &listing->sums) {
-        struct holder *holder = &listing->holders.items[sum->holder];
-        if (!changes || sum->kind != KIND_FREE || sum->count <= 0)
-            continue;
-        double bytes =
-            sum->count * MIN(bytes_each, OBJECTS_OF_AN_ITEM * holder->bytes / holder->count);
-        holder->bytes += bytes;
-        changes->bytes -= bytes;
-    }
+        if (&listing->holders.items[sum->holder] == changes && !sum->is_of_items &&
+            sum->kind >= FIRST_OBJECT_KIND && sum->count > 0)
+            share_out_kind(listing, *sum);
 }
 
 // Emptying a container frees nothing if another has the same items.

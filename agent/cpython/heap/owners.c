@@ -320,3 +320,13 @@ void owners_add_up(struct owners *owners)
             owners->bytes[owners->parents[id]] += owners->bytes[id];
     }
 }
+
+bool owners_is_as_scanned(struct owners *owners, struct block block)
+{
+    struct heap *heap = owners->heap;
+    remote_address object = owners_object_in(owners, block);
+    const struct heap_type *type = heap_type_of(&heap->types, object);
+    return type && type->kind == owners_kind(owners, block.id) &&
+           blocks_fingerprint(&heap->blocks, block, object, type) ==
+               (heap->blocks.marks.items[block.id] & FINGERPRINT_MASK);
+}

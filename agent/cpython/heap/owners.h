@@ -62,3 +62,5 @@ uint64_t owners_own_bytes(const struct owners *owners, uint32_t id);
 // The block that a reference is to; NO_BLOCK if it is to none that is in use.
 uint32_t owners_resolve(struct owners *owners, const struct reference *reference,
                         struct block *block);
+// Whether the block still has the object that the scan saw there.
+bool owners_is_as_scanned(struct owners *owners, struct block block);

@@ -26,16 +26,6 @@ static void count_reference(void *context, const struct reference *reference)
         array_push(&counting->raw_blocks, id);
 }
 
-static bool is_as_scanned(struct owners *owners, struct block block)
-{
-    struct heap *heap = owners->heap;
-    remote_address object = owners_object_in(owners, block);
-    const struct heap_type *type = heap_type_of(&heap->types, object);
-    return type && type->kind == owners_kind(owners, block.id) &&
-           blocks_fingerprint(&heap->blocks, block, object, type) ==
-               (heap->blocks.marks.items[block.id] & FINGERPRINT_MASK);
-}
-
 // Sets aside those that have changed, without following them, and counts the others' references.
 static void count_references(struct owners *owners, uint32_t changed, bool is_second_search)
 {
@@ -47,7 +37,7 @@ static void count_references(struct owners *owners, uint32_t changed, bool is_se
         if (!is_unreached(owners, id))
             continue;
         struct block block = blocks_get(blocks, id);
-        if (!is_as_scanned(owners, block) ||
+        if (!owners_is_as_scanned(owners, block) ||
             (is_second_search && !(blocks->marks.items[id] & WAS_UNREACHED))) {
             owners->bytes[id] = 0;
             owners_claim(owners, changed, id);

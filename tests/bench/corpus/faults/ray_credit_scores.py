@@ -14,7 +14,7 @@ import os
 import numpy as np
 import ray
 
-BATCHES = 80
+BATCHES = 48
 
 
 def save_scorecard(path):

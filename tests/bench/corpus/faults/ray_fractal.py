@@ -11,7 +11,7 @@ import zlib
 
 import ray
 
-WIDTH, HEIGHT = 100, 64
+WIDTH, HEIGHT = 120, 90
 
 
 @ray.remote

@@ -18,7 +18,7 @@ import os
 import torch
 
 FIXED = os.environ.get("FIXED") == "1"
-BATCHES = 1_400
+BATCHES = 1_000
 
 
 def embed_windows(model):

@@ -14,7 +14,7 @@ import sys
 
 from pyspark.sql import SparkSession, functions
 
-TRIPS = 3_000_000
+TRIPS = 2_800_000
 
 
 def trip_length(lat, lon):

@@ -3,6 +3,10 @@
 # ///
 """Nothing is wrong: a large data set is loaded once, then clustered without taking more memory."""
 
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 import numpy as np
 
 CUSTOMERS = 1_600_000

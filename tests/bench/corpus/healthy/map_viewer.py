@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 
-VIEWS = 12_000
+VIEWS = 10_000
 
 
 @functools.lru_cache(maxsize=400)

@@ -4,10 +4,12 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "ctl/changes.h"
+#include "ctl/fixes.h"
 #include "ctl/reader.h"
 #include "export/flamegraph.h"
 #include "export/summary.h"
 #include "query/catalog.h"
+#include "json/json.h"
 
 #define DEFAULT_ROWS 10
 
@@ -112,10 +114,14 @@ static bool write_results(struct diff *diff, struct comparison *comparison, stru
             return true;
     }
     if (!diff->json) {
+        fixes_print(comparison);
         comparison_print(comparison, diff->top < 0 ? DEFAULT_ROWS : (size_t)diff->top);
         return fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m");
     }
     cJSON *json = comparison_to_json(comparison, MAX(diff->top, 0));
+    cJSON_AddItemToObject(json, "findings", fixes_to_json(comparison));
+    json_add_number_or_null(json, "saved_seconds", fixes_saved_seconds(comparison),
+                            comparison->basis == PER_RUN);
     bool is_written = json_write(json, NULL, error);
     cJSON_Delete(json);
     return is_written;

@@ -40,7 +40,10 @@ class Result:
         if not self.summary:
             return "<profcoord: no finished run>"
         place = self.path or f"{self.summary['host']}:{self.summary['path']}"
-        findings = (f"{n}. {f['kind']}: {f['message']}" for n, f in enumerate(self.findings, 1))
+        findings = (
+            "\n   ".join([f"{n}. {f['kind']}: {f['message']}", *filter(None, [f.get("advice")])])
+            for n, f in enumerate(self.findings, 1)
+        )
         return "\n".join([f"{place}: {self.summary['seconds']:.1f} s", *findings])
 
     def _repr_html_(self) -> str | None:

@@ -18,7 +18,7 @@ function showFinding(finding) {
 const makeFinding = (finding, index) =>
   make(
     "p",
-    { class: `notice ${finding.kind}` },
+    { class: `notice ${finding.kind} ${finding.severity}` },
     make("b", {}, finding.kind),
     finding.message,
     Boolean(finding.link) &&
@@ -27,6 +27,7 @@ const makeFinding = (finding, index) =>
         () => showFinding(finding),
         "Show",
       ),
+    ...[finding.detail, finding.advice].map((text) => Boolean(text) && make("small", {}, text)),
   );
 
 /** @param {import("./model.js").Summary} summary */

@@ -30,7 +30,7 @@ import { entryOf } from "./dom.js";
 /** @typedef {{name: string, gpus: number, samples: number, covered: number[][], covered_seconds: number}} NodeSummary */
 /** @typedef {{node: string, pid: number, seconds: number, cause: string, code: number | null, alarming: boolean}} Death */
 /** @typedef {{host: string, started: string, seconds: number, rate: number, state: string, samples: number, nodes: NodeSummary[], deaths: Death[], findings: Finding[]}} Summary */
-/** @typedef {{kind: string, message: string, link?: string, file?: string, line?: number}} Finding */
+/** @typedef {{kind: string, severity: string, message: string, detail?: string, advice?: string, link?: string, file?: string, line?: number}} Finding */
 /** @typedef {{name: string, label: string, unit: string, node: number, process: number, limit: number, values: (number | null)[]}} Series */
 /** @typedef {{name: string, file: string, line: number, isLibrary: boolean, id: string}} Frame */
 /** @typedef {{key: string, group: string}} Task */

@@ -40,11 +40,18 @@ static struct code_site describe(struct code_sites *sites, uint32_t stack)
     site.is_collecting = class.is_collecting;
     site.is_plumbing = class.origin == ORIGIN_PLUMBING;
     site.is_serving = class.is_serving;
+    site.runs_a_loop = class.is_on_a_loop && !class.is_own_on_a_loop;
     site.is_installed = stack_classes_find(&sites->classes, class.own).origin == ORIGIN_PACKAGE;
     site.is_on_an_event_loop = class.is_own_on_a_loop;
     site.is_client = class.framework && class.framework->has_plain_clients;
     struct frame frame =
         leaf_of(dictionary, site.is_own ? class.own : without_markers(dictionary, stack));
+    // A queue between processes unpickles in C, which leaves no frame.
+    struct frame leaf = leaf_of(dictionary, without_markers(dictionary, stack));
+    if (site.activity == ACTIVITY_QUEUEING &&
+        text_ends_with(dictionary_string(dictionary, leaf.function), "get") &&
+        text_ends_with(dictionary_string(dictionary, leaf.file), "/multiprocessing/queues.py"))
+        site.activity = ACTIVITY_SERIALIZING;
     frame.line = site.is_own || frame.line == NATIVE_LINE ? frame.line : 0;
     site.frame = dictionary_add_frame(dictionary, frame);
     frame.line = frame.line == NATIVE_LINE ? NATIVE_LINE : 0;

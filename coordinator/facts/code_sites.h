@@ -4,6 +4,7 @@
 #include "facts/stack_class.h"
 #include "model/sample.h"
 
+// It is a key, and so has no padding.
 struct code_site {
     uint32_t frame;    // the job's own line, or else the leaf's function
     uint32_t function; // that frame without its line
@@ -15,7 +16,7 @@ struct code_site {
     bool is_installed;  // its own line is a package's, for want of any other
     bool is_plumbing;   // its leaf
     bool is_serving;    // under a server of requests
-    bool unused[1];     // it is a key, and so has no padding
+    bool runs_a_loop;   // its own line has started an event loop
     bool is_on_an_event_loop;
     bool delegates; // to a framework, a pool or a lock, so a wait here is for other Python code
 };

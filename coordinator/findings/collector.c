@@ -20,7 +20,7 @@ void find_collector(struct analysis *analysis)
     const char *cost =
         say(analysis, "the garbage collector takes %s", say_share(analysis, elapsed));
     struct finding *leak = finding_of_kind(analysis, "memory");
-    if (leak && json_field(leak->evidence, "leak_bytes_per_second")) {
+    if (leak && finding_is_a_problem(leak) && json_field(leak->evidence, "leak_bytes_per_second")) {
         leak->message = say(analysis, "%s; %s, mostly under %s", leak->message, cost,
                             say_line(analysis, place.top.site));
         leak->saving_seconds = elapsed;

@@ -4,6 +4,7 @@
 enum claim {
     CLAIM_OF_WORK,
     CLAIM_OF_A_MAIN_WAIT,
+    CLAIM_OF_AN_IDLE_LOOP,
     CLAIM_OF_BACKGROUND_WORK, // and of a main thread's sleep, which may be polling for that
     CLAIM_OF_A_BACKGROUND_WAIT,
     NO_CLAIM,
@@ -17,6 +18,10 @@ static enum claim claim_of(const struct profile *profile, const struct tally *ta
         return tally->state < STATE_BLOCKED ? CLAIM_OF_WORK : CLAIM_OF_A_MAIN_WAIT;
     if (tally_is_work(profile, tally, false))
         return is_background ? CLAIM_OF_BACKGROUND_WORK : CLAIM_OF_WORK;
+    if (site.is_serving && site.callee)
+        return NO_CLAIM;
+    if (site.is_own && site.runs_a_loop && tally->role == THREAD_ROLE_MAIN)
+        return CLAIM_OF_AN_IDLE_LOOP;
     if (!site.is_own || site.activity == ACTIVITY_QUEUEING ||
         (site.delegates && site.activity != ACTIVITY_LOADING))
         return NO_CLAIM;

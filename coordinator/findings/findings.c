@@ -1,5 +1,7 @@
 #include "findings/verdict.h"
 
+#include "common/text.h"
+
 #define MAX_JOBS 8 // that are looked at one by one; the rest are taken together
 
 // These look at one job, and the first for a hang. A rule may defer to those before it. Jobs share
@@ -86,8 +88,6 @@ static void find_causes_in_jobs(const struct analysis *all, const bool *is_wante
         struct finding *finding = findings->list.items[i];
         finding->node = finding->node ? arena_text(&findings->arena, finding->node) : NULL;
         finding->job = name ? arena_text(&findings->arena, name) : NULL;
-        if (name)
-            finding->message = say(&analysis, "in job %.200s, %s", name, finding->message);
     }
     profile_fini(&profile);
 }
@@ -111,6 +111,21 @@ static double *measure_jobs(struct profile *profile)
         return seconds;
     free(seconds);
     return NULL;
+}
+
+// Only if several have findings: a launcher is often a job of its own.
+static void name_jobs(struct analysis *analysis)
+{
+    const char *first = NULL;
+    bool are_several = analysis->wants_only_hangs;
+    array_each(finding, &analysis->findings->list) {
+        first = first ? first : (*finding)->job;
+        are_several |= (*finding)->job && !text_equal((*finding)->job, first);
+    }
+    array_each(finding, &analysis->findings->list)
+        if (are_several && (*finding)->job)
+            (*finding)->message =
+                say(analysis, "in job %.200s, %s", (*finding)->job, (*finding)->message);
 }
 
 static void find_causes_by_job(struct analysis *analysis)
@@ -141,6 +156,7 @@ static void find_causes_by_job(struct analysis *analysis)
     }
     if (left_seconds > 0)
         find_causes_in_jobs(analysis, is_left, NULL);
+    name_jobs(analysis);
     free(is_one);
     free(seconds);
 }

@@ -122,11 +122,29 @@ static struct function *find_caller(struct call_graph *graph, const struct funct
     return best ? &graph->functions.items[best->caller] : NULL;
 }
 
+static const char *name_of(const struct dictionary *dictionary, uint32_t frame)
+{
+    return dictionary_string(dictionary, dictionary_frame(dictionary, frame).function);
+}
+
+static bool is_stripped(const char *name)
+{
+    return strstr(name, "+0x");
+}
+
 // A comprehension or a lambda is a part of the function that it is written in.
 static bool has_a_name(const struct dictionary *dictionary, const struct function *function)
 {
-    return !text_ends_with(
-        dictionary_string(dictionary, dictionary_frame(dictionary, function->frame).function), ">");
+    const char *name = name_of(dictionary, function->frame);
+    return !text_ends_with(name, ">") && !is_stripped(name);
+}
+
+// Operators and decorators mostly pass a call on.
+static bool is_worth_naming(const struct dictionary *dictionary, const struct function *function)
+{
+    const char *name = name_of(dictionary, function->frame);
+    return has_a_name(dictionary, function) && !strstr(name, "wrap") &&
+           (!text_ends_with(name, "__") || text_ends_with(name, "__init__"));
 }
 
 struct focus focus_find(struct analysis *analysis, const struct place *place)
@@ -151,16 +169,19 @@ struct focus focus_find(struct analysis *analysis, const struct place *place)
     if (function)
         focus = (struct focus){
             function->frame + 1,
-            .callee = innermost != function && !innermost->is_named ? innermost->frame + 1 : 0,
+            .callee = innermost != function && (!innermost->is_named ||
+                                                is_stripped(name_of(dictionary, innermost->frame)))
+                          ? innermost->frame + 1
+                          : 0,
             function->elapsed,
             own_elapsed,
             graph.line_elapsed,
             function->depths / function->elapsed,
             function->is_in_a_package,
-            dictionary_frame(dictionary, function->frame).line == NATIVE_LINE};
+            dictionary_frame(dictionary, innermost->frame).line == NATIVE_LINE};
     for (size_t count = 0; function && count < MAX_CALLERS;) {
         function->is_named = true;
-        if ((function = find_caller(&graph, function)) && has_a_name(dictionary, function))
+        if ((function = find_caller(&graph, function)) && is_worth_naming(dictionary, function))
             focus.callers[count++] = function->frame + 1;
     }
     intern_fini(&graph.function_keys);
@@ -182,13 +203,18 @@ bool focus_is_on_stack(struct analysis *analysis, const struct focus *focus, uin
 const char *say_focus(struct analysis *analysis, const struct place *place,
                       const struct focus *focus)
 {
-    if (!focus->function)
+    if (!focus->function || place_main_state(place) >= STATE_BLOCKED)
         return "";
     const char *text = say(analysis, ", and %.0f%% of that is in %s",
                            100 * MIN(focus->elapsed / place->top.amount, 1),
                            say_line(analysis, (struct code_site){.frame = focus->function - 1}));
-    if (focus->callee)
-        text = say(analysis, "%s, calling %s", text, say_function(analysis, focus->callee - 1));
+    if (focus->callee) {
+        struct frame callee = dictionary_frame(&analysis->profile->dictionary, focus->callee - 1);
+        const char *name = say_string(analysis, callee.function);
+        text = is_stripped(name) ? say(analysis, "%s, calling code with no symbols in %s", text,
+                                       path_shorten(say_string(analysis, callee.file)))
+                                 : say(analysis, "%s, calling %s", text, name);
+    }
     for (size_t i = 0; i < MAX_CALLERS && focus->callers[i]; i++)
         text = say(analysis, "%s%s %s", text,
                    !i                                             ? ", under"

@@ -3,7 +3,7 @@
 
 #include "findings/place.h"
 
-#define MAX_CALLERS 3
+#define MAX_CALLERS 4
 
 // The innermost library function that has much of a place's time.
 struct focus {

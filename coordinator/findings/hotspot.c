@@ -32,6 +32,8 @@ static bool is_a_slow_path(const struct analysis *analysis, const struct place *
 static const char *say_state(struct analysis *analysis, const struct place *place)
 {
     enum state state = place_main_state(place);
+    if (state == STATE_IO && place->top.site.runs_a_loop)
+        return ", mostly with its event loop idle";
     return state == STATE_PYTHON   ? ""
            : state == STATE_NATIVE ? ", mostly in native code"
            : state == STATE_SLEEP

@@ -9,6 +9,8 @@
 
 #define MIN_LEAK_KIB (32.0 * KIB)
 #define MIN_SECONDS 3
+#define MIN_UNEXPLAINED_KIB (256.0 * KIB)
+#define SETTLED_SECONDS 60
 #define LONG_SECONDS 600 // a rise for so long counts, whatever came before it
 #define MIN_BUCKETS 8
 #define STEPS 4
@@ -274,6 +276,21 @@ static const char *say_origin(struct analysis *analysis, const struct leak_origi
                      say_line_and_task(analysis, origin->line));
 }
 
+// A framework keeps its tasks' results, and allocators fill their pools, in any job's first minute.
+static bool is_surely_a_leak(const struct analysis *analysis, const struct leak *leak)
+{
+    const Wire__Census__Holder *holder = leak->holder;
+    if (time_range_seconds(leak->when) >= SETTLED_SECONDS)
+        return true;
+    if (!holder || holder->reach == WIRE__CENSUS__REACH__BY_C)
+        return rise_of(leak) >= MIN_UNEXPLAINED_KIB;
+    char file[256];
+    snprintf(file, sizeof file, "site-packages/%.*s/", (int)MIN(strcspn(holder->path, "."), 200),
+             holder->path);
+    return !analysis->stats->has_workers ||
+           !code_classify(&analysis->profile->rules, file, "").framework;
+}
+
 // False if it is only the job's start.
 static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
 {
@@ -296,9 +313,17 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
         line_sums_fini(&origin.retained);
         return false;
     }
-    struct finding *finding =
-        finding_add(analysis, "memory", limit.is_near ? GRAVITY_DANGER : GRAVITY_PROBLEM);
-    finding->rank_seconds = RANK_SHARE * time_range_seconds(analysis->coverage->whole);
+    bool is_sure = is_surely_a_leak(analysis, leak);
+    struct finding *finding = finding_add(analysis, "memory",
+                                          limit.is_near ? GRAVITY_DANGER
+                                          : is_sure     ? GRAVITY_PROBLEM
+                                                        : GRAVITY_NOTE);
+    if (!is_sure)
+        finding_add_detail(
+            analysis, finding,
+            "it is too early to tell this from pools and stored results that level off");
+    finding->rank_seconds =
+        is_sure ? RANK_SHARE * time_range_seconds(analysis->coverage->whole) : 0;
     finding_set_process(analysis, finding, leak->process);
     finding_set_line(analysis, finding, origin.line);
     finding->when = leak->when;

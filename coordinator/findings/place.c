@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define SHARE_OF_A_LINE 0.6 // of its function's time
+#define MAX_PATH 3
 #define SHARE_OF_A_CALLER 0.7
 
 static bool counts(const struct analysis *analysis, const struct tally *tally,
@@ -67,11 +68,40 @@ enum state place_main_state(const struct place *place)
     return most;
 }
 
-// The own function that mostly calls it, or null.
+// Of a comprehension or a lambda, that of the function around it.
+static const char *say_outer_name(struct analysis *analysis, uint32_t frame)
+{
+    const char *name = say_function(analysis, frame), *inner = strstr(name, ".<locals>.<");
+    return inner ? say(analysis, "%.*s", (int)(inner - name), name) : name;
+}
+
+// The functions of a package through which one own function calls another, from the outermost.
+static const char *say_path(struct analysis *analysis, uint32_t stack)
+{
+    struct profile *profile = analysis->profile;
+    const char *names[MAX_PATH] = {0}, *text = NULL;
+    uint32_t own = stack_classes_find(&profile->sites.classes, stack).own;
+    for (; stack > own; stack = dictionary_stack(&profile->dictionary, stack).parent) {
+        const char *name =
+            say_outer_name(analysis, dictionary_stack(&profile->dictionary, stack).frame);
+        if (stack_classes_find(&profile->sites.classes, stack).origin == ORIGIN_PACKAGE &&
+            !strstr(name, "__") && *name != '<') {
+            memmove(names + 1, names, (MAX_PATH - 1) * sizeof *names);
+            names[0] = name;
+        }
+    }
+    for (size_t i = 0; i < MAX_PATH && names[i]; i++)
+        text = text ? say(analysis, "%s under %s", names[i], text) : names[i];
+    return text;
+}
+
+// What mostly calls it, if that says anything; or null.
 static const char *say_caller(struct analysis *analysis, const struct place *place)
 {
     struct profile *profile = analysis->profile;
     struct line_sums callers = {0};
+    uint32_t busiest = EMPTY_STACK;
+    double most = 0;
     array_each(each, run_stats_load_stacks(analysis->stats)) {
         if (!place_has(place, site_of(analysis, &each->tally)))
             continue;
@@ -79,16 +109,21 @@ static const char *say_caller(struct analysis *analysis, const struct place *pla
         uint32_t parent = dictionary_stack(&profile->dictionary, own).parent;
         line_sums_add(&callers, (struct line_part){code_sites_find(&profile->sites, parent),
                                                    .amount = each->tally.elapsed});
+        busiest = each->tally.elapsed > most ? parent : busiest;
+        most = MAX(most, each->tally.elapsed);
     }
     struct top_line top = line_sums_top(&callers, analysis->sites);
     bool is_main = top.amount >= SHARE_OF_A_CALLER * callers.sum;
     line_sums_fini(&callers);
-    if (!is_main || !top.site.is_own || top.site.function == place->top.site.function)
+    if (!is_main || !top.site.is_own || top.site.delegates ||
+        (top.site.is_installed && !place->top.site.is_installed))
         return NULL;
-    const char *name = say_function(analysis, top.site.frame);
-    return text_equal(name, "<module>") ||
-                   text_starts_with(say_function(analysis, place->top.site.frame),
-                                    say(analysis, "%s.<locals>.<", name))
+    const char *path = say_path(analysis, busiest),
+               *name = say_outer_name(analysis, top.site.frame);
+    if (path)
+        return path;
+    return *name == '<' || text_equal(name, "main") ||
+                   text_equal(name, say_outer_name(analysis, place->top.site.frame))
                ? NULL
                : name;
 }
@@ -100,4 +135,21 @@ const char *say_place_and_caller(struct analysis *analysis, const struct place *
     if (*task && !strstr(say_function(analysis, place->top.site.frame), task))
         line = say(analysis, "%s in task %s", line, task);
     return caller && !text_equal(caller, task) ? say(analysis, "%s under %s", line, caller) : line;
+}
+
+const char *say_submitter(struct analysis *analysis, struct finding *finding)
+{
+    struct line_sums lines = {0};
+    array_each(tally, &analysis->stats->tallies) {
+        struct code_site site = site_of(analysis, tally);
+        if (site.is_own && site.delegates && tally->role == THREAD_ROLE_MAIN &&
+            !code_site_is_start_up(site))
+            line_sums_add(&lines, (struct line_part){tally->site, .amount = tally->seconds});
+    }
+    struct top_line top = line_sums_top(&lines, analysis->sites);
+    line_sums_fini(&lines);
+    finding_set_line(analysis, finding, top);
+    return top.amount > 0 ? say(analysis, ", for work that %s submits or waits for",
+                                say_line(analysis, top.site))
+                          : "";
 }

@@ -20,3 +20,6 @@ enum state place_main_state(const struct place *place);
 
 // "parse (job.py:12) in task clean under load"
 const char *say_place_and_caller(struct analysis *analysis, const struct place *place);
+// Points the finding at the line in which main threads mostly use a framework. Empty if there is
+// none.
+const char *say_submitter(struct analysis *analysis, struct finding *finding);

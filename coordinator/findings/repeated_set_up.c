@@ -39,22 +39,25 @@ static bool has_word_of(const char *name, const char *list)
     return false;
 }
 
-// The line has `name()`, or passes only constants.
-static bool has_no_variable_argument(const char *line, const char *name)
+// What the line passes to `name`, without its strings; or null if it has no such call.
+static const char *find_arguments(struct analysis *analysis, const char *line, const char *name)
 {
     const char *call = strstr(line, name);
     if (!call || call[strlen(name)] != '(' || (call > line && call[-1] == '.'))
-        return false;
+        return NULL;
+    char arguments[256];
+    size_t size = 0;
     bool is_quoted = false;
-    for (call += strlen(name); *call && (is_quoted || *call != ')'); call++) {
-        is_quoted ^= *call == '"' || *call == '\'';
-        if (!is_quoted && islower((unsigned char)*call))
-            return false;
+    for (call += strlen(name); *call && size < sizeof arguments && (is_quoted || *call != ')');
+         call++) {
+        is_quoted = (is_quoted ^ (*call == '"' || *call == '\'')) && *call != '{';
+        if (!is_quoted)
+            arguments[size++] = *call;
     }
-    return *call;
+    return *call == ')' ? say(analysis, "%.*s", (int)size, arguments) : NULL;
 }
 
-static bool looks_like_set_up(struct analysis *analysis, uint32_t stack)
+static bool looks_like_set_up(struct analysis *analysis, uint32_t stack, uint32_t group)
 {
     struct profile *profile = analysis->profile;
     struct stack link = dictionary_stack(&profile->dictionary, stack);
@@ -72,8 +75,13 @@ static bool looks_like_set_up(struct analysis *analysis, uint32_t stack)
     snprintf(called, sizeof called, "%.*s",
              is_a_constructor && dot ? (int)(dot - whole) : (int)strlen(name),
              is_a_constructor ? whole : name);
-    return has_word_of(name, VERBS) && !has_word_of(called, DATA) &&
-           has_no_variable_argument(line, called);
+    const char *arguments = find_arguments(analysis, line, called);
+    if (!arguments || !has_word_of(name, VERBS) || has_word_of(called, DATA))
+        return false;
+    // A task that is handed a batch need load none.
+    bool has_its_data = has_word_of(dictionary_string(&profile->dictionary, group), " batches ");
+    return !strpbrk(arguments, "abcdefghijklmnopqrstuvwxyz") ||
+           (has_its_data && !has_word_of(arguments, DATA) && !strchr(arguments, '['));
 }
 
 struct search {
@@ -82,16 +90,17 @@ struct search {
 };
 
 // The stack up to the innermost own call, or the first calls of a library, that looks like set-up.
-static uint32_t find_set_up(struct search *search, uint32_t stack)
+static uint32_t find_set_up(struct search *search, const struct stack_tally *tally)
 {
     struct profile *profile = search->analysis->profile;
-    for (uint32_t parent; stack; stack = parent) {
+    for (uint32_t stack = tally->stack, parent; stack; stack = parent) {
         struct stack_class class = stack_classes_find(&profile->sites.classes, stack);
         parent = dictionary_stack(&profile->dictionary, stack).parent;
         if (class.own != stack && class.callee != stack)
             continue;
         if (!map_get(&search->verdicts, stack))
-            map_put(&search->verdicts, stack, 1 + looks_like_set_up(search->analysis, stack));
+            map_put(&search->verdicts, stack,
+                    1 + looks_like_set_up(search->analysis, stack, tally->tally.group));
         if (map_get(&search->verdicts, stack) > 1 &&
             stack_classes_find(&profile->sites.classes, parent).own)
             return stack;
@@ -141,7 +150,7 @@ void find_repeated_set_up(struct analysis *analysis)
     array_each(each, run_stats_load_stacks(analysis->stats)) {
         uint32_t set_up = code_site_is_start_up(site_of(analysis, &each->tally))
                               ? EMPTY_STACK
-                              : find_set_up(&search, each->stack);
+                              : find_set_up(&search, each);
         if (set_up)
             line_sums_add(&calls, (struct line_part){caller_of(profile, set_up), each->tally.group,
                                                      each->tally.elapsed});
@@ -150,7 +159,7 @@ void find_repeated_set_up(struct analysis *analysis)
     uint32_t function = 0;
     double resumptions = 0;
     array_each(each, &analysis->stats->stacks) {
-        uint32_t set_up = find_set_up(&search, each->stack);
+        uint32_t set_up = find_set_up(&search, each);
         if (set_up &&
             code_sites_get(analysis->sites, caller_of(profile, set_up)).frame == call.site.frame) {
             function = dictionary_stack(&profile->dictionary, set_up).frame;
@@ -162,8 +171,11 @@ void find_repeated_set_up(struct analysis *analysis)
     }
     struct place place =
         place_of_function(analysis, NULL, line_sums_top(&insides, analysis->sites).site.function);
+    bool has_many_runs = call.group && call.amount >= analysis->job_seconds / 2 &&
+                         count_rounds(analysis, call.group, 0) >= MIN_ROUNDS;
     if (call.amount >= MIN_SHARE * analysis->job_seconds && is_enough(analysis, call.amount) &&
-        count_rounds(analysis, call.group, resumptions) >= MIN_ROUNDS && recurs(analysis, &place)) {
+        count_rounds(analysis, call.group, resumptions) >= MIN_ROUNDS &&
+        (has_many_runs || recurs(analysis, &place))) {
         struct finding *finding = finding_add_problem(analysis, "repeated-set-up", call.amount);
         const char *inside = finding_set_place(analysis, finding, &place);
         finding->message =

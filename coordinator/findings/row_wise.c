@@ -12,12 +12,19 @@ static bool is_row_wise(const struct analysis *analysis, const struct tally *tal
     return site_of(analysis, tally).activity == ACTIVITY_ROW_WISE;
 }
 
+// In a worker, a library's loop may have none of the job's own frames above it.
+static bool is_a_librarys(const struct analysis *analysis, const struct tally *tally)
+{
+    return !site_of(analysis, tally).is_own || site_of(analysis, tally).is_installed;
+}
+
 // The own function that has the loop, or else the one that a framework's loop calls.
 static uint32_t find_loop(struct profile *profile, uint32_t stack)
 {
     struct stack_classes *classes = &profile->sites.classes;
     uint32_t own = stack_classes_find(classes, stack).own, outer = own;
-    while (outer && stack_classes_find(classes, outer).activity == ACTIVITY_ROW_WISE)
+    while (outer && (stack_classes_find(classes, outer).activity == ACTIVITY_ROW_WISE ||
+                     stack_classes_find(classes, outer).origin != ORIGIN_USER))
         outer =
             stack_classes_find(classes, dictionary_stack(&profile->dictionary, outer).parent).own;
     return code_sites_find(&profile->sites, outer ? outer : own);
@@ -31,7 +38,7 @@ void find_row_wise_work(struct analysis *analysis)
         return;
     struct line_sums loops = {0}, called = {0};
     array_each(each, run_stats_load_stacks(analysis->stats))
-        if (is_row_wise(analysis, &each->tally) && site_of(analysis, &each->tally).is_own)
+        if (is_row_wise(analysis, &each->tally) && !is_a_librarys(analysis, &each->tally))
             line_sums_add(&loops, (struct line_part){find_loop(profile, each->stack),
                                                      each->tally.group, each->tally.elapsed});
     struct place place = {.top = line_sums_top(&loops, analysis->sites), .is_a_function = true};
@@ -40,7 +47,7 @@ void find_row_wise_work(struct analysis *analysis)
         struct code_site site = site_of(analysis, &each->tally);
         bool is_in_the_loop =
             is_row_wise(analysis, &each->tally)
-                ? !site.is_own ||
+                ? is_a_librarys(analysis, &each->tally) ||
                       code_sites_get(analysis->sites, find_loop(profile, each->stack)).function ==
                           place.top.site.function
                 : place_has(&place, site) && each->tally.state == STATE_PYTHON &&
@@ -49,8 +56,9 @@ void find_row_wise_work(struct analysis *analysis)
             continue;
         elapsed += each->tally.elapsed;
         place.seconds += each->tally.seconds;
-        in_libraries += site.callee || !site.is_own ? each->tally.elapsed : 0;
-        if (site.is_own && site.function != place.top.site.function)
+        in_libraries +=
+            site.callee || is_a_librarys(analysis, &each->tally) ? each->tally.elapsed : 0;
+        if (!is_a_librarys(analysis, &each->tally) && site.function != place.top.site.function)
             line_sums_add(&called,
                           (struct line_part){each->tally.site, .amount = each->tally.elapsed});
     }

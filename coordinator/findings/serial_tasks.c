@@ -44,9 +44,12 @@ void find_serial_tasks(struct analysis *analysis)
     struct top_line wait = find_waiting_line(analysis, &waited);
     double cores = cores_in_all(analysis).count,
            at_once = MIN(blocked > seconds / 2 ? MAX(cores, 2) : cores, (double)count);
-    if (count < MIN_TASKS || elapsed < MIN_SHARE * analysis->job_seconds ||
-        !is_enough(analysis, seconds) || seconds > MAX_AT_ONCE * elapsed || longest > seconds / 3 ||
-        waited < elapsed / 2 || at_once < 2)
+    // Tasks may also be far apart because the framework is busy between them.
+    if (analysis->is_spilling || finding_of_kind(analysis, "small-tasks") ||
+        finding_of_kind(analysis, "serialization") || count < MIN_TASKS ||
+        elapsed < MIN_SHARE * analysis->job_seconds || !is_enough(analysis, seconds) ||
+        seconds > MAX_AT_ONCE * elapsed || longest > seconds / 3 || waited < elapsed / 2 ||
+        at_once < 2)
         return;
     struct place place = place_find(analysis, is_in_a_task);
     struct finding *finding =

@@ -2,6 +2,7 @@
 #include "findings/focus.h"
 
 #define MIN_SHARE 0.4
+#define MIN_CALLS 4
 #define MAX_AT_ONCE 1.3  // in each process
 #define SAVED_SHARE 0.85 // with about eight at once
 
@@ -50,6 +51,58 @@ static bool is_explained(const struct analysis *analysis)
     return false;
 }
 
+static bool is_a_coroutine(const struct analysis *analysis, const struct tally *tally)
+{
+    return site_of(analysis, tally).is_on_an_event_loop;
+}
+
+// An idle loop's stack does not show what it awaits. But if one task is all that it is ever seen to
+// run, that task awaits one thing at a time.
+static bool runs_one_task(struct analysis *analysis)
+{
+    struct aggregate sums;
+    struct map tasks = {0};
+    double seconds = 0;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES, .filter.states = RUNNING_STATES,
+                              .by = {BY_SITE, BY_TASK}, FIELD(WALL_NS)},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        const uint32_t *key = aggregate_key(&sums, row);
+        if (code_sites_get(analysis->sites, key[0]).is_on_an_event_loop && key[1] != EMPTY_STRING) {
+            map_put(&tasks, key[1], true);
+            seconds += aggregate_seconds(&sums, row, FIELD_WALL_NS);
+        }
+    }
+    bool does = tasks.count == 1 && seconds >= MIN_CALLS * analysis->tick_seconds;
+    map_fini(&tasks);
+    aggregate_fini(&sums);
+    return does;
+}
+
+static void report_awaits(struct analysis *analysis, const struct place *idle)
+{
+    struct place place = place_find(analysis, is_a_coroutine);
+    struct finding *finding =
+        finding_add_problem(analysis, "serial-waits", SAVED_SHARE * idle->top.amount);
+    finding_set_place(analysis, finding, idle);
+    finding->message = say(
+        analysis,
+        "the event loop of %s is idle for %s, as its only task, seen in %s, awaits one at a time",
+        say_line(analysis, idle->top.site), say_share(analysis, idle->top.amount),
+        say_place_and_caller(analysis, &place));
+    finding_advise(analysis, finding,
+                   "await several at once, with asyncio.gather() or a TaskGroup");
+}
+
+static double count_calls(struct analysis *analysis, const struct place *place)
+{
+    double calls = 0;
+    array_each(each, run_stats_load_stacks(analysis->stats))
+        calls += place_has(place, site_of(analysis, &each->tally)) ? each->entries : 0;
+    return calls;
+}
+
 void find_serial_waits(struct analysis *analysis)
 {
     struct place place = place_find(analysis, is_a_wait);
@@ -57,8 +110,15 @@ void find_serial_waits(struct analysis *analysis)
         !is_enough(analysis, place.seconds) || is_explained(analysis) ||
         count_at_once(analysis, &place) > MAX_AT_ONCE)
         return;
+    if (place.top.site.runs_a_loop) {
+        if (runs_one_task(analysis))
+            report_awaits(analysis, &place);
+        return;
+    }
     // A sleep may be meant to set the pace.
     bool is_asleep = place_main_state(&place) == STATE_SLEEP;
+    if (is_asleep && count_calls(analysis, &place) < MIN_CALLS)
+        return;
     struct finding *finding =
         is_asleep ? finding_add(analysis, "serial-waits", GRAVITY_NOTE)
                   : finding_add_problem(analysis, "serial-waits", SAVED_SHARE * place.top.amount);

@@ -1,5 +1,5 @@
 // Time spent turning objects into bytes, moving them, and turning them back.
-#include "findings/rules.h"
+#include "findings/place.h"
 
 #include <string.h>
 
@@ -39,12 +39,11 @@ static void report(struct analysis *analysis, const struct line_sums *all,
                    "send large data once and by reference, as arrays and not as many small "
                    "objects, or load it inside the task");
     finding_set_line(analysis, finding, top);
-    finding->message =
-        say(analysis,
-            "pickling and moving data take %.0f%% of the job's time (%s), %s of it in "
-            "%s",
-            100 * share, say_seconds(analysis, all->sum), say_seconds(analysis, top.amount),
-            say_line_and_task(analysis, top));
+    finding->message = say(
+        analysis, "pickling and moving data take %.0f%% of the job's time (%s), %s of it in %s%s",
+        100 * share, say_seconds(analysis, all->sum), say_seconds(analysis, top.amount),
+        say_line_and_task(analysis, top),
+        top.site.is_own && !top.site.delegates ? "" : say_submitter(analysis, finding));
     finding_add_figure(finding, "seconds", all->sum);
     finding_add_figure(finding, "share", share);
     finding_add_lines(analysis, finding, all, "seconds");

@@ -6,6 +6,7 @@
 #define BUSY 0.8
 #define MAX_OTHERS_BUSY 0.4
 #define MIN_TASKS 4
+#define MAX_THREADS 4 // a stage with more has been given them on purpose
 #define FULL 0.8
 
 // The threads of one function, or the workers of one group of tasks.
@@ -148,7 +149,7 @@ static void find_among_threads(struct analysis *analysis)
             line_sums_add(&slow.lines, (struct line_part){tally.site, tally.group, tally.seconds});
     }
     slow.busy_seconds = slow.lines.sum;
-    if (waiter && slow.workers > 0)
+    if (waiter && slow.workers > 0 && slow.workers <= MAX_THREADS)
         report(analysis, &slow,
                say(analysis, "%s waits at a queue",
                    say_line(analysis, code_sites_get(analysis->sites, waiter->queue))),
@@ -160,6 +161,9 @@ static void find_among_threads(struct analysis *analysis)
 
 void find_slow_stage(struct analysis *analysis)
 {
+    if (finding_of_kind(analysis, "straggler"))
+        return;
+
     if (seconds_where(analysis, is_queueing) >= MIN_SHARE * analysis->job_seconds)
         find_among_threads(analysis);
     if (!finding_of_kind(analysis, "slow-stage"))

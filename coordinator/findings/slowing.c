@@ -85,7 +85,8 @@ void find_slowing_work(struct analysis *analysis)
 {
     struct place place = place_find(analysis, NULL);
     if (place.top.amount < MIN_SHARE * analysis->job_seconds ||
-        !is_enough(analysis, place.seconds / PARTS) || place_main_state(&place) > STATE_NATIVE)
+        !is_enough(analysis, place.seconds / PARTS) || place_main_state(&place) > STATE_NATIVE ||
+        finding_of_kind(analysis, "straggler"))
         return;
     struct focus focus = focus_find(analysis, &place);
     struct time_range life = find_life(analysis, &place);

@@ -4,6 +4,7 @@
 #define MIN_SHARE 0.4    // of the job's time, that the framework runs for
 #define MIN_OVERHEAD 1.5 // times the tasks' own time
 #define MAX_TICKS 2
+#define MIN_TICKS_OF_LARGE_DATA 1.4
 #define GROUPS_NAMED 3
 
 static bool is_overhead(const struct analysis *analysis, const struct tally *tally)
@@ -48,25 +49,31 @@ static const char *say_short_groups(struct analysis *analysis)
     return 2 * brief >= all ? names : NULL;
 }
 
-static struct top_line find_submitting_line(struct analysis *analysis)
+// Large data keeps a thread in one call for several ticks, and many small messages do not.
+static bool moves_large_data(struct analysis *analysis)
 {
-    struct line_sums lines = {0};
-    array_each(tally, &analysis->stats->tallies) {
-        struct code_site site = site_of(analysis, tally);
-        if (site.is_own && site.delegates && tally->role == THREAD_ROLE_MAIN &&
-            !code_site_is_start_up(site))
-            line_sums_add(&lines, (struct line_part){tally->site, .amount = tally->seconds});
+    struct aggregate sums;
+    double seconds = 0, stays = 0;
+    query_run(analysis->profile,
+              &(struct query){FACTS_SAMPLES, .filter.states = RUNNING_STATES, .by = {BY_SITE},
+                              FIELD(WALL_NS) | FIELD(FACTS)},
+              &sums);
+    for (size_t row = 0; row < sums.count; row++) {
+        if (code_sites_get(analysis->sites, *aggregate_key(&sums, row)).activity ==
+            ACTIVITY_SERIALIZING) {
+            seconds += aggregate_seconds(&sums, row, FIELD_WALL_NS);
+            stays += aggregate_get(&sums, row, FIELD_FACTS);
+        }
     }
-    struct top_line top = line_sums_top(&lines, analysis->sites);
-    line_sums_fini(&lines);
-    return top;
+    aggregate_fini(&sums);
+    return seconds >= MIN_TICKS_OF_LARGE_DATA * analysis->tick_seconds * stays;
 }
 
 // A request is a task too, but nobody chooses its size.
 static bool has_workers(const struct analysis *analysis)
 {
     array_each(tally, &analysis->stats->tallies)
-        if (site_of(analysis, tally).is_serving)
+        if (site_of(analysis, tally).is_serving && tally->role == THREAD_ROLE_TASK)
             return false;
     array_each(process, &analysis->profile->processes)
         if (process->row.role == WIRE__ROLE__WORKER)
@@ -79,25 +86,23 @@ void find_small_tasks(struct analysis *analysis)
     double overhead = seconds_where(analysis, is_overhead),
            useful = seconds_where(analysis, is_useful);
     if (overhead < MIN_SHARE * analysis->job_seconds || overhead < MIN_OVERHEAD * useful ||
-        !is_enough(analysis, overhead) || !has_workers(analysis) ||
-        finding_of_kind(analysis, "serialization") || analysis->is_spilling)
+        !is_enough(analysis, overhead) || !has_workers(analysis) || analysis->is_spilling ||
+        (finding_of_kind(analysis, "serialization") && moves_large_data(analysis)))
         return;
     const char *groups = say_short_groups(analysis);
     if (!groups)
         return;
     double share = overhead / (overhead + useful);
-    struct top_line line = find_submitting_line(analysis);
+
     struct finding *finding =
         finding_add_problem(analysis, "small-tasks", share * analysis->job_seconds);
-    finding_set_line(analysis, finding, line);
+
     finding->message =
         say(analysis,
             "the tasks are too small%s: the scheduler's and the framework's overhead takes %s, "
             "against %s for the work itself%s",
             groups, say_seconds(analysis, overhead), say_seconds(analysis, useful),
-            line.amount > 0 ? say(analysis, ", under %s",
-                                  say_place_and_caller(analysis, &(struct place){.top = line}))
-                            : "");
+            say_submitter(analysis, finding));
     finding_advise(analysis, finding,
                    "make the tasks fewer and larger, with bigger chunks or batches");
     finding_add_figure(finding, "seconds", overhead);

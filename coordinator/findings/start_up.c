@@ -3,6 +3,7 @@
 #include "findings/place.h"
 
 #define MIN_SHARE 0.35
+#define MIN_PROCESSES 6
 #define MIN_ROUNDS 3 // of processes, one after another
 
 static bool is_start_up(const struct analysis *analysis, const struct tally *tally)
@@ -53,12 +54,13 @@ void find_start_up(struct analysis *analysis)
     }
     struct top_line top = line_sums_top(&lines, analysis->sites);
     size_t processes = count_brief_processes(analysis);
-    bool is_repeated = processes >= MIN_ROUNDS && importing >= MIN_SHARE * whole_seconds;
+    bool is_repeated = processes >= MIN_PROCESSES && importing >= whole_seconds / 2 &&
+                       !finding_of_kind(analysis, "straggler");
     struct finding *finding =
         is_repeated
             ? finding_add_problem(analysis, "start-up", importing * (1 - 1 / (double)processes))
             : finding_add(analysis, "start-up", GRAVITY_NOTE);
-    finding->rank_seconds = is_repeated ? 0 : elapsed;
+    finding->rank_seconds = is_repeated ? 0 : elapsed / 3; // the work itself says more
     finding_set_line(analysis, finding, top);
     finding->message = say(analysis, "%s %.0f%% of the run (%s)%s%s",
                            importing > elapsed / 2 ? "start-up and imports take"

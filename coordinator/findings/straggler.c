@@ -5,6 +5,8 @@
 
 #define MIN_TASKS 4
 #define TASK_FACTOR 3
+#define OUTLIER_FACTOR 10 // such a task counts with a third of the share
+#define MIN_OUTLIER_SECONDS 0.5
 #define PLACE_FACTOR 1.7
 #define MIN_SIGMAS 4
 #define MIN_SHARE 0.15
@@ -54,10 +56,13 @@ static struct suspect suspect_task(struct analysis *analysis, const struct task_
 {
     double seconds = seconds_from_ns(group->longest_ns), usual = seconds_from_ns(group->median_ns);
     double share = (seconds - usual) / time_range_seconds(analysis->coverage->whole);
+    bool is_far_out = seconds >= OUTLIER_FACTOR * seconds_from_ns(group->upper_quartile_ns) &&
+                      share >= MIN_SHARE / 3;
     // Against the upper quartile, so that a wide spread is no outlier.
+    bool is_large = is_enough(analysis, seconds) && share >= MIN_SHARE;
     if (!count || group->count < MIN_TASKS ||
         seconds < TASK_FACTOR * seconds_from_ns(group->upper_quartile_ns) ||
-        !is_enough(analysis, seconds) || share < MIN_SHARE)
+        !(is_large || (is_far_out && seconds >= MIN_OUTLIER_SECONDS)))
         return (struct suspect){0};
     const struct worker_task_stats *worker = workers;
     for (size_t i = 0; i < count; i++)
@@ -65,7 +70,9 @@ static struct suspect suspect_task(struct analysis *analysis, const struct task_
     struct suspect suspect = {ONE_TASK,         group,   "",    worker->process, {0}, 1,
                               group->count - 1, seconds, usual, share,           0};
     find_longest(analysis, worker, &suspect);
-    return suspect;
+    // A worker's first task may only be warming it up.
+    return is_large || suspect.when.start_ns > worker->span.start_ns ? suspect
+                                                                     : (struct suspect){0};
 }
 
 // `own` is the sum over a worker or node, and `busiest` the largest of its parts.
@@ -148,8 +155,7 @@ static struct suspect suspect_places(const struct analysis *analysis,
 
 static double weigh(const struct analysis *analysis, const struct tally *tally, const void *group)
 {
-    (void)analysis;
-    return tally->role == THREAD_ROLE_TASK &&
+    return tally->role == THREAD_ROLE_TASK && !tally_waits_for_a_helper(analysis->profile, tally) &&
            tally->group == ((const struct task_stats *)group)->group;
 }
 
@@ -217,7 +223,8 @@ static double estimate_saving(const struct analysis *analysis, const struct susp
     for (size_t i = 0; i < BUCKETS; i++)
         idle_seconds += (1 - at_once[i] / most) *
                         time_range_overlap_seconds(suspect->when, bucket_time(analysis, i));
-    return MIN(idle_seconds, excess);
+    return MIN(suspect->share < MIN_SHARE ? MAX(idle_seconds, excess / most) : idle_seconds,
+               excess);
 }
 
 // A slow node would slow its other tasks too, or leave them waiting for a CPU.
@@ -253,6 +260,18 @@ static const char *say_why(struct analysis *analysis, const struct suspect *susp
                : "; it had little CPU, so its node was busy";
 }
 
+// A framework's task may do nothing but wait for one of the job's.
+static bool is_work_of(const struct analysis *analysis, const struct task_stats *group)
+{
+    double seconds = 0, waiting_seconds = 0;
+    array_each(tally, &analysis->stats->tallies) {
+        if (tally->group == group->group)
+            *(tally_waits_for_a_helper(analysis->profile, tally) ? &waiting_seconds : &seconds) +=
+                tally->seconds;
+    }
+    return seconds > waiting_seconds / 5;
+}
+
 static void report(struct analysis *analysis, const struct suspect *suspect)
 {
     static const char *const advice[] = {
@@ -265,8 +284,9 @@ static void report(struct analysis *analysis, const struct suspect *suspect)
     struct top_line top = line_sums_top(&difference, analysis->sites);
     // A worker's first task also loads the libraries.
     double saving_seconds = estimate_saving(analysis, suspect);
-    if (top.amount > 0 && importing_seconds < (suspect->seconds - suspect->usual_seconds) / 2 &&
-        saving_seconds >= MIN_SHARE / 2 * analysis->job_seconds) {
+    if (top.amount > 0 && is_work_of(analysis, suspect->group) &&
+        importing_seconds < (suspect->seconds - suspect->usual_seconds) / 2 &&
+        saving_seconds >= MIN(MIN_SHARE / 2, suspect->share / 4) * analysis->job_seconds) {
         struct finding *finding = finding_add_problem(analysis, "straggler", saving_seconds);
         finding_set_process(analysis, finding, suspect->process);
         finding_set_line(analysis, finding, top);
@@ -308,7 +328,7 @@ void find_stragglers(struct analysis *analysis)
             suspect_task(analysis, group, stats->workers.items + first, next - first);
         struct suspect site = suspect_places(analysis, stats->workers.items + first, next - first);
         site.group = group;
-        if (MAX(task.share, site.share) >= MIN_SHARE)
+        if (task.share > 0 || site.share >= MIN_SHARE)
             array_push(&suspects, task.share > site.share ? task : site);
     }
     array_sort(&suspects, by_share);

@@ -12,8 +12,15 @@ struct tally tally_of(const struct aggregate *answer, size_t row)
                           .seconds = aggregate_seconds(answer, row, FIELD_WALL_NS)};
 }
 
+bool tally_waits_for_a_helper(const struct profile *profile, const struct tally *tally)
+{
+    struct code_site site = code_sites_get(&profile->sites, tally->site);
+    return tally->state == STATE_LOCK && site.is_plumbing && !site.is_own;
+}
+
 bool tally_is_work(const struct profile *profile, const struct tally *tally, bool counts_waits)
 {
-    return code_site_is_work(code_sites_get(&profile->sites, tally->site), tally->state,
+    return !tally_waits_for_a_helper(profile, tally) &&
+           code_site_is_work(code_sites_get(&profile->sites, tally->site), tally->state,
                              tally->role, counts_waits);
 }

@@ -19,5 +19,7 @@ struct tally {
 struct tally tally_of(const struct aggregate *answer, size_t row);
 // An event loop's tasks are too many, and too seldom named, to be worth telling apart.
 uint32_t tally_group(uint32_t group, uint32_t task_source);
-// As code_site_is_work().
+// A framework may run a task's function in another thread, where its time is counted.
+bool tally_waits_for_a_helper(const struct profile *profile, const struct tally *tally);
+// As code_site_is_work(), without those waits.
 bool tally_is_work(const struct profile *profile, const struct tally *tally, bool counts_waits);

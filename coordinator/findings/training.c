@@ -107,7 +107,8 @@ void find_data_wait(struct training *training)
     struct culprit culprit = locate(training, 1U << PHASE_DATA);
     culprit.phase = PHASE_DATA;
     report_for_all(training, "data-wait", culprit, share * training->seconds,
-                   state_is_running(culprit.state) ? "stops to load data" : "waits for data");
+                   state_is_running(culprit.state) ? "loads data itself, and not in loader workers,"
+                                                   : "waits for data");
 }
 
 void find_step_overhead(struct training *training)

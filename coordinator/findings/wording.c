@@ -82,7 +82,9 @@ const char *say_wait(struct analysis *analysis, struct code_site site)
     }
     aggregate_fini(&sums);
     const char *wait = say_string(analysis, most);
-    return text_equal(wait, state_name(STATE_SLEEP)) || text_equal(wait, state_name(STATE_LOCK))
+    return text_equal(wait, state_name(STATE_SLEEP)) || text_equal(wait, state_name(STATE_LOCK)) ||
+                   text_starts_with(wait, "socket") || text_starts_with(wait, "pipe") ||
+                   text_equal(wait, "file") || text_equal(wait, "child process")
                ? say(analysis, "a %s", wait)
            : !*wait || text_equal(wait, state_name(STATE_IO)) ||
                    text_equal(wait, state_name(STATE_BLOCKED))

@@ -16,6 +16,17 @@ const char *path_shorten(const char *path)
     return start;
 }
 
+// Such as <string>, or <attrs generated init>. What a user typed, such as <stdin>, is theirs.
+static bool is_generated(const char *path)
+{
+    static const char *const marks[] = {"<string>", "generated", " internals>", "<decorator-gen",
+                                        "> compilation"};
+    for (size_t i = 0; *path == '<' && i < COUNT_OF(marks); i++)
+        if (strstr(path, marks[i]))
+            return true;
+    return false;
+}
+
 // Moves `*path` to within its library.
 static enum origin find_library(const char **path)
 {
@@ -34,7 +45,7 @@ static enum origin find_library(const char **path)
     }
     bool is_launcher =
         text_starts_with(path_shorten(*path), "bin/") && !text_ends_with(*path, ".py");
-    return is_launcher ? ORIGIN_NONE : text_equal(*path, "<string>") ? ORIGIN_STRING : ORIGIN_USER;
+    return is_launcher ? ORIGIN_NONE : is_generated(*path) ? ORIGIN_STRING : ORIGIN_USER;
 }
 
 // By whole names, so that `ray` is not the start of `raytracer`.

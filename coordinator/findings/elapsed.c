@@ -3,6 +3,7 @@
 // Each gets what those before it have left of a bucket.
 enum claim {
     CLAIM_OF_WORK,
+    CLAIM_OF_A_HELPER, // a thread that works for a task
     CLAIM_OF_A_MAIN_WAIT,
     CLAIM_OF_AN_IDLE_LOOP,
     CLAIM_OF_BACKGROUND_WORK, // and of a main thread's sleep, which may be polling for that
@@ -16,6 +17,9 @@ static enum claim claim_of(const struct profile *profile, const struct tally *ta
     bool is_background = tally->role > THREAD_ROLE_MAIN;
     if (code_site_is_start_up(site))
         return tally->state < STATE_BLOCKED ? CLAIM_OF_WORK : CLAIM_OF_A_MAIN_WAIT;
+    if (is_background && tally->group && site.is_own &&
+        (tally->state < STATE_BLOCKED || !site.delegates))
+        return CLAIM_OF_A_HELPER;
     if (tally_is_work(profile, tally, false))
         return is_background ? CLAIM_OF_BACKGROUND_WORK : CLAIM_OF_WORK;
     if (site.is_serving && site.callee)

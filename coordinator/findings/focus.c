@@ -181,7 +181,8 @@ struct focus focus_find(struct analysis *analysis, const struct place *place)
             dictionary_frame(dictionary, innermost->frame).line == NATIVE_LINE};
     for (size_t count = 0; function && count < MAX_CALLERS;) {
         function->is_named = true;
-        if ((function = find_caller(&graph, function)) && is_worth_naming(dictionary, function))
+        if ((function = find_caller(&graph, function)) && is_worth_naming(dictionary, function) &&
+            (function->is_in_a_package || !focus.is_in_a_package))
             focus.callers[count++] = function->frame + 1;
     }
     intern_fini(&graph.function_keys);

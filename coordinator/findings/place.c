@@ -142,7 +142,7 @@ const char *say_submitter(struct analysis *analysis, struct finding *finding)
     struct line_sums lines = {0};
     array_each(tally, &analysis->stats->tallies) {
         struct code_site site = site_of(analysis, tally);
-        if (site.is_own && site.delegates && tally->role == THREAD_ROLE_MAIN &&
+        if (site.is_own && site.delegates && !site.is_serving && tally->role == THREAD_ROLE_MAIN &&
             !code_site_is_start_up(site))
             line_sums_add(&lines, (struct line_part){tally->site, .amount = tally->seconds});
     }

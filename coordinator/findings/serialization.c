@@ -42,8 +42,7 @@ static void report(struct analysis *analysis, const struct line_sums *all,
     finding->message = say(
         analysis, "pickling and moving data take %.0f%% of the job's time (%s), %s of it in %s%s",
         100 * share, say_seconds(analysis, all->sum), say_seconds(analysis, top.amount),
-        say_line_and_task(analysis, top),
-        top.site.is_own && !top.site.delegates ? "" : say_submitter(analysis, finding));
+        say_line_and_task(analysis, top), top.site.is_own ? "" : say_submitter(analysis, finding));
     finding_add_figure(finding, "seconds", all->sum);
     finding_add_figure(finding, "share", share);
     finding_add_lines(analysis, finding, all, "seconds");

@@ -86,7 +86,7 @@ static void find_among_tasks(struct analysis *analysis)
         is_alone &= stage == slow || stage->workers <= 0;
     if (is_alone && other && others_seconds < MAX_OTHERS_BUSY * slow->busy_seconds) {
         array_each(tally, &stats->tallies)
-            if (tally->group == slow->name && is_work(analysis, tally))
+            if (tally->group == slow->name && tally->elapsed > 0)
                 line_sums_add(&slow->lines,
                               (struct line_part){tally->site, tally->group, tally->seconds});
         report(analysis, slow, "the workers of other tasks are mostly idle",

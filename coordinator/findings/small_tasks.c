@@ -17,8 +17,8 @@ static bool is_overhead(const struct analysis *analysis, const struct tally *tal
 
 static bool is_useful(const struct analysis *analysis, const struct tally *tally)
 {
-    return is_work(analysis, tally) && tally->state != STATE_GIL_WAIT &&
-           !is_overhead(analysis, tally) && !code_site_is_start_up(site_of(analysis, tally));
+    return tally->elapsed > 0 && tally->state != STATE_GIL_WAIT && !is_overhead(analysis, tally) &&
+           !code_site_is_start_up(site_of(analysis, tally));
 }
 
 static int by_count(const void *a, const void *b)

@@ -31,6 +31,11 @@ static bool is_generated(const char *path)
 static enum origin find_library(const char **path)
 {
     const char *packages = strstr(*path, "-packages/"), *standard = strstr(*path, "/python3.");
+    const char *archive = strstr(*path, ".zip/"), *folder = strstr(*path, "/python/lib/");
+    if (archive && (packages || (folder && folder < archive))) {
+        *path = archive + strlen(".zip/");
+        return ORIGIN_PACKAGE;
+    }
     if (packages) {
         *path = packages + strlen("-packages/");
         return ORIGIN_PACKAGE;

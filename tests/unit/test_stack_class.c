@@ -51,6 +51,12 @@ static void the_users_innermost_frame_is_the_jobs_own(void **state)
         "/tmp/ray/session_1/runtime_resources/working_dir_files/x/ray/job.py");
     assert_string_equal(READ("/job/bin/train.py", SITE "torch/nn/module.py").own,
                         "/job/bin/train.py");
+    assert_string_equal(READ("/job/a.py", SITE "scipy/a.py", "<__array_function__ internals>").own,
+                        "/job/a.py");
+    assert_string_equal(READ("/job/a.py", "/opt/spark/python/lib/pyspark.zip/pyspark/util.py").own,
+                        "/job/a.py");
+    assert_string_equal(READ(LIB "threading.py", "/job/shipped.zip/a.py").own,
+                        "/job/shipped.zip/a.py");
 }
 
 static void an_installed_job_is_the_first_package_that_is_entered(void **state)

@@ -100,12 +100,19 @@ void ray_find_method(struct task_finder *finder, const raw_frames *frames, struc
 {
     if (finder->info->role != WIRE__ROLE__RAY_ACTOR)
         return;
+    bool is_main_thread = false;
     array_each(match, &finder->matches) {
+        is_main_thread |= match->rule->reader && text_equal(match->rule->reader, "title");
         const struct code *callee = match->frame > frames->items ? match->frame[-1].code : NULL;
         if (!found->task_source && match->rule->reader &&
             text_equal(match->rule->reader, "method") && callee &&
-            !strstr(callee->file, "/ray/util/tracing/"))
+            !strstr(callee->file, "/ray/util/tracing/")) {
             name_method(finder, callee, found);
+            // An actor that was first seen within a call has that call's title for its own, for a
+            // while.
+            found->execution = is_main_thread ? hash_mix(found->execution, hash_task_id(finder)) | 1
+                                              : found->execution;
+        }
     }
     if (!found->task_source)
         find_generator(finder, frames, found);

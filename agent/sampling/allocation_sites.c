@@ -4,6 +4,7 @@
 #define TICKS_FOR_A_SLOW_SITE 8 // only what has stood still for so long is surely where it was
 #define STEADY_TICKS 3
 #define QUICK_BYTES (256 * (int64_t)KIB)
+#define LONG_BYTES (8 * (int64_t)MIB) // take a good part of a tick
 #define MAX_RISES_UNCAUGHT 64
 #define WEIGHT_ON_THE_WAY 8
 
@@ -114,6 +115,13 @@ uint32_t allocation_sites_blame(struct allocation_sites *sites, struct dictionar
     sites->rises++;
     sites->rising_ticks = sites->rose_at_tick + 1 == sites->ticks ? sites->rising_ticks + 1 : 1;
     sites->rose_at_tick = sites->ticks;
+    // Huge pages fault too seldom to be caught. But a long allocation on both sides of a tick was
+    // under way during it.
+    bool spans_a_tick =
+        sites->rising_ticks > 1 && bytes >= LONG_BYTES && sites->last_bytes >= QUICK_BYTES;
+    sites->last_bytes = bytes;
+    if (spans_a_tick && has_huge_pages && !faults_now)
+        return catch_at(sites, stack_at(sites, 1), true);
     if (faults_now >= (has_huge_pages ? 1 : FAULTS_OF_A_QUICK_SITE))
         return catch_at(sites, stack_at(sites, 0), true);
     if (faults_now)

@@ -14,6 +14,7 @@ struct allocation_sites {
     uint32_t recent[16]; // a ring, of the ticks in which the thread ran
     uint32_t ticks, rises;
     uint32_t rising_ticks, rose_at_tick; // in a row, and the last
+    int64_t last_bytes;
     struct allocation_site {
         uint32_t stack;
         uint32_t catches, visits; // the second counts those in a row as one

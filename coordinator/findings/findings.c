@@ -16,8 +16,8 @@ static const struct {
     {find_lock_contention, true}, {find_gil_contention, true},  {find_collector, true},
     {find_serialization, true},   {find_small_tasks, true},     {find_row_wise_work, true},
     {find_slowing_work, true},    {find_repeated_set_up, true}, {find_slow_stage, true},
-    {find_serial_tasks, true},    {find_idleness, true},        {find_serial_waits, true},
-    {find_start_up, true},        {find_hotspot, true},
+    {find_serial_tasks, true},    {find_idleness, true},        {find_start_up, true},
+    {find_serial_waits, true},    {find_hotspot, true},
 };
 
 // An agent may have slowed down, and the rate may have been set anew.

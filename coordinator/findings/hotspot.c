@@ -120,6 +120,8 @@ void find_hotspot(struct analysis *analysis)
 {
     struct place place = place_find(analysis, NULL);
     double elapsed = sum_elapsed(analysis);
+    if (finding_of_kind(analysis, "row-wise") && place.top.site.activity == ACTIVITY_ROW_WISE)
+        return;
     if (place.top.amount >= MIN_SHARE * elapsed && is_enough(analysis, place.seconds))
         report(analysis, &place);
     else if (is_enough(analysis, elapsed) && has_no_problem(analysis))

@@ -276,14 +276,28 @@ static const char *say_origin(struct analysis *analysis, const struct leak_origi
                      say_line_and_task(analysis, origin->line));
 }
 
-// A framework keeps its tasks' results, and allocators fill their pools, in any job's first minute.
-static bool is_surely_a_leak(const struct analysis *analysis, const struct leak *leak)
+static bool is_of_an_own_function(struct analysis *analysis, const char *path)
+{
+    array_each(tally, &analysis->stats->tallies) {
+        struct code_site site = site_of(analysis, tally);
+        if (site.is_own && !site.is_installed &&
+            strstr(path, say(analysis, ".%s.<locals>.", say_function(analysis, site.frame))))
+            return true;
+    }
+    return text_starts_with(path, "__main__.");
+}
+
+// In any job's first minute, a framework keeps its tasks' results, allocators fill their pools, and
+// a library's call gathers what it will return.
+static bool is_surely_a_leak(struct analysis *analysis, const struct leak *leak)
 {
     const Wire__Census__Holder *holder = leak->holder;
     if (time_range_seconds(leak->when) >= SETTLED_SECONDS)
         return true;
     if (!holder || holder->reach == WIRE__CENSUS__REACH__BY_C)
         return rise_of(leak) >= MIN_UNEXPLAINED_KIB;
+    if (strstr(holder->path, ".<locals>.") && !is_of_an_own_function(analysis, holder->path))
+        return false;
     char file[256];
     snprintf(file, sizeof file, "site-packages/%.*s/", (int)MIN(strcspn(holder->path, "."), 200),
              holder->path);

@@ -43,10 +43,11 @@ static double count_at_once(struct analysis *analysis, const struct place *place
 // the rest.
 static bool is_explained(const struct analysis *analysis)
 {
-    static const char *const kinds[] = {"event-loop", "lock", "straggler", "gpu-starved",
-                                        "slow-stage"};
+    static const char *const kinds[] = {"event-loop",  "lock",       "straggler",
+                                        "gpu-starved", "slow-stage", "start-up"};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (finding_of_kind(analysis, kinds[i]))
+        if (finding_of_kind(analysis, kinds[i]) &&
+            finding_is_a_problem(finding_of_kind(analysis, kinds[i])))
             return true;
     return false;
 }

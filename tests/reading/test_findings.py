@@ -22,8 +22,8 @@ def among_the_first_three(run, kind):
 @pytest.mark.parametrize(
     "job, kind, mark, words",
     [
-        ("dask, numpy call", "hotspot", "order", "in native code under sort"),
-        ("dask, slow server", "hotspot", "download", "waiting for I/O"),
+        ("dask, numpy call", "hotspot", "order", "in sort (_core/fromnumeric.py)"),
+        ("dask, slow server", "serial-waits", "download", "waits for I/O"),
         ("dask, stalled read", "straggler", "download", "task ordinary-"),
         ("dask, distant worker", "straggler", "download", "fetch tasks take"),
         ("dask, threaded worker", "gil", "score", "dask-worker"),
@@ -32,11 +32,11 @@ def among_the_first_three(run, kind):
         ("dask, records as result", "serialization", None, "pickling"),
         ("dask, own pickling", "serialization", "snapshot", "in task snapshot"),
         ("dask, serial steps", "idle", "order", "2 workers are idle"),
-        ("dask, crumbs", "idle", None, "fewer and larger"),
+        ("dask, crumbs", "small-tasks", None, "such as abs"),
         ("dask, streaming", "gpu-starved", "download", "GPU 0 is idle"),
         ("dask, native threads", "cpu-starved", None, "they want"),
         ("dask, crashed", "death", "crash", "SIGABRT"),
-        ("ray, python loop", "hotspot", "score", "running Python"),
+        ("ray, python loop", "hotspot", "score", "in task ordinary"),
         ("ray, large input", "straggler", "parse", "the median of 12 ordinary tasks"),
         ("ray, slow rank", "straggler", "parse", "holds up 2 others"),
         ("ray, threaded actor", "gil", "parse", "ray-actor"),
@@ -60,22 +60,13 @@ def test_a_planted_problem_is_found(recorded, job, kind, mark, words):
 
 
 @pytest.mark.parametrize(
-    "job, allowed",
-    [
-        ("dask, even", []),
-        ("dask, uneven", []),
-        ("dask, at rest", []),
-        ("dask, a moment", []),
-        ("dask, busy gpu", ["hotspot"]),
-        ("ray, even", []),
-        ("ray, uneven", []),
-        ("ray, at rest", []),
-        ("ray, equal ranks", ["hotspot"]),
-        ("ray, threads that wait", ["hotspot"]),
-    ],
+    "job",
+    [f"dask, {job}" for job in ["even", "uneven", "at rest", "a moment", "busy gpu"]]
+    + [f"ray, {job}" for job in ["even", "uneven", "at rest", "equal ranks", "threads that wait"]]
+    + ["dask, native threads", "ray, crowded"],
 )
-def test_a_healthy_job_raises_no_alarm(recorded, job, allowed):
-    assert [f for f in recorded(job).report()["findings"] if f["kind"] not in allowed] == []
+def test_a_healthy_job_raises_no_alarm(recorded, job):
+    assert [f for f in recorded(job).report()["findings"] if f["severity"] == "problem"] == []
 
 
 def test_a_slow_node_is_named(recorded):
@@ -96,10 +87,16 @@ def test_a_part_that_was_not_sampled_is_named(recorded, job, words):
     assert words in among_the_first_three(recorded(job), "coverage")["message"]
 
 
+def test_a_finding_says_that_it_rests_on_a_part(recorded):
+    finding = recorded("dask, python loop, one node").report()["findings"][0]
+    assert "Only 1 of 2 nodes were sampled." in finding["detail"]
+
+
 def test_a_leak_has_its_rate_and_every_fall_is_charged(recorded):
     run = recorded("ray, hoarding actor")
     evidence = among_the_first_three(run, "memory")["evidence"]
     (calls,) = [row for row in run.report("--by", "task")["rows"] if "count" in row]
+    assert calls["max_seconds"] < 4 * calls["median_seconds"]  # no calls were taken for one
     leaked = 2 * MIB * calls["count"]
     assert evidence["leak_bytes_per_second"] == pytest.approx(leaked / 5.5, rel=0.3)
     rows = profctl("rows", run.folder).stdout.splitlines()

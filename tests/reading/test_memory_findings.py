@@ -30,7 +30,8 @@ def test_a_leak_has_its_holder_and_its_line(recorded, act, holder, mark):
 def test_growth_is_not_put_on_the_line_that_merely_runs_next(recorded):
     rows = recorded("keeps then spin").report("--metric", "memory", "--by", "line")["rows"]
     assert rows[0]["line"] == line_of("keepers.py", "then_spin")
-    assert rows[0]["self_growth_bytes"] > 0.8 * sum(row["self_growth_bytes"] for row in rows)
+    elsewhere = sum(row["self_growth_bytes"] for row in rows if row["name"] != "then_spin")
+    assert elsewhere < 0.05 * sum(row["self_growth_bytes"] for row in rows)
 
 
 def test_a_leak_in_threads_too_brief_to_sample_blames_no_line(recorded):

@@ -82,7 +82,9 @@ def test_a_newcomer_gets_from_the_slow_task_to_its_line(dask_run, page):
     expect(page.locator(".flame")).to_contain_text("crunch")
     assert all(url.startswith(("file:", "data:")) for url in requests)
 
-    link = re.search(r"straggler: .*\n +(file:.*)", profctl("report", dask_run.folder).stdout)[1]
+    link = re.search(
+        r"straggler: (?:.*\n)+? +(file:.*)", profctl("report", dask_run.folder).stdout
+    )[1]
     page.goto(link)
     expect(page.locator("#chips")).to_contain_text("task crunch-5")
     assert total(page) == approx(1.5, abs=0.15)

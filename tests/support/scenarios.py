@@ -112,6 +112,19 @@ def keeper(act):
     return scenario
 
 
+def from_the_corpus(name, **env):
+    def scenario(lab):
+        need_isolation()
+        (job,) = (TARGETS.parent / "bench/corpus").glob(f"*/{name}.py")
+        command = ["env", *(f"{key}={value}" for key, value in env.items()), sys.executable, job]
+        return record(lab.folder / "run", "--", *command, cwd=lab.folder)
+
+    return scenario
+
+
+CORPUS = """barcode_audit basket_pricing catalogue_feed currency_orders freight_quotes link_checker
+    option_book photo_import poker_odds review_spelling sensor_embeddings stock_levels store_baskets
+    survey_sheets trade_history weather_archive""".split()
 KEEPERS = ["then spin", "in brief threads", "beside a decoy", "in c", "outlived", "filled cache"]
 KEEPERS += ["loaded once", "dask explode", "dask spill"]
 SCENARIOS = {
@@ -132,6 +145,8 @@ SCENARIOS = {
     "restless": lambda lab: watched(lab, 1, "restless.py", "stacks", flags=["--rate=1000"]),
     "slow task": slow_task,
     **{f"keeps {act}": keeper(act) for act in KEEPERS},
+    **{f"corpus {name}": from_the_corpus(name) for name in CORPUS},
+    "corpus freight_quotes fixed": from_the_corpus("freight_quotes", FIXED=1),
     **{f"training {name}": scenario for name, scenario in training.SCENARIOS.items()},
 }
 

@@ -2,6 +2,8 @@
 
 #include "facts/stack_class.h"
 
+#include <string.h>
+
 #define LIB "/usr/lib/python3.12/"
 #define SITE "/venv/lib/python3.12/site-packages/"
 
@@ -11,7 +13,12 @@ struct reading_of_stack {
     size_t plain_depth;
 };
 
-// Every function is called "get", but for a program's text, given as "". The files end with null.
+static const char *name_function(const char *file)
+{
+    return !*file ? "<module>" : strstr(file, "importlib") ? "_find_and_load" : "get";
+}
+
+// A program's text is given as "". The files end with null.
 static struct reading_of_stack read_stack(const char *const *files)
 {
     struct dictionary dictionary;
@@ -19,7 +26,7 @@ static struct reading_of_stack read_stack(const char *const *files)
     uint32_t stack = EMPTY_STACK, frames[MAX_STACK_DEPTH];
     dictionary_init(&dictionary);
     for (; *files; files++) {
-        struct frame frame = {dictionary_add_string(&dictionary, **files ? "get" : "<module>"),
+        struct frame frame = {dictionary_add_string(&dictionary, name_function(*files)),
                               dictionary_add_string(&dictionary, **files ? *files : "<string>"), 1};
         stack = dictionary_add_stack(
             &dictionary, (struct stack){stack, dictionary_add_frame(&dictionary, frame)});

@@ -6,6 +6,7 @@
 #define DEPTH_OF_A_SLOW_PATH 3
 #define SHARE_OF_ONE_CALL 0.7 // on one line, which then probably calls compiled code
 #define FUNCTIONS_LISTED 3
+#define MIN_TICKS_OF_A_TASK 3 // shorter ones are not all counted
 
 static double sum_elapsed(const struct analysis *analysis)
 {
@@ -41,6 +42,16 @@ static const char *say_state(struct analysis *analysis, const struct place *plac
                : say(analysis, ", mostly waiting for %s", say_wait(analysis, place->top.site));
 }
 
+static const char *say_cost_per_task(struct analysis *analysis, const struct place *place)
+{
+    array_each(group, &analysis->stats->groups)
+        if (group->group == place->top.group && group->count > 1 &&
+            seconds_from_ns(group->median_ns) >= MIN_TICKS_OF_A_TASK * analysis->tick_seconds)
+            return say(analysis, ", or %s per task over %zu",
+                       say_seconds(analysis, place->seconds / (double)group->count), group->count);
+    return "";
+}
+
 static const char *advise(const struct place *place, const struct focus *focus)
 {
     switch (place_main_state(place)) {
@@ -70,10 +81,10 @@ static void report(struct analysis *analysis, const struct place *place)
     finding->rank_seconds = is_slow ? 0 : place->top.amount;
     finding->as_a_symptom = "";
     const char *inside = finding_set_place(analysis, finding, place);
-    finding->message = say(analysis, "%s takes %s%s%s%s", say_place_and_caller(analysis, place),
+    finding->message = say(analysis, "%s takes %s%s%s%s%s", say_place_and_caller(analysis, place),
                            say_share(analysis, place->top.amount),
                            place->is_a_function ? " with the rest of its function" : "",
-                           say_state(analysis, place), inside);
+                           say_cost_per_task(analysis, place), say_state(analysis, place), inside);
     finding_advise(
         analysis, finding,
         is_slow ? "try the library's latest release, and look for that function in its bug tracker"

@@ -7,14 +7,15 @@
 
 #define MIN_SHARE 0.4
 #define SLICES 48
-#define SLICES_SKIPPED 1 // in which caches fill
 #define PARTS 3
-#define MIN_FACTOR 1.7
+#define MIN_FACTOR 2.2
+#define MIN_STEP 1.2  // from one part to the next
 #define MAX_FACTOR 30 // past this the job has gone on to other work
 #define MIN_SIGMAS 3
 
+// Parts end at 1/9, 4/9 and all of the time, so that a quadratic loop has as many rounds in each.
 struct part {
-    double hot_seconds, other_seconds, tasks;
+    double slices, hot_seconds, other_seconds, tasks;
 };
 
 // From the first bucket in which the place is seen to the last.
@@ -30,12 +31,19 @@ static struct time_range find_life(const struct analysis *analysis, const struct
     return time_range_intersect(life, stats->whole);
 }
 
+static struct part *part_at(struct part parts[PARTS], int64_t slice, int64_t count)
+{
+    return &parts[(size_t)(PARTS * sqrt(((double)slice + 0.5) / (double)count))];
+}
+
 static void measure(struct analysis *analysis, const struct place *place, const struct focus *focus,
                     struct time_range life, struct part parts[PARTS])
 {
     struct time_grid grid = time_grid_cover(life, SLICES);
-    int64_t count = (life.end_ns - grid.origin_ns) / grid.step_ns - 2 * (int64_t)SLICES_SKIPPED - 1,
-            each = count / PARTS;
+    // The first and the last slice also have other work.
+    int64_t count = (life.end_ns - grid.origin_ns) / grid.step_ns - 2;
+    for (int64_t i = 0; i < count; i++)
+        part_at(parts, i, count)->slices++;
     struct aggregate sums;
     query_run(analysis->profile,
               &(struct query){FACTS_SAMPLES,
@@ -56,14 +64,23 @@ static void measure(struct analysis *analysis, const struct place *place, const 
             place_has(place, site) &&
             (!focus->function ||
              focus_is_on_stack(analysis, focus, aggregate_key(&sums, row)[AFTER_TALLY_LABELS]));
-        for (int64_t i = 0; i < PARTS * each; i++) {
-            struct part *part = &parts[i / each];
+        for (int64_t i = 0; i < count; i++) {
+            struct part *part = part_at(parts, i, count);
             *(is_hot ? &part->hot_seconds : &part->other_seconds) +=
-                aggregate_get_at(&sums, row, 1 + SLICES_SKIPPED + i, FIELD_WALL_NS) / SECOND;
-            part->tasks += aggregate_get_at(&sums, row, 1 + SLICES_SKIPPED + i, FIELD_TASK_ENTRIES);
+                aggregate_get_at(&sums, row, 1 + i, FIELD_WALL_NS) / SECOND;
+            part->tasks += aggregate_get_at(&sums, row, 1 + i, FIELD_TASK_ENTRIES);
         }
     }
     aggregate_fini(&sums);
+}
+
+// By how many standard deviations the earlier part has more than its share of the two counts.
+static double count_sigmas(const struct part parts[PARTS], const double counts[PARTS],
+                           size_t earlier)
+{
+    double share = parts[earlier].slices / (parts[earlier].slices + parts[PARTS - 1].slices),
+           sum = counts[earlier] + counts[PARTS - 1];
+    return (counts[earlier] - share * sum) / sqrt(MAX(sum * share * (1 - share), 1));
 }
 
 // By what the hot time for each count has grown, if that is steady and more than chance; or else 0.
@@ -73,10 +90,10 @@ static double find_factor(const struct part parts[PARTS], const double counts[PA
     for (size_t i = 0; i < PARTS; i++)
         costs[i] = parts[i].hot_seconds / MAX(counts[i], 0.5);
     double factor = costs[0] > 0 ? costs[2] / costs[0] : 0;
-    bool is_steady = costs[1] >= pow(factor, 0.3) * costs[0] &&
-                     costs[2] >= costs[1] * (1 - 1 / sqrt(MAX(counts[2], 1)));
-    return is_steady && factor >= MIN_FACTOR && factor <= MAX_FACTOR &&
-                   counts[0] - counts[2] >= MIN_SIGMAS * sqrt(counts[0] + counts[2])
+    return factor >= MIN_FACTOR && factor <= MAX_FACTOR && costs[1] >= MIN_STEP * costs[0] &&
+                   costs[2] >= MIN_STEP * costs[1] &&
+                   count_sigmas(parts, counts, 0) >= MIN_SIGMAS &&
+                   count_sigmas(parts, counts, 1) >= 1
                ? factor
                : 0;
 }
@@ -111,8 +128,8 @@ void find_slowing_work(struct analysis *analysis)
     finding->as_a_symptom = "it gets slower as the run goes on";
     finding_add_detail(analysis, finding,
                        say(analysis,
-                           "against the rest of the work, it costs %.1f times as much in the last "
-                           "third as in the first",
+                           "against the rest of the work, it costs %.1f times as much towards the "
+                           "end as at the start",
                            factor));
     finding_advise(analysis, finding,
                    "find what grows that it searches or copies each time, and index that, or build "

@@ -28,9 +28,9 @@ def time_the_collector(target):
     return float(target.stdout.readline())
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.13", "3.14t"])
-def test_cpu_for_a_million_objects(lab, figure, version):
-    target = lab.target(find_python(version), "heaps.py", "collected", MILLION)
+@pytest.mark.parametrize("release", ["3.9", "3.13", "3.14t"])
+def test_cpu_for_a_million_objects(lab, figure, release):
+    target = lab.target(find_python(release), "heaps.py", "collected", MILLION)
     by_type, whole = count(target, "--no-holders"), count(target)
     figure("by type, seconds", by_type["cost"], high=0.1)
     figure("with holders, seconds", whole["cost"], high=1)

@@ -21,12 +21,12 @@ def findings(recorded, job):
         ("freight_quotes", "row-wise", ["price_shipments", "calling shipment_price"]),
         ("option_book", "serial-tasks", ["48 tasks", "value_book", "value_option"]),
         ("photo_import", "slow-stage", ["fetch_tags"]),
-        ("review_spelling", "repeated-set-up", ["build_lexicon", "check_reviews"]),
+        ("ray_credit_scores", "repeated-set-up", ["load_scorecard", "score_applicants"]),
         ("sensor_embeddings", "cpu-starved", ["too many threads", "embed_windows"]),
         ("stock_levels", "serial-waits", ["query_warehouse", "awaits one at a time"]),
         ("store_baskets", "straggler", ["count_pairs", "input is probably larger"]),
         ("survey_sheets", "start-up", ["12 short-lived processes"]),
-        ("trade_history", "slowing", ["record_minute", "concat"]),
+        ("mailing_list", "slowing", ["add_subscribers"]),
         ("weather_archive", "serial-waits", ["download_station", "a socket"]),
     ],
 )
@@ -43,8 +43,15 @@ def test_a_thread_that_nothing_waits_for_is_not_blamed(recorded):
 
 
 def test_a_symptom_is_evidence_of_its_cause(recorded):
-    evidence = findings(recorded, "trade_history")[0]["evidence"]
+    evidence = findings(recorded, "mailing_list")[0]["evidence"]
     assert [symptom["kind"] for symptom in evidence["symptoms"]] == ["hotspot"]
+
+
+def test_the_function_within_a_library_is_named_beside_the_job_s_line(recorded):
+    finding = findings(recorded, "trade_history")[0]
+    evidence = finding["evidence"]
+    assert finding["function"] == "record_minute" and "concat" in evidence["library_function"]
+    assert evidence["library_function"] in finding["message"]
     assert "/pandas/" in evidence["library_file"]
 
 

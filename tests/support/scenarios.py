@@ -18,7 +18,7 @@ from support.gpus import Driver
 from support.needs import need_isolation
 from support.processes import Lab
 from support.runs import Run, record
-from support.tools import FIXTURES, TARGETS, pinned
+from support.tools import CACHE, FIXTURES, TARGETS, pinned
 
 STEADY = "1000 parse=.01 rest=.02"
 
@@ -115,16 +115,19 @@ def keeper(act):
 def from_the_corpus(name, **env):
     def scenario(lab):
         need_isolation()
+        python = CACHE / "training/bin/python" if name == "sensor_embeddings" else sys.executable
         (job,) = (TARGETS.parent / "bench/corpus").glob(f"*/{name}.py")
-        command = ["env", *(f"{key}={value}" for key, value in env.items()), sys.executable, job]
+        command = ["env", *(f"{key}={value}" for key, value in env.items()), python, job]
         return record(lab.folder / "run", "--", *command, cwd=lab.folder)
 
     return scenario
 
 
-CORPUS = """barcode_audit basket_pricing catalogue_feed currency_orders freight_quotes link_checker
-    option_book photo_import poker_odds review_spelling sensor_embeddings stock_levels store_baskets
-    survey_sheets trade_history weather_archive""".split()
+CORPUS = """
+    barcode_audit basket_pricing catalogue_feed currency_orders freight_quotes link_checker
+    mailing_list option_book photo_import poker_odds ray_credit_scores sensor_embeddings
+    stock_levels store_baskets survey_sheets trade_history weather_archive
+""".split()
 KEEPERS = ["then spin", "in brief threads", "beside a decoy", "in c", "outlived", "filled cache"]
 KEEPERS += ["loaded once", "dask explode", "dask spill"]
 SCENARIOS = {

@@ -40,7 +40,7 @@ export PYTHONPATH=$root/deploy PYTHONDONTWRITEBYTECODE=1
 start coordinator profcoord --listen "$PROFCOORD_COORDINATOR" --out "$run" --paused
 start_node head dask scheduler --port 0
 for node in node1 node2 node3; do
-    start_node "$node" dask worker --nthreads 2
+    start_node "$node" dask worker --nthreads 1
 done
 python "$root/deploy/demo_job.py" "$scratch/scheduler.json" wait
 

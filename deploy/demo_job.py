@@ -18,24 +18,21 @@ def download(number: int) -> str:
     return " ".join(f"word{generator.randrange(4000)}" for _ in range(12_000))
 
 
-def checksum(text: str) -> str:
-    hashlib.pbkdf2_hmac("sha256", text.encode(), b"demo", 100_000)
-    return text
+def build_vocabulary() -> dict[str, str]:
+    words = (f"word{number}" for number in range(4000))
+    return {word: hashlib.pbkdf2_hmac("sha1", word.encode(), b"demo", 250).hex() for word in words}
 
 
 def distinct_words(text: str) -> int:
-    seen: list[str] = []
-    for word in text.split():
-        if word not in seen:  # A list where a set belongs: the profile points here.
-            seen.append(word)
-    return len(seen)
+    vocabulary = build_vocabulary()  # The fault: it is the same for every document.
+    return len({vocabulary[word] for word in text.split()})
 
 
 def main(scheduler_file: str, step: str) -> None:
     with Client(scheduler_file=scheduler_file, timeout=60) as client:
         client.wait_for_workers(3, timeout=60)
         if step == "run":
-            documents = dask.bag.range(48, npartitions=48).map(download).map(checksum)
+            documents = dask.bag.range(48, npartitions=48).map(download)
             print(f"{documents.map(distinct_words).mean().compute():.0f} distinct words a document")
 
 

@@ -112,12 +112,12 @@ def test_bootstrap_takes_the_agents_tarball(lab, act, bootstrap):
 
 
 @pytest.mark.full
-def test_the_demo_finds_its_slow_function(lab, isolated):
+def test_the_demo_s_first_finding_is_its_fault(lab, isolated):
     environment = {"XDG_CACHE_HOME": CACHE.parent, "HOME": Path.home()}
     demo = lab.start(ROOT / "deploy" / "demo.sh", env=environment)
     output, _ = demo.communicate(timeout=600)
     assert demo.returncode == 0, demo.log()
-    assert re.search(r"FUNCTION\n.* distinct_words \(deploy/demo_job.py\)\n", output), output
+    assert "\n1. repeated-set-up: build_vocabulary " in output, output
     assert os.path.getsize(output.rsplit(": ", 1)[1].strip()) > 0
 
 

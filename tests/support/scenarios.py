@@ -123,11 +123,11 @@ def from_the_corpus(name, **env):
     return scenario
 
 
-CORPUS = """
-    barcode_audit basket_pricing catalogue_feed currency_orders freight_quotes link_checker
-    mailing_list option_book photo_import poker_odds ray_credit_scores sensor_embeddings
-    stock_levels store_baskets survey_sheets trade_history weather_archive
-""".split()
+CORPUS = ["barcode_audit", "basket_pricing", "catalogue_feed", "currency_orders"]
+CORPUS += ["freight_quotes", "link_checker", "mailing_list", "option_book"]
+CORPUS += ["photo_import", "poker_odds", "ray_credit_scores", "sensor_embeddings"]
+CORPUS += ["stock_levels", "store_baskets", "survey_sheets", "trade_history"]
+CORPUS += ["weather_archive"]
 KEEPERS = ["then spin", "in brief threads", "beside a decoy", "in c", "outlived", "filled cache"]
 KEEPERS += ["loaded once", "dask explode", "dask spill"]
 SCENARIOS = {

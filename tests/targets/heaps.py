@@ -1,4 +1,4 @@
-"""Heaps whose contents are known. Each says that it is ready, and then waits or goes on changing."""
+"""Heaps whose contents are known. Each says that it is ready, then waits or goes on changing."""
 
 import collections
 import ctypes
@@ -126,13 +126,10 @@ def places():
 def assortment():
     """A little of everything."""
     global blobs
-    blobs = lambda mib: [
-        Row(1),
-        {1, 2},
-        {"a": (1, 2.0)},
-        bytes(mib * 10000),
-        collections.deque(range(99)),
-    ]  # noqa: E731
+
+    def blobs(mib):
+        return [Row(1), {1, 2}, {"a": (1, 2.0)}, bytes(mib * 10000), collections.deque(range(99))]
+
     places()
 
 

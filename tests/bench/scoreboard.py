@@ -13,8 +13,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 from support.runs import Run
 from support.tools import BIN, CACHE
@@ -67,10 +68,7 @@ class Job:
         env = {**os.environ, "PATH": f"{self.environment}/bin:{os.environ['PATH']}"}
         env.update({"FIXED": "1"} if is_fixed else {})
         del env["PYTHONPATH"]
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            folder.with_suffix(".log").open("w") as log,
-        ):
+        with tempfile.TemporaryDirectory() as scratch, open(f"{folder}.log", "w") as log:
             command = [self.environment / "bin" / program, *words, self.path]
             command = [BIN / "profctl", "record", "--out", folder, "--", *command]
             subprocess.run(command, cwd=scratch, env=env, stdout=log, stderr=log, timeout=300)

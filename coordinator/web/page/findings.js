@@ -27,7 +27,9 @@ const makeFinding = (finding, index) =>
         () => showFinding(finding),
         "Show",
       ),
-    ...[finding.detail, finding.advice].map((text) => Boolean(text) && make("small", {}, text)),
+    ...[finding.detail ?? "", finding.advice ?? ""].map(
+      (text) => Boolean(text) && make("small", {}, text),
+    ),
   );
 
 /** @param {import("./model.js").Summary} summary */

@@ -194,8 +194,3 @@ void findings_fini(struct findings *findings)
     array_fini(&findings->list);
     arena_fini(&findings->arena);
 }
-
-bool finding_is_a_problem(const struct finding *finding)
-{
-    return finding->gravity >= GRAVITY_PROBLEM;
-}

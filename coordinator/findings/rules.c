@@ -26,6 +26,11 @@ struct finding *finding_add_problem(struct analysis *analysis, const char *kind,
     return finding;
 }
 
+bool finding_is_a_problem(const struct finding *finding)
+{
+    return finding->gravity >= GRAVITY_PROBLEM;
+}
+
 struct finding *finding_of_kind(const struct analysis *analysis, const char *kind)
 {
     const struct findings *findings = analysis->findings;

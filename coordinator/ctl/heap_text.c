@@ -17,11 +17,20 @@ static const char *describe_count(struct table *table, double count)
                          : arena_format(&table->texts, "%.1fM", count / 1e6);
 }
 
+static void add_figure(struct table *table, bool is_shown, bool has_sign, int decimals,
+                       double figure)
+{
+    if (is_shown)
+        table_add_cell(table, has_sign ? "%+.*f" : "%.*f", decimals, figure);
+    else
+        table_add_cell(table, "%s", "");
+}
+
 static void add_size(struct table *table, double bytes, double change, bool has_change)
 {
     table_add_cell(table, "%.1f", bytes / MIB);
     if (has_change)
-        table_add_cell(table, fabs(change) < MIB / 20.0 ? "" : "%+.1f", change / MIB);
+        add_figure(table, fabs(change) >= MIB / 20.0, true, 1, change / MIB);
 }
 
 static void begin_table(struct table *table, bool has_change)
@@ -104,8 +113,8 @@ static void print_types(const cJSON *process, size_t top)
         add_size(&table, json_number(type, "bytes"), json_number(type, "bytes_change"), has_change);
         table_add_cell(&table, "%.0f", json_number(type, "count"));
         if (has_change)
-            table_add_cell(&table, json_number(type, "count_change") ? "%+.0f" : "",
-                           json_number(type, "count_change"));
+            add_figure(&table, json_number(type, "count_change") != 0, true, 0,
+                       json_number(type, "count_change"));
         table_add_cell(&table, "%s", json_text(type, "name"));
     }
     table_print(&table, stdout);
@@ -166,7 +175,7 @@ static void print_others(const cJSON *const *processes, size_t count)
         append_name(&name, processes[i]);
         add_size(&table, json_number(processes[i], "resident_bytes"), 0, false);
         table_add_cell(&table, "%s", buffer_text(&name));
-        table_add_cell(&table, holder ? "%.1f" : "", json_number(holder, "bytes") / MIB);
+        add_figure(&table, holder, false, 1, json_number(holder, "bytes") / MIB);
         table_add_cell(&table, "%s", json_text(holder, "path"));
     }
     table_print(&table, stdout);

@@ -112,14 +112,15 @@ static void describe_last_census(struct analysis *analysis, const struct death *
 static void report(struct analysis *analysis, const struct loss *loss)
 {
     const struct death *death = loss->death;
-    const struct last_stack *last = death->stack_count ? death->stacks : NULL;
+    const struct last_stack last =
+        death->stack_count ? *death->stacks : (struct last_stack){.task = "", .stack = ""};
     struct finding *finding = finding_add(analysis, "death", GRAVITY_DEATH);
     finding->node = profile_find_node(analysis->profile, death->node)->name;
     finding->pid = death->process.pid;
     finding->when =
         (struct time_range){MAX(death->time_ns - 5 * SECOND, 0), MAX(death->time_ns, 1)};
-    finding->key = last && *last->task ? say(analysis, "%s", last->task) : NULL;
-    set_line(analysis, finding, last ? last->stack : "");
+    finding->key = *last.task ? say(analysis, "%s", last.task) : NULL;
+    set_line(analysis, finding, last.stack);
 
     struct buffer text = {0};
     if (loss->has_killer)

@@ -52,22 +52,20 @@ static double fitness_of(const struct thread_activity *activity)
 static void enlist(struct hang *hang)
 {
     struct profile *profile = hang->analysis->profile;
-    struct map numbers = {0};
+    struct intern processes = {0};
     array_each(activity, &hang->standstill->threads) {
         const struct job_member *listed = listing_of(profile, activity->process);
         const char *rank = listed ? listed->rank : NULL;
         if (is_a_loader(profile, activity->process) || (!rank && activity->phase_seconds <= 0))
             continue;
-        if (!map_get(&numbers, activity->process)) {
-            array_push(&hang->members, (struct member){activity, .rank = rank});
-            map_put(&numbers, activity->process, hang->members.count);
-        }
-        struct member *member = &hang->members.items[map_get(&numbers, activity->process) - 1];
-        if (fitness_of(activity) > fitness_of(member->activity))
-            member->activity = activity;
+        size_t index = intern_add(&processes, &activity->process, sizeof activity->process);
+        array_extend_to(&hang->members, index);
+        struct member *member = &hang->members.items[index];
+        if (!member->activity || fitness_of(activity) > fitness_of(member->activity))
+            *member = (struct member){activity, .rank = rank};
         hang->job = listed ? listed->job : hang->job;
     }
-    map_fini(&numbers);
+    intern_fini(&processes);
 }
 
 // The largest group that is stuck comes first. Of two alike, one in a collective of its own is

@@ -11,7 +11,7 @@ struct limit {
     bool is_near;
 };
 
-struct limit limit_of(struct analysis *analysis, uint32_t process);
+struct limit limit_of(struct analysis *analysis, uint32_t index); // of a process
 // Null if it has no census.
 const struct census_series *series_of(const struct analysis *analysis,
                                       const struct census_list *list, uint32_t process);

@@ -196,7 +196,8 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
 // A sample is the device that it was taken of.
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample)
 {
-    *sample = calloc(1, sizeof(nvmlDevice_t));
+    nvmlDevice_t *device = calloc(1, sizeof(nvmlDevice_t));
+    *sample = (nvmlGpmSample_t)device;
     return NVML_SUCCESS;
 }
 

@@ -29,7 +29,9 @@ def assert_complains(result, status, words):
 def test_help_and_the_manual_name_the_same_options(lab, program):
     status, text, _ = run(lab, f"{program} --help")
     assert status == 0 and text.startswith(f"Usage: {program} ")
-    manual = "".join((ROOT / "docs" / name).read_text() for name in ["cli.md", "comparing.md"])
+    manual = "".join(
+        (ROOT / "docs" / name).read_text() for name in ["cli.md", "comparing.md", "memory.md"]
+    )
     assert all(option in manual for option in re.findall(r"^[* ] (?:-\w, )?(--[\w-]+)", text, re.M))
 
 

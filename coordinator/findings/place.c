@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define SHARE_OF_A_LINE 0.6 // of its function's time
+#define MIN_ROUNDS 4
 #define MAX_PATH 3
 #define SHARE_OF_A_CALLER 0.7
 
@@ -57,6 +58,40 @@ struct place place_find(struct analysis *analysis, tally_filter *is_chosen)
     }
     map_fini(&sums_us);
     return place_of_function(analysis, is_chosen, best);
+}
+
+// And not all in each worker's first.
+static bool is_spread_over_runs(const struct analysis *analysis, const struct place *place)
+{
+    array_each(group, &analysis->stats->groups)
+        if (group->group == place->top.group)
+            return seconds_from_ns(group->median_ns) * (double)group->count >= place->seconds / 2;
+    return false;
+}
+
+bool place_recurs(const struct analysis *analysis, const struct place *place)
+{
+    const struct run_stats *stats = analysis->stats;
+    size_t runs = 0, workers = 0, buckets = 0, shared_buckets = 0;
+    array_each(worker, &stats->workers) {
+        runs += worker->group == place->top.group ? worker->count : 0;
+        workers += worker->group == place->top.group;
+    }
+    for (int i = 0; i < BUCKETS; i++) {
+        bool has[2] = {false, false};
+        for (size_t row = 0; row < stats->tallies.count; row++) {
+            const struct tally *tally = &stats->tallies.items[row];
+            if (tally->elapsed > 0 && tally->group == place->top.group &&
+                aggregate_get_at(&stats->by_bucket, row, i, FIELD_WALL_NS) > 0)
+                has[place_has(place, site_of(analysis, tally))] = true;
+        }
+        buckets += has[true] || has[false];
+        shared_buckets += has[true] && has[false];
+    }
+    bool has_many_runs =
+        workers && runs >= MIN_ROUNDS * workers && place->top.amount >= analysis->job_seconds / 2;
+    return shared_buckets >= MAX(MIN_ROUNDS, buckets / 3) ||
+           (has_many_runs && is_spread_over_runs(analysis, place));
 }
 
 enum state place_main_state(const struct place *place)

@@ -16,6 +16,8 @@ struct place place_find(struct analysis *analysis, tally_filter *is_chosen);
 struct place place_of_function(struct analysis *analysis, tally_filter *is_chosen,
                                uint32_t function);
 bool place_has(const struct place *place, struct code_site site);
+// Whether it is come to again and again: in many runs of a task, or in turn with other work.
+bool place_recurs(const struct analysis *analysis, const struct place *place);
 enum state place_main_state(const struct place *place);
 
 // "parse (job.py:12) in task clean under load"

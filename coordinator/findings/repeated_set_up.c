@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define MIN_SHARE 0.3
-#define MIN_ROUNDS 4
 
 static const char VERBS[] = " build compile configure construct create get init initialise "
                             "initialize load make new open prepare read parse fit train ",
@@ -113,35 +112,6 @@ static uint32_t caller_of(struct profile *profile, uint32_t stack)
     return code_sites_find(&profile->sites, dictionary_stack(&profile->dictionary, stack).parent);
 }
 
-// By its tasks' runs, or else by how often other work was seen to resume.
-static double count_rounds(const struct analysis *analysis, uint32_t group, double resumptions)
-{
-    double runs = 0, workers = 0;
-    array_each(worker, &analysis->stats->workers) {
-        runs += worker->group == group ? (double)worker->count : 0;
-        workers += worker->group == group;
-    }
-    return MAX(runs, resumptions) / MAX(workers, 1);
-}
-
-// Whether it alternates with other work, in several parts of the run.
-static bool recurs(struct analysis *analysis, const struct place *place)
-{
-    const struct run_stats *stats = analysis->stats;
-    size_t both = 0;
-    for (int i = 0; i < BUCKETS; i++) {
-        bool has[2] = {false, false};
-        for (size_t row = 0; row < stats->tallies.count; row++) {
-            const struct tally *tally = &stats->tallies.items[row];
-            if (tally->elapsed > 0 && tally->group == place->top.group &&
-                aggregate_get_at(&stats->by_bucket, row, i, FIELD_WALL_NS) > 0)
-                has[place_has(place, site_of(analysis, tally))] = true;
-        }
-        both += has[false] && has[true];
-    }
-    return both > MIN_ROUNDS;
-}
-
 void find_repeated_set_up(struct analysis *analysis)
 {
     struct profile *profile = analysis->profile;
@@ -157,7 +127,6 @@ void find_repeated_set_up(struct analysis *analysis)
     }
     struct top_line call = line_sums_top(&calls, analysis->sites);
     uint32_t function = 0;
-    double resumptions = 0;
     array_each(each, &analysis->stats->stacks) {
         uint32_t set_up = find_set_up(&search, each);
         if (set_up &&
@@ -165,17 +134,12 @@ void find_repeated_set_up(struct analysis *analysis)
             function = dictionary_stack(&profile->dictionary, set_up).frame;
             line_sums_add(&insides, (struct line_part){each->tally.site, each->tally.group,
                                                        each->tally.elapsed});
-        } else if (each->tally.group == call.group) {
-            resumptions += each->entries;
         }
     }
     struct place place =
         place_of_function(analysis, NULL, line_sums_top(&insides, analysis->sites).site.function);
-    bool has_many_runs = call.group && call.amount >= analysis->job_seconds / 2 &&
-                         count_rounds(analysis, call.group, 0) >= MIN_ROUNDS;
     if (call.amount >= MIN_SHARE * analysis->job_seconds && is_enough(analysis, call.amount) &&
-        count_rounds(analysis, call.group, resumptions) >= MIN_ROUNDS &&
-        (has_many_runs || recurs(analysis, &place))) {
+        place_recurs(analysis, &place)) {
         struct finding *finding = finding_add_problem(analysis, "repeated-set-up", call.amount);
         const char *inside = finding_set_place(analysis, finding, &place);
         finding->message =

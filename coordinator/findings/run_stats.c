@@ -120,8 +120,7 @@ const stack_tally_list *run_stats_load_stacks(struct run_stats *stats)
         return &stats->stacks;
     struct aggregate sums;
     query_run(stats->profile,
-              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS, BY_STACK},
-                              FIELD(WALL_NS) | FIELD(FUNCTION_ENTRIES)},
+              &(struct query){FACTS_SAMPLES, .by = {TALLY_LABELS, BY_STACK}, FIELD(WALL_NS)},
               &sums);
     for (size_t row = 0, whole; row < sums.count; row++) {
         const uint32_t *key = aggregate_key(&sums, row);
@@ -131,9 +130,7 @@ const stack_tally_list *run_stats_load_stacks(struct run_stats *stats)
             continue;
         tally.elapsed = stats->tallies.items[whole].elapsed * tally.seconds /
                         stats->tallies.items[whole].seconds;
-        array_push(&stats->stacks,
-                   (struct stack_tally){tally, key[AFTER_TALLY_LABELS],
-                                        aggregate_get(&sums, row, FIELD_FUNCTION_ENTRIES)});
+        array_push(&stats->stacks, (struct stack_tally){tally, key[AFTER_TALLY_LABELS]});
     }
     aggregate_fini(&sums);
     return &stats->stacks;

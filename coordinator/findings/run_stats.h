@@ -29,7 +29,6 @@ struct process_series {
 struct stack_tally {
     struct tally tally;
     uint32_t stack;
-    double entries; // times that a thread was seen to have come to its own function
 };
 typedef ARRAY(struct stack_tally) stack_tally_list;
 

@@ -96,14 +96,6 @@ static void report_awaits(struct analysis *analysis, const struct place *idle)
                    "await several at once, with asyncio.gather() or a TaskGroup");
 }
 
-static double count_calls(struct analysis *analysis, const struct place *place)
-{
-    double calls = 0;
-    array_each(each, run_stats_load_stacks(analysis->stats))
-        calls += place_has(place, site_of(analysis, &each->tally)) ? each->entries : 0;
-    return calls;
-}
-
 void find_serial_waits(struct analysis *analysis)
 {
     struct place place = place_find(analysis, is_a_wait);
@@ -118,7 +110,7 @@ void find_serial_waits(struct analysis *analysis)
     }
     // A sleep may be meant to set the pace.
     bool is_asleep = place_main_state(&place) == STATE_SLEEP;
-    if (is_asleep && count_calls(analysis, &place) < MIN_CALLS)
+    if (is_asleep && !place_recurs(analysis, &place))
         return;
     struct finding *finding =
         is_asleep ? finding_add(analysis, "serial-waits", GRAVITY_NOTE)

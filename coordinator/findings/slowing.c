@@ -15,7 +15,7 @@
 
 // Parts end at 1/9, 4/9 and all of the time, so that a quadratic loop has as many rounds in each.
 struct part {
-    double slices, hot_seconds, other_seconds, tasks;
+    double slices, hot_seconds, other_seconds;
 };
 
 // From the first bucket in which the place is seen to the last.
@@ -49,7 +49,7 @@ static void measure(struct analysis *analysis, const struct place *place, const 
               &(struct query){FACTS_SAMPLES,
                               {.range = life, .states = RUNNING_STATES},
                               {TALLY_LABELS, BY_STACK},
-                              FIELD(WALL_NS) | FIELD(TASK_ENTRIES),
+                              FIELD(WALL_NS),
                               grid,
                               SLICES,
                               may_be_rough(grid)},
@@ -68,7 +68,6 @@ static void measure(struct analysis *analysis, const struct place *place, const 
             struct part *part = part_at(parts, i, count);
             *(is_hot ? &part->hot_seconds : &part->other_seconds) +=
                 aggregate_get_at(&sums, row, 1 + i, FIELD_WALL_NS) / SECOND;
-            part->tasks += aggregate_get_at(&sums, row, 1 + i, FIELD_TASK_ENTRIES);
         }
     }
     aggregate_fini(&sums);
@@ -109,13 +108,10 @@ void find_slowing_work(struct analysis *analysis)
     struct time_range life = find_life(analysis, &place);
     struct part parts[PARTS] = {0};
     measure(analysis, &place, &focus, life, parts);
-    double samples[PARTS], tasks[PARTS];
-    for (size_t i = 0; i < PARTS; i++) {
+    double samples[PARTS];
+    for (size_t i = 0; i < PARTS; i++)
         samples[i] = parts[i].other_seconds / analysis->tick_seconds;
-        tasks[i] = parts[i].tasks;
-    }
-    double factor =
-        MAX(find_factor(parts, samples), place.top.group ? find_factor(parts, tasks) : 0);
+    double factor = find_factor(parts, samples);
     if (factor <= 0)
         return;
     struct finding *finding =

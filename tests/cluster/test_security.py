@@ -108,6 +108,7 @@ def probe_port(address, says, resets):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
 
 
+@pytest.mark.full
 def test_probes_garbage_and_thousands_of_silent_callers_keep_nobody_out(lab, act):
     coordinator = lab.coordinator()
     agent = coordinator.agent("early", act("idle").pid)

@@ -37,6 +37,7 @@ def check_everything_is_gone():
     wait_for(lambda: not running("profagent") + running("profcoord"), "the programs to end")
 
 
+@pytest.mark.full
 def test_workers_that_lack_the_package_share_an_agent_and_a_far_client_gets_the_run(
     lab, cluster_lab
 ):

@@ -57,6 +57,7 @@ def test_a_flow_with_no_glue_has_its_steps_and_tasks(lab, cluster_lab):
     assert sum(row["task_group"] == "join" for row in rows) == 2
 
 
+@pytest.mark.full
 def test_a_step_that_is_killed_keeps_its_recording_and_its_card(lab, cluster_lab):
     flow = [TARGETS / "killed_flow.py", "--no-pylint", "run", "--with", "profcoord"]
     run_python(lab, *flow, TMPDIR=lab.folder)

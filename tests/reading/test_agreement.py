@@ -29,7 +29,7 @@ def run(request, recorded, tmp_path_factory):
     return run
 
 
-@pytest.fixture(params=["whole", "range"])
+@pytest.fixture(params=[pytest.param("whole", marks=pytest.mark.full), "range"])
 def selectors(request, run):
     ((seconds,),) = run.query("SELECT length_ns / 1e9 FROM run")
     return [] if request.param == "whole" else ["--from", seconds * 0.37, "--to", seconds * 0.83]

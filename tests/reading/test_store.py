@@ -87,6 +87,7 @@ def test_an_unfinished_run_of_format_1_can_be_resumed(lab, act):
     assert stacks(run, "--node", "first") == expected("format-1-unfinished")
 
 
+@pytest.mark.full
 def test_merged_runs_answer_from_their_own_windows(tmp_path):
     parts = [generate(tmp_path / name, nodes=1, seconds=500, rate=2) for name in "ab"]
     for part, start in zip(parts, [1000, 1100.3]):

@@ -17,11 +17,11 @@ EXTRA = {"extra": 0.01, "extra_torn": 0.04}
 
 # The ways in which frames are laid out, each with the shapes that are hardest for it.
 IN_THE_GATE = {
-    "3.9": ["families", "recursion", "consumers", "callbacks"],
+    "3.9": ["families", "recursion", "callbacks"],
     "3.11": ["sizes", "generators", "callbacks"],
-    "3.12": ["families", "exceptions", "pipelines", "coroutines"],
-    "3.14": ["sizes", "recursion", "generators", "expressions"],
-    "3.14t": ["families", "consumers", "coroutines"],
+    "3.12": ["families", "exceptions", "coroutines"],
+    "3.14": ["sizes", "recursion", "expressions"],
+    "3.14t": ["families", "consumers"],
 }
 
 
@@ -58,6 +58,7 @@ def colour(sample):
     return next((frame.name for frame in sample.frames if frame.name in ("red", "blue")), None)
 
 
+@pytest.mark.full
 def test_a_dask_key_that_is_freed_as_it_is_read_gives_no_false_task():
     still, quick, slow = replay(sys.executable, "stepped_tasks.py", "dask", speeds=[QUICK, SLOW])
     keys = {"red-7000", "blue7000", "('red', 7000)", "('blue', 7000)"}

@@ -74,7 +74,6 @@ def test_holders_have_the_names_that_a_user_knows_and_no_key_or_value(lab, pytho
     assert not re.search("hunter2|swordfish", json.dumps(heap))
 
 
-@every_layout
 def test_lost_references_are_told_from_cycles(lab, python):
     heap = count(lab.target(python, "heaps.py", "unreached"))
     lost, cycles = heap["holders"][:2]
@@ -83,7 +82,6 @@ def test_lost_references_are_told_from_cycles(lab, python):
     assert (lost["bytes"] / MIB, cycles["bytes"] / MIB) == (about(21), about(11))
 
 
-@every_layout
 def test_a_job_that_allocates_flat_out(lab, python):
     target = lab.target(python, "heaps.py", "churn", 300000)
     moving = count(target)

@@ -31,7 +31,7 @@ static void print_findings(const struct profile *profile, const struct findings 
     bool has_page =
         path_join(catalog_folder(profile), REPORT_FILE, page, &error) && access(page, R_OK) == 0;
     cJSON *list = findings_to_json(findings);
-    findings_print(list, has_page ? page : "", stdout);
+    findings_print(list, has_page ? page : "", true, stdout);
     cJSON_Delete(list);
 }
 

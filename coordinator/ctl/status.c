@@ -108,7 +108,7 @@ static void print_status(const cJSON *summary, bool wants_processes)
     const cJSON *findings = json_field(summary, "findings");
     if (cJSON_GetArraySize(findings))
         putchar('\n');
-    findings_print(findings, NULL, stdout);
+    findings_print(findings, "", false, stdout);
 }
 
 int command_status(char **argv)

@@ -152,7 +152,7 @@ static void print_top_snapshot(const cJSON *snapshot, int height, bool is_live, 
     const cJSON *hangs = json_field(snapshot, "findings");
     if (cJSON_GetArraySize(hangs))
         putc('\n', stream);
-    findings_print(hangs, NULL, stream);
+    findings_print(hangs, "", false, stream);
     int left = MAX(height - FIXED_ROWS - ROWS_OF_A_HANG * cJSON_GetArraySize(hangs), 8);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         left -=

@@ -112,12 +112,12 @@ static bool is_a_problem(const cJSON *finding)
     return text_equal(json_text(finding, "severity"), "problem");
 }
 
-void findings_print(const cJSON *findings, const char *page, FILE *stream)
+void findings_print(const cJSON *findings, const char *page, bool is_a_report, FILE *stream)
 {
     static const char *const parts[] = {"detail", "advice"};
     struct buffer text = {0};
     const cJSON *finding;
-    size_t columns = count_columns(stream, page);
+    size_t columns = count_columns(stream, is_a_report);
     bool is_among_notes = false;
     int number = 0;
     cJSON_ArrayForEach(finding, findings) {
@@ -135,7 +135,7 @@ void findings_print(const cJSON *findings, const char *page, FILE *stream)
                 print_paragraph(&text, columns, stream);
             }
         }
-        if (page && *page && *json_text(finding, "link")) {
+        if (*page && *json_text(finding, "link")) {
             buffer_append_text(&text, INDENT "file://");
             text_append_to_url(&text, page, true);
             buffer_append_text(&text, json_text(finding, "link"));

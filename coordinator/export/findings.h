@@ -6,6 +6,6 @@
 #include <stdio.h>
 
 cJSON *findings_to_json(const struct findings *findings); // the caller's
-// Ends with a blank line, if there are any. A report gives its page's path, or ""; it then
-// has links, and is wrapped even if it is not for a terminal. Others give null.
-void findings_print(const cJSON *findings, const char *page, FILE *stream);
+// Ends with a blank line, if there are any. With the page's path, each is followed by its link.
+// They are wrapped for a terminal, and in a report also for a file.
+void findings_print(const cJSON *findings, const char *page, bool is_a_report, FILE *stream);

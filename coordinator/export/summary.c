@@ -233,7 +233,7 @@ int summary_conclude(const cJSON *summary)
     size_t sampled = 0;
     cJSON_ArrayForEach(each, json_field(summary, "nodes"))
         sampled += json_number(each, "samples") > 0;
-    findings_print(json_field(summary, "findings"), json_text(summary, "report"), stderr);
+    findings_print(json_field(summary, "findings"), json_text(summary, "report"), false, stderr);
     log_line("%.0f samples from %zu node%s in %.1f s; open %s, or the timeline in ui.perfetto.dev",
              json_number(summary, "samples"), sampled, text_plural(sampled),
              json_number(summary, "seconds"), json_text(summary, "report"));

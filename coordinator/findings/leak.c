@@ -269,11 +269,12 @@ static bool is_alike(const struct analysis *analysis, const struct leak *leak,
 
 static const char *say_origin(struct analysis *analysis, const struct leak_origin *origin)
 {
-    return origin->line.amount <= 0
-               ? ""
-               : say(analysis, "; %s %s",
-                     origin->is_by_name ? "it is added to in" : "most of it is made in",
-                     say_line_and_task(analysis, origin->line));
+    const char *made = origin->made.amount > 0 ? say(analysis, "; most of it is made in %s",
+                                                     say_line_and_task(analysis, origin->made))
+                                               : "";
+    return origin->added.amount > 0 ? say(analysis, "%s; it is added to in %s", made,
+                                          say_line_and_task(analysis, origin->added))
+                                    : made;
 }
 
 static bool is_of_an_own_function(struct analysis *analysis, const char *path)
@@ -339,7 +340,7 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
     finding->rank_seconds =
         is_sure ? RANK_SHARE * time_range_seconds(analysis->coverage->whole) : 0;
     finding_set_process(analysis, finding, leak->process);
-    finding_set_line(analysis, finding, origin.line);
+    finding_set_line(analysis, finding, origin.made.amount > 0 ? origin.made : origin.added);
     finding->when = leak->when;
     double seconds_left = (limit.kib - limit.used_kib) / (limit.is_of_the_node ? node_rate : rate);
     finding->message = say(

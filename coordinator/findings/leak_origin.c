@@ -68,12 +68,14 @@ void leak_origin_find(struct analysis *analysis, uint32_t process, struct time_r
             line_sums_add(&additions, (struct line_part){tally.site, tally.group, tally.seconds});
     }
     struct top_line top = retained_memory_top(&origin->retained, analysis);
-    origin->is_by_name = additions.sum > 0;
-    if (origin->is_by_name)
-        origin->line = line_sums_top(&additions, analysis->sites);
-    else if (top.amount >= MIN_SHARE * bytes &&
-             sum_rises(&sums, analysis->sites, top.site.function) <= MAX_TAKEN_PER_KEPT * bytes)
-        origin->line = top;
+    origin->added = line_sums_top(&additions, analysis->sites);
+    bool is_credible =
+        top.amount >= MIN_SHARE * bytes &&
+        sum_rises(&sums, analysis->sites, top.site.function) <= MAX_TAKEN_PER_KEPT * bytes;
+    const char *call = say(analysis, "%s(", say_function(analysis, top.site.frame));
+    if (is_credible &&
+        (origin->added.amount <= 0 || strstr(text_of_line(analysis, origin->added.site), call)))
+        origin->made = top;
     line_sums_fini(&additions);
     aggregate_fini(&sums);
 }

@@ -6,8 +6,8 @@
 struct leak_origin {
     struct line_sums retained; // bytes; finish it
     double start_up_bytes;     // that importing and compiling kept
-    struct top_line line;      // its amount is 0 if it cannot be told
-    bool is_by_name;           // its text adds to the holder
+    // Each has an amount of 0 if it cannot be told. With both, the second calls the first.
+    struct top_line made, added; // to the holder
 };
 
 // The holder's path may be null.

@@ -213,9 +213,10 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
     struct allowance allowance = find_allowance(sampler);
     sampler->has_activity = false;
     bool is_whole = true;
-    // Backwards, since a check may remove the program.
-    for (size_t i = discovery->programs.count; i-- > 0; now_ns = clock_now_ns(sampler->clock)) {
+    // Parents come first, so that a child inherits the task of this tick and not of the last.
+    for (size_t i = 0; i < discovery->programs.count; now_ns = clock_now_ns(sampler->clock)) {
         struct program *program = discovery->programs.items[i];
+        pid_t pid = program->pid;
         enum target_outcome outcome =
             program->target ? target_sample(program->target, now_ns, allowance) : TARGET_SAMPLED;
         is_whole &= outcome != TARGET_LATE;
@@ -229,6 +230,8 @@ static bool sample_targets(struct sampler *sampler, int64_t now_ns)
         } else if (program->target) {
             discovery->version += target_refresh_program(program->target);
         }
+        // A check may have removed it.
+        i += i < discovery->programs.count && discovery->programs.items[i]->pid == pid;
     }
     return is_whole;
 }

@@ -10,6 +10,8 @@
 #define NOTABLE_CPU_NS (150 * MICROSECOND)
 #define UNEXPLAINED_BYTES ((int64_t)MIB)
 #define HUGE_PAGE_BYTES (2 * (int64_t)MIB)
+#define MUCH_GROWTH_BYTES (8 * (int64_t)MIB)
+#define READS_FOR_A_HUGE_PAGE 100
 
 void memory_attribution_init(struct memory_attribution *rss, pid_t pid,
                              const struct memory_attribution *parents)
@@ -45,13 +47,17 @@ static bool may_have_faulted(const struct thread *thread)
            thread->usage.cpu_ns - thread->faults_read_cpu_ns >= NOTABLE_CPU_NS;
 }
 
-static uint64_t count_faults_now(struct thread *thread)
+// A huge page takes as long as many reads, so after much growth we wait that long for the next.
+static uint64_t count_faults_now(struct thread *thread, int64_t bytes)
 {
-    uint64_t later;
-    return state_is_running(thread->sample.state) && thread->sample.state != STATE_GIL_WAIT &&
-                   kernel_thread_read_faults(&thread->kernel, &later)
-               ? later - thread->faults
-               : 0;
+    uint64_t later = thread->faults;
+    int reads = !state_is_running(thread->sample.state) ? 0
+                : bytes >= MUCH_GROWTH_BYTES            ? READS_FOR_A_HUGE_PAGE
+                                                        : 1;
+    while (reads-- && later == thread->faults)
+        if (!kernel_thread_read_faults(&thread->kernel, &later))
+            return 0;
+    return later - thread->faults;
 }
 
 // Returns the growth that they do not explain.
@@ -74,7 +80,7 @@ static int64_t question(struct memory_attribution *rss, const thread_list *threa
             thread->faults_read_cpu_ns = thread->usage.cpu_ns;
         }
         if (!asks_all)
-            thread->faults_now = suspect.faults ? count_faults_now(thread) : 0;
+            thread->faults_now = suspect.faults ? count_faults_now(thread, bytes) : 0;
         // Results are freed by the framework, between tasks or on a thread of its own.
         if (suspect.has_run && !(has_task(thread->sample) && !thread->has_left_task)) {
             suspect.held_bytes += leftover_bytes;

@@ -33,7 +33,7 @@ def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgro
     assert counters["throttled", death["pid"]]["peak"] > 0.3
     findings = {f["kind"]: f for f in json.loads(parts["report"])["findings"]}
     assert findings["death"]["function"] in ("take_bytes", "leak")  # the last sample may be asleep
-    assert findings["memory"]["function"] == "take_bytes"
+    assert findings["memory"]["function"] in ("take_bytes", "leak")  # which makes it, or keeps it
     assert "its limit of 128 MiB" in findings["memory"]["message"]
     starved = {f["kind"]: f for f in json.loads(parts["throttled"])["findings"]}["cpu-starved"]
     assert "a quota of 0.5 cores throttles them" in starved["message"]

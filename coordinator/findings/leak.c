@@ -352,7 +352,9 @@ static bool report(struct analysis *analysis, struct leak *leak, leak_list *all)
         say_what_grows(analysis, leak), say_origin(analysis, &origin),
         seconds_left > 0 ? say(analysis, "; at that rate %s %s is full %s later", limit.name,
                                say_memory(analysis, limit.kib), say_seconds(analysis, seconds_left))
-                         : "");
+        : limit.kib > 0
+            ? say(analysis, "; it has reached %s %s", limit.name, say_memory(analysis, limit.kib))
+            : "");
     finding_advise(analysis, finding, advise(leak));
     finding_add_figure(finding, "peak_bytes",
                        (double)processes[leak->process].peak.private_kib * KIB);

@@ -191,7 +191,8 @@ static struct allowance find_allowance(const struct sampler *sampler)
     array_each(program, &sampler->discovery.programs)
         targets += (*program)->target != NULL;
     double budget = targets > 1 ? sampler->plan->cpu_budget : 0;
-    return (struct allowance){MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS),
+    int64_t tick_ns = MAX(sampler->recorder.encoder.period_ns / 4, MIN_ALLOWANCE_NS);
+    return (struct allowance){4 * tick_ns, tick_ns,
                               budget > 0 ? budget * BUDGET_PER_TARGET : MAX_TARGET_SHARE,
                               targets > 1};
 }

@@ -248,9 +248,9 @@ static enum target_outcome rest(struct target *target, int64_t now_ns, struct al
         target->has_told_of_pacing = true;
         attachments_notice(&target->context.recorder->attachments,
                            "samples pid %d only about %.2g times a second, so that the others keep "
-                           "their rate: a read of it takes %.2g ms",
+                           "their rate: a read of it takes %.1f ms",
                            target->program->pid, rate,
-                           (double)target->pacing.last_cost_ns / MILLISECOND);
+                           (double)target->pacing.last_read_ns / MILLISECOND);
     }
     return allowance.has_neighbours ? TARGET_SAMPLED : TARGET_LATE;
 }
@@ -266,6 +266,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
         poll_memory(target);
         return TARGET_SAMPLED; // for its counters alone
     }
+    pacing_begin_read(&target->pacing, context->recorder->clock, now_ns);
     code_cache_advance(&context->codes, now_ns);
     // The role decides which task a stack stands for, and may be learnt after a thread has blocked.
     if (target->role != target->program->info.role)
@@ -287,7 +288,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     if (target->attribution)
         gpu_attribution_note(target->attribution, &target->table.threads, now_ns);
 
-    pacing_pay(&target->pacing, allowance, now_ns, clock_now_ns(context->recorder->clock));
+    pacing_end_read(&target->pacing, context->recorder->clock, allowance);
     if (context->recorder->source_mode != SOURCE_NONE)
         sources_capture(&context->recorder->captured, &context->files, target->program,
                         context->recorder->clock, context->recorder->source_mode,

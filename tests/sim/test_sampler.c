@@ -22,7 +22,7 @@
 struct metered_memory {
     struct memory memory, *real;
     struct fixture *fixture;
-    int64_t cost_ns; // of each tick
+    int64_t cost_ns, wait_ns; // of each tick, on a CPU and off it
     int64_t last_tick, ticks;
 };
 
@@ -80,7 +80,7 @@ static size_t gather(struct memory *memory, const struct region *regions, size_t
     struct metered_memory *metered = (struct metered_memory *)memory;
     if (metered->last_tick != metered->fixture->wakeups) {
         metered->last_tick = metered->fixture->wakeups;
-        metered->fixture->clock.now_ns += metered->cost_ns;
+        metered->fixture->clock.now_ns += metered->cost_ns + metered->wait_ns;
         metered->fixture->clock.cpu_ns += metered->cost_ns;
         metered->ticks++;
     }
@@ -283,6 +283,28 @@ TEST(a_costly_target_pays_with_its_own_rate)
     assert_int_equal(fixture->sum.late_ticks, 0);
 }
 
+TEST(a_target_does_not_pay_for_the_agents_waits_for_a_cpu)
+{
+    struct fixture *fixture = *state;
+    fixture->plan.cpu_budget = 0.05;
+    fixture->memories[1].cost_ns = 100 * MICROSECOND;
+    for (int second = 0; second < 30; second++) {
+        fixture->memories[1].wait_ns = 15 * MILLISECOND;
+        run_for(fixture, SECOND / 5);
+        fixture->memories[1].wait_ns = 0;
+        run_for(fixture, 4 * SECOND / 5);
+    }
+    assert_int_equal(fixture->memories[1].ticks, fixture->memories[0].ticks);
+}
+
+TEST(a_target_that_blocks_its_reader_gets_at_most_half_of_the_time)
+{
+    struct fixture *fixture = *state;
+    fixture->memories[1].wait_ns = 10 * PERIOD_NS;
+    run_for(fixture, MINUTE);
+    assert_in_range(fixture->memories[1].ticks, 290, 315);
+}
+
 // An interpreter that is not position-independent has its runtime at the same address again.
 TEST(a_new_program_under_the_same_pid_is_not_sampled_as_the_old)
 {
@@ -327,6 +349,8 @@ int main(void)
         WITH_FIXTURE(a_costly_start_does_not_lower_the_rate),
         WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_its_ticks),
         WITH_FIXTURE(a_costly_target_pays_with_its_own_rate),
+        WITH_FIXTURE(a_target_does_not_pay_for_the_agents_waits_for_a_cpu),
+        WITH_FIXTURE(a_target_that_blocks_its_reader_gets_at_most_half_of_the_time),
         WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),
         WITH_FIXTURE(segments_are_as_long_as_the_plan_says),
         WITH_FIXTURE(a_step_of_real_time_ends_the_segment),

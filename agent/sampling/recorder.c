@@ -63,10 +63,16 @@ bool recorder_is_batch_full(const struct recorder *recorder)
     return (encoder->slot + 1) * encoder->period_ns > BATCH_NS || recorder_is_batch_large(recorder);
 }
 
+void recorder_prepare_flush(struct recorder *recorder)
+{
+    int64_t ticks_left = BATCH_NS / recorder->encoder.period_ns - recorder->encoder.slot;
+    sources_send_news(&recorder->captured, MAX(ticks_left, 0), &recorder->attachments);
+}
+
 void recorder_flush(struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
-    sources_send_news(&recorder->captured, &recorder->attachments);
+    sources_send_news(&recorder->captured, 0, &recorder->attachments);
     if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
         !recorder->attachments.arena.size)
         return;

@@ -70,6 +70,8 @@ int64_t recorder_slot_start_ns(const struct recorder *recorder);
 bool recorder_is_batch_full(const struct recorder *recorder);
 bool recorder_is_batch_large(const struct recorder *recorder);
 bool recorder_is_segment_full(const struct recorder *recorder);
+// Call it in each tick. After an import, packing all the new source at once would take many ticks.
+void recorder_prepare_flush(struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 
 // The row's strings are in the current dictionary.

@@ -241,6 +241,7 @@ static void end_what_is_full(struct sampler *sampler, int64_t now_ns)
 {
     struct recorder *recorder = &sampler->recorder;
     int64_t next_period_ns = affordable_period(sampler, now_ns);
+    recorder_prepare_flush(recorder);
     if (next_period_ns != recorder->encoder.period_ns || recorder_is_segment_full(recorder))
         begin_segment(sampler, 0, next_period_ns);
     else if (recorder_is_batch_full(recorder))

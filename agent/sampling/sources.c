@@ -349,8 +349,8 @@ static void send_new_lines(struct source_file *file, struct attachments *attachm
     buffer_fini(&excerpt);
 }
 
-void sources_send_news(struct sources *sources, struct attachments *attachments)
+void sources_send_news(struct sources *sources, size_t may_wait, struct attachments *attachments)
 {
-    while (sources->with_news.count && attachments_has_room_for_sources(attachments, 1))
+    while (sources->with_news.count > may_wait && attachments_has_room_for_sources(attachments, 1))
         send_new_lines(sources->with_news.items[--sources->with_news.count], attachments);
 }

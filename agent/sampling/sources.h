@@ -43,5 +43,5 @@ void source_queue_add_text(struct source_queue *queue, const char *name, const c
 void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, const struct clock *clock,
                      enum source_mode mode, struct attachments *attachments);
-// Adds the lines that are new to the batch.
-void sources_send_news(struct sources *sources, struct attachments *attachments);
+// Adds the lines that are new to the batch, but for those of so many files.
+void sources_send_news(struct sources *sources, size_t may_wait, struct attachments *attachments);

@@ -185,7 +185,10 @@ class Lab:
     def profile(self, job, *flags, out="run", **options):
         """Samples a job that waits for a line, from then until it prints one or ends."""
         coordinator = self.coordinator(*flags, out=out, **options)
-        coordinator.agent("node", job.pid)
+        agent = coordinator.agent("node", job.pid)
+        # Under ASan and beside other tests, it would miss whole tasks for want of a CPU.
+        with contextlib.suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, agent.pid, -10)
         coordinator.wait_for_ticks("node", 1)
         print(file=job.stdin, flush=True)
         job.answer = job.stdout.readline()

@@ -47,7 +47,11 @@ static void read_title(struct task_finder *finder, const raw_frames *frames,
         finder->title_fd = procfs_open(finder->pid, "cmdline");
     char title[MAX_TEXT_LENGTH];
     ssize_t length = pread(finder->title_fd, title, sizeof title - 1, 0);
-    title[MAX(length, 0)] = 0;
+    if (length <= 0) { // it has died since its stack was read, and so within the task that it had
+        found->task_source = found->execution ? TASK_SOURCE_RAY : 0;
+        return;
+    }
+    title[length] = 0;
     text_make_valid(title);
     if (!text_starts_with(title, TITLE_START) || text_equal(title, TITLE_START "IDLE") ||
         (is_actor && text_equal(title, finder->info->title)))

@@ -2,15 +2,11 @@
 
 #include "common/text.h"
 #include "ctl/table.h"
-#include "export/summary.h"
+#include "export/comparison.h"
 #include "query/catalog.h"
+#include "json/json.h"
 
-static const char *judge(const struct comparison *comparison, const struct change *change)
-{
-    if (change_is_real(comparison, change))
-        return change_seconds(change) > 0 ? "grew" : "shrank";
-    return change_is_large(comparison, change) ? "unclear" : "same";
-}
+#include <math.h>
 
 static void print_side(const struct diff_input *side, char letter)
 {
@@ -31,7 +27,7 @@ static void add_row(struct table *table, const struct comparison *comparison,
                     const struct change *change, bool has_counts)
 {
     double seconds = change_seconds(change);
-    table_add_cell(table, "%s", judge(comparison, change));
+    table_add_cell(table, "%s", change_verdict(comparison, change));
     table_add_cell(table, "%+.2f", seconds);
     table_add_cell(table, "%.2f", change_noise_seconds(change));
     if (change->seconds[BEFORE] > 0 && change->seconds[AFTER] > 0)
@@ -77,7 +73,29 @@ static void print_list(const struct comparison *comparison, const change_list *c
         printf("... and %zu more; --top 0 shows all\n", shown - limit);
 }
 
-void comparison_print(const struct comparison *comparison, size_t limit)
+static void print_problems(struct comparison *comparison)
+{
+    cJSON *json = comparison_to_json(comparison, 1);
+    const cJSON *list = json_field(json, "findings"), *finding;
+    double saved_seconds = json_number(json, "saved_seconds");
+    cJSON_ArrayForEach(finding, list) {
+        const char *status = json_text(finding, "status");
+        printf("%s: %s: %s\n",
+               text_equal(status, "gone")  ? "Gone in B"
+               : text_equal(status, "new") ? "New in B"
+                                           : "Still in B",
+               json_text(finding, "kind"), json_text(finding, "message"));
+    }
+    if (list->child && comparison->basis == PER_RUN)
+        printf("B took %.1f s %s than A: %.1f s against %.1f s.\n", fabs(saved_seconds),
+               saved_seconds >= 0 ? "less" : "more",
+               time_range_seconds(comparison->sides[AFTER].coverage.whole),
+               time_range_seconds(comparison->sides[BEFORE].coverage.whole));
+    fputs(list->child ? "\n" : "", stdout);
+    cJSON_Delete(json);
+}
+
+void comparison_print(struct comparison *comparison, size_t limit)
 {
     static const char *const bases[] = {
         [PER_RUN] = "for the whole run, as if every node had been sampled throughout",
@@ -85,12 +103,13 @@ void comparison_print(const struct comparison *comparison, size_t limit)
         [PER_SECOND] = "for as long as B's processes were sampled",
     };
     const struct change *whole = &comparison->whole;
+    print_problems(comparison);
     print_side(&comparison->sides[BEFORE], 'A');
     print_side(&comparison->sides[AFTER], 'B');
     printf("Seconds are %s (--per %s).\n\nThe job's time %s: %.2f s to %.2f s, %+.1f%%, with noise "
            "of %.1f%%.\n",
            bases[comparison->basis], basis_names[comparison->basis],
-           change_is_real(comparison, whole)    ? judge(comparison, whole)
+           change_is_real(comparison, whole)    ? change_verdict(comparison, whole)
            : change_is_large(comparison, whole) ? "may have changed"
                                                 : "is about the same",
            whole->seconds[BEFORE], whole->seconds[AFTER],
@@ -102,51 +121,4 @@ void comparison_print(const struct comparison *comparison, size_t limit)
                1000 * step[AFTER], 100 * (step[AFTER] / step[BEFORE] - 1));
     print_list(comparison, &comparison->tasks, "TASK", limit);
     print_list(comparison, &comparison->functions, "FUNCTION, WITH ITS LIBRARY CALLS", limit);
-}
-
-static void describe_change(const struct comparison *comparison, const struct change *change,
-                            cJSON *object)
-{
-    cJSON_AddStringToObject(object, "name", change->name);
-    if (change->file)
-        cJSON_AddStringToObject(object, "file", change->file);
-    cJSON_AddStringToObject(object, "verdict", judge(comparison, change));
-    cJSON_AddNumberToObject(object, "a_seconds", change->seconds[BEFORE]);
-    cJSON_AddNumberToObject(object, "b_seconds", change->seconds[AFTER]);
-    cJSON_AddNumberToObject(object, "change_seconds", change_seconds(change));
-    cJSON_AddNumberToObject(object, "noise_seconds", change_noise_seconds(change));
-    if (change->tasks[BEFORE] || change->tasks[AFTER]) {
-        cJSON_AddNumberToObject(object, "a_count", (double)change->tasks[BEFORE]);
-        cJSON_AddNumberToObject(object, "b_count", (double)change->tasks[AFTER]);
-    }
-}
-
-static void describe_list(const struct comparison *comparison, const change_list *changes,
-                          size_t limit, cJSON *array)
-{
-    for (size_t i = 0; i < (limit ? MIN(limit, changes->count) : changes->count); i++)
-        describe_change(comparison, &changes->items[i], json_add_object(array));
-}
-
-cJSON *comparison_to_json(const struct comparison *comparison, size_t limit)
-{
-    cJSON *json = cJSON_CreateObject();
-    for (int i = BEFORE; i <= AFTER; i++) {
-        const struct diff_input *side = &comparison->sides[i];
-        cJSON *object = cJSON_AddObjectToObject(json, i == BEFORE ? "a" : "b");
-        summary_describe_run(side->stats.profile, object);
-        cJSON_AddNumberToObject(object, "nodes_covered", (double)side->coverage.covered);
-        json_add_memory(object, "peak_memory_bytes", side->peak_kib);
-    }
-    cJSON_AddStringToObject(json, "per", basis_names[comparison->basis]);
-    describe_change(comparison, &comparison->whole, cJSON_AddObjectToObject(json, "total"));
-    if (comparison->step_seconds[BEFORE] > 0 && comparison->step_seconds[AFTER] > 0) {
-        cJSON *step = cJSON_AddObjectToObject(json, "step");
-        cJSON_AddNumberToObject(step, "a_seconds", comparison->step_seconds[BEFORE]);
-        cJSON_AddNumberToObject(step, "b_seconds", comparison->step_seconds[AFTER]);
-    }
-    describe_list(comparison, &comparison->tasks, limit, cJSON_AddArrayToObject(json, "tasks"));
-    describe_list(comparison, &comparison->functions, limit,
-                  cJSON_AddArrayToObject(json, "functions"));
-    return json;
 }

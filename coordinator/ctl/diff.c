@@ -4,9 +4,10 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "ctl/changes.h"
-#include "ctl/fixes.h"
 #include "ctl/reader.h"
+#include "export/comparison.h"
 #include "export/flamegraph.h"
+#include "export/page/html.h"
 #include "export/summary.h"
 #include "query/catalog.h"
 #include "json/json.h"
@@ -107,21 +108,22 @@ static bool write_results(struct diff *diff, struct comparison *comparison, stru
     if (diff->output) {
         if (!catalog_protect(diff->output, error) || !output_open(diff->output, &output, error))
             return false;
-        flamegraph_write_comparison(comparison, output.stream);
-        if (!output_close(&output, true, error))
+        bool is_whole = true;
+        if (format_of_path(diff->output) == FORMAT_HTML)
+            is_whole = html_write_comparison(comparison, output.stream, error);
+        else
+            flamegraph_write_comparison(comparison, output.stream);
+        if (!output_close(&output, is_whole, error))
             return false;
         if (text_equal(diff->output, "-"))
             return true;
     }
     if (!diff->json) {
-        fixes_print(comparison);
         comparison_print(comparison, diff->top < 0 ? DEFAULT_ROWS : (size_t)diff->top);
         return fflush(stdout) == 0 || FAIL(error, "cannot write standard output: %m");
     }
     cJSON *json = comparison_to_json(comparison, MAX(diff->top, 0));
-    cJSON_AddItemToObject(json, "findings", fixes_to_json(comparison));
-    json_add_number_or_null(json, "saved_seconds", fixes_saved_seconds(comparison),
-                            comparison->basis == PER_RUN);
+
     bool is_written = json_write(json, NULL, error);
     cJSON_Delete(json);
     return is_written;
@@ -179,7 +181,7 @@ int command_diff(char **argv)
          .choice = &diff.basis, .choices = basis_names},
         {"fail-over", 0, "PERCENT", "exit with 1 if anything grew by more of A's time", true,
          .decimal = &diff.fail_over_percent, .max = 100000, .unit = "%"},
-        {"output", 'o', "FILE", "also write a flame graph of the changes, as SVG", true,
+        {"output", 'o', "FILE", "also write a page if FILE ends in .html, or else an SVG", true,
          .text = &diff.output},
         {"top", 0, "N", "show N rows, or all for 0 (default 10; all in JSON)", true,
          .integer = &diff.top, .max = INT32_MAX},

@@ -98,7 +98,7 @@ static bool read_run(struct profile *profile, void *context, struct error *error
 {
     cJSON **heaps = context;
     *heaps = heaps_create();
-    heaps_add_profile(*heaps, profile);
+    heaps_add_profile(*heaps, profile, MAX_HEAP_PROCESSES);
     return profile_check(profile, error);
 }
 

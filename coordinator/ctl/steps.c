@@ -128,7 +128,10 @@ static void print_slowest(const cJSON *slowest)
 static bool show(struct profile *profile, void *context, struct error *error)
 {
     const struct steps_flags *flags = context;
-    cJSON *json = steps_to_json(profile, flags->top);
+    struct steps steps;
+    steps_init(&steps, profile);
+    cJSON *json = steps_describe(&steps, flags->top);
+    steps_fini(&steps);
     json_add_traced_gpus(json, profile);
     const cJSON *ranks = json_field(json, "ranks");
     bool is_done = profile_check(profile, error);

@@ -1,14 +1,17 @@
 generate_messages(messages export perfetto pprof)
 add_module(export
-  SOURCES chrome.c curves.c dataset.c downsample.c dump_groups.c export.c findings.c flamegraph.c
-          fold.c gzip.c heaps.c html.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
+  SOURCES chrome.c comparison.c curves.c dump_groups.c export.c findings.c flamegraph.c
+          fold.c gzip.c heaps.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
           split.c steps.c summary.c tasks_csv.c timeline.c top_snapshot.c traced_gpus.c tracks.c ${messages}
+          page/catalog.c page/dataset.c page/downsample.c page/html.c page/series.c page/sources.c page/sums.c
+          page/tasks.c page/timeline.c page/training.c page/writer.c
   USES codec common facts findings json model query rules wire
   LIBRARIES PkgConfig::zlib)
 
 # The page's modules become one script, so each must come after those that it imports.
 set(script)
-foreach(name dom model view filter tasks findings overview flame source lanes paint timeline main)
+foreach(name dom format tips model view answers cells charts table flame source functions task_figures durations
+    tasks heat_map step training memory compare pictures findings overview header lanes paint timeline panel keys main)
   read_watched(../web/page/${name}.js text)
   string(REGEX REPLACE "\nimport [^;]*;" "" text "${text}")
   string(APPEND script "${text}")

@@ -6,7 +6,7 @@
 #include "query/censuses.h"
 #include "json/json.h"
 
-#define MAX_PROCESSES 256
+#define MAX_HISTORY 64  // censuses of one process
 #define MAX_PROBLEMS 16 // of one node
 
 cJSON *heaps_create(void)
@@ -92,7 +92,7 @@ static void add_account(cJSON *object, const Wire__Census *census, const Wire__C
 static cJSON *add_process(cJSON *heaps, const char *node, const struct listed_process *process)
 {
     cJSON *processes = cJSON_GetObjectItem(heaps, "processes");
-    if (cJSON_GetArraySize(processes) == MAX_PROCESSES) {
+    if (cJSON_GetArraySize(processes) == MAX_HEAP_PROCESSES) {
         leave_out(heaps, 1);
         return NULL;
     }
@@ -161,6 +161,23 @@ void heaps_add_report(cJSON *heaps, const char *node, const Wire__HeapReport *re
     leave_out(heaps, report->left_out);
 }
 
+static void add_history(cJSON *object, struct profile *profile, const struct census_series *series)
+{
+    cJSON *history = cJSON_AddArrayToObject(object, "history");
+    size_t count = MIN(series->count, MAX_HISTORY);
+    for (size_t i = 0; i < count; i++) {
+        const struct census_row *row = &series->rows[i * (series->count - 1) / MAX(count - 1, 1)];
+        struct census_list scratch = {0};
+        const Wire__Census *census = census_list_read(&scratch, profile, row);
+        if (census) {
+            cJSON *entry = json_add_object(history);
+            cJSON_AddNumberToObject(entry, "at_seconds", seconds_from_ns(row->time_ns));
+            add_account(entry, census, NULL);
+        }
+        census_list_fini(&scratch);
+    }
+}
+
 static void add_series(cJSON *heaps, struct profile *profile, struct census_list *list,
                        const struct census_series *series)
 {
@@ -180,17 +197,18 @@ static void add_series(cJSON *heaps, struct profile *profile, struct census_list
     cJSON *times = cJSON_AddArrayToObject(object, "censuses_at_seconds");
     for (size_t i = 0; i < series->count; i++)
         cJSON_AddItemToArray(times, cJSON_CreateNumber(seconds_from_ns(series->rows[i].time_ns)));
+    add_history(object, profile, series);
     add_census(object, census,
                series->largest ? census_list_read(list, profile, series->rows) : NULL,
                row->time_ns - series->rows->time_ns);
 }
 
-void heaps_add_profile(cJSON *heaps, struct profile *profile)
+void heaps_add_profile(cJSON *heaps, struct profile *profile, size_t limit)
 {
     struct census_list list;
     census_list_init(&list, profile);
-    for (size_t i = 0; i < MIN(list.series.count, MAX_PROCESSES); i++)
+    for (size_t i = 0; i < MIN(list.series.count, limit); i++)
         add_series(heaps, profile, &list, &list.series.items[i]);
-    leave_out(heaps, (double)(list.series.count - MIN(list.series.count, MAX_PROCESSES)));
+    leave_out(heaps, (double)(list.series.count - MIN(list.series.count, limit)));
     census_list_fini(&list);
 }

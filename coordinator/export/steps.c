@@ -88,27 +88,24 @@ static int by_duration(const void *a, const void *b)
                    step_seconds(&((const struct slow_step *)a)->step));
 }
 
-cJSON *steps_to_json(struct profile *profile, size_t slowest)
+cJSON *steps_describe(struct steps *steps, size_t slowest)
 {
-    struct steps steps;
-    steps_init(&steps, profile);
-    steps_load_phases(&steps);
-    if (steps.ranks.count)
-        steps_refine_phases(&steps);
+    steps_load_phases(steps);
+    if (steps->ranks.count)
+        steps_refine_phases(steps);
     cJSON *json = cJSON_CreateObject(), *list = cJSON_AddArrayToObject(json, "ranks");
-    array_each(rank, &steps.ranks)
-        describe_rank(&steps, rank, json_add_object(list));
+    array_each(rank, &steps->ranks)
+        describe_rank(steps, rank, json_add_object(list));
 
     slow_steps found = {0};
-    slow_steps_find(&steps, true, &found);
+    slow_steps_find(steps, true, &found);
     array_sort(&found, by_duration);
     found.count = MIN(found.count, slowest);
     list = cJSON_AddArrayToObject(json, "slowest");
     array_each(slow, &found) {
-        slow_step_explain(&steps, slow, NULL);
-        describe_slow_step(&steps, slow, json_add_object(list));
+        slow_step_explain(steps, slow, NULL);
+        describe_slow_step(steps, slow, json_add_object(list));
     }
     array_fini(&found);
-    steps_fini(&steps);
     return json;
 }

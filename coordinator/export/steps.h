@@ -5,7 +5,7 @@
 
 #include <cjson/cJSON.h>
 
-// The caller owns it.
-cJSON *steps_to_json(struct profile *profile, size_t slowest);
+// Loads their phases. The caller owns the result.
+cJSON *steps_describe(struct steps *steps, size_t slowest);
 // Its rank, job, node and pid.
 void json_add_rank(cJSON *object, const struct steps *steps, const struct rank_steps *rank);

@@ -21,8 +21,9 @@ const struct event_kind *event_kind(uint32_t kind)
             KIND(OPERATOR) = {"operator", "operators", .needs_no_lanes = true},
             KIND(PYTHON_CALL) = {"python.call", "Python calls", .needs_no_lanes = true},
             KIND(GPU_CALL) = {"gpu.call", "calls to the GPU", .needs_no_lanes = true},
-            KIND(KERNEL) = {"kernel", "kernels", .is_of_a_stream = true},
-            KIND(GPU_COPY) = {"gpu.copy", "GPU copies", .is_of_a_stream = true},
+            KIND(KERNEL) = {"kernel", "kernels", .is_on_the_page = true, .is_of_a_stream = true},
+            KIND(GPU_COPY) = {"gpu.copy", "GPU copies", .is_on_the_page = true,
+                              .is_of_a_stream = true},
         };
     return kind < COUNT_OF(kinds) ? &kinds[kind] : &unknown;
 }

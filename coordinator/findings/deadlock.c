@@ -48,9 +48,8 @@ static const char *say_thread(struct analysis *analysis, const struct thread_act
 {
     struct buffer name = {0};
     profile_label_thread(analysis->profile, activity->thread, &name);
-    const char *text = say(analysis, "%.100s of pid %u is %s", buffer_text(&name),
-                           analysis->profile->processes.items[activity->process].row.pid,
-                           say_activity(analysis, activity));
+    const char *text = say(analysis, "%.100s of pid %u", buffer_text(&name),
+                           analysis->profile->processes.items[activity->process].row.pid);
     buffer_fini(&name);
     return text;
 }
@@ -70,12 +69,15 @@ bool find_deadlock(const struct standstill *standstill)
     const char *threads = "";
     for (size_t i = 0; i < MIN(named.count, MAX_THREADS_NAMED); i++) {
         since_ns = standstill_since_ns(standstill, named.items[i], since_ns);
-        threads =
-            say(analysis, "%s%s%s", threads, i ? "; " : "", say_thread(analysis, named.items[i]));
+        threads = say(analysis, "%s%s%s is %s", threads, i ? "; " : "",
+                      say_thread(analysis, named.items[i]), say_activity(analysis, named.items[i]));
     }
     bool is_found = named.count && seconds_from_ns(end_ns - since_ns) >= MIN_SECONDS;
     if (is_found) {
         struct finding *finding = standstill_add_hang(standstill, since_ns, *named.items);
+        for (size_t i = 0; i < MIN(named.count, MAX_THREADS_NAMED); i++)
+            cJSON_AddStringToObject(hang_add_group(analysis, finding, named.items[i]), "thread",
+                                    say_thread(analysis, named.items[i]));
         finding->message =
             say(analysis, "%s, with all its threads waiting for each other: %s%s", finding->message,
                 threads,

@@ -248,12 +248,10 @@ static size_t count_unseen(const struct hang *hang)
 
 static void add_groups(const struct hang *hang, struct finding *finding)
 {
-    cJSON *groups = cJSON_AddArrayToObject(finding->evidence, "groups");
     for (const struct member *first = hang->members.items; first <= array_last(&hang->members);
          first += first->group_size) {
-        cJSON *object = cJSON_CreateObject(), *ranks = cJSON_AddArrayToObject(object, "ranks");
-        cJSON_AddItemToArray(groups, object);
-        cJSON_AddStringToObject(object, "where", say_activity(hang->analysis, first->activity));
+        cJSON *ranks = cJSON_AddArrayToObject(
+            hang_add_group(hang->analysis, finding, first->activity), "ranks");
         for (size_t i = 0; i < first->group_size; i++)
             if (first[i].rank)
                 cJSON_AddItemToArray(ranks, cJSON_CreateString(first[i].rank));

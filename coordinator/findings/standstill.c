@@ -1,9 +1,11 @@
 #include "findings/standstill.h"
 
 #include "common/text.h"
+#include "json/json.h"
 
 #include <string.h>
 
+#define MAX_FRAMES_SHOWN 64     // the innermost
 #define GLIMPSE_NS (5 * SECOND) // longer than a standby node is sampled for a hang's sake
 #define LINES_OF_REAL_WORK 6    // a loop that only polls has fewer
 #define STACKS_OF_REAL_WORK 24
@@ -251,4 +253,25 @@ const char *say_activity(struct analysis *analysis, const struct thread_activity
            : text_equal(activity->wait, state_name(STATE_BLOCKED))
                ? say(analysis, "blocked or stopped in %s", line)
                : say(analysis, "blocked (%s) in %s", activity->wait, line);
+}
+
+cJSON *hang_add_group(struct analysis *analysis, struct finding *finding,
+                      const struct thread_activity *activity)
+{
+    const struct dictionary *dictionary = &analysis->profile->dictionary;
+    cJSON *groups = cJSON_GetObjectItem(finding->evidence, "groups"),
+          *group = json_add_object(groups ? groups
+                                          : cJSON_AddArrayToObject(finding->evidence, "groups")),
+          *frames = cJSON_AddArrayToObject(group, "stack");
+    cJSON_AddStringToObject(group, "where", say_activity(analysis, activity));
+    struct buffer text = {0};
+    uint32_t stack = activity->most.stack;
+    for (int depth = 0; stack && depth < MAX_FRAMES_SHOWN; depth++) {
+        buffer_truncate(&text, 0);
+        dictionary_describe_frame(dictionary, dictionary_stack(dictionary, stack).frame, &text);
+        cJSON_InsertItemInArray(frames, 0, cJSON_CreateString(buffer_text(&text)));
+        stack = dictionary_stack(dictionary, stack).parent;
+    }
+    buffer_fini(&text);
+    return group;
 }

@@ -44,6 +44,9 @@ bool standstill_has_ended(const struct standstill *standstill, uint32_t process)
 struct finding *standstill_add_hang(const struct standstill *standstill, int64_t since_ns,
                                     const struct thread_activity *culprit);
 const char *say_activity(struct analysis *analysis, const struct thread_activity *activity);
+// Adds where the thread is to the `groups` of the hang's evidence, and returns that object.
+cJSON *hang_add_group(struct analysis *analysis, struct finding *finding,
+                      const struct thread_activity *activity);
 
 // In deadlock.c. True if it found one.
 bool find_deadlock(const struct standstill *standstill);

@@ -183,18 +183,22 @@ bool rank_steps_number(const struct rank_steps *rank, struct time_range range, i
 }
 
 // An all-reduce inside backward, or the end of an asynchronous one, is a lock in native code.
+bool sample_waits_for_ranks(struct profile *profile, struct sample sample)
+{
+    struct stack_class class = stack_classes_find(&profile->sites.classes, sample.stack);
+    bool is_in_a_native_lock =
+        sample.state == STATE_LOCK && (class.phase == PHASE_BACKWARD ||
+                                       (class.phase == PHASE_OTHER && class.own && !class.callee));
+    return class.phase == PHASE_COLLECTIVE || is_in_a_native_lock ||
+           text_equal(dictionary_string(&profile->dictionary, sample.wait), WAIT_FOR_GPU);
+}
+
 struct step_part step_part_of(struct profile *profile, const struct aggregate *answer, size_t row)
 {
     const uint32_t *key = aggregate_key(answer, row) + 1;
-    struct stack_class class = stack_classes_find(&profile->sites.classes, key[0]);
-    bool is_in_a_native_lock =
-        key[1] == STATE_LOCK && (class.phase == PHASE_BACKWARD ||
-                                 (class.phase == PHASE_OTHER && class.own && !class.callee));
-    return (struct step_part){
-        key[0], key[1],
-        class.phase == PHASE_COLLECTIVE || is_in_a_native_lock ||
-            text_equal(dictionary_string(&profile->dictionary, key[2]), WAIT_FOR_GPU),
-        aggregate_seconds(answer, row, FIELD_WALL_NS)};
+    struct sample sample = {.stack = key[0], .state = key[1], .wait = key[2]};
+    return (struct step_part){sample.stack, sample.state, sample_waits_for_ranks(profile, sample),
+                              aggregate_seconds(answer, row, FIELD_WALL_NS)};
 }
 
 void steps_weigh(const struct steps *steps, struct filter filter, step_parts by_rank[])

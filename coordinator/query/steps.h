@@ -73,6 +73,8 @@ double steps_quantile(const struct step *first, size_t count, double share);
 bool rank_steps_number(const struct rank_steps *rank, struct time_range range, int64_t *first,
                        int64_t *last);
 
+bool sample_waits_for_ranks(struct profile *profile, struct sample sample); // or for a GPU
+
 // A query's labels after BY_THREAD, if its rows are to be parts.
 #define STEP_PART_LABELS BY_STACK, BY_STATE, BY_WAIT
 struct step_part step_part_of(struct profile *profile, const struct aggregate *answer, size_t row);

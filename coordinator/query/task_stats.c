@@ -133,7 +133,7 @@ static struct query ask_for_stats(enum run_detail detail)
                           TASK_RUN_METRICS & ~unused};
 }
 
-static void describe_groups(const struct aggregate *sums, task_stats_list *groups)
+void task_stats_describe(const struct aggregate *sums, task_stats_list *groups)
 {
     ARRAY(struct bin) bins = {0};
     for (size_t row = 0; row < sums->count; row++)
@@ -150,13 +150,19 @@ static void describe_groups(const struct aggregate *sums, task_stats_list *group
     array_fini(&bins);
 }
 
+void task_stats_sum(struct profile *profile, enum run_detail detail, bool takes_asyncio,
+                    struct aggregate *sums)
+{
+    struct query query = ask_for_stats(detail);
+    query_run_on_tasks(profile, &query, takes_asyncio, sums);
+}
+
 void task_stats_collect(struct profile *profile, enum run_detail detail, bool takes_asyncio,
                         task_stats_list *groups)
 {
     struct aggregate sums;
-    struct query query = ask_for_stats(detail);
-    query_run_on_tasks(profile, &query, takes_asyncio, &sums);
-    describe_groups(&sums, groups);
+    task_stats_sum(profile, detail, takes_asyncio, &sums);
+    task_stats_describe(&sums, groups);
     aggregate_fini(&sums);
 }
 
@@ -169,7 +175,7 @@ void task_stats_of_runs(struct profile *profile, const struct task_runs *runs,
     selector_init(&summing.selector, profile, query.filter);
     query_begin_answer(&query, &sums);
     add_runs(&summing, runs, false);
-    describe_groups(&sums, groups);
+    task_stats_describe(&sums, groups);
     selector_fini(&summing.selector);
     aggregate_fini(&sums);
 }

@@ -23,6 +23,10 @@ typedef ARRAY(struct task_stats) task_stats_list;
 // In order of their groups. `peak_kib` needs RUN_USAGE.
 void task_stats_collect(struct profile *profile, enum run_detail detail, bool takes_asyncio,
                         task_stats_list *groups);
+// Its two steps. The sums are by group, then by bin of duration.
+void task_stats_sum(struct profile *profile, enum run_detail detail, bool takes_asyncio,
+                    struct aggregate *sums);
+void task_stats_describe(const struct aggregate *sums, task_stats_list *groups);
 // The same of any intervals.
 void task_stats_of_runs(struct profile *profile, const struct task_runs *runs,
                         task_stats_list *groups);

@@ -1,4 +1,4 @@
 add_module(web
-  SOURCES viewer.c
-  USES common export facts link model query rules wire
+  SOURCES question.c viewer.c
+  USES common export facts findings json link model query rules wire
   LIBRARIES nng)

@@ -1,85 +1,84 @@
 #include "web/viewer.h"
 
 #include "common/text.h"
-#include "export/dataset.h"
+#include "export/page/html.h"
 #include "link/token.h"
+#include "web/question.h"
 
 #include <arpa/inet.h>
 #include <nng/nng.h>
 #include <nng/supplemental/http/http.h>
-#include <pthread.h>
+#include <semaphore.h>
 #include <sodium.h>
 #include <string.h>
 #include <strings.h>
 
-#define MAX_ROWS 500000
+#define MAX_ROWS 200000
 #define MAX_BYTES (48 * MIB)
-#define PREVIEW_ROWS 100000
-#define PREVIEW_NS (400 * MILLISECOND)
+#define MAX_READERS 2 // which bounds the memory, and lets a quick answer pass a slow one
 
 struct viewer {
-    const char *run;
-    struct selection selection;
+    struct viewed_runs runs;
     char path[40], url[80];
     nng_http_server *server;
-    pthread_mutex_t reading; // one scan at a time bounds the memory
+    sem_t readers;
     _Atomic bool is_closing;
-    _Atomic uint64_t latest; // the newest request's page, above its number
+    _Atomic uint64_t abandoned; // the ticket of a question whose page has moved on
 };
 
-// One request for data.
-struct question {
-    struct viewer *viewer;
-    struct selection selection;
+struct reading_state {
+    const struct viewer *viewer;
     uint64_t ticket;
-    int64_t deadline_ns; // 0 for none
 };
 
-// A page that has asked again has no use for the older answer.
 static bool should_give_up(void *context, int64_t spans)
 {
     (void)spans;
-    const struct question *question = context;
-    uint64_t latest = question->viewer->latest;
-    return question->viewer->is_closing ||
-           (latest >> 32 == question->ticket >> 32 && latest > question->ticket) ||
-           (question->deadline_ns && clock_monotonic_ns() > question->deadline_ns);
+    const struct reading_state *state = context;
+    return state->viewer->is_closing ||
+           (state->ticket && state->ticket == state->viewer->abandoned);
 }
 
-static int64_t parameter(const char *query, const char *key, int64_t otherwise)
+// With two runs, or with two ranges of one.
+static bool write_comparison(const struct viewer *viewer, const struct question *question,
+                             struct profile *after, struct buffer *body, struct error *error)
 {
-    int64_t value = text_number_after(query, key);
-    return value < 0 ? otherwise : value;
+    struct selection selection = question->selection;
+    int run = question->earlier.end_ns ? question->run : BEFORE;
+    if (question->earlier.end_ns) {
+        selection.from_ns = question->earlier.start_ns;
+        selection.to_ns = MAX(question->earlier.end_ns, selection.from_ns);
+    }
+    struct profile before;
+    struct comparison comparison;
+    bool is_read = profile_open(&before, viewer->runs.paths[run], selection, error);
+    if (is_read) {
+        is_read =
+            comparison_init(&comparison, (struct profile *[]){&before, after}, ANY_BASIS, false,
+                            error) &&
+            dataset_write(after, (struct dataset_request){.comparison = &comparison}, body, error);
+        comparison_fini(&comparison);
+    }
+    profile_fini(&before);
+    return is_read;
 }
 
-static bool read_data(struct viewer *viewer, const char *query, struct buffer *body,
-                      struct error *error)
+static bool write_answer(struct viewer *viewer, const struct question *question,
+                         struct buffer *body, struct error *error)
 {
-    const int64_t last_us = MAX_TIME_NS / MICROSECOND;
-    struct question question = {viewer, viewer->selection,
-                                .ticket = parameter(query, "&ticket=", 0)};
-    struct selection *selection = &question.selection;
-    bool is_preview = parameter(query, "&preview=", 0);
-    int64_t from_ns = MIN(parameter(query, "&from=", 0), last_us) * MICROSECOND;
-    int64_t to_ns = MIN(parameter(query, "&to=", last_us), last_us) * MICROSECOND;
-    selection->from_ns = MAX(selection->from_ns, from_ns);
-    selection->to_ns = CLAMP(to_ns, selection->from_ns, selection->to_ns);
-    viewer->latest = question.ticket;
-
-    pthread_mutex_lock(&viewer->reading);
     struct profile profile;
-    bool is_read = profile_open(&profile, viewer->run, *selection, error);
-    size_t node = parameter(query, "&node=", INT32_MAX);
-    if (node < profile.nodes.count)
-        profile.selection.only_node = profile.nodes.items[node].id;
-    question.deadline_ns = is_preview ? clock_monotonic_ns() + PREVIEW_NS : 0;
-    profile.progress = (struct progress){&question, should_give_up};
-    is_read = is_read && dataset_write(&profile,
-                                       (struct dataset_limits){is_preview ? PREVIEW_ROWS : MAX_ROWS,
-                                                               MAX_BYTES},
-                                       body, NULL, error);
+    struct reading_state state = {viewer, question->ticket};
+    struct dataset_request request = {question->parts, MAX_ROWS, MAX_BYTES, .file = question->file};
+    sem_wait(&viewer->readers);
+    bool is_read =
+        profile_open(&profile, viewer->runs.paths[question->run], question->selection, error);
+    profile.progress = (struct progress){&state, should_give_up};
+    is_read = is_read &&
+              (question->compares ? write_comparison(viewer, question, &profile, body, error)
+                                  : dataset_write(&profile, request, body, error)) &&
+              (!should_give_up(&state, 0) || FAIL(error, "the reading was given up"));
     profile_fini(&profile);
-    pthread_mutex_unlock(&viewer->reading);
+    sem_post(&viewer->readers);
     return is_read;
 }
 
@@ -104,24 +103,38 @@ static uint16_t refuse(uint16_t status, const char *cause, struct buffer *body)
     return status;
 }
 
+static uint16_t answer_question(struct viewer *viewer, const char *query, const char **type,
+                                struct buffer *body)
+{
+    struct question question;
+    struct error error;
+    bool is_answered = question_parse(query, &viewer->runs.selection, &question, &error) &&
+                       write_answer(viewer, &question, body, &error);
+    question_fini(&question);
+    if (!is_answered)
+        return refuse(NNG_HTTP_STATUS_BAD_REQUEST, error.text, body);
+    *type = "application/gzip";
+    return NNG_HTTP_STATUS_OK;
+}
+
 static uint16_t answer(struct viewer *viewer, nng_http_req *request, const char **type,
                        struct buffer *body)
 {
     const char *uri = nng_http_req_get_uri(request);
     size_t size = strlen(viewer->path);
-    struct error error;
     if (!is_for_loopback(nng_http_req_get_header(request, "Host")))
         return refuse(NNG_HTTP_STATUS_FORBIDDEN, "this server answers only as localhost", body);
     if (strlen(uri) < size || sodium_memcmp(uri, viewer->path, size) != 0)
         return refuse(NNG_HTTP_STATUS_FORBIDDEN,
                       "open the whole address that 'profctl view' printed", body);
-    if (text_starts_with(uri + size, "data?")) {
-        if (!read_data(viewer, uri + size, body, &error))
-            return refuse(NNG_HTTP_STATUS_INTERNAL_SERVER_ERROR, error.text, body);
-        *type = "application/gzip";
+    if (text_starts_with(uri + size, "data?"))
+        return answer_question(viewer, uri + size + strlen("data?"), type, body);
+    if (text_starts_with(uri + size, "abandon?")) {
+        viewer->abandoned = text_number_after(uri + size, "ticket=");
+        buffer_append_text(body, "abandoned\n"); // nng takes no empty body
     } else if (!uri[size] || uri[size] == '?') {
         FILE *stream = buffer_open_stream(body);
-        html_write(NULL, stream);
+        html_write_served(viewer->runs.paths[BEFORE] != viewer->runs.paths[AFTER], stream);
         fclose(stream);
         *type = "text/html; charset=utf-8";
     } else {
@@ -171,14 +184,33 @@ static int listen_on(struct viewer *viewer, int port, nng_sockaddr *address)
     return status ? status : nng_http_server_get_addr(viewer->server, address);
 }
 
-bool viewer_create(const char *run, struct selection selection, int port, struct viewer **created,
-                   struct error *error)
+// It follows from the user's token and the runs, so that links outlast a restart.
+static void choose_path(struct viewer *viewer)
+{
+    struct token token;
+    if (token_find_or_create(NULL, &token, &(struct error){0}) != TOKEN_FOUND)
+        token_generate(&token);
+    struct buffer input = {0};
+    buffer_format(&input, "profctl view\n%s", token.text);
+    for (int side = BEFORE; side <= AFTER; side++) {
+        char *path = realpath(viewer->runs.paths[side], NULL);
+        buffer_format(&input, "\n%s", path ? path : "");
+        free(path);
+    }
+    uint8_t secret[16];
+    char text[2 * sizeof secret + 1];
+    crypto_generichash(secret, sizeof secret, input.bytes, input.size, NULL, 0);
+    snprintf(viewer->path, sizeof viewer->path, "/%s/",
+             sodium_bin2hex(text, sizeof text, secret, sizeof secret));
+    buffer_fini(&input);
+}
+
+bool viewer_create(struct viewed_runs runs, int port, struct viewer **created, struct error *error)
 {
     struct viewer *viewer = *created = NEW(struct viewer);
-    *viewer = (struct viewer){run, selection, .reading = PTHREAD_MUTEX_INITIALIZER};
-    struct token secret;
-    token_generate(&secret);
-    snprintf(viewer->path, sizeof viewer->path, "/%.32s/", secret.text);
+    viewer->runs = runs;
+    sem_init(&viewer->readers, 0, MAX_READERS);
+    choose_path(viewer);
     nng_sockaddr address;
     int status = listen_on(viewer, port, &address);
     if (status)
@@ -195,6 +227,7 @@ void viewer_destroy(struct viewer *viewer)
     if (viewer->server)
         nng_http_server_release(viewer->server);
     nng_fini(); // waits for its threads
+    sem_destroy(&viewer->readers);
     free(viewer);
 }
 

@@ -2,18 +2,18 @@
 //
 // usage: print_dataset RUN BYTES
 #include "common/log.h"
-#include "export/dataset.h"
+#include "export/page/dataset.h"
 
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return EXIT_USAGE;
-    struct dataset_limits limits = {.rows = SIZE_MAX, .bytes = strtoull(argv[2], NULL, 10)};
+    struct dataset_request request = {.parts = ~0U, SIZE_MAX, strtoull(argv[2], NULL, 10)};
     struct profile profile;
     struct buffer compressed = {0};
     struct error error;
     bool is_read = profile_open(&profile, argv[1], SELECT_EVERYTHING, &error) &&
-                   dataset_write(&profile, limits, &compressed, NULL, &error);
+                   dataset_write(&profile, request, &compressed, &error);
     if (is_read)
         fwrite(compressed.bytes, 1, compressed.size, stdout);
     else

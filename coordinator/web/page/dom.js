@@ -1,77 +1,138 @@
-// Elements, and numbers as people read them. Text from a run only ever becomes text nodes.
+// Elements. Each draw makes them anew, and patch() carries the differences over, so that focus,
+// scrolling and open lists outlast it. Text from a run only ever becomes text nodes.
 
-/** @typedef {Node | string | false} Child */
+/** @typedef {Node | string | false | undefined} Child */
+/**
+ * A function becomes a property: a handler such as `onclick`, or a canvas's `paint` or `tipAt`.
+ * @typedef {Record<string, string | false | undefined | ((event: any) => unknown)>} Attributes
+ */
+
+/** @type {WeakMap<Node, Record<string, unknown>>} */
+const functionsOf = new WeakMap();
+
+/** @param {Child[]} children */
+const present = (children) => children.filter((child) => child !== false && child !== undefined);
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, string>} attributes
+ * @param {Attributes} attributes
  * @param {Child[]} children
  */
 export function make(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.filter((child) => child !== false));
+  /** @type {Record<string, unknown>} */
+  const functions = {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") functions[name] = value;
+    else if (typeof value === "string") element.setAttribute(name, value);
+  }
+  functionsOf.set(Object.assign(element, functions), functions);
+  element.append(...present(children));
   return element;
 }
 
-/** @type {(attributes: Record<string, string>, act: () => void, ...children: Child[]) => HTMLButtonElement} */
-export function makeButton(attributes, act, ...children) {
-  const button = make("button", attributes, ...children);
-  button.onclick = act;
-  return button;
-}
+/** @type {(attributes: Attributes, act: () => void, ...children: Child[]) => HTMLElement} */
+export const makeButton = (attributes, act, ...children) =>
+  make("button", { ...attributes, onclick: act }, ...children);
 
-/** @type {(label: string, isOn: boolean, act: () => void) => HTMLButtonElement} */
+/** @type {(act: () => void, ...children: Child[]) => HTMLElement} */
+export const makeLink = (act, ...children) => makeButton({ class: "link" }, act, ...children);
+
+/** @type {(label: string, isOn: boolean, act: () => void) => HTMLElement} */
 export const makeToggle = (label, isOn, act) =>
-  makeButton({ "aria-pressed": `${isOn}` }, act, label);
+  makeButton({ "aria-pressed": `${isOn}`, "data-id": label }, act, label);
+
+/** Each option is a value and its label. @type {(label: string, options: string[][], chosen: string, act: (value: string) => void) => HTMLElement} */
+export const makeSelect = (label, options, chosen, act) =>
+  make(
+    "select",
+    { "aria-label": label, "data-id": label, onchange: (event) => act(event.target.value) },
+    ...options.map(([value, text]) =>
+      make("option", { value, selected: value === chosen && "" }, text),
+    ),
+  );
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const makeRemark = (...children) => make("p", { class: "remark" }, ...children);
+
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+export const makeBlock = (title, ...children) =>
+  make("section", { class: "block", "data-id": title }, make("h3", {}, title), ...children);
 
 /** @param {string} selector */
 export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** @type {(event: MouseEvent, text: string) => void} */
-export function showTip(event, text) {
-  const tip = find("#tip");
-  tip.hidden = !text;
-  tip.textContent = text;
-  tip.style.left = "0";
-  tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
-  tip.style.top = `${Math.max(Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8), 0)}px`;
+/** @param {Node} node */
+const identify = (node) => `${node.nodeName} ${node instanceof HTMLElement && node.dataset.id}`;
+
+/** @type {(old: Element, next: Element) => void} */
+function patchElement(old, next) {
+  if (old instanceof HTMLInputElement && next instanceof HTMLInputElement)
+    if (old.defaultValue !== next.value && old.value !== next.value) old.value = next.value;
+  for (const { name } of [...old.attributes])
+    if (!next.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  for (const { name, value } of next.attributes)
+    if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
+  for (const name in functionsOf.get(old)) Object.assign(old, { [name]: null });
+  functionsOf.set(Object.assign(old, functionsOf.get(next)), functionsOf.get(next) ?? {});
+  const chosen = next instanceof HTMLSelectElement && next.value;
+  const hasChanged =
+    chosen !== false && chosen !== old.querySelector("[selected]")?.getAttribute("value");
+  patch(old, [...next.childNodes]);
+  if (old instanceof HTMLSelectElement && hasChanged) old.value = chosen;
 }
 
-/** @param {number} value */
-const round = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
-
-/** @param {number} seconds */
-export function formatSeconds(seconds) {
-  if (seconds >= 7200) return `${round(seconds / 3600)} h`;
-  if (seconds >= 600) return `${round(seconds / 60)} min`;
-  return seconds >= 0.9995 ? `${round(seconds)} s` : seconds ? `${+round(seconds * 1000)} ms` : "";
+/** Gives `parent` children like these. @type {(parent: Element, children: Child[]) => void} */
+export function patch(parent, children) {
+  const nodes = present(children).map((child) =>
+    typeof child === "string" ? document.createTextNode(child) : child,
+  );
+  const wanted = new Set(nodes.map(identify));
+  nodes.forEach((next, index) => {
+    while (parent.childNodes[index] && !wanted.has(identify(parent.childNodes[index])))
+      parent.childNodes[index].remove();
+    const old = parent.childNodes[index];
+    if (!old || identify(old) !== identify(next)) parent.insertBefore(next, old ?? null);
+    else if (old instanceof Element) patchElement(old, /** @type {Element} */ (next));
+    else if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
+  });
+  while (parent.childNodes.length > nodes.length) parent.lastChild?.remove();
 }
 
-/** @param {number} kib */
-export const formatKib = (kib) =>
-  kib >= 2 ** 20
-    ? `${round(kib / 2 ** 20)} GiB`
-    : kib >= 1024
-      ? `${round(kib / 1024)} MiB`
-      : kib
-        ? `${Math.round(kib)} KiB`
-        : "";
+/** Clears a canvas, and scales its pen to CSS pixels. @param {HTMLCanvasElement} canvas */
+export function penOf(canvas) {
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = "11px system-ui, sans-serif";
+  pen.textBaseline = "middle";
+  return pen;
+}
 
-/** @type {(part: number, whole: number) => string} */
-export const percent = (part, whole) => `${whole ? (100 * part) / whole : 0}%`;
-
-/** @param {string} path */
-export const shortPath = (path) => path.split("/").slice(-2).join("/");
-
-/** @param {string} text */
-export const hashOf = (text) =>
-  [...text].reduce((hash, c) => (hash * 31 + c.charCodeAt(0)) % 9973, 7);
+export function paintCanvases() {
+  for (const canvas of document.querySelectorAll("canvas"))
+    /** @type {{paint?: (canvas: HTMLCanvasElement) => void}} */ (canvas).paint?.(canvas);
+}
 
 /** @type {<Key, Value>(map: Map<Key, Value>, key: Key, create: () => Value) => Value} */
 export function entryOf(map, key, create) {
   const value = map.get(key) ?? create();
   map.set(key, value);
   return value;
+}
+
+/** @type {<Item>(items: Iterable<Item>, amountOf: (item: Item) => number) => number} */
+export function sumOf(items, amountOf) {
+  let sum = 0;
+  for (const item of items) sum += amountOf(item);
+  return sum;
+}
+
+/** At least 0. @type {<Item>(items: Iterable<Item>, amountOf: (item: Item) => number) => number} */
+export function mostOf(items, amountOf) {
+  let most = 0;
+  for (const item of items) most = Math.max(most, amountOf(item));
+  return most;
 }

@@ -1,86 +1,88 @@
-// The flame graph, with its root at the top.
-import { entryOf, hashOf, make, makeButton, makeToggle, percent, showTip } from "./dom.js";
-import { METRICS, sumByStack } from "./filter.js";
-import { change, flip, view } from "./view.js";
+// Flame graphs, with the root at the top, and the tools that they share with the table of functions.
+import { METRICS, askSums, chosenMetric, sumByStack } from "./cells.js";
+import { entryOf, make, makeButton, makeToggle, sumOf } from "./dom.js";
+import { formatShare, hashOf, percent } from "./format.js";
+import { change, flip, view, viewFilter } from "./view.js";
+/** @import {Cell, Frame, Model} from "./model.js" */
+/** @import {Metric} from "./cells.js" */
 
-/** @typedef {{frame: import("./model.js").Frame, amount: number, children: Map<string, Box>}} Box */
+/** Its width is its first amount. @typedef {{frame: Frame, amounts: number[], children: Map<string, Box>}} Box */
+/** @typedef {(box: Box) => {tip: string, style?: string}} Describe */
 
 const BOX_HEIGHT = 20;
 const MIN_BOX_SHARE = 0.002;
 
-/** From the root, or inverted. @param {import("./model.js").Frame[]} frames leaf first */
+/** By its name; or by its file, for a search that looks like one. @param {{name: string, file?: string}} frame */
+export function matchesSearch({ name, file = "" }) {
+  const search = view.search.trim().toLowerCase();
+  return !!search && (/\/|\.py$|\.so\b/.test(search) ? file : name).toLowerCase().includes(search);
+}
+
+/** Without the libraries that called the job's code, unless they are sought. @param {Frame[]} frames leaf first */
 function arrange(frames) {
   const hidesCallers = !view.callers && frames.some((frame) => !frame.isLibrary);
-  let outermost = frames.length;
-  while (hidesCallers && frames[outermost - 1].isLibrary) outermost--;
-  return view.inverted ? frames.slice(0, outermost) : frames.slice(0, outermost).reverse();
+  let end = frames.length;
+  while (hidesCallers && frames[end - 1].isLibrary && !matchesSearch(frames[end - 1])) end--;
+  return view.inverted ? frames.slice(0, end) : frames.slice(0, end).reverse();
 }
 
-/** @param {import("./model.js").Frame} frame */
-const matches = (frame) =>
-  `${frame.name} ${frame.file}`.toLowerCase().includes(view.search.trim().toLowerCase());
-
-/** @type {(model: import("./model.js").Model, metric: string) => {root: Box, matched: number}} */
-function growTree(model, metric) {
-  /** @type {Box} */
-  const root = {
-    frame: { name: "all", file: "", line: 0, isLibrary: true, id: "" },
-    amount: 0,
-    children: new Map(),
-  };
-  let matched = 0;
-  for (const [stack, amount] of sumByStack(model, metric)) {
-    const frames = arrange(model.framesOf(stack));
+/** @type {(model: Model, stacks: Iterable<[number, number[]]>) => Box} */
+export function growTree(model, stacks) {
+  /** @type {(frame: Frame) => Box} */
+  const makeBox = (frame) => ({ frame, amounts: [], children: new Map() });
+  const root = makeBox({ name: "all", file: "", line: 0, isLibrary: true, id: "" });
+  for (const [stack, amounts] of stacks) {
     let box = root;
-    root.amount += amount;
-    matched += view.search && frames.some(matches) ? amount : 0;
-    for (const frame of frames) {
-      box = entryOf(box.children, frame.id, () => ({ frame, amount: 0, children: new Map() }));
-      box.amount += amount;
+    for (const frame of [undefined, ...arrange(model.framesOf(stack))]) {
+      if (frame) box = entryOf(box.children, frame.id, () => makeBox(frame));
+      amounts.forEach((amount, index) => (box.amounts[index] = (box.amounts[index] ?? 0) + amount));
     }
   }
-  return { root, matched };
+  return root;
 }
 
-/** Ids differ between two readings of a run, and names do not. @param {Box} box */
-const markOf = (box) => hashOf(box.frame.name + box.frame.file).toString(36);
+/** @param {Box} box */
+const markOf = (box) => hashOf(box.frame.id).toString(36);
 
-/** @type {(root: Box, format: (amount: number) => string) => HTMLElement} */
-function layOut(root, format) {
-  const graph = make("div", { class: view.search.trim() ? "flame searched" : "flame" });
+/** @type {(box: Box, path: string[], left: number, width: number, describe: Describe) => HTMLElement} */
+function makeFlameBox(box, path, left, width, describe) {
+  const { frame } = box;
+  const hue = frame.line < 0 ? 160 : 22 + (hashOf(frame.file) % 26);
+  const { tip, style } = describe(box);
+  const text = `${frame.name}\n${tip}\n${frame.file}`.trim();
+  const place = `left:${percent(left, 1)};width:${percent(width, 1)};top:${path.length * BOX_HEIGHT}px`;
+  return makeButton(
+    {
+      class: `${frame.isLibrary && frame.line >= 0 ? "library" : ""} ${matchesSearch(frame) ? "match" : ""}`,
+      style: `${place};${style ?? `--hue:${hue}`}`,
+      "aria-label": text,
+      "data-tip": text,
+      "data-id": path.join("."),
+    },
+    () =>
+      change({
+        focus: path.join("."),
+        ...(frame.line > 0 && { file: frame.file, line: frame.name }),
+      }),
+    width > 0.015 && frame.name,
+  );
+}
+
+/** @type {(root: Box, describe: Describe) => HTMLElement} */
+export function makeFlame(root, describe) {
   const focus = view.focus.split(".").filter(Boolean);
   const pending = [{ box: root, left: 0, width: 1, path: /** @type {string[]} */ ([]) }];
+  const boxes = [];
   let depth = 0;
   for (let next; (next = pending.pop());) {
     const { box, left, width, path } = next;
-    const { frame } = box;
-    const tip = `${frame.name}\n${format(box.amount)}, ${((100 * box.amount) / root.amount).toFixed(1)}%\n${frame.file}`;
-    const hue = frame.line < 0 ? 160 : 22 + (hashOf(frame.file) % 26);
-    const button = makeButton(
-      {
-        class: `${frame.isLibrary && frame.line >= 0 ? "library" : ""} ${view.search && matches(frame) ? "match" : ""}`,
-        style: `left:${percent(left, 1)};width:${percent(width, 1)};top:${path.length * BOX_HEIGHT}px;--hue:${hue}`,
-        "aria-label": tip,
-        "data-id": path.join("."),
-      },
-      () =>
-        change({
-          focus: path.join("."),
-          ...(frame.line > 0 && { file: frame.file, line: frame.name }),
-        }),
-      width > 0.015 && frame.name,
-    );
-    button.onmousemove = (event) => showTip(event, tip);
-    button.onmouseleave = (event) => showTip(event, "");
-    graph.append(button);
+    boxes.push(makeFlameBox(box, path, left, width, describe));
     depth = Math.max(depth, path.length + 1);
-
-    const children = [...box.children.values()].sort((a, b) => a.amount - b.amount);
+    const children = [...box.children.values()].sort((a, b) => a.amounts[0] - b.amounts[0]);
     const focused = children.find((child) => markOf(child) === focus[path.length]);
-    let right =
-      left + (width * children.reduce((sum, child) => sum + child.amount, 0)) / box.amount;
+    let right = left + (width * sumOf(children, (child) => child.amounts[0])) / box.amounts[0];
     for (const child of focused ? [focused] : children) {
-      const share = focused ? 1 : (width * child.amount) / box.amount;
+      const share = focused ? 1 : (width * child.amounts[0]) / box.amounts[0];
       right -= share;
       if (share >= MIN_BOX_SHARE)
         pending.push({
@@ -91,44 +93,72 @@ function layOut(root, format) {
         });
     }
   }
-  graph.style.height = `${depth * BOX_HEIGHT}px`;
-  return graph;
+  const searched = view.search.trim() ? " searched" : "";
+  const graph = make(
+    "div",
+    { class: `flame${searched}`, style: `height:${depth * BOX_HEIGHT}px` },
+    ...boxes,
+  );
+  return make("div", { class: "scroller" }, graph);
 }
 
-/** @param {import("./model.js").Model} model */
-export function drawFlame(model) {
-  const usual = view.task || !model.threads.some((thread) => thread.running) ? "wall" : "cpu";
-  const metric = METRICS.has(view.metric) ? view.metric : usual;
-  const format = METRICS.get(metric)?.format ?? String;
-  const { root, matched } = growTree(model, metric);
-  const search = make("input", {
+/** @type {(model: Model, sums: Map<number, number>, metric: Metric) => HTMLElement} */
+export function makePlainFlame(model, sums, { format }) {
+  const root = growTree(
+    model,
+    [...sums].map(([stack, amount]) => [stack, [amount]]),
+  );
+  return makeFlame(root, ({ amounts: [amount = 0] }) => ({
+    tip: `${format(amount)}, ${formatShare(amount, root.amounts[0])}`,
+  }));
+}
+
+/** @param {Cell[]} cells */
+export const makeMetricToggles = (cells) =>
+  Object.entries(METRICS)
+    .filter(([name, metric]) => name !== "gpu" || cells.some(metric.of))
+    .map(([name, metric]) =>
+      makeToggle(metric.label, metric === chosenMetric(cells), () =>
+        change({ metric: name, focus: "" }),
+      ),
+    );
+
+export const makeShapeToggles = () => [
+  makeToggle("Inverted", !!view.inverted, () =>
+    change({ inverted: view.inverted ? "" : "1", focus: "" }),
+  ),
+  makeToggle("Framework callers", !!view.callers, () => flip("callers")),
+];
+
+export const makeSearch = () =>
+  make("input", {
     type: "search",
     placeholder: "Search (/)",
     "aria-label": "Search",
     "data-id": "search",
     value: view.search,
+    oninput: (event) => change({ search: event.target.value }, true),
   });
-  search.oninput = () => change({ search: search.value }, true);
-  const hasGpu = model.threads.some((thread) => thread.gpu.length);
-  const tools = [
-    ...[...METRICS]
-      .filter(([name]) => hasGpu || name !== "gpu")
-      .map(([name, { label }]) =>
-        makeToggle(label, name === metric, () => change({ metric: name, focus: "" })),
-      ),
-    makeToggle("Inverted", !!view.inverted, () =>
-      change({ inverted: view.inverted ? "" : "1", focus: "" }),
-    ),
-    makeToggle("Framework callers", !!view.callers, () => flip("callers")),
-    search,
-  ];
-  const found = view.search ? `, of which ${format(matched) || "nothing"} matches` : "";
+
+export function drawFlame() {
+  const { model, cells = [] } = askSums("sums", viewFilter()) ?? {};
+  const tools = [...makeMetricToggles(cells), ...makeShapeToggles(), makeSearch()];
+  if (!model) return { tools, body: [] };
+  const metric = chosenMetric(cells);
+  const sums = sumByStack(cells, metric);
+  const total = sumOf(sums.values(), (amount) => amount);
+  const matched = sumOf(sums, ([stack, amount]) =>
+    model.framesOf(stack).some(matchesSearch) ? amount : 0,
+  );
+  const found = view.search.trim()
+    ? `, of which ${metric.format(matched) || "nothing"} matches`
+    : "";
   const caption = make(
     "p",
-    { id: "total", class: "quiet", style: "margin:8px 12px", "data-amount": `${root.amount}` },
-    root.amount
-      ? `${format(root.amount)} in all${found}. Click a box to zoom in; Source then opens at it.`
+    { id: "total", class: "remark", "data-amount": `${total}`, "data-matched": `${matched}` },
+    total
+      ? `${metric.format(total)} in all${found}. Click a box to zoom in; Source then opens at it.`
       : "There is none of this in the selection.",
   );
-  return { tools, body: make("div", {}, caption, root.amount > 0 && layOut(root, format)) };
+  return { tools, body: [caption, total > 0 && makePlainFlame(model, sums, metric)] };
 }

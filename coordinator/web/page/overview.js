@@ -1,47 +1,45 @@
-// The run in brief, and where its time went.
-import { entryOf, find, formatSeconds, make, makeButton, percent, shortPath } from "./dom.js";
-import { eachSample, makeMix, sumByStack } from "./filter.js";
+// The selection in brief, and where its time went.
+import { METRICS, askSums, sumByStack } from "./cells.js";
+import { makeBars, makeMix, onePart } from "./charts.js";
+import { entryOf, find, make, patch, sumOf } from "./dom.js";
+import { formatSeconds, shortPath, shorten } from "./format.js";
 import { STATES } from "./model.js";
-import { listGroups } from "./tasks.js";
-import { change, view } from "./view.js";
+import { askTasks, listGroups } from "./task_figures.js";
+import { change, rangeOf, reveal, view, viewFilter } from "./view.js";
+/** @import {Cell, Frame, Model} from "./model.js" */
+/** @import {Bar} from "./charts.js" */
+/** @import {Sums} from "./cells.js" */
 
 const TOP = 5;
 
-/** @type {(name: string, detail: string, seconds: number, most: number, act: () => void) => HTMLElement} */
-const makeRank = (name, detail, seconds, most, act) =>
-  makeButton(
-    { class: "rank", style: `--share:${percent(seconds, most)}`, title: `${name} ${detail}` },
-    act,
-    make("span", {}, name),
-    make("span", { class: "quiet" }, detail),
-    make("span", {}, formatSeconds(seconds)),
-  );
-
-/** @type {(title: string, note: string, ranks: import("./dom.js").Child[], otherwise: string) => HTMLElement} */
-const makeRanking = (title, note, ranks, otherwise) =>
+/** @type {(title: string, note: string, bars: Bar[], otherwise: string) => HTMLElement} */
+const makeRanking = (title, note, bars, otherwise) =>
   make(
     "div",
     { class: "card" },
     make("h2", {}, title, make("span", { class: "quiet" }, ` ${note}`)),
-    ...(ranks.length ? ranks : [make("span", { class: "quiet" }, otherwise)]),
+    bars.length ? makeBars(bars) : make("span", { class: "quiet" }, otherwise),
   );
 
-/** @type {(model: import("./model.js").Model, groups: import("./tasks.js").TaskRow[]) => HTMLElement} */
-function makeFigures(model, groups) {
-  const { seconds, nodes } = model.summary;
-  const sampled = nodes.filter((node) => node.samples);
-  const covered =
-    sampled.reduce((sum, node) => sum + node.covered_seconds, 0) / (sampled.length * seconds || 1);
+/** @type {(catalog: Model, cells: Cell[], hasTasks: boolean) => HTMLElement} */
+function makeFigures(catalog, cells, hasTasks) {
+  const { from, to } = rangeOf(catalog.run.seconds);
+  const name = view.process.replace(/:\d+$/, "") || view.node;
+  const nodes = (catalog.data.nodes ?? []).filter((node) => !name || node.name === name);
+  const covered = nodes
+    .map((node) =>
+      sumOf(node.covered, ([start, end]) => Math.max(Math.min(end, to) - Math.max(start, from), 0)),
+    )
+    .filter(Boolean);
+  const share = sumOf(covered, (seconds) => seconds) / (covered.length * (to - from) || 1);
   const figures = [
-    [formatSeconds(seconds) || "0 s", "long"],
-    [`${sampled.length} of ${nodes.length}`, "nodes sampled"],
-    [`${Math.min(Math.round(100 * covered), 100)}%`, "of their time covered"],
+    [formatSeconds(to - from), view.from || view.to ? "selected" : "long"],
+    [`${covered.length} of ${nodes.length}`, "nodes sampled"],
+    [`${Math.round(100 * share)}%`, "of their time covered"],
   ];
   const states = STATES.map(() => 0);
-  eachSample(
-    model,
-    (_, sample, time) => (states[sample.state] += sample.ownsTask || !groups.length ? time : 0),
-  );
+  for (const { state, seconds, ownsTask } of cells)
+    states[state] += ownsTask || !hasTasks ? seconds : 0;
   return make(
     "div",
     { class: "card" },
@@ -54,59 +52,59 @@ function makeFigures(model, groups) {
     ),
     makeMix(states),
     make(
-      "p",
-      { class: "quiet", style: "margin:2px 0 6px" },
-      groups.length ? "How tasks spent their time" : "How threads spent their time",
+      "span",
+      { class: "quiet" },
+      hasTasks ? "How tasks spent their time" : "How threads spent their time",
     ),
   );
 }
 
-/** A library's time goes to the user's function that called it, if there is one. @param {import("./model.js").Model} model */
-function rankFunctions(model) {
-  const metric = view.task ? "wall" : "cpu";
-  /** @type {Map<string, {frame: import("./model.js").Frame, seconds: number}>} */
+/** A library's time goes to the user's function that called it, if there is one. @param {Sums} sums */
+function rankFunctions({ model, cells }) {
+  /** @type {Map<string, {frame: Frame, seconds: number}>} */
   const sums = new Map();
-  for (const [stack, seconds] of sumByStack(model, metric)) {
+  for (const [stack, seconds] of sumByStack(cells, view.task ? METRICS.wall : METRICS.cpu)) {
     const frames = model.framesOf(stack);
     const frame = model.ownFrameOf(stack) ?? frames.find((each) => each.line > 0) ?? frames[0];
     if (frame) entryOf(sums, frame.id, () => ({ frame, seconds: 0 })).seconds += seconds;
   }
-  const top = [...sums.values()].sort((a, b) => b.seconds - a.seconds).slice(0, TOP);
-  const ranks = top.map(({ frame, seconds }) =>
-    makeRank(frame.name, shortPath(frame.file), seconds, top[0].seconds, () => {
-      change(
-        frame.line > 0
-          ? { tab: "source", file: frame.file, line: frame.name }
-          : { tab: "flame", search: frame.name },
-      );
-      find("#panel").scrollIntoView({ block: "nearest" });
-    }),
-  );
+  const bars = [...sums.values()]
+    .sort((a, b) => b.seconds - a.seconds)
+    .slice(0, TOP)
+    .map(({ frame, seconds }) => ({
+      label: frame.name,
+      note: shortPath(frame.file),
+      text: formatSeconds(seconds),
+      parts: onePart(seconds),
+      act: () => reveal({ tab: "functions", function: frame.id, search: "" }),
+    }));
   return makeRanking(
     "Top functions",
-    `by ${metric === "cpu" ? "running" : "wall"} time, with their library calls`,
-    ranks,
+    `by ${view.task ? "wall" : "running"} time, with their library calls`,
+    bars,
     "Nothing ran here.",
   );
 }
 
-/** @param {import("./model.js").Model} model */
-export function drawOverview(model) {
-  const groups = listGroups(model);
-  const tasks = groups
-    .slice(0, TOP)
-    .map((row) =>
-      makeRank(
-        row.name,
-        row.count > 1 ? `${row.count} runs, longest ${formatSeconds(row.longest)}` : "",
-        row.total,
-        groups[0].total,
-        () => change({ task: row.name, key: "", focus: "" }),
-      ),
-    );
-  find("#overview").replaceChildren(
-    makeFigures(model, groups),
-    makeRanking("Top tasks", "by wall time", tasks, "No task ran here."),
-    rankFunctions(model),
-  );
+/** @type {(catalog: Model | undefined) => void} */
+export function drawOverview(catalog) {
+  const sums = askSums("sums", viewFilter());
+  if (!sums || !catalog) return;
+  const groups = listGroups(sums.cells, askTasks("tasks", viewFilter()));
+  const bars = groups.slice(0, TOP).map(({ name, count, longest, total }) => ({
+    label: shorten(name, 40),
+    note: count > 1 ? `${count} runs, longest ${formatSeconds(longest)}` : "",
+    text: formatSeconds(total),
+    parts: onePart(total),
+    act: () => change({ task: name, key: "", slow: "", focus: "" }),
+  }));
+  patch(find("#overview"), [
+    makeFigures(
+      catalog,
+      sums.cells,
+      sums.cells.some((cell) => cell.ownsTask),
+    ),
+    bars.length > 0 && makeRanking("Top tasks", "by wall time", bars, ""),
+    rankFunctions(sums),
+  ]);
 }

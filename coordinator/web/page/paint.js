@@ -1,31 +1,52 @@
 // Draws the timeline's lanes on a canvas.
-import { formatSeconds, hashOf } from "./dom.js";
-import { selectsTask } from "./filter.js";
-import { colourOf, firstAfter } from "./model.js";
+import { formatTime } from "./charts.js";
+import { mostOf, penOf } from "./dom.js";
+import { hashOf } from "./format.js";
+import { STEP, colourOf, firstAfter } from "./model.js";
+import { selectsTask, view } from "./view.js";
+/** @import {Death, Model, NodeFacts, Series, Task, Thread} from "./model.js" */
+/** @import {Lane} from "./lanes.js" */
 
 export const AXIS_HEIGHT = 22;
 const STATE_HEIGHT = 6;
+const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 604800];
 const TASK_HUES = [205, 38, 270, 160, 56, 330]; // the first are far apart under colour blindness too
 
+/** Of the groups of a framework's tasks, or else of asyncio's. @type {WeakMap<Model, Map<string, number>>} */
+const huesByModel = new WeakMap();
+
+/** @param {Model} model */
+function huesOf(model) {
+  if (!huesByModel.has(model)) {
+    const hasFramework = model.threads.some((thread) => thread.hasTasks);
+    const groups = new Set();
+    for (const { samples } of model.threads)
+      for (const { task, ownsTask } of samples)
+        if (task.key && ownsTask === hasFramework) groups.add(task.group);
+    huesByModel.set(
+      model,
+      new Map(
+        [...groups]
+          .sort()
+          .map((group, index) => [group, TASK_HUES[index] ?? (index * 137.5) % 360]),
+      ),
+    );
+  }
+  return /** @type {Map<string, number>} */ (huesByModel.get(model));
+}
+
 export class Painter {
-  /** @param {HTMLCanvasElement} canvas @param {import("./model.js").Model} model @param {{from: number, to: number}} range */
-  constructor(canvas, model, { from, to }) {
-    this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    this.model = model;
+  /** @param {HTMLCanvasElement} canvas @param {{from: number, to: number}} range */
+  constructor(canvas, { from, to }) {
+    this.pen = penOf(canvas);
     this.from = from;
     this.to = to;
     this.width = canvas.clientWidth;
     this.style = getComputedStyle(canvas);
     /** @type {Map<string, string>} */
     this.colours = new Map();
-    this.hues = new Map(
-      model.groups.map((group, index) => [group, TASK_HUES[index] ?? (index * 137.5) % 360]),
-    );
-    canvas.width = this.width * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.pen.font = "11px system-ui, sans-serif";
-    this.pen.textBaseline = "middle";
+    /** @type {Map<string, number>} */
+    this.hues = new Map();
   }
 
   /** @param {number} time */
@@ -71,20 +92,20 @@ export class Painter {
     }
   }
 
-  /** @type {(task: import("./model.js").Task | null, label: string, left: number, right: number, top: number, height: number) => void} */
+  /** @type {(task: Task | null, label: string, left: number, right: number, top: number, height: number) => void} */
   block(task, label, left, right, top, height) {
     const hue = task ? (this.hues.get(task.group) ?? hashOf(task.group) % 360) : 215;
     const colour = `hsl(${hue} ${task ? this.read("--strength") : "10%"} ${this.read("--tint")})`;
-    const isDimmed = !selectsTask(task ?? { key: "", group: "" });
+    const isDimmed = !selectsTask(task ?? { key: "", group: "" }, view);
     this.box(colour, left, top, right - left - +(right - left > 3), height, isDimmed ? 0.25 : 1);
     this.write(label, left, top + height / 2 + 1, right - left, isDimmed ? "--quiet" : "--ink");
   }
 
-  /** Its task, or else its function, above its state. @type {(thread: import("./model.js").Thread, top: number, height: number) => void} */
-  thread({ samples }, top, height) {
-    /** @type {{task: import("./model.js").Task | null, label: string, left: number, right: number, index: number}[]} */
+  /** Its task, or else its function, above its state. @type {(model: Model, thread: Thread, top: number, height: number) => void} */
+  thread(model, { samples }, top, height) {
+    /** @type {{task: Task | null, label: string, left: number, right: number, index: number}[]} */
     const blocks = [];
-    const period = this.xOf(this.from + (this.model.step || 1 / this.model.summary.rate));
+    const period = this.xOf(this.from + (model.step || 1 / model.run.rate));
     this.sweep(samples, (sample, left, right, index) => {
       this.box(
         colourOf(sample.state),
@@ -92,13 +113,13 @@ export class Painter {
         top + height - STATE_HEIGHT - 2,
         right - left,
         STATE_HEIGHT,
-        selectsTask(sample.task) ? 1 : 0.25,
+        selectsTask(sample.task, view) ? 1 : 0.25,
       );
       const task = this.hues.has(sample.task.group) ? sample.task : null;
       const leaf =
         task && period < 40
           ? ""
-          : (this.model.framesOf(sample.stack).find((frame) => frame.file)?.name ?? "");
+          : (model.framesOf(sample.stack).find((frame) => frame.file)?.name ?? "");
       const label = leaf || sample.task.key;
       const last = blocks.at(-1);
       const isNew =
@@ -114,15 +135,12 @@ export class Painter {
       this.block(task, label, left, right, top + 1, height - STATE_HEIGHT - 3);
   }
 
-  /** @type {(series: import("./model.js").Series, top: number, height: number) => void} */
-  series({ values, limit, unit, name, label }, top, height) {
-    const peak = values.reduce(
-      (/** @type {number} */ most, value) => Math.max(most, value ?? 0),
-      0,
-    );
+  /** Returns where its label ends. @type {(model: Model, series: Series, top: number, height: number) => number} */
+  series(model, { values, limit, unit, name, label }, top, height) {
+    const peak = mostOf(values, (value) => value ?? 0);
     const scale = unit === "%" ? 100 : name === "cpu" && limit ? limit : peak || 1;
     for (let x = 0; x < this.width; x++) {
-      const [first, last] = [x, x + 1].map((each) => this.model.bucketAt(this.timeAt(each)));
+      const [first, last] = [x, x + 1].map((each) => model.bucketAt(this.timeAt(each)));
       const value = Math.max(
         0,
         ...values.slice(Math.max(first, 0), Math.max(last, first + 1, 0)).map((each) => each ?? 0),
@@ -137,44 +155,44 @@ export class Painter {
         0.22,
       );
     }
-    this.write(
-      `${label} up to ${peak}${limit ? ` of ${limit}` : ""} ${unit}`,
-      0,
-      top + height / 2 + 1,
-      400,
-      "--quiet",
-    );
+    const text = `${label} up to ${+peak.toPrecision(3)}${limit ? ` of ${limit}` : ""} ${unit}`;
+    this.write(text, 0, top + height / 2 + 1, 400, "--quiet");
+    return this.pen.measureText(text).width + 12;
   }
 
-  /** @type {(node: import("./model.js").NodeSummary, top: number, height: number) => void} */
-  gaps({ covered }, top, height) {
-    const ends = [0, ...covered.flat(), this.model.summary.seconds];
-    for (let i = 0; i < ends.length - (covered.length >= 100 ? 2 : 0); i += 2) {
+  /** Nothing is drawn left of `labelEnd` but a shade. @type {(node: NodeFacts, length: number, labelEnd: number, top: number, height: number) => void} */
+  gaps({ covered }, length, labelEnd, top, height) {
+    const ends = [0, ...covered.flat(), length];
+    for (let i = 0; i < ends.length; i += 2) {
       const [left, right] = [
         Math.max(this.xOf(ends[i]), 0),
         Math.min(this.xOf(ends[i + 1]), this.width),
       ];
-      for (let x = left; x < right - 1; x += 5)
-        this.box("--quiet", x, top + 1, 1, height - 1, 0.35);
-      if (right - left > 200)
-        this.write("not sampled", (left + right) / 2 - 35, top + height / 2 + 1);
+      if (right - left < 1) continue;
+      const start = Math.max(left, labelEnd);
+      const middle = right - start > 110 ? (start + right) / 2 : Infinity;
+      this.box("--quiet", left, top + 1, right - left, height - 1, 0.14);
+      for (let x = start; x < right - 1; x += 5)
+        if (Math.abs(x - middle) > 42) this.box("--quiet", x, top + 1, 1, height - 1, 0.35);
+      if (middle < right) this.write("not sampled", middle - 36, top + height / 2 + 1);
     }
   }
 
-  /** @type {(lane: import("./lanes.js").Lane, top: number) => void} */
-  lane({ kind, height, node, process, thread, series, events }, top) {
+  /** @type {(lane: Lane, top: number, deaths: Death[]) => void} */
+  lane({ kind, height, model, node, process, thread, series, events }, top, deaths) {
+    this.hues = huesOf(model);
     if (kind === "node") {
       this.box("--page", 0, top, this.width, height);
       this.box("--line", 0, top, this.width, 1);
     }
-    if (series) this.series(series, top, height);
-    if (node) this.gaps(node, top, height);
-    if (thread) this.thread(thread, top, height);
+    const labelEnd = series ? this.series(model, series, top, height) : 0;
+    if (node) this.gaps(node, model.run.seconds, labelEnd, top, height);
+    if (thread) this.thread(model, thread, top, height);
     if (events)
-      this.sweep(events, ({ task }, left, right) =>
-        this.block(task, task.key, left, right, top + 1, height - 2),
+      this.sweep(events, ({ task, kind: sort }, left, right) =>
+        this.block(sort === STEP ? null : task, task.key, left, right, top + 1, height - 2),
       );
-    for (const death of this.model.summary.deaths) {
+    for (const death of deaths) {
       if (process ? process.id !== `${death.node}:${death.pid}` : node?.name !== death.node)
         continue;
       const x = this.xOf(death.seconds);
@@ -191,21 +209,21 @@ export class Painter {
     }
   }
 
-  axis() {
+  /** Ticks are at round times since `-origin`. @param {number} origin */
+  axis(origin) {
     const rough = ((this.to - this.from) * 110) / this.width;
     const power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+    const decimal = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+    const step = (origin && rough > 10 && CLOCK_STEPS.find((each) => each >= rough)) || decimal;
     this.box("--card", 0, 0, this.width, AXIS_HEIGHT);
-    for (let tick = Math.ceil(this.from / step); tick * step <= this.to; tick++) {
-      const time = tick * step;
+    for (
+      let tick = Math.ceil((origin + this.from) / step);
+      tick * step - origin <= this.to;
+      tick++
+    ) {
+      const time = tick * step - origin;
       this.box("--line", this.xOf(time), 4, 1, AXIS_HEIGHT - 4);
-      this.write(
-        step >= 100 && time ? formatSeconds(time) : `${+time.toFixed(6)} s`,
-        this.xOf(time),
-        AXIS_HEIGHT / 2,
-        100,
-        "--quiet",
-      );
+      this.write(formatTime(time, step), this.xOf(time), AXIS_HEIGHT / 2, 100, "--quiet");
     }
   }
 }

@@ -1,178 +1,173 @@
 // The source that ran, with what each line, and all that it called, took.
-import { entryOf, formatKib, formatSeconds, make, percent, shortPath } from "./dom.js";
-import { eachAmount, eachSample } from "./filter.js";
+import { askSums } from "./cells.js";
+import { entryOf, make, makeRemark, makeSelect, mostOf } from "./dom.js";
+import { formatKib, formatSeconds, percent, shortPath } from "./format.js";
 import { NATIVE, PYTHON } from "./model.js";
-import { change, view } from "./view.js";
+import { change, view, viewFilter } from "./view.js";
+/** @import {Cell, Source} from "./model.js" */
+/** @import {Sums} from "./cells.js" */
 
-/** @typedef {{amounts: number[], functions: Set<string>}} Line */
-/** @typedef {{path: string, source: import("./model.js").Source | undefined, where: string, isLibrary: boolean, weight: number, lines: Map<number, Line>}} Sheet */
+/** The amounts are those of SOURCE_COLUMNS. @typedef {{amounts: number[], functions: Set<string>}} Line */
+/** One version of a file. @typedef {{source: Source | undefined, where: string, lines: Map<number, Line>}} Sheet */
 
 const LINES_AROUND = 1500;
+const VERSION_MARK = " (as in ";
 const SOURCE_COLUMNS = [
-  { heading: "Python", colour: "--python", format: formatSeconds },
-  { heading: "Native", colour: "--native", format: formatSeconds },
-  { heading: "Waiting", colour: "--gil-wait", format: formatSeconds },
-  { heading: "Growth", colour: "--io", format: formatKib },
-  { heading: "GPU (estimate)", colour: "--native", format: formatSeconds },
+  { heading: "Time", kind: "narrow", colour: "--python", format: formatSeconds },
+  { heading: "Python", kind: "wide", colour: "--python", format: formatSeconds },
+  { heading: "Native", kind: "wide", colour: "--native", format: formatSeconds },
+  { heading: "Waiting", kind: "wide", colour: "--gil-wait", format: formatSeconds },
+  { heading: "Growth", kind: "wide", colour: "--io", format: formatKib },
+  { heading: "GPU (estimate)", kind: "wide", colour: "--native", format: formatSeconds },
 ];
 
-/** @param {import("./model.js").Model} model */
-function sumByProcess(model) {
-  /** @type {Map<import("./model.js").Process, Map<number, number[]>>} */
-  const sums = new Map();
-  /** @type {(thread: import("./model.js").Thread, stack: number) => number[]} */
-  const amountsOf = (thread, stack) =>
-    entryOf(
-      entryOf(sums, thread.process, () => new Map()),
-      stack,
-      () => SOURCE_COLUMNS.map(() => 0),
-    );
-  eachSample(
-    model,
-    (thread, { stack, state }, seconds) =>
-      (amountsOf(thread, stack)[state === PYTHON ? 0 : state === NATIVE ? 1 : 2] += seconds),
-  );
-  eachAmount(
-    model,
-    "growth",
-    (thread, { stack, amount }) => (amountsOf(thread, stack)[3] += amount),
-  );
-  eachAmount(model, "gpu", (thread, { stack, amount }) => (amountsOf(thread, stack)[4] += amount));
-  return sums;
-}
+/** @param {Cell} cell */
+const amountsOf = ({ state, seconds, growth, gpu }) => [
+  seconds,
+  ...[state === PYTHON, state === NATIVE, state > NATIVE].map((isIt) => +isIt * seconds),
+  growth,
+  gpu,
+];
 
 /** Waiting is mostly that of parked threads, so it only breaks ties. @param {number[]} amounts */
-const weigh = ([python, native, waiting]) => python + native + waiting / (view.task ? 1 : 1000);
+const weigh = ([, python, native, waiting]) => python + native + waiting / (view.task ? 1 : 1000);
 
-/** One for each version of each file, the user's own first. @param {import("./model.js").Model} model */
-function collectSheets(model) {
-  /** @type {Map<string, Sheet>} */
-  const sheets = new Map();
-  for (const [process, stacks] of sumByProcess(model)) {
-    for (const [stack, amounts] of stacks) {
-      const seen = new Set();
-      for (const { file, line, name, isLibrary } of model
-        .framesOf(stack)
-        .filter((frame) => frame.line > 0)) {
-        const source = model.sourceOf(file, process);
-        const sheet = entryOf(sheets, `${source?.id} ${file}`, () => ({
-          path: file,
-          source,
-          where: process.id,
+/** The user's own first. @param {Sums} sums */
+function listFiles({ model, cells }) {
+  /** @type {Map<string, {isLibrary: boolean, weight: number, last: Cell | undefined}>} */
+  const files = new Map();
+  for (const cell of cells) {
+    for (const { file, line, isLibrary } of model.framesOf(cell.stack)) {
+      const entry =
+        line > 0 &&
+        entryOf(files, file, () => ({
           isLibrary,
           weight: 0,
-          lines: new Map(),
+          last: /** @type {Cell | undefined} */ (undefined),
         }));
-        const entry = entryOf(sheet.lines, line, () => ({
-          amounts: amounts.map(() => 0),
-          functions: new Set(),
-        }));
-        if (!seen.has(sheet)) sheet.weight += weigh(amounts);
-        if (!seen.has(entry))
-          amounts.forEach((amount, column) => (entry.amounts[column] += amount));
-        entry.functions.add(name);
-        seen.add(sheet).add(entry);
-      }
+      if (entry && entry.last !== cell)
+        Object.assign(entry, { weight: entry.weight + weigh(amountsOf(cell)), last: cell });
     }
   }
-  return [...sheets.values()].sort((a, b) => +a.isLibrary - +b.isLibrary || b.weight - a.weight);
+  return [...files]
+    .sort(([, a], [, b]) => +a.isLibrary - +b.isLibrary || b.weight - a.weight)
+    .map(([path]) => path);
 }
 
-/** `view.line` is a number, or names a function. @param {Sheet} sheet */
-function makeListing({ source, lines }) {
+/** @type {(sums: Sums, path: string) => Sheet[]} */
+export function collectSheets({ model, cells }, path) {
+  /** @type {Map<string | undefined, Sheet>} */
+  const sheets = new Map();
+  for (const cell of cells) {
+    const seen = new Set();
+    for (const { file, line, name } of model.framesOf(cell.stack)) {
+      if (file !== path || line <= 0) continue;
+      const source = model.sourceOf(path, cell.process);
+      const { lines } = entryOf(sheets, source?.id, () => ({
+        source,
+        where: cell.process?.id ?? "",
+        lines: new Map(),
+      }));
+      const entry = entryOf(lines, line, () => ({
+        amounts: SOURCE_COLUMNS.map(() => 0),
+        functions: new Set(),
+      }));
+      if (!seen.has(line))
+        amountsOf(cell).forEach((amount, column) => (entry.amounts[column] += amount));
+      entry.functions.add(name);
+      seen.add(line);
+    }
+  }
+  return [...sheets.values()];
+}
+
+/** By its number, or the name of its function; or else the heaviest. @type {(sheet: Sheet, wanted: string) => number} */
+export function findLine({ lines }, wanted) {
   const ranked = [...lines].sort(([, a], [, b]) => weigh(b.amounts) - weigh(a.amounts));
-  const [chosen] =
-    ranked.find(([number, line]) => `${number}` === view.line || line.functions.has(view.line)) ??
-    ranked[0];
-  const texts = source?.text ? source.text.replace(/^\ufeff/, "").split(/\r\n|\r|\n/) : [];
-  const numbers = [
-    ...new Set([...texts.keys()].map((index) => index + 1).concat([...lines.keys()])),
-  ]
+  return Number(wanted) || (ranked.find(([, line]) => line.functions.has(wanted)) ?? ranked[0])[0];
+}
+
+/** @type {(sheet: Sheet, chosen: number, first: number, last: number) => HTMLElement} */
+export function makeListing({ source, lines }, chosen, first, last) {
+  const texts = ["", ...(source?.text.replace(/^\ufeff/, "").split(/\r\n|\r|\n/) ?? [])];
+  const numbers = [...new Set([...texts.keys(), ...lines.keys(), chosen])]
     // Lines that were not sampled are empty, and one stands for each gap.
-    .filter((number) => lines.has(number) || texts[number - 1] || texts[number - 2])
-    .filter((number) => Math.abs(number - chosen) <= LINES_AROUND || lines.has(number))
+    .filter(
+      (number) => lines.has(number) || texts[number] || texts[number - 1] || number === chosen,
+    )
+    .filter((number) => number >= first && number <= last)
     .sort((a, b) => a - b);
   const most = SOURCE_COLUMNS.map((_, column) =>
-    ranked.reduce((top, [, line]) => Math.max(top, line.amounts[column]), 0),
+    mostOf(numbers, (number) => lines.get(number)?.amounts[column] ?? 0),
   );
-  most.fill(Math.max(...most.slice(0, 3)), 0, 3);
-  const columns = SOURCE_COLUMNS.slice(0, most[4] ? 5 : 4);
+  most.fill(most[0], 0, 4);
+  const columns = SOURCE_COLUMNS.slice(0, most[5] ? 6 : 5);
   const rows = numbers.map((number) => {
     const line = lines.get(number);
-    const cells = columns.map(({ colour, format }, column) => {
-      const amount = line?.amounts[column];
-      return amount
-        ? make(
-            "td",
-            { style: `--colour:var(${colour});--share:${percent(amount, most[column])}` },
-            format(amount),
-          )
-        : make("td");
+    const cells = columns.map(({ kind, colour, format }, column) => {
+      const amount = line?.amounts[column] ?? 0;
+      const style =
+        amount > 0 && `--colour:var(${colour});--share:${percent(amount, most[column])}`;
+      return make("td", { class: kind, style }, format(amount));
     });
+    const code = texts[number] || (line ? `in ${[...line.functions].join(", ")}` : "");
     return make(
       "tr",
-      { class: number === chosen ? "chosen" : "" },
+      { class: number === chosen && "chosen" },
       ...cells,
       make("td", { class: "quiet" }, `${number}`),
-      make(
-        "td",
-        { class: "code" },
-        texts[number - 1] || (line ? `in ${[...line.functions].join(", ")}` : ""),
-      ),
+      make("td", { class: "code" }, code),
     );
   });
-  const headings = [...columns.map(({ heading }) => heading), "Line", ""].map((heading) =>
-    make("th", {}, heading),
-  );
+  const headings = columns.map(({ heading, kind }) => make("th", { class: kind }, heading));
   return make(
     "table",
     { class: "source" },
-    make("thead", {}, make("tr", {}, ...headings)),
+    make("thead", {}, make("tr", {}, ...headings, make("th", {}, "Line"), make("th"))),
     make("tbody", {}, ...rows),
   );
 }
 
-/** @param {import("./model.js").Model} model */
-export function drawSource(model) {
-  const sheets = collectSheets(model);
-  if (!sheets.length)
-    return { tools: [], body: make("p", { class: "empty" }, "No Python ran here.") };
-  /** @param {Sheet} sheet */
-  const nameOf = (sheet) =>
-    sheets.some((other) => other !== sheet && other.path === sheet.path)
-      ? ` (as in ${sheet.where})`
-      : "";
-  const sheet =
-    sheets.find((each) => each.path + nameOf(each) === view.file) ??
-    sheets.find((each) => each.path === view.file) ??
-    sheets[0];
-  const options = sheets.map((each) =>
-    make(
-      "option",
-      { value: each.path + nameOf(each), ...(each === sheet && { selected: "" }) },
-      shortPath(each.path) + nameOf(each),
-    ),
-  );
-  const chooser = make("select", { "aria-label": "File", "data-id": "file" }, ...options);
-  chooser.onchange = () => change({ file: chooser.value, line: "" });
-  const { source } = sheet;
-  const warning = !source?.text
+/** @param {Source | undefined} source */
+const warnOf = (source) =>
+  !source?.text
     ? "This page does not have the file's text."
-    : source.hasChanged
-      ? "This file changed after its process started, so its lines may not be those that ran."
-      : "";
-  const place = make(
-    "span",
-    { id: "path", class: "quiet", style: "border:0" },
-    sheet.path,
-    !!source?.commit && ` at commit ${source.commit.slice(0, 12)}`,
+    : source.hasChanged &&
+      "This file changed after its process started, so its lines may not be those that ran.";
+
+export function drawSource() {
+  const all = askSums("sums", viewFilter());
+  const files = all ? listFiles(all) : [];
+  const path =
+    files.find((file) => file === view.file || view.file.startsWith(file + VERSION_MARK)) ??
+    files[0];
+  if (!path) return { tools: [], body: [!!all && makeRemark("No Python ran here.")] };
+  const sums = askSums(`source ${path}`, viewFilter(), path);
+  const sheets = sums ? collectSheets(sums, path) : [];
+  const versions = sheets.length > 1 ? sheets.map(({ where }) => `${VERSION_MARK}${where})`) : [""];
+  const version = Math.max(versions.indexOf(view.file.slice(path.length)), 0);
+  const options = files.flatMap((file) =>
+    (file === path ? versions : [""]).map((each) => [file + each, shortPath(file) + each]),
   );
+  const chooser = makeSelect("File", options, path + versions[version], (file) =>
+    change({ file, line: "" }),
+  );
+  const sheet = sheets[version];
+  if (!sheet) return { tools: [chooser], body: [] };
+  const chosen = findLine(sheet, view.file.startsWith(path) ? view.line : "");
+  const [warning, commit] = [warnOf(sheet.source), sheet.source?.commit];
   const tools = [
-    ...(warning
-      ? [make("span", { class: "notice", style: "border-color:var(--gil-wait)" }, warning)]
-      : []),
-    place,
+    warning && make("span", { class: "warning" }, warning),
+    make(
+      "span",
+      { id: "path", class: "quiet" },
+      path,
+      !!commit && ` at commit ${commit.slice(0, 12)}`,
+    ),
     chooser,
   ];
-  return { tools, body: makeListing(sheet) };
+  return {
+    tools,
+    body: [makeListing(sheet, chosen, chosen - LINES_AROUND, chosen + LINES_AROUND)],
+  };
 }

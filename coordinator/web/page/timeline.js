@@ -1,204 +1,177 @@
 // The timeline: scrolling, selecting and pointing. Only the lanes in sight are drawn.
-import { find, formatSeconds, make, makeButton, shortPath, showTip } from "./dom.js";
+import { formatTime, makeLegend } from "./charts.js";
+import { find, make, makeButton, mostOf, patch } from "./dom.js";
+import { formatClock, formatSeconds, shortPath } from "./format.js";
 import { foldOrUnfold, listLanes } from "./lanes.js";
-import { STATES, colourOf, firstAfter, unpackLabels } from "./model.js";
+import { STATES, colourOf, firstAfter, itemAt, unpackLabels } from "./model.js";
 import { AXIS_HEIGHT, Painter } from "./paint.js";
+import { STATE_NAMES } from "./pictures.js";
 import { asRange, change, rangeOf, view } from "./view.js";
+/** @import {Death, Model, RunFacts} from "./model.js" */
+/** @import {Lane} from "./lanes.js" */
+/** @import {Point} from "./tips.js" */
 
 const FRAMES_IN_TIP = 9;
 const MIN_DRAG = 4;
 
-/** @param {import("./lanes.js").Lane} lane @param {number} top */
+/** @param {Lane} lane @param {number} top */
 function makeLabel({ kind, label, height, id, isOpen, node, process }, top) {
-  const fold =
-    !!id &&
-    makeButton(
-      {
-        class: "fold",
-        "aria-label": `Unfold ${label}`,
-        "aria-expanded": `${isOpen}`,
-        "data-id": `fold ${id}`,
-      },
-      () => foldOrUnfold(id),
-      isOpen ? "▾" : "▸",
-    );
+  const folding = { class: "fold", "aria-label": `Unfold ${label}`, "aria-expanded": `${isOpen}` };
   const choice = node
     ? { node: view.node ? "" : node.name, process: "" }
     : process && { process: view.process ? "" : process.id };
-  const name = choice
-    ? makeButton(
-        { title: process?.labels || label, "data-id": `choose ${id}` },
-        () => change(choice),
-        label,
-      )
-    : make("span", { title: label }, label);
+  const tip = { "data-tip": [label, process?.job, ...(process?.labels ?? [])].join("\n").trim() };
   return make(
     "div",
-    { class: `lane ${kind}`, style: `top:${top}px;height:${height}px` },
-    fold,
-    name,
+    { class: `lane ${kind}`, style: `top:${top}px;height:${height}px`, "data-id": id ?? `${top}` },
+    !!id && makeButton(folding, () => foldOrUnfold(id), isOpen ? "▾" : "▸"),
+    choice ? makeButton(tip, () => change(choice), label) : make("span", tip, label),
   );
-}
-
-/** @type {<Item extends {start: number, end: number}>(items: Item[] | undefined, time: number) => Item | undefined} */
-function itemAt(items = [], time) {
-  const item = items[firstAfter(items, time)];
-  return item?.start <= time ? item : undefined;
 }
 
 export class Timeline {
   scroller = find("#timeline");
   canvas = /** @type {HTMLCanvasElement} */ (find("#timeline canvas"));
-  /** @type {{lane: import("./lanes.js").Lane, start: number, end: number}[]} */
+  painter = new Painter(this.canvas, { from: 0, to: 1 });
+  /** @type {{lane: Lane, start: number, end: number}[]} */
   placed = [];
-  /** @type {number | undefined} */
-  dragStart;
+  /** @type {Death[]} */
+  deaths = [];
+  length = 1;
+  epoch = 0;
+  isByClock = false;
+  step = 0; // to which its samples were thinned
+  /** Its two ends. @type {number[] | undefined} */
+  drag;
 
-  /** @param {import("./model.js").Model} model */
-  constructor(model) {
-    this.painter = new Painter(this.canvas, model, { from: 0, to: 1 });
-    const legend = [
-      ["Python", 1],
-      ["Native", 2],
-      ["GIL wait", 3],
-      ["I/O", 7],
-      ["Blocked", 4],
-    ];
+  constructor() {
     find("#legend").append(
-      ...legend.map(([name, state]) =>
-        make("span", {}, make("i", { style: `background:var(${colourOf(+state)})` }), `${name}`),
-      ),
+      makeLegend([...STATE_NAMES].map(([state, name]) => [name, colourOf(state)])),
     );
     this.scroller.onscroll = () => this.paint();
-    new ResizeObserver(() => this.paint()).observe(this.scroller);
+    Object.assign(this.canvas, {
+      tipAt: (/** @type {Point} */ point) => (this.drag ? "" : this.describe(point)),
+    });
     this.canvas.onpointerdown = (event) => {
-      this.dragStart = event.offsetX;
+      this.drag = [event.offsetX, event.offsetX];
       this.canvas.setPointerCapture(event.pointerId);
     };
-    this.canvas.onpointermove = (event) => this.point(event);
+    this.canvas.onpointermove = (event) => {
+      if (!this.drag) return;
+      this.drag[1] = event.offsetX;
+      this.paint();
+    };
     this.canvas.onpointerup = (event) => this.release(event);
-    this.canvas.onpointercancel = () => (this.dragStart = undefined);
-    this.canvas.onpointerleave = (event) => showTip(event, "");
-    this.canvas.addEventListener(
-      "wheel",
-      (event) => {
-        const isZoom = event.ctrlKey || event.metaKey;
-        if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
-        event.preventDefault();
-        this.move(
-          isZoom ? 1.004 ** event.deltaY : 1,
-          event.deltaX / this.painter.width,
-          event.offsetX / this.painter.width,
-        );
-      },
-      { passive: false },
-    );
+    this.canvas.onpointercancel = () => (this.drag = undefined);
+    this.canvas.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
+  }
+
+  /** @param {WheelEvent} event */
+  turnWheel(event) {
+    const isZoom = event.ctrlKey || event.metaKey;
+    if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    event.preventDefault();
+    const { width } = this.painter;
+    this.move(isZoom ? 1.004 ** event.deltaY : 1, event.deltaX / width, event.offsetX / width);
   }
 
   /** Zooms about a share of the width, and pans by one. @type {(factor: number, shift: number, centre?: number) => void} */
   move(factor, shift, centre = 0.5) {
-    const length = this.painter.model.summary.seconds;
-    const { from, to } = rangeOf(length);
+    const { from, to } = rangeOf(this.length);
     const start = from + (to - from) * (centre * (1 - factor) + shift);
-    change(asRange(start, start + (to - from) * factor, length), true);
+    change(asRange(start, start + (to - from) * factor, this.length), true);
   }
 
-  /** @param {import("./model.js").Model} model */
-  show(model) {
+  /** @type {(run: RunFacts, catalog: Model | undefined) => void} */
+  show(run, catalog) {
     let end = AXIS_HEIGHT;
-    this.painter.model = model;
-    this.placed = listLanes(model).map((lane) => ({ lane, start: end, end: (end += lane.height) }));
+    this.length = run.seconds;
+    this.epoch = run.epoch_seconds;
+    this.isByClock = !!(view.clock || run.continuous);
+    this.deaths = catalog?.data.deaths ?? [];
+    this.placed = listLanes(catalog?.data.nodes ?? []).map((lane) => ({
+      lane,
+      start: end,
+      end: (end += lane.height),
+    }));
+    this.step = mostOf(this.placed, ({ lane }) => lane.model.step);
     find("#lanes").style.height = `${end + 4}px`;
     this.canvas.style.height = "0";
     this.paint();
   }
 
   paint() {
-    const { model } = this.painter;
     const { scrollTop, clientHeight } = this.scroller;
-    const focused = document.activeElement?.closest(".lane button")?.getAttribute("data-id");
     this.canvas.style.height = `${clientHeight}px`;
-    this.painter = new Painter(this.canvas, model, rangeOf(model.summary.seconds));
+    const painter = (this.painter = new Painter(this.canvas, rangeOf(this.length)));
     const inSight = this.placed.slice(
       Math.max(firstAfter(this.placed, scrollTop) - 4, 0),
       firstAfter(this.placed, scrollTop + clientHeight) + 12,
     );
-    for (const { lane, start } of inSight) this.painter.lane(lane, start - scrollTop);
-    this.painter.axis();
-    find("#lanes").replaceChildren(...inSight.map(({ lane, start }) => makeLabel(lane, start)));
-    if (focused) find(`.lane [data-id="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+    for (const { lane, start } of inSight) painter.lane(lane, start - scrollTop, this.deaths);
+    painter.axis(
+      this.isByClock ? this.epoch - 60 * new Date(1000 * this.epoch).getTimezoneOffset() : 0,
+    );
+    if (this.drag)
+      painter.box("--accent", this.drag[0], 0, this.drag[1] - this.drag[0], clientHeight, 0.2);
+    patch(
+      find("#lanes"),
+      inSight.map(({ lane, start }) => makeLabel(lane, start)),
+    );
   }
 
-  /** @param {MouseEvent} event */
-  under(event) {
-    const time = this.painter.timeAt(event.offsetX);
+  /** @param {Point} point */
+  under({ x, y }) {
+    const time = this.painter.timeAt(x);
     const lane =
-      event.offsetY > AXIS_HEIGHT
-        ? itemAt(this.placed, event.offsetY + this.scroller.scrollTop)?.lane
-        : undefined;
+      y > AXIS_HEIGHT ? itemAt(this.placed, y + this.scroller.scrollTop)?.lane : undefined;
     return {
       time,
-      series: lane?.series,
+      lane,
       sample: itemAt(lane?.thread?.samples, time),
       happening: itemAt(lane?.events, time),
     };
   }
 
-  /** @param {MouseEvent} event */
-  describe(event) {
-    const { model } = this.painter;
-    const { time, series, sample, happening } = this.under(event);
+  /** @param {Point} point */
+  describe(point) {
+    const { time, lane, sample, happening } = this.under(point);
+    /** @param {number} at */
+    const moment = (at) =>
+      formatTime(at, 0.001) + (this.isByClock ? "" : ` (${formatClock(this.epoch + at)})`);
     if (happening)
-      return `${happening.task.key}\n${formatSeconds(happening.end - happening.start)}\n${unpackLabels(happening.details)}`;
-    if (sample) {
-      const frames = model.framesOf(sample.stack).slice(0, FRAMES_IN_TIP);
-      const lines = frames.map(({ name, file, line }) =>
-        file ? `${name}  (${shortPath(file)}${line < 0 ? "" : `:${line}`})` : name,
-      );
       return [
-        sample.task.key,
-        `${STATES[sample.state]} for ${formatSeconds(sample.end - sample.start)}, from ${sample.start.toFixed(3)} s`,
-        ...lines,
-      ]
-        .filter(Boolean)
-        .join("\n");
+        happening.task.key,
+        formatSeconds(happening.end - happening.start),
+        ...unpackLabels(happening.details),
+      ].join("\n");
+    if (lane && sample) {
+      const lines = lane.model
+        .framesOf(sample.stack)
+        .slice(0, FRAMES_IN_TIP)
+        .map(({ name, file, line }) =>
+          file ? `${name}  (${shortPath(file)}${line < 0 ? "" : `:${line}`})` : name,
+        );
+      const state = `${STATES[sample.state]} for ${formatSeconds(sample.end - sample.start)}, from ${moment(sample.start)}`;
+      return [sample.task.key, state, ...lines].join("\n").trim();
     }
-    const value = series?.values[model.bucketAt(time)];
-    return series && typeof value === "number"
-      ? `${series.label}: ${value} ${series.unit}\nat ${time.toFixed(2)} s`
+    const value = lane?.series?.values[lane.model.bucketAt(time)];
+    return lane?.series && typeof value === "number"
+      ? `${lane.series.label}: ${value} ${lane.series.unit}\nat ${moment(time)}`
       : "";
   }
 
   /** @param {PointerEvent} event */
-  point(event) {
-    showTip(event, this.dragStart === undefined ? this.describe(event) : "");
-    if (this.dragStart === undefined) return;
-    this.paint();
-    this.painter.box(
-      "--accent",
-      this.dragStart,
-      0,
-      event.offsetX - this.dragStart,
-      this.canvas.clientHeight,
-      0.2,
-    );
-  }
-
-  /** @param {PointerEvent} event */
-  release(event) {
-    const [left, right] = [this.dragStart ?? event.offsetX, event.offsetX].sort((a, b) => a - b);
-    const { sample, happening } = this.under(event);
-    const { painter } = this;
-    this.dragStart = undefined;
+  release({ offsetX: x, offsetY: y }) {
+    const [left, right] = [this.drag?.[0] ?? x, x].sort((a, b) => a - b);
+    const { sample, happening } = this.under({ x, y });
+    this.drag = undefined;
     if (right - left >= MIN_DRAG)
-      change(asRange(painter.timeAt(left), painter.timeAt(right), painter.model.summary.seconds));
-    else if (happening)
-      change(asRange(happening.start, happening.end, painter.model.summary.seconds));
-    else if (sample)
-      change({
-        task: sample.task.group,
-        key: sample.task.key === sample.task.group ? "" : sample.task.key,
-        focus: "",
-      });
+      change(asRange(this.painter.timeAt(left), this.painter.timeAt(right), this.length));
+    else if (happening) change(asRange(happening.start, happening.end, this.length));
+    else if (sample) {
+      const { group, key } = sample.task;
+      change({ task: group, key: key === group ? "" : key, focus: "" });
+    }
   }
 }

@@ -1,4 +1,4 @@
-#include "export/downsample.h"
+#include "export/page/downsample.h"
 #include "facts/event_kinds.h"
 
 #define ROUGH_SLICES 256
@@ -54,15 +54,15 @@ static void fit_amount_rows(const struct downsample *downsample, struct amount_r
         sift(&amounts->rows, amounts->step = 2 * MAX(amounts->step, 1));
 }
 
-static void fit_events(struct downsample *downsample)
+static void fit_events(const struct downsample *downsample, struct event_rows *events)
 {
-    while (downsample->events.count > downsample->limit / SMALLER_BY) {
+    while (events->rows.count > downsample->limit / SMALLER_BY) {
         size_t kept = 0;
-        downsample->event_step_ns = 2 * MAX(downsample->event_step_ns, MICROSECOND);
-        array_each(event, &downsample->events)
-            if (time_range_meets_step(event->time, downsample->event_step_ns))
-                downsample->events.items[kept++] = *event;
-        downsample->events.count = kept;
+        events->step_ns = 2 * MAX(events->step_ns, MICROSECOND);
+        array_each(event, &events->rows)
+            if (time_range_meets_step(event->time, events->step_ns))
+                events->rows.items[kept++] = *event;
+        events->rows.count = kept;
     }
 }
 
@@ -85,7 +85,7 @@ static void add_amount(struct downsample *downsample, struct amount_rows *amount
 static void add_sample(void *context, const struct observation *seen)
 {
     struct downsample *downsample = context;
-    if (seen->growth_kib > 0 && !downsample->has_rough_amounts)
+    if (seen->growth_kib > 0 && downsample->scans_amounts)
         add_amount(downsample, &downsample->growth, seen, seen->growth_kib);
     array_extend_to(&downsample->threads, seen->thread);
     array_extend_to(&downsample->has_begun_task, seen->thread);
@@ -118,14 +118,15 @@ static void add_event(void *context, const struct event *event)
     struct downsample *downsample = context;
     struct dictionary *dictionary = &downsample->profile->dictionary;
     struct time_range time = {event->start_ns, event->end_ns};
-    if (!event_kind(event->kind)->is_on_the_page ||
-        !time_range_meets_step(time, downsample->event_step_ns))
+    const struct event_kind *kind = event_kind(event->kind);
+    struct event_rows *events = kind->is_of_a_stream ? &downsample->kernels : &downsample->events;
+    if (!kind->is_on_the_page || !time_range_meets_step(time, events->step_ns))
         return;
     struct downsample_event kept = {event->process, event->kind,
                                     dictionary_add_string(dictionary, event->name), 0, time};
     kept.details = dictionary_add_string(dictionary, event->details);
-    array_push(&downsample->events, kept);
-    fit_events(downsample);
+    array_push(&events->rows, kept);
+    fit_events(downsample, events);
 }
 
 // Each counts at the middle of its slice.
@@ -171,20 +172,20 @@ static int64_t choose_first_step(const struct profile *profile, size_t limit)
 }
 
 void downsample_init(struct downsample *downsample, struct profile *profile,
-                     struct time_range range, size_t limit)
+                     struct time_range range, size_t limit, bool wants_amounts)
 {
     profile_load_totals(profile);
     int64_t step_ns = choose_first_step(profile, limit);
     *downsample = (struct downsample){profile, limit, .step_ns = step_ns,
-                                      .has_rough_amounts = step_ns >= FINEST_SLICE_NS};
-    bool is_rough = downsample->has_rough_amounts;
-    if (is_rough)
+                                      .scans_amounts = wants_amounts && step_ns < FINEST_SLICE_NS};
+    bool scans_amounts = downsample->scans_amounts;
+    if (wants_amounts && !scans_amounts)
         add_rough_amounts(downsample, range);
     profile_scan(profile, &(struct scan){.resolution_ns = step_ns,
-                                         !is_rough,
+                                         scans_amounts,
                                          .context = downsample,
                                          add_sample,
-                                         is_rough ? NULL : add_gpu_sample,
+                                         scans_amounts ? add_gpu_sample : NULL,
                                          .event = add_event});
 }
 
@@ -195,17 +196,21 @@ void downsample_fini(struct downsample *downsample)
     array_fini(&downsample->threads);
     array_fini(&downsample->growth.rows);
     array_fini(&downsample->gpu.rows);
-    array_fini(&downsample->events);
+    array_fini(&downsample->events.rows);
+    array_fini(&downsample->kernels.rows);
     array_fini(&downsample->has_begun_task);
 }
 
 void downsample_shrink(struct downsample *downsample)
 {
     downsample->limit =
-        MIN(downsample->limit, MAX(downsample->row_count, SMALLER_BY * downsample->events.count)) /
+        MIN(downsample->limit,
+            MAX(downsample->row_count,
+                SMALLER_BY * MAX(downsample->events.rows.count, downsample->kernels.rows.count))) /
         2;
     fit_threads(downsample);
     fit_amount_rows(downsample, &downsample->growth);
     fit_amount_rows(downsample, &downsample->gpu);
-    fit_events(downsample);
+    fit_events(downsample, &downsample->events);
+    fit_events(downsample, &downsample->kernels);
 }

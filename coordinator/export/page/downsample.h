@@ -27,6 +27,11 @@ struct downsample_event {
     struct time_range time;
 };
 
+struct event_rows {
+    ARRAY(struct downsample_event) rows;
+    int64_t step_ns;
+};
+
 struct downsample {
     struct profile *profile;
     size_t limit; // of the rows of time
@@ -34,15 +39,14 @@ struct downsample {
     size_t row_count;
     int64_t step_ns;
     struct amount_rows growth, gpu; // in KiB and nanoseconds
-    bool has_rough_amounts;         // from rollups, without the names of their tasks
-    ARRAY(struct downsample_event) events;
-    int64_t event_step_ns;
-    ARRAY(bool) has_begun_task; // by thread, since its last row
+    bool scans_amounts;             // else they are from rollups, without the names of their tasks
+    struct event_rows events, kernels; // apart, since the second can be so many
+    ARRAY(bool) has_begun_task;        // by thread, since its last row
 };
 
 // `range` is the part of the selection that the run has.
 void downsample_init(struct downsample *downsample, struct profile *profile,
-                     struct time_range range, size_t limit);
+                     struct time_range range, size_t limit, bool wants_amounts);
 void downsample_fini(struct downsample *downsample);
 
 // Halves its size, roughly.

@@ -1,0 +1,84 @@
+// What there is to choose from: nodes and jobs, with when they were sampled, and deaths.
+#include "export/page/writer.h"
+#include "query/coverage.h"
+#include "query/deaths.h"
+#include "json/json.h"
+
+#define MAX_RANGES 100000 // of all nodes' coverage; past their share, a node's last ones are joined
+#define MAX_DEATHS 10000
+
+static cJSON *describe_nodes(struct profile *profile)
+{
+    struct coverage coverage;
+    coverage_init(&coverage, profile);
+    cJSON *nodes = cJSON_CreateArray();
+    for (size_t i = 0; i < coverage.count; i++) {
+        const struct node_coverage *covered = &coverage.nodes[i];
+        cJSON *node = json_add_object(nodes), *ranges = cJSON_AddArrayToObject(node, "covered");
+        cJSON_AddStringToObject(node, "name", profile->nodes.items[i].name);
+        size_t count = MIN(covered->ranges.count, MAX_RANGES / coverage.count + 1);
+        for (size_t j = 0; j < count; j++) {
+            const struct time_range *first = &covered->ranges.items[j],
+                                    *last = j + 1 < count ? first : array_last(&covered->ranges);
+            double ends[] = {seconds_from_ns(first->start_ns), seconds_from_ns(last->end_ns)};
+            cJSON_AddItemToArray(ranges, cJSON_CreateDoubleArray(ends, COUNT_OF(ends)));
+        }
+    }
+    coverage_fini(&coverage);
+    return nodes;
+}
+
+static cJSON *describe_jobs(struct profile *profile)
+{
+    const struct jobs *jobs = profile_load_jobs(profile);
+    struct {
+        struct time_range seen;
+        size_t processes;
+    } *sums = allocate(jobs->names.count, sizeof *sums);
+    profile_load_totals(profile);
+    array_each(process, &profile->processes) {
+        const struct job_member *member = profile_find_member(profile, process->row_id);
+        uint32_t job = member ? member->job : NO_JOB;
+        time_range_include(&sums[job].seen, process->seen);
+        sums[job].processes++;
+    }
+    cJSON *list = cJSON_CreateArray();
+    for (size_t job = 0; job < jobs->names.count; job++) {
+        if (!sums[job].seen.end_ns)
+            continue;
+        cJSON *object = json_add_object(list);
+        cJSON_AddStringToObject(object, "name", jobs->names.items[job].whole);
+        cJSON_AddNumberToObject(object, "from", seconds_from_ns(sums[job].seen.start_ns));
+        cJSON_AddNumberToObject(object, "to", seconds_from_ns(sums[job].seen.end_ns));
+        cJSON_AddNumberToObject(object, "processes", (double)sums[job].processes);
+    }
+    free(sums);
+    return list;
+}
+
+static cJSON *describe_deaths(const struct profile *profile)
+{
+    struct deaths deaths;
+    deaths_init(&deaths, profile);
+    cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; i < MIN(deaths.list.count, MAX_DEATHS); i++) {
+        const struct death *death = &deaths.list.items[i];
+        cJSON *object = json_add_object(list);
+        cJSON_AddStringToObject(object, "node", profile_find_node(profile, death->node)->name);
+        cJSON_AddNumberToObject(object, "pid", death->process.pid);
+        cJSON_AddNumberToObject(object, "seconds", seconds_from_ns(death->time_ns));
+        cJSON_AddStringToObject(object, "cause", cause_name(death->cause));
+        cJSON_AddBoolToObject(object, "alarming", death_is_alarming(death));
+        json_add_number_or_null(object, "code", death->code,
+                                death->cause != WIRE__CAUSE__UNKNOWN_CAUSE);
+    }
+    deaths_fini(&deaths);
+    return list;
+}
+
+void write_catalog(struct writer *writer)
+{
+    writer_add_json(writer, "nodes", describe_nodes(writer->profile));
+    writer_add_json(writer, "jobs", describe_jobs(writer->profile));
+    writer_add_json(writer, "deaths", describe_deaths(writer->profile));
+}

@@ -419,7 +419,7 @@ void segment_find_runs(struct segment *segment, struct task_runs *runs)
             struct task_run next = piece_from(&span, array_last(&thread->spans));
             if (task_run_continues(&piece, &next, runs->period_ns)) {
                 task_run_extend(&piece, &next);
-            } else if (next.on_stack_ns) {
+            } else if (next.on_stack_ns || next.begins_task) { // a run can begin with mere growth
                 end_piece(segment, piece, runs);
                 piece = next;
             }

@@ -2,6 +2,7 @@
 
 #include "codec/decoder.h"
 #include "codec/encoder.h"
+#include "store/segment.h"
 
 #define PERIOD (10 * MILLISECOND)
 
@@ -166,6 +167,41 @@ TEST(a_draft_takes_its_stack_from_the_amendment_even_in_the_next_batch)
     finish(&reading, batches);
 }
 
+TEST(growth_in_the_first_tick_of_a_task_does_not_join_it_to_the_one_before)
+{
+    struct encoder encoder;
+    encoder_init(&encoder, HOUR, PERIOD);
+    uint32_t thread = add_thread(&encoder, 7);
+    struct sample working = running(&encoder, "work"), allocating = running(&encoder, "allocate");
+    working.task = allocating.task = dictionary_add_string(&encoder.dictionary, "task");
+    working.task_source = allocating.task_source = TASK_SOURCE_RAY;
+    encoder_set(&encoder, thread, working);
+    encoder_advance(&encoder, 5);
+    encoder_set(&encoder, thread, running(&encoder, "between"));
+    encoder_set(&encoder, thread, working);
+    encoder_add_unseen_growth(&encoder, thread, MIB, allocating);
+    encoder_advance(&encoder, 3);
+    struct segment segment = {.row = {.start_ns = HOUR, HOUR + 8 * PERIOD, PERIOD}};
+    array_push(&segment.batches, (struct buffer){0});
+    encoder_flush(&encoder, segment.batches.items);
+    encoder_fini(&encoder);
+
+    struct dictionary dictionary;
+    struct code_sites sites;
+    dictionary_init(&dictionary);
+    code_sites_init(&sites, &dictionary, rulebook_of_frameworks());
+    struct task_runs runs = {&dictionary, .period_ns = PERIOD};
+    segment_decode(&segment, &sites);
+    segment_find_runs(&segment, &runs);
+    assert_int_equal(runs.list.count, 2);
+    assert_int_equal(runs.list.items[1].on_stack_ns, 3 * PERIOD);
+    assert_int_equal(runs.list.items[1].memory.added_kib, KIB);
+    task_runs_fini(&runs);
+    segment_fini(&segment);
+    code_sites_fini(&sites);
+    dictionary_fini(&dictionary);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +209,7 @@ int main(void)
         cmocka_unit_test(a_sample_lasts_across_batches_until_it_changes),
         cmocka_unit_test(a_batch_is_refused_without_the_one_before_or_twice),
         cmocka_unit_test(threads_that_did_not_change_cost_nothing),
+        cmocka_unit_test(growth_in_the_first_tick_of_a_task_does_not_join_it_to_the_one_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t hash_mix(uint64_t hash, uint64_t value)
+static uint64_t stir(uint64_t hash, uint64_t value)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     hash = ((hash + golden_ratio) ^ value) * golden_ratio;
@@ -16,14 +16,20 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     const uint8_t *next = bytes;
     uint64_t word;
-    hash = hash_mix(hash, size);
+    hash = stir(hash, size);
     for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
         memcpy(&word, next, sizeof word);
-        hash = hash_mix(hash, word);
+        hash = stir(hash, word);
     }
     for (word = 0; size; size--)
         word = word << 8 | *next++;
-    return hash_mix(hash, word);
+    return stir(hash, word);
+}
+
+// Both may be small, such as a node and a pid, and then one stir would give many pairs one hash.
+uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    return stir(stir(0, hash), value);
 }
 
 static size_t home_of(const struct map *map, uint64_t key)

@@ -43,7 +43,7 @@ test_portable_build() {
     [[ -d build-portable ]] || return 0
     say "the link and uploads, on the portable build's nng 1.11 and libcurl 8"
     TEST_BIN=$root/build-portable/bin run_pytest tests/cluster/test_{link,security,faults}.py \
-        tests/deploy/test_upload.py tests/reading/test_page.py::test_view_answers_only_its_own_address
+        tests/deploy/test_upload.py tests/reading/test_page_server.py::test_view_answers_only_its_own_address
 }
 
 # test_area AREA [PYTEST OPTION...]
@@ -59,7 +59,10 @@ test_area() {
         install_every_python
         options=(--dist worksteal) # they share no costly fixture
         ;;
-    reading) install_go ;;
+    reading)
+        install_go
+        install_packages firefox-esr
+        ;;
     frameworks)
         install_every_python
         install_packages munge slurmctld slurmd slurm-client

@@ -81,6 +81,8 @@ bool profile_selects_process(const struct profile *profile, const struct node_ro
 bool profile_selects_task(const struct profile *profile, const char *name, const char *group)
 {
     const char *pattern = profile->selection.task;
+    if (pattern && profile->selection.is_task_a_group)
+        return text_matches(pattern, group);
     return !pattern || (*name && (text_matches(pattern, name) || text_matches(pattern, group)));
 }
 

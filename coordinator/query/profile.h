@@ -23,6 +23,7 @@ struct selection {
     text_list labels;      // of processes: KEY=PATTERN, all of which must match
     text_list conditions;  // the same, on the labels of query/labels.h
     const char *task;      // a shell pattern for its name or group, or null
+    bool is_task_a_group;  // only, which rollups can answer
     text_list jobs, ranks; // shell patterns
     int64_t from_ns, to_ns;
     struct moment from, to; // these narrow that range, once the run is known

@@ -38,7 +38,8 @@ void selector_init(struct selector *selector, struct profile *profile, struct fi
         return;
     selector->fields |= only || picks_processes(selection) ? FIELD(PROCESS_ROW) : 0;
     selector->fields |= filter.states != ALL_STATES ? FIELD(STATE) : 0;
-    selector->fields |= selection->task ? FIELD(NAME) | FIELD(TASK_GROUP) : 0;
+    if (selection->task)
+        selector->fields |= FIELD(TASK_GROUP) | (selection->is_task_a_group ? 0 : FIELD(NAME));
     array_each(text, &selection->conditions) {
         struct condition condition = {0};
         if (label_parse_condition(*text, &condition.label, &condition.wanted, &(struct error){0})) {
@@ -111,7 +112,7 @@ static bool passes(struct selector *selector, const struct facts *facts, enum fi
     if (field == FIELD_STATE)
         return selector->filter.states & STATE_BIT(FACT(facts, STATE, row));
     return profile_selects_task(
-        profile, facts->texts.items[FACT(facts, NAME, row)],
+        profile, field == FIELD_NAME ? facts->texts.items[FACT(facts, NAME, row)] : "",
         dictionary_string(&profile->dictionary, FACT(facts, TASK_GROUP, row)));
 }
 
@@ -159,7 +160,7 @@ void selector_prune(struct selector *selector, const struct facts *facts)
     if (tested & FIELD(STATE))
         prune_by(selector, facts, FIELD_STATE);
     if (tested & FIELD(TASK_GROUP))
-        prune_by(selector, facts, FIELD_NAME);
+        prune_by(selector, facts, tested & FIELD(NAME) ? FIELD_NAME : FIELD_TASK_GROUP);
     array_each(condition, &selector->conditions)
         if (!(label_fields(condition->label) & ~tested) && facts->kind != FACTS_GAUGES)
             prune_by_condition(selector, facts, condition);

@@ -76,9 +76,10 @@ static bool take(struct question *question, const char *key, const char *value)
                       : text_equal(key, "rank")  ? &selection->ranks
                       : text_equal(key, "label") ? &selection->labels
                                                  : NULL;
+    selection->is_task_a_group |= text_equal(key, "group");
     if (list)
         array_push(list, as_pattern(question, value));
-    else if (text_equal(key, "task"))
+    else if (text_equal(key, "task") || text_equal(key, "group"))
         selection->task = as_pattern(question, value);
     else if (text_equal(key, "file"))
         question->file = value;

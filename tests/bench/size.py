@@ -1,8 +1,9 @@
 """Readers and ingest on generated runs, beside the release that wrote format 1.
 
-usage: tests/bench/run.sh size [reading | growth | ingest]...
+usage: tests/bench/run.sh size [reading | page | growth | ingest]...
 
-  reading  each command on ten minutes of 100 nodes, and the served page
+  reading  each command on ten minutes of 100 nodes
+  page     the served page of that run
   growth   ten minutes of 20 nodes, against a run ten times as long
   ingest   both releases' coordinators at once, each with a swarm of 100 agents
 """
@@ -16,7 +17,7 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
-from support.browser import chromium, serve
+from support.browser import chromium, serve, settle
 from support.processes import Lab, cpu_seconds
 from support.runs import Run
 from support.tools import BIN
@@ -77,15 +78,40 @@ def generate(build, run, nodes, seconds):
     return printed
 
 
+SELECT = """async (view) => {
+  const total = () => document.querySelector("#total").dataset.amount;
+  const [start, before] = [performance.now(), total()];
+  location.hash = view;
+  while (total() === before) await new Promise((resume) => setTimeout(resume));
+  return (performance.now() - start) / 1000;
+}"""
+SELECTIONS = {
+    "60 s": "from=100.3&to=160.9",
+    "1 s": "from=300.3&to=301.4",
+    "a node": "node=node042",
+    "a process": "process=node042:101",
+    "a group of tasks, over 200 s": "task=transform&from=200.7&to=400.1",
+}
+
+
 def view(lab, run):
+    """Its targets are times that a person waits."""
     with chromium() as browser:
-        page = browser.new_page()
+        page, url = browser.new_page(), serve(lab, Run(run))
         start = time.monotonic()
-        page.goto(serve(lab, Run(run)))
-        page.wait_for_selector(".flame button")
-        first = time.monotonic() - start
-        page.get_by_text("Reading more").wait_for(state="detached", timeout=600_000)
-        print(f"view: first paint {first:.1f} s, the whole run {time.monotonic() - start:.1f} s")
+        page.goto(url)
+        settle(page)
+        judge("view: seconds until complete", time.monotonic() - start, 2)
+        for title, selection in SELECTIONS.items():
+            start = time.monotonic()
+            judge(f"view: seconds to sum {title}", page.evaluate(SELECT, selection), 0.2)
+            settle(page)
+            print(f"  all its pictures: {time.monotonic() - start:.2f} s")
+
+
+def page(lab):
+    generate(OURS, lab.folder / "ours", 100, SECONDS)
+    view(lab, lab.folder / "ours")
 
 
 def reading(lab):
@@ -102,7 +128,6 @@ def reading(lab):
         )
         if title in SUMS:
             judge(title, new.seconds / old.seconds, 1 / 20)
-    view(lab, ours)
 
 
 def growth(lab):
@@ -138,7 +163,7 @@ def ingest(lab):
     judge("ingest", new / old, 1.25)
 
 
-for name in sys.argv[1:] or ["reading", "growth", "ingest"]:
+for name in sys.argv[1:] or ["reading", "page", "growth", "ingest"]:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Lab(folder) as laboratory:
-        {"reading": reading, "growth": growth, "ingest": ingest}[name](laboratory)
+        {"reading": reading, "page": page, "growth": growth, "ingest": ingest}[name](laboratory)
 sys.exit("\n".join(f"missed: {miss}" for miss in misses) or None)

@@ -104,7 +104,7 @@ def test_the_page_s_data_has_the_report_s_figures(run):
         for name, count, median, longest, *_ in table(data["groups"], 6)
     }
     groups, durations = table(data["tasks"], 2), defaultdict(list)
-    for _, task, _, microseconds, *_ in table(data["runs"], 6):
+    for _, task, _, microseconds, *_ in table(data["runs"], 8):
         durations[data["strings"][groups[task][1]]].append(microseconds / 1e6)
     assert expected == figures(durations)
 

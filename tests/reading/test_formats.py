@@ -16,7 +16,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.browser import chromium
 from support.needs import need
 from support.processes import Lab
 from support.runs import Run, generate, profctl, record
@@ -26,12 +25,6 @@ FIXTURE = FIXTURES / "format-1"
 FORMATS = ["perfetto", "chrome", "speedscope", "flamegraph", "raw", "pprof", "tasks-csv", "html"]
 MARKUP = '</script><img src=x onerror="window.pwned=1">'
 approx = pytest.approx
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module", params=["awkward", "empty"])
@@ -178,7 +171,7 @@ def test_the_page_holds_the_same_time_and_keeps_names_as_text(run, browser):
         assert page.locator(".flame button").count() > 1025
         assert MARKUP in page.inner_text(".flame")
         page.get_by_role("tab", name="Source").click()
-        assert MARKUP in page.inner_text(".source")
+        assert MARKUP in page.inner_text("#panel .source")
     assert not errors and not page.locator("img").count()
 
 

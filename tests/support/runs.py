@@ -130,3 +130,10 @@ def generate(folder, nodes, seconds, rate):
     words = map(str, [folder, nodes, seconds, rate])
     subprocess.run([BIN.parent / "tests/generate", *words], check=True, stdout=subprocess.DEVNULL)
     return Run(folder)
+
+
+def generate_training(folder, nodes, seconds, slow_rank, other_nodes=0):
+    """A run of the made-up job of tests/bench/generate_training.c."""
+    words = map(str, [folder, nodes, seconds, slow_rank, other_nodes])
+    subprocess.run([BIN.parent / "tests/generate_training", *words], check=True)
+    return Run(folder)

@@ -48,6 +48,18 @@ TEST(a_map_agrees_with_an_array_through_puts_and_removes)
     map_fini(&map);
 }
 
+TEST(pairs_of_small_numbers_have_different_hashes)
+{
+    struct map seen = {0};
+    for (uint64_t node = 0; node < 300; node++) {
+        for (uint64_t pid = 0; pid < 300; pid++) {
+            assert_int_equal(map_get(&seen, hash_mix(node, pid)), 0);
+            map_put(&seen, hash_mix(node, pid), 1);
+        }
+    }
+    map_fini(&seen);
+}
+
 TEST(interned_keys_are_numbered_by_first_appearance)
 {
     struct intern intern = {0};
@@ -78,6 +90,7 @@ int main(void)
         cmocka_unit_test(durations_read_as_people_type_them),
         cmocka_unit_test(what_is_no_duration_is_refused),
         cmocka_unit_test(a_map_agrees_with_an_array_through_puts_and_removes),
+        cmocka_unit_test(pairs_of_small_numbers_have_different_hashes),
         cmocka_unit_test(interned_keys_are_numbered_by_first_appearance),
         cmocka_unit_test(invalid_utf8_and_terminal_controls_are_made_harmless),
     };

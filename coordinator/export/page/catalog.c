@@ -76,8 +76,21 @@ static cJSON *describe_deaths(const struct profile *profile)
     return list;
 }
 
+// Steps are events, which are costly to look for. A job that has them nearly always has phases.
+static bool has_phases(struct profile *profile)
+{
+    struct aggregate sums;
+    bool has = profile->has_traces;
+    query_run(profile, &(struct query){FACTS_SAMPLES, .by = {BY_SITE}, FIELD(WALL_NS)}, &sums);
+    for (size_t row = 0; row < sums.count; row++)
+        has |= code_sites_get(&profile->sites, *aggregate_key(&sums, row)).phase != PHASE_OTHER;
+    aggregate_fini(&sums);
+    return has;
+}
+
 void write_catalog(struct writer *writer)
 {
+    writer_add_json(writer, "hasPhases", cJSON_CreateBool(has_phases(writer->profile)));
     writer_add_json(writer, "nodes", describe_nodes(writer->profile));
     writer_add_json(writer, "jobs", describe_jobs(writer->profile));
     writer_add_json(writer, "deaths", describe_deaths(writer->profile));

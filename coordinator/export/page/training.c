@@ -12,7 +12,7 @@
 #define MAX_CELLS 120000
 #define MIN_COLUMNS 30
 #define SLICES_IN_A_COLUMN 16
-#define MAX_CELLS_READ 100000
+#define MAX_CELLS_READ 500000
 
 struct column {
     const struct step *first, *last;

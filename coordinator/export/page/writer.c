@@ -129,7 +129,7 @@ static void write_stacks(struct writer *writer)
     for (uint32_t i = 1; i < intern_count(&used->stacks); i++) {
         struct stack_class class = stack_classes_find(&classes, i);
         ADD_NUMBERS(writer, i - dictionary_stack(used, i).parent, dictionary_stack(used, i).frame,
-                    (class.own == i) | (class.origin == ORIGIN_PLUMBING) << 1, i - class.plain);
+                    class.origin == ORIGIN_PLUMBING, i - class.own, i - class.plain);
     }
     writer_close_list(writer);
     stack_classes_fini(&classes);

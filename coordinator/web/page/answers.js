@@ -52,7 +52,8 @@ function queryOf(parts, { from, to, job, rank, label, node, process = "", task, 
     label,
     node: host,
     pid,
-    task: key || task,
+    task: key,
+    group: !key && task,
   };
   const pairs = [
     ...parts.split(" ").map((part) => ["part", part]),

@@ -73,7 +73,7 @@ function makeRunFlame(title, run) {
     ),
     sums &&
       (stacks.size
-        ? makePlainFlame(sums.model, stacks, METRICS.wall)
+        ? makePlainFlame(sums.model, stacks, METRICS.wall, true)
         : makeRemark("It has no samples.")),
   );
 }

@@ -26,14 +26,14 @@ function arrange(frames) {
   return view.inverted ? frames.slice(0, end) : frames.slice(0, end).reverse();
 }
 
-/** @type {(model: Model, stacks: Iterable<[number, number[]]>) => Box} */
-export function growTree(model, stacks) {
+/** @type {(model: Model, stacks: Iterable<[number, number[]]>, hidesPlumbing?: boolean) => Box} */
+export function growTree(model, stacks, hidesPlumbing) {
   /** @type {(frame: Frame) => Box} */
   const makeBox = (frame) => ({ frame, amounts: [], children: new Map() });
   const root = makeBox({ name: "all", file: "", line: 0, isLibrary: true, id: "" });
   for (const [stack, amounts] of stacks) {
     let box = root;
-    for (const frame of [undefined, ...arrange(model.framesOf(stack))]) {
+    for (const frame of [undefined, ...arrange(model.framesOf(stack, hidesPlumbing))]) {
       if (frame) box = entryOf(box.children, frame.id, () => makeBox(frame));
       amounts.forEach((amount, index) => (box.amounts[index] = (box.amounts[index] ?? 0) + amount));
     }
@@ -102,11 +102,12 @@ export function makeFlame(root, describe) {
   return make("div", { class: "scroller" }, graph);
 }
 
-/** @type {(model: Model, sums: Map<number, number>, metric: Metric) => HTMLElement} */
-export function makePlainFlame(model, sums, { format }) {
+/** @type {(model: Model, sums: Map<number, number>, metric: Metric, hidesPlumbing?: boolean) => HTMLElement} */
+export function makePlainFlame(model, sums, { format }, hidesPlumbing) {
   const root = growTree(
     model,
     [...sums].map(([stack, amount]) => [stack, [amount]]),
+    hidesPlumbing,
   );
   return makeFlame(root, ({ amounts: [amount = 0] }) => ({
     tip: `${format(amount)}, ${formatShare(amount, root.amounts[0])}`,

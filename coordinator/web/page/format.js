@@ -62,3 +62,6 @@ export function shorten(name, room = 56) {
 /** @param {string} text */
 export const hashOf = (text) =>
   [...text].reduce((hash, c) => (hash * 31 + c.charCodeAt(0)) % 9973, 7);
+
+/** With numbers in their order. */
+export const compareNames = new Intl.Collator("en", { numeric: true }).compare;

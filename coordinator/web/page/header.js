@@ -3,6 +3,7 @@ import { hasTwoRuns, isServed, source } from "./answers.js";
 import { formatTime } from "./charts.js";
 import { find, make, makeButton, makeLink, makeSelect, makeToggle, patch } from "./dom.js";
 import {
+  compareNames,
   formatClock,
   formatCount,
   formatDate,
@@ -74,7 +75,7 @@ function makeChips(run) {
 /** @type {(name: "job" | "rank" | "label", values: string[]) => HTMLElement | false} */
 function makeFilterSelect(name, values) {
   const distinct = [...new Set([...values, view[name]])].filter(Boolean).slice(-MAX_OPTIONS);
-  if (name !== "job") distinct.sort(new Intl.Collator("en", { numeric: true }).compare);
+  if (name !== "job") distinct.sort(compareNames);
   const options = [
     ["", `Any ${name}`],
     ...distinct.map((value) => [value, shorten(name === "rank" ? `rank ${value}` : value)]),
@@ -128,7 +129,9 @@ export function drawHeader(run, catalog) {
   const processes = (catalog?.processes ?? []).filter((process) =>
     selectsProcess(process, { job: view.job }),
   );
-  document.title = `${run.path.split("/").at(-1)} · ${run.host} · ${formatDate(run.epoch_seconds)}`;
+  document.title = [run.path.split("/").at(-1), run.host, formatDate(run.epoch_seconds)]
+    .filter(Boolean)
+    .join(" · ");
   patch(find("#run"), [`${document.title} · ${+run.rate.toFixed(1)} Hz`]);
   patch(find("#filters"), [
     hasTwoRuns &&

@@ -1,6 +1,6 @@
 // Ranks by steps. A cell is as dark as the time for which that rank did not wait for the others,
 // which is what differs between ranks that all end a step together.
-import { make, mostOf, penOf } from "./dom.js";
+import { make, mostOf, penOf, sumOf } from "./dom.js";
 import { formatSeconds } from "./format.js";
 /** @import {Rank, StepColumn, StepRow} from "./model.js" */
 /** @import {Point} from "./tips.js" */
@@ -35,6 +35,9 @@ export function makeHeatMap(columns, rows, open) {
     .map((_, x) => mostOf(cells, (band) => band[x].seconds))
     .sort((a, b) => a - b);
   const darkest = peaks[Math.floor(0.95 * (peaks.length - 1))] || 1;
+  const work = rows.map(({ shares }) => sumOf(shares, (share) => Math.max(share, 0)));
+  const busiest = work.indexOf(mostOf(work, (each) => each));
+  const standsOut = work[busiest] > (1.25 * sumOf(work, (each) => each)) / rows.length;
   let width = 1;
   /** @param {Point} point */
   const cellAt = ({ x, y }) =>
@@ -46,14 +49,19 @@ export function makeHeatMap(columns, rows, open) {
     const gap = +(height > 8);
     width = (canvas.clientWidth - LABEL_WIDTH) / columns.length;
     pen.fillStyle = style.getPropertyValue("--quiet");
-    for (let band = 0; band < bands; band += Math.ceil(18 / height))
+    /** @type {(row: number) => void} */
+    const label = (row) =>
       pen.fillText(
-        nameRank(rows[band * together].rank),
+        nameRank(rows[row].rank),
         0,
-        band * height + Math.max(height / 2, 6),
+        Math.max((Math.floor(row / together) + 0.5) * height, 6),
         LABEL_WIDTH - 4,
       );
+    for (let band = 0; band < bands; band += Math.ceil(18 / height))
+      if (!standsOut || Math.abs(band - Math.floor(busiest / together)) * height >= 12)
+        label(band * together);
     pen.fillStyle = style.getPropertyValue("--death");
+    if (standsOut) label(busiest);
     cells.forEach((band, y) =>
       band.forEach(({ seconds }, x) => {
         const [left, right] = [x, x + 1].map((each) => Math.round(LABEL_WIDTH + each * width));

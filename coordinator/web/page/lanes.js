@@ -1,6 +1,7 @@
 // Which rows the timeline has: nodes, their processes, and whatever of those is unfolded.
 import { ask } from "./answers.js";
 import { entryOf } from "./dom.js";
+import { compareNames } from "./format.js";
 import { GPU_COPY, KERNEL, SPAN, STEP, TRANSFER } from "./model.js";
 import { change, selectsProcess, view, viewFilter } from "./view.js";
 /** @import {Happening, Model, NodeFacts, Process, Series, Thread} from "./model.js" */
@@ -172,20 +173,22 @@ export function listLanes(nodes) {
   const cpus = new Map();
   for (const series of model.series)
     if (series.name === "cpu" && !series.process) entryOf(cpus, series.node, () => series);
-  return nodes.flatMap((node) => {
-    const [id, isOpen] = [node.name, open.includes(node.name)];
-    if (!names.has(id)) return [];
-    /** @type {Lane} */
-    const lane = {
-      kind: "node",
-      label: id,
-      height: 26,
-      model,
-      id,
-      isOpen,
-      node,
-      series: cpus.get(id),
-    };
-    return [lane, ...(isOpen && detail ? lanesWithin(detail, id) : [])];
-  });
+  return [...nodes]
+    .sort((a, b) => compareNames(a.name, b.name))
+    .flatMap((node) => {
+      const [id, isOpen] = [node.name, open.includes(node.name)];
+      if (!names.has(id)) return [];
+      /** @type {Lane} */
+      const lane = {
+        kind: "node",
+        label: id,
+        height: 26,
+        model,
+        id,
+        isOpen,
+        node,
+        series: cpus.get(id),
+      };
+      return [lane, ...(isOpen && detail ? lanesWithin(detail, id) : [])];
+    });
 }

@@ -10,10 +10,11 @@ import { entryOf } from "./dom.js";
  * @property {RunFacts} run
  * @property {string[]} strings
  * @property {number[]} frames function, file, line (-1 if native)
- * @property {number[]} stacks from row 1: rows back to the parent, frame, flags, rows back to the frame that has its time when plumbing is hidden
+ * @property {number[]} stacks from row 1: rows back to the parent, frame, whether that is plumbing, rows back to the job's own, and to the last before plumbing
  * @property {number[]} tasks key, group
  * @property {number[]} processes node, pid, role, title, labels, job, rank
  * @property {number[]} threads process, tid, name
+ * @property {boolean} [hasPhases] of training steps
  * @property {NodeFacts[]} [nodes]
  * @property {Job[]} [jobs]
  * @property {Death[]} [deaths]
@@ -79,7 +80,6 @@ export const [SPAN, TRANSFER, STEP, KERNEL, GPU_COPY] = [0, 2, 7, 12, 13];
 export const PHASES = "other optimizer forward backward data collective checkpoint compile".split(
   " ",
 );
-const [IS_OWN, IS_PLUMBING] = [1, 2];
 const [STATE_BITS, BEGINS_TASK, OWNS_TASK, WAITS_FOR_RANKS, PHASE_SHIFT] = [15, 16, 32, 64, 7];
 
 /** @param {number} state */
@@ -136,11 +136,16 @@ export class Model {
       id: `${strings[name]}\n${strings[file]}`,
       isLibrary: true,
     }));
-    readTable(
-      data.stacks,
-      4,
-      ([, frame, flags]) => (this.frames[frame].isLibrary &&= !(flags & IS_OWN)),
+    this.stacks = readTable([0, 0, 0, 0, 0, ...data.stacks], 5, (row) => row).map(
+      ([back, frame, isPlumbing, own, plain], row) => ({
+        parent: row - back,
+        frame: this.frames[frame],
+        isPlumbing,
+        own: row - own,
+        plain: row - plain,
+      }),
     );
+    this.stacks.forEach(({ frame, own }, row) => row && (frame.isLibrary &&= own !== row));
     this.processes = readTable(data.processes, 7, (row) => readProcess(strings, row));
     /** @type {Thread[]} */
     this.threads = readTable(data.threads, 3, ([process, tid, name]) => ({
@@ -322,25 +327,22 @@ export class Model {
 
   /** Leaf first. @type {(stack: number, hidesPlumbing?: boolean) => Frame[]} */
   framesOf(stack, hidesPlumbing = false) {
-    const { stacks } = this.data;
+    const { stacks } = this;
     const frames = [];
-    if (hidesPlumbing && stack) stack -= stacks[4 * stack - 1];
-    for (; stack; stack -= stacks[4 * stack - 4])
-      if (!(hidesPlumbing && stacks[4 * stack - 2] & IS_PLUMBING))
-        frames.push(this.frames[stacks[4 * stack - 3]]);
+    for (let row = hidesPlumbing ? stacks[stack].plain : stack; row; row = stacks[row].parent)
+      if (!(hidesPlumbing && stacks[row].isPlumbing)) frames.push(stacks[row].frame);
     return frames;
   }
 
   /** The innermost of the job's own frames, if it has any. @param {number} stack */
   ownFrameOf(stack) {
-    const { stacks } = this.data;
-    while (stack && !(stacks[4 * stack - 2] & IS_OWN)) stack -= stacks[4 * stack - 4];
-    return stack ? this.frames[stacks[4 * stack - 3]] : undefined;
+    const { own } = this.stacks[stack];
+    return own ? this.stacks[own].frame : undefined;
   }
 
   /** It has the frame of a pool, a framework or an import, and none of the job's own. @param {number} stack */
   isPlumbing(stack) {
-    return !!stack && !!this.data.stacks[4 * stack - 1] && !this.ownFrameOf(stack);
+    return !this.stacks[stack].own && this.stacks[stack].plain !== stack;
   }
 
   /** The index of a series' value. @param {number} time */

@@ -2,7 +2,7 @@
 import { METRICS, askSums, sumByStack } from "./cells.js";
 import { makeBars, makeMix, onePart } from "./charts.js";
 import { entryOf, find, make, patch, sumOf } from "./dom.js";
-import { formatSeconds, shortPath, shorten } from "./format.js";
+import { formatCount, formatSeconds, shortPath, shorten } from "./format.js";
 import { STATES } from "./model.js";
 import { askTasks, listGroups } from "./task_figures.js";
 import { change, rangeOf, reveal, view, viewFilter } from "./view.js";
@@ -93,7 +93,7 @@ export function drawOverview(catalog) {
   const groups = listGroups(sums.cells, askTasks("tasks", viewFilter()));
   const bars = groups.slice(0, TOP).map(({ name, count, longest, total }) => ({
     label: shorten(name, 40),
-    note: count > 1 ? `${count} runs, longest ${formatSeconds(longest)}` : "",
+    note: count > 1 ? `${formatCount(count)} runs, longest ${formatSeconds(longest)}` : "",
     text: formatSeconds(total),
     parts: onePart(total),
     act: () => change({ task: name, key: "", slow: "", focus: "" }),

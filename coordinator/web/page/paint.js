@@ -120,7 +120,8 @@ export class Painter {
         task && period < 40
           ? ""
           : (model.framesOf(sample.stack).find((frame) => frame.file)?.name ?? "");
-      const label = leaf || sample.task.key;
+      const label =
+        leaf || sample.task.key.replace(/^\('(.*?)(?:-[0-9a-f]{16,})?', (.*)\)$/, "$2: $1"); // Dask's index first
       const last = blocks.at(-1);
       const isNew =
         task &&

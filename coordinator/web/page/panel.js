@@ -1,5 +1,5 @@
 // The tabs of details.
-import { hasTwoRuns, isServed } from "./answers.js";
+import { hasTwoRuns } from "./answers.js";
 import { drawComparison } from "./compare.js";
 import { find, makeButton, patch } from "./dom.js";
 import { drawFlame } from "./flame.js";
@@ -32,7 +32,7 @@ export const opensOnComparison = (catalog) => hasTwoRuns || !!catalog?.data.comp
 export function drawPanel(catalog) {
   const chosen = view.tab || (opensOnComparison(catalog) ? "compare" : "flame");
   const tab = TABS.find(({ id }) => id === chosen) ?? TABS[0];
-  const mayTrain = isServed || !!catalog?.data.training;
+  const mayTrain = catalog?.data.hasPhases || catalog?.data.training;
   const tabs = TABS.filter(({ id }) => id !== "training" || mayTrain || id === tab.id).map(
     ({ id, label }) =>
       makeButton(

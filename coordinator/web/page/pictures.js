@@ -140,7 +140,7 @@ function linesAround({ file, line }, scope) {
   );
 }
 
-/** By state; or for a slowing or waiting function, that against the rest. @type {Picture} */
+/** By state; or for a finding about one function, that against the rest. @type {Picture} */
 function threadsAtWork({ kind, function: name }, scope) {
   const model = ask("activity", "activity", scope);
   if (!model) return undefined;
@@ -201,7 +201,10 @@ const PICTURES = [
   ["data-wait communication step-overhead training", [ranksSideBySide]],
   ["stall slowdown recompile", [stepsOverTime]],
   ["small-tasks", [taskDurations, threadsAtWork]],
-  ["hotspot row-wise repeated-set-up serialization event-loop gc", [linesAround, threadsAtWork]],
+  [
+    "hotspot row-wise repeated-set-up serialization event-loop gc slowing",
+    [linesAround, threadsAtWork],
+  ],
 ];
 
 /** @type {Picture} */

@@ -10,7 +10,7 @@ import { asRange, reveal, view } from "./view.js";
 
 /** @typedef {{start: number, end: number, label: string, tip: string, style: string}} Stretch */
 
-const MAX_STEP_RANKS = 16;
+const MAX_STEP_RANKS = 8;
 const MAX_KERNELS_DRAWN = 400; // of a rank: the longest
 
 /** @param {string[]} phases */

@@ -1,5 +1,6 @@
 // A table that sorts by the heading that is clicked.
 import { make, makeButton, makeRemark } from "./dom.js";
+import { compareNames } from "./format.js";
 import { change, view } from "./view.js";
 /** @import {Child} from "./dom.js" */
 
@@ -9,7 +10,6 @@ import { change, view } from "./view.js";
  */
 
 const MAX_TABLE_ROWS = 300;
-const collator = new Intl.Collator("en", { numeric: true });
 
 /** @type {<Row>(heading: string, value: (row: Row) => number, format: (value: number) => string) => Field<Row>} */
 export const numberField = (heading, value, format) => ({
@@ -19,7 +19,7 @@ export const numberField = (heading, value, format) => ({
 });
 
 /** @type {(a: number | string, b: number | string) => number} */
-const compareValues = (a, b) => (typeof a === "string" ? collator.compare(a, `${b}`) : a - +b);
+const compareValues = (a, b) => (typeof a === "string" ? compareNames(a, `${b}`) : a - +b);
 
 /**
  * It is sorted by the heading `usual` until another is clicked; with "+" before it, rising.

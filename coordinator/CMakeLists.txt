@@ -8,6 +8,7 @@ add_subdirectory(export)
 add_subdirectory(push)
 add_subdirectory(service)
 add_subdirectory(web)
+add_subdirectory(mcp)
 add_subdirectory(ctl)
 
 add_executable(profcoord main.c)

@@ -6,6 +6,7 @@ int command_dump(char **argv);
 int command_export(char **argv);
 int command_flush(char **argv);
 int command_heap(char **argv);
+int command_mcp(char **argv);
 int command_merge(char **argv);
 int command_pause(char **argv);
 int command_record(char **argv);

@@ -23,6 +23,7 @@ static const struct {
     {"steps", command_steps, "show each rank's training steps, and explain the slowest"},
     {"diff", command_diff, "compare two runs, or two parts of one"},
     {"view", command_view, "explore a run in the browser"},
+    {"mcp", command_mcp, "let a coding assistant investigate a run, over MCP"},
     {"export", command_export, "write a run in another tool's format"},
     {"rows", command_rows, "write a run's samples, tasks or counters as JSON lines"},
     {"merge", command_merge, "make one run of several, or of PyTorch's traces"},

@@ -66,3 +66,8 @@ size_t catalog_read_source_text(const struct profile *profile, int64_t text, str
 {
     return recording_read_source_text(profile->recording, text, plain);
 }
+
+int64_t catalog_next_leaf(const struct profile *profile, int64_t after, struct time_range *time)
+{
+    return recording_next_leaf(profile->recording, after, time);
+}

@@ -27,6 +27,9 @@ bool catalog_is_alive(const struct profile *profile, uint32_t process);
 int64_t catalog_count_passed_over(const struct profile *profile, const struct node_row *node);
 int64_t catalog_count_elsewhere(const struct profile *profile, const struct node_row *node);
 int64_t catalog_count_dashboard_tasks(const struct profile *profile);
+// Every sample is in just one leaf window, and those close in the order of their ids. This gives
+// the first after that id, or 0.
+int64_t catalog_next_leaf(const struct profile *profile, int64_t after, struct time_range *time);
 
 // The user's own files come before those of libraries.
 void catalog_read_sources(const struct profile *profile,

@@ -194,6 +194,7 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
     profile->reader = NEW(struct store_reader);
     store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
                       &profile->dictionary);
+    profile->reader->only_window = selection.only_window;
     if (!recording_check(recording, error))
         return false;
     array_each(pattern, &selection.nodes) {

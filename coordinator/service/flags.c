@@ -1,5 +1,6 @@
 #include "service/flags.h"
 
+#include "push/otlp_push.h"
 #include "push/upload.h"
 
 #include <math.h>
@@ -75,6 +76,8 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
     if (flags->split && !flags->exports)
         return FAIL(error, "--split needs --export, to say of which format");
     if (flags->upload && !upload_check_url(flags->upload, error))
+        return false;
+    if (flags->otlp && !otlp_push_check_url(flags->otlp, error))
         return false;
     if (flags->has_no_source || flags->has_whole_source)
         settings->source = flags->has_no_source ? SOURCE_NONE : SOURCE_WHOLE;

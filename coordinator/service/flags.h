@@ -12,6 +12,9 @@
 
 struct run_flags {
     const char *out, *upload;
+    const char *otlp, *metrics; // a URL and an address, or null
+    bool is_continuous;
+    int64_t keep_detail_ns, keep_bytes; // or 0
     double rate, cpu_budget;
     int64_t nodes, gpu_nodes, max_targets;
     unsigned include;

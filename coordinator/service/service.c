@@ -25,6 +25,8 @@ static void write_results(uv_work_t *work)
         ray_watch_finish(service->ray);
     service->has_failed = !results_write(&service->results, service->recording,
                                          service->maintenance.compactor, &service->failure);
+    if (!service->has_failed)
+        otlp_push_finish(service->otlp);
 }
 
 static void on_results_written(uv_work_t *work, int status)
@@ -46,7 +48,8 @@ static void begin_writing(struct service *service)
 static bool come_to_rest(struct service *service)
 {
     return maintenance_halt(&service->maintenance) && !ray_watch_is_busy(service->ray) &&
-           !service->status.is_busy && !service->hang_watch.is_busy;
+           !service->status.is_busy && !service->hang_watch.is_busy &&
+           otlp_push_halt(service->otlp);
 }
 
 static void settle(struct service *service)
@@ -58,6 +61,7 @@ static void settle(struct service *service)
     if (service->state == RUN_RUNNING) {
         maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
         hang_watch_run(&service->hang_watch, now_ns);
+        otlp_push_run(service->otlp, now_ns);
     }
 
     const char *laggard;
@@ -232,6 +236,9 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
                                                 .compactor = compactor_create(service->recording)};
     service->hang_watch = (struct hang_watch){loop, recording_folder(service->recording),
                                               .cluster = service->cluster};
+    if (settings->flags.otlp)
+        service->otlp =
+            otlp_push_create(loop, recording_folder(service->recording), settings->flags.otlp);
     uv_timer_start(&service->timer, on_timer, 0, 0);
     // Its last coordinator was killed between finishing the recording and writing the rest.
     if (service->run.is_finished) {
@@ -253,6 +260,7 @@ void service_destroy(struct service *service)
     server_destroy(service->server);
     commands_fini(service);
     hang_watch_fini(&service->hang_watch);
+    otlp_push_destroy(service->otlp);
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
     compactor_destroy(service->maintenance.compactor);

@@ -4,6 +4,7 @@
 
 #include "cluster/cluster.h"
 #include "export/dump_groups.h"
+#include "push/otlp_push.h"
 #include "service/hang_watch.h"
 #include "service/maintenance.h"
 #include "service/results.h"
@@ -44,6 +45,7 @@ struct service {
     struct ray_watch *ray;
     struct maintenance maintenance;
     struct hang_watch hang_watch;
+    struct otlp_push *otlp; // or null
     struct run run;
     bool has_resumed, has_met_node;
     int64_t stop_at_ns; // or 0

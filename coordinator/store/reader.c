@@ -113,6 +113,8 @@ static bool make_own_windows(struct store_reader *reader, bool is_last_attempt)
 
 static void read_waiting_segments(struct store_reader *reader)
 {
+    if (reader->only_window)
+        reader->waiting.count = 0;
     for (int attempt = 1; !reader->has_read_waiting && reader->waiting.count &&
                           !make_own_windows(reader, attempt == MAX_ATTEMPTS);
          attempt++)
@@ -122,7 +124,9 @@ static void read_waiting_segments(struct store_reader *reader)
 
 static void read_roots(const struct store_reader *reader, window_list *roots)
 {
-    if (reader->last_window)
+    if (reader->only_window)
+        windows_read_one(reader->recording, reader->only_window, roots);
+    else if (reader->last_window)
         windows_read_roots(reader->recording, reader->last_window, roots);
 }
 

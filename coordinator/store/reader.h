@@ -12,6 +12,7 @@ struct store_reader {
     // Set these before the first read. Waiting segments that are outside them are left out.
     struct time_range scope;
     const bool *scope_nodes; // by index
+    int64_t only_window;     // or 0
 
     struct recording *recording, *scratch;
     const struct run *run;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "facts/run.h"
+#include "facts/time_range.h"
 
 #define RECORDING_FORMAT 2
 
@@ -119,6 +120,8 @@ void recording_read_singled_out(struct recording *recording, int64_t node, struc
 void recording_read_segments(struct recording *recording, int64_t node, segment_rows *segments);
 void recording_read_waiting_segments(struct recording *recording, segment_rows *segments);
 int64_t recording_count_waiting_segments(struct recording *recording);
+// The first closed leaf window with a greater id; or 0. Leaves close in the order of their ids.
+int64_t recording_next_leaf(struct recording *recording, int64_t after, struct time_range *time);
 // The first that ended by then, and that no window has taken.
 MUST_CHECK bool recording_find_closed_segment(struct recording *recording, int64_t before_ns,
                                               struct segment_row *segment);

@@ -130,6 +130,30 @@ void windows_read_roots(struct recording *recording, int64_t last, window_list *
                  roots);
 }
 
+void windows_read_one(struct recording *recording, int64_t window, window_list *one)
+{
+    read_windows(recording,
+                 sql_query(recording, "SELECT " COLUMNS " FROM windows WHERE id = ? AND closed",
+                           VALUES(INTEGER(window))),
+                 one);
+}
+
+int64_t recording_next_leaf(struct recording *recording, int64_t after, struct time_range *time)
+{
+    window_list next = {0};
+    read_windows(
+        recording,
+        sql_query(recording,
+                  "SELECT " COLUMNS
+                  " FROM windows WHERE id > ? AND closed AND level = 0 ORDER BY id LIMIT 1",
+                  VALUES(INTEGER(after))),
+        &next);
+    struct window leaf = next.count ? *next.items : (struct window){0};
+    array_fini(&next);
+    *time = leaf.time;
+    return leaf.id;
+}
+
 void windows_read_children(struct recording *recording, int64_t parent, window_list *children)
 {
     read_windows(recording,

@@ -101,12 +101,13 @@ def view(lab, run):
         start = time.monotonic()
         page.goto(url)
         settle(page)
+        print(f"view: complete after {time.monotonic() - start:.2f} s")
         judge("view: seconds until complete", time.monotonic() - start, 2)
         for title, selection in SELECTIONS.items():
-            start = time.monotonic()
-            judge(f"view: seconds to sum {title}", page.evaluate(SELECT, selection), 0.2)
+            start, seconds = time.monotonic(), page.evaluate(SELECT, selection)
             settle(page)
-            print(f"  all its pictures: {time.monotonic() - start:.2f} s")
+            print(f"{title}: sums in {seconds:.2f} s, and all in {time.monotonic() - start:.2f} s")
+            judge(f"view: seconds to sum {title}", seconds, 0.2)
 
 
 def page(lab):

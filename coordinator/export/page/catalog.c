@@ -1,4 +1,5 @@
 // What there is to choose from: nodes and jobs, with when they were sampled, and deaths.
+#include "export/jobs.h"
 #include "export/page/writer.h"
 #include "query/coverage.h"
 #include "query/deaths.h"
@@ -26,34 +27,6 @@ static cJSON *describe_nodes(struct profile *profile)
     }
     coverage_fini(&coverage);
     return nodes;
-}
-
-static cJSON *describe_jobs(struct profile *profile)
-{
-    const struct jobs *jobs = profile_load_jobs(profile);
-    struct {
-        struct time_range seen;
-        size_t processes;
-    } *sums = allocate(jobs->names.count, sizeof *sums);
-    profile_load_totals(profile);
-    array_each(process, &profile->processes) {
-        const struct job_member *member = profile_find_member(profile, process->row_id);
-        uint32_t job = member ? member->job : NO_JOB;
-        time_range_include(&sums[job].seen, process->seen);
-        sums[job].processes++;
-    }
-    cJSON *list = cJSON_CreateArray();
-    for (size_t job = 0; job < jobs->names.count; job++) {
-        if (!sums[job].seen.end_ns)
-            continue;
-        cJSON *object = json_add_object(list);
-        cJSON_AddStringToObject(object, "name", jobs->names.items[job].whole);
-        cJSON_AddNumberToObject(object, "from", seconds_from_ns(sums[job].seen.start_ns));
-        cJSON_AddNumberToObject(object, "to", seconds_from_ns(sums[job].seen.end_ns));
-        cJSON_AddNumberToObject(object, "processes", (double)sums[job].processes);
-    }
-    free(sums);
-    return list;
 }
 
 static cJSON *describe_deaths(const struct profile *profile)
@@ -92,6 +65,6 @@ void write_catalog(struct writer *writer)
 {
     writer_add_json(writer, "hasPhases", cJSON_CreateBool(has_phases(writer->profile)));
     writer_add_json(writer, "nodes", describe_nodes(writer->profile));
-    writer_add_json(writer, "jobs", describe_jobs(writer->profile));
+    writer_add_json(writer, "jobs", jobs_to_json(writer->profile));
     writer_add_json(writer, "deaths", describe_deaths(writer->profile));
 }

@@ -161,7 +161,7 @@ export function drawHeader(run, catalog) {
 /** @type {(run: RunFacts, jobs: Job[]) => void} */
 export function drawJobs(run, jobs) {
   /** @param {Job} job */
-  const choose = ({ name, from, to }) =>
+  const choose = ({ name, from_seconds: from, to_seconds: to }) =>
     change({
       ...NO_FILTER,
       job: name,
@@ -178,10 +178,10 @@ export function drawJobs(run, jobs) {
       },
       numberField(
         "Started",
-        (job) => job.from,
+        (job) => job.from_seconds,
         (from) => formatDate(run.epoch_seconds + from),
       ),
-      numberField("Length", (job) => job.to - job.from, formatSeconds),
+      numberField("Length", (job) => job.to_seconds - job.from_seconds, formatSeconds),
       numberField("Processes", (job) => job.processes, formatCount),
     ],
     "Started",

@@ -1,0 +1,9 @@
+// A run's jobs, as the JSON of `profctl jobs`.
+#pragma once
+
+#include "query/profile.h"
+
+#include <cjson/cJSON.h>
+
+// An array, the oldest first, which the caller owns. Each has a `name` that --job takes.
+cJSON *jobs_to_json(struct profile *profile);

@@ -136,7 +136,8 @@ static void send_outcomes(struct service *service)
         if (caller->stage == HAS_OUTCOME || caller->stage == GETS_SUMMARY)
             continue;
         caller->stage = HAS_OUTCOME;
-        service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
+        if (!server_is_read_only(service->server, caller->connection))
+            service->deadline_ns = service_time_ns(service) + FETCH_PATIENCE_NS;
         if (caller->dump_groups || caller->report) {
             server_refuse(service->server, caller->connection, "the run has ended");
             continue;
@@ -291,11 +292,26 @@ static bool take_command(struct service *service, const Wire__Command *command,
            cluster_give_order(service->cluster, caller->command, &settings, &caller->order, error);
 }
 
+static bool check_permission(const struct service *service, connection_id connection,
+                             const Wire__Command *command, struct error *error)
+{
+    if (!server_is_read_only(service->server, connection))
+        return true;
+    if (command->verb != WIRE__VERB__STATUS && command->verb != WIRE__VERB__TOP)
+        return FAIL(error, "this token is read-only; that command needs the one that 'profctl "
+                           "token' prints on the coordinator's node");
+    // The rest is kept for those who may stop the run.
+    return service->callers.count < MAX_CALLERS / 2 ||
+           FAIL(error, "%zu commands are waiting already", service->callers.count);
+}
+
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command)
 {
     struct caller caller = {connection, .stage = AWAITS_NODES};
     struct error error;
-    if (command->verb == WIRE__VERB__FETCH) {
+    if (!check_permission(service, connection, command, &error)) {
+        server_refuse(service->server, connection, error.text);
+    } else if (command->verb == WIRE__VERB__FETCH) {
         send_chunk(service, connection, command);
     } else if (take_command(service, command, &caller, &error)) {
         array_push(&service->callers, caller);

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 
 #define MAX_UNAUTHENTICATED_PEERS 1024
+#define MAX_READ_ONLY_PEERS 256 // so that they leave descriptors for the agents
 #define UNAUTHENTICATED_PEER_PATIENCE_NS (10 * SECOND)
 #define IDLE_PATIENCE_NS MINUTE
 #define ACCEPTORS 64 // nng lets only 128 callers queue, and the next must wait a second
@@ -37,6 +38,7 @@ struct peer {
     connection_id id;
     struct connection *connection;
     enum stage stage;
+    bool is_read_only;
     struct noise_session session;
 
     int64_t since_ns;      // when it joined its queue
@@ -47,7 +49,7 @@ struct peer {
 
 struct server {
     struct server_events events;
-    struct token token;
+    struct token token, read_only_token;
     struct mailbox *mailbox;
     nng_stream_listener *listener;
     struct acceptor {
@@ -59,7 +61,7 @@ struct server {
     connection_id last_id;
     struct map peers;                                      // by id
     struct peer_queue unauthenticated_peers, active, held; // each with the longest there first
-    size_t unauthenticated_peer_count, capacity;
+    size_t unauthenticated_peer_count, read_only_peer_count, capacity;
     struct buffer outgoing;
 };
 
@@ -92,6 +94,7 @@ static void turn_away(struct peer *peer, const char *cause)
 static void destroy_peer(struct peer *peer)
 {
     requeue(peer, NULL);
+    peer->server->read_only_peer_count -= peer->is_read_only && peer->stage == STAGE_PROVEN;
     connection_destroy(peer->connection);
     free(peer);
 }
@@ -112,6 +115,14 @@ static void on_closed(void *context, int status)
     destroy_peer(peer);
 }
 
+static bool welcome(struct peer *peer, const struct token *token, const struct greeting *hello)
+{
+    struct noise_handshake handshake;
+    envelope_start_handshake(token, &handshake);
+    uint8_t *reply = envelope_begin_greeting(GREETING_WELCOME, &peer->server->outgoing);
+    return hello->handshake && noise_respond(&handshake, hello->handshake, reply, &peer->session);
+}
+
 static void answer_hello(struct peer *peer, const uint8_t *bytes, size_t size)
 {
     struct server *server = peer->server;
@@ -120,11 +131,9 @@ static void answer_hello(struct peer *peer, const uint8_t *bytes, size_t size)
         turn_away(peer, "it speaks another protocol");
         return;
     }
-    struct noise_handshake handshake;
-    envelope_start_handshake(&server->token, &handshake);
-    uint8_t *welcome = envelope_begin_greeting(GREETING_WELCOME, &server->outgoing);
     peer->stage = STAGE_WELCOMED;
-    if (!hello.handshake || !noise_respond(&handshake, hello.handshake, welcome, &peer->session)) {
+    peer->is_read_only = !welcome(peer, &server->token, &hello);
+    if (peer->is_read_only && !welcome(peer, &server->read_only_token, &hello)) {
         peer->stage = STAGE_DENIED;
         envelope_begin_greeting(GREETING_DENIED, &server->outgoing);
         server->events.denied(server->events.context, hello.version == LINK_VERSION
@@ -134,13 +143,26 @@ static void answer_hello(struct peer *peer, const uint8_t *bytes, size_t size)
     connection_send(peer->connection, &server->outgoing);
 }
 
-static void gpu_sample(struct peer *peer, int64_t cost_ns)
+static void charge(struct peer *peer, int64_t cost_ns)
 {
     int64_t now_ns = clock_monotonic_ns();
     peer->paid_until_ns = MAX(peer->paid_until_ns, now_ns) + cost_ns;
     bool is_held = peer->paid_until_ns > now_ns + CREDIT_NS;
     requeue(peer, is_held ? &peer->server->held : &peer->server->active);
     connection_hold(peer->connection, is_held);
+}
+
+static void admit(struct peer *peer)
+{
+    struct server *server = peer->server;
+    if (peer->is_read_only &&
+        server->read_only_peer_count >= MIN(MAX_READ_ONLY_PEERS, server->capacity / 4)) {
+        turn_away(peer, "too many callers have the read-only token");
+        return;
+    }
+    server->read_only_peer_count += peer->is_read_only;
+    peer->stage = STAGE_PROVEN;
+    connection_trust(peer->connection);
 }
 
 static void take_request(struct peer *peer, uint8_t *bytes, size_t size)
@@ -153,16 +175,15 @@ static void take_request(struct peer *peer, uint8_t *bytes, size_t size)
     if (!request) {
         turn_away(peer, "its message was altered, replayed or malformed");
     } else if (peer->stage == STAGE_WELCOMED) {
-        peer->stage = STAGE_PROVEN;
-        connection_trust(peer->connection);
+        admit(peer);
     } else {
         server->events.requested(server->events.context, peer->id, request);
     }
     arena_fini(&arena);
     cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (peer->queue)
-        gpu_sample(peer, COST_OF_OUR_CPU * cpu_ns + COST_OF_A_BYTE_NS * (int64_t)size +
-                             COST_OF_A_MESSAGE_NS);
+        charge(peer,
+               COST_OF_OUR_CPU * cpu_ns + COST_OF_A_BYTE_NS * (int64_t)size + COST_OF_A_MESSAGE_NS);
 }
 
 static void on_received(void *context, uint8_t *bytes, size_t size)
@@ -225,7 +246,7 @@ static void make_rounds(uv_timer_t *timer)
     for (struct peer *peer = TAILQ_FIRST(&server->held), *next; peer; peer = next) {
         next = TAILQ_NEXT(peer, queue_entry);
         if (peer->paid_until_ns <= now_ns + CREDIT_NS)
-            gpu_sample(peer, 0);
+            charge(peer, 0);
     }
     for (size_t i = 0; i < ACCEPTORS; i++)
         accept_next(&server->acceptors[i]);
@@ -245,7 +266,8 @@ bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const struct toke
         return false;
     }
     struct server *server = *created = NEW(struct server);
-    *server = (struct server){events, *token, mailbox, .listener = listener};
+    *server = (struct server){events, *token, .mailbox = mailbox, .listener = listener};
+    token_derive_read_only(token, &server->read_only_token);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     server->capacity = limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
@@ -282,6 +304,12 @@ void server_destroy(struct server *server)
     map_fini(&server->peers);
     buffer_fini(&server->outgoing);
     uv_close((uv_handle_t *)&server->rounds, free_server);
+}
+
+bool server_is_read_only(const struct server *server, connection_id connection)
+{
+    const struct peer *peer = map_get_pointer(&server->peers, connection);
+    return !peer || peer->is_read_only;
 }
 
 void server_reply(struct server *server, connection_id connection, const Wire__Reply *reply)

@@ -1,5 +1,5 @@
-// The listening end of the link. Only peers that know the token get past it, and no peer can take
-// more than its share of time or memory.
+// The listening end of the link. Only peers that know the token, or its read-only one, get past it,
+// and no peer can take more than its share of time or memory.
 #pragma once
 
 #include "link/endpoint.h"
@@ -26,6 +26,9 @@ MUST_CHECK bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const 
                               struct error *error);
 // Replies not yet sent are lost. The loop must run once more to free the memory.
 void server_destroy(struct server *server);
+
+// Whether it came with the read-only token. Also true if the connection is gone.
+bool server_is_read_only(const struct server *server, connection_id connection);
 
 // Never blocks, and does nothing if the connection is gone.
 void server_reply(struct server *server, connection_id connection, const Wire__Reply *reply);

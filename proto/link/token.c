@@ -76,6 +76,18 @@ void token_generate(struct token *token)
     sodium_bin2hex(token->text, sizeof token->text, random, sizeof random);
 }
 
+void token_derive_read_only(const struct token *token, struct token *read_only)
+{
+    static const char purpose[] = "profcoord read-only token";
+    uint8_t digest[crypto_auth_hmacsha256_BYTES];
+    crypto_auth_hmacsha256_state hmac;
+    crypto_auth_hmacsha256_init(&hmac, (const uint8_t *)token->text, strlen(token->text));
+    crypto_auth_hmacsha256_update(&hmac, (const uint8_t *)purpose, strlen(purpose));
+    crypto_auth_hmacsha256_final(&hmac, digest);
+    sodium_bin2hex(stpcpy(read_only->text, READ_ONLY_PREFIX), 2 * sizeof digest + 1, digest,
+                   sizeof digest);
+}
+
 // Of two programs that do this at once, one wins and both read its token.
 static bool create_file(const char *path, struct error *error)
 {

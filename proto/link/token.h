@@ -6,6 +6,7 @@
 
 #define TOKEN_MIN_LENGTH 16
 #define TOKEN_MAX_LENGTH 1024
+#define READ_ONLY_PREFIX "read-only-"
 
 struct token {
     char text[TOKEN_MAX_LENGTH + 1];
@@ -23,6 +24,8 @@ MUST_CHECK enum token_search token_find(const char *file, struct token *token, s
 MUST_CHECK enum token_search token_find_or_create(const char *file, struct token *token,
                                                   struct error *error);
 void token_generate(struct token *token);
+// The token of those who may only look. It does not reveal the one that it comes from.
+void token_derive_read_only(const struct token *token, struct token *read_only);
 
 #define TOKEN_FILE_OPTION(path)                                                                \
     {                                                                                          \

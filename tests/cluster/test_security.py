@@ -1,6 +1,7 @@
 """Strangers, impostors and meddlers, while a real agent carries on."""
 
 import contextlib
+import hmac
 import os
 import re
 import resource
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support.link import PROLOGUE, TOKEN, WELCOME, Client
+from support.link import COMMAND, FLUSH, PROLOGUE, READ, STATUS, TOKEN, TOP, WELCOME, Client, field
 from support.network import Relay, connect, frame, read_message
 from support.processes import memory_mib
 from support.runs import profctl
@@ -34,6 +35,39 @@ def test_a_wrong_token_can_neither_read_control_nor_add(lab, act):
         assert "has another token" in result.stderr and not result.stdout
     assert coordinator.status()["state"] == "running" and not coordinator.nodes()
     assert "turned a caller away: it has another token" in coordinator.process.log()
+
+
+def read_only_token():
+    digest = hmac.new(TOKEN.encode(), b"profcoord read-only token", "sha256")
+    return "read-only-" + digest.hexdigest()
+
+
+def test_the_read_only_token_can_look_and_do_nothing_else(lab):
+    coordinator, env = lab.coordinator(), {"PROFCOORD_TOKEN": read_only_token()}
+    assert profctl("token", "--read-only", env=lab.environment).stdout == read_only_token() + "\n"
+    assert "read-only already" in profctl("token", "--read-only", env=env, status=2).stderr
+    where = ["--coordinator", coordinator.address]
+    assert profctl("status", *where, env=env).stdout.startswith("running")
+    assert "is read-only" in profctl("stop", *where, env=env, status=1).stderr
+    with Client(coordinator.address) as viewer:
+        viewer.greet(read_only_token())
+        assert viewer.command(TOP)
+        for verb in {*range(20)} - {STATUS, TOP, READ}:
+            assert b"is read-only" in viewer.exchange(field(COMMAND, field(1, verb)))
+    assert coordinator.status()["state"] == "running"
+
+
+def test_read_only_callers_leave_room_for_the_others(lab):
+    coordinator = lab.coordinator(prefix=["prlimit", "--nofile=256"])
+    env, where = {"PROFCOORD_TOKEN": read_only_token()}, ["--coordinator", coordinator.address]
+    with contextlib.ExitStack() as callers:
+        for _ in range(32):
+            viewer = callers.enter_context(Client(coordinator.address))
+            viewer.greet(read_only_token())
+            assert viewer.exchange(field(COMMAND, field(1, FLUSH)))
+        assert "hung up" in profctl("status", *where, env=env, status=1).stderr
+        coordinator.control("pause")
+    wait_for(lambda: profctl("status", *where, env=env, status=(0, 1)).stdout, "room for a reader")
 
 
 def test_a_recorded_conversation_does_nothing_when_replayed(lab):

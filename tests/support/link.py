@@ -14,7 +14,7 @@ TOKEN = "a-token-for-the-tests"
 PROLOGUE = b"PC\x01"
 HELLO, WELCOME, DENIED = b"\x01", b"\x02", b"\x03"
 POLL, DELIVERY, PROBE, COMMAND = 1, 2, 3, 4
-STATUS, FLUSH = 0, 5
+STATUS, FLUSH, TOP, READ = 0, 5, 8, 11
 ANSWER, SUMMARY, WORKING = 4, 1, 4
 _instances = itertools.count(1)
 

@@ -1,5 +1,5 @@
 add_module(common
-  SOURCES arena.c array.c authorities.c base.c buffer.c clock.c file.c intern.c job.c launch.c
+  SOURCES arena.c array.c authorities.c base.c buffer.c capture.c clock.c file.c intern.c job.c launch.c
           log.c machine.c map.c moment.c options.c parse.c redact.c supervisor.c text.c
   LIBRARIES m)
 add_subdirectory(json)

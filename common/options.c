@@ -83,6 +83,10 @@ static bool set_one(const struct option_spec *option, const char *value, struct 
                 *option->duration_ns >= option->min) ||
                FAIL(error, "a %sduration such as 90, 90s, 5m or 1h30m",
                     option->min ? "positive " : "");
+    if (option->bytes)
+        return (parse_size(value, option->bytes) && *option->bytes >= option->min) ||
+               FAIL(error, "a size such as 500MB or 20GB, of at least %d MB",
+                    (int)(option->min / 1000000));
     if (option->moment)
         return moment_parse(value, option->moment) ||
                FAIL(error, "a time such as 90s, 1h30m, -10m, 02:00 or 2026-12-29T02:30");

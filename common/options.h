@@ -22,6 +22,7 @@ struct option_spec {
     integer_list *integers; // repeatable, or "1,2", or "1 2"
     double *decimal;
     int64_t *duration_ns;
+    int64_t *bytes;
     struct moment *moment;
     int *choice;          // an index into `choices`
     unsigned *choice_set; // a bit for each; repeatable, or "a,b"

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -76,4 +77,23 @@ bool parse_boolean(const char *text, bool *value)
         }
     }
     return false;
+}
+
+bool parse_size(const char *text, int64_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    double number;
+    const char *unit;
+    if (!parse_decimal(text, &number, &unit))
+        return false;
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit++)) : NULL;
+    bool is_binary = tolower((unsigned char)*unit) == 'i';
+    if (!prefix || (unit[is_binary] && strcasecmp(unit + is_binary, "b") != 0))
+        return false;
+    for (; prefix != prefixes; prefix--)
+        number *= is_binary ? 1024 : 1000;
+    number *= is_binary ? 1024 : 1000;
+    *bytes = number < 1e18 ? (int64_t)number : 0;
+    return number < 1e18;
 }

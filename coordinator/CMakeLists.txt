@@ -12,5 +12,5 @@ add_subdirectory(mcp)
 add_subdirectory(ctl)
 
 add_executable(profcoord main.c)
-use_modules(profcoord common export facts findings json link model query ray rules service store
+use_modules(profcoord common push export facts findings json link model query ray rules service store
                       wire)

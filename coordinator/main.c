@@ -21,7 +21,11 @@ static void on_signal(uv_signal_t *handle, int number)
     struct coordinator *coordinator = handle->data;
     if (number == SIGCHLD)
         job_reap(&coordinator->job);
-    if (!coordinator->job.pid && (number != SIGCHLD || !service_is_stopping(coordinator->service)))
+    if (service_run(coordinator->service)->is_continuous &&
+        !service_is_stopping(coordinator->service))
+        service_suspend(coordinator->service);
+    else if (!coordinator->job.pid &&
+             (number != SIGCHLD || !service_is_stopping(coordinator->service)))
         service_stop(coordinator->service);
 }
 
@@ -47,9 +51,13 @@ static void print_welcome(const struct service *service, const struct service_se
             "\n  To join a node, set PROFCOORD_TOKEN there to what 'profctl token' prints here, "
             "and run\n"
             "      deploy/bootstrap.sh %s     (or: profagent --coordinator %s)\n"
-            "  To finish, press Ctrl-C or run\n"
-            "      profctl stop --coordinator %s\n\n",
-            address.text, address.text, address.text);
+            "  %s %s\n\n",
+            address.text, address.text,
+            service_run(service)->is_continuous
+                ? "To see the jobs, run\n      profctl jobs"
+                : "To finish, press Ctrl-C or run\n      profctl stop --coordinator",
+            service_run(service)->is_continuous ? recording_folder(service_recording(service))
+                                                : address.text);
 }
 
 static void start_job(struct coordinator *coordinator)
@@ -64,6 +72,10 @@ static void start_job(struct coordinator *coordinator)
 static int conclude(const struct coordinator *coordinator)
 {
     struct error error;
+    if (service_is_suspended(coordinator->service)) {
+        log_line("all that was acknowledged is stored; the same command goes on from here");
+        return EXIT_DONE;
+    }
     const cJSON *summary = service_outcome(coordinator->service, &error);
     if (!summary)
         return log_failure(&error, EXIT_FAILED);
@@ -111,6 +123,12 @@ static int check_and_run(const struct command_spec *command, const char *listen,
 {
     struct service_settings *settings = &coordinator->settings;
     struct error error;
+    if (coordinator->job.argv && settings->flags.is_continuous)
+        return options_complain(command,
+                                "a service outlasts any COMMAND, so --continuous takes none");
+    // Reviews, readers and pushing must leave a thread for making windows.
+    if (!coordinator->job.argv)
+        setenv("UV_THREADPOOL_SIZE", "10", true);
     if (coordinator->job.argv && !job_supervise(&coordinator->job, &error))
         return log_failure(&error, EXIT_FAILED);
     settings->has_one_job = coordinator->job.argv;
@@ -143,6 +161,12 @@ int main(int argc, char **argv)
         SAMPLING_OPTIONS(flags),
         {"continuous", .flag = &flags->is_continuous,
          .help = "be a service: a signal ends no run, and old samples are kept as sums"},
+        {"keep-detail", .value_name = "T", .duration_ns = &flags->keep_detail_ns, .min = 1,
+         .help = "then keep every sample for T (default 3h), and sums for --keep (30d)"},
+        {"keep-size", .value_name = "SIZE", .bytes = &flags->keep_bytes, .min = 10000000,
+         .help = "and keep no more than this (default 20GB)"},
+        {"metrics", .value_name = "ADDR", .text = &flags->metrics,
+         .help = "and serve /metrics, for Prometheus, and /healthz on [host]:port"},
         {"otlp", .value_name = "URL", .text = &flags->otlp,
          .help = "push profiles to this OpenTelemetry collector, over HTTP"},
         {"paused", .flag = &flags->is_paused, .help = "sample nothing until 'profctl resume'"},

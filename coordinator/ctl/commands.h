@@ -1,11 +1,14 @@
 // Each takes its own name as argv[0], and returns the exit status.
 #pragma once
 
+int command_answer(char **argv);
+int command_cut(char **argv);
 int command_diff(char **argv);
 int command_dump(char **argv);
 int command_export(char **argv);
 int command_flush(char **argv);
 int command_heap(char **argv);
+int command_jobs(char **argv);
 int command_mcp(char **argv);
 int command_merge(char **argv);
 int command_pause(char **argv);

@@ -31,18 +31,6 @@ struct diff {
     bool has_grown;
 };
 
-static bool picks_processes(const struct selection *selection)
-{
-    return selection->nodes.count || selection->pids.count || selection->labels.count ||
-           selection->jobs.count || selection->ranks.count;
-}
-
-static bool picks_anything(const struct selection *selection)
-{
-    return picks_processes(selection) || selection->task || selection->from.kind ||
-           selection->to.kind;
-}
-
 // A side's own selector replaces the common one.
 static struct selection combine(struct selection both, const struct selection *own)
 {
@@ -70,7 +58,7 @@ static const char *choose_sides(struct diff *diff)
         diff->sides[side].run =
             side == AFTER && !is_one_run ? *diff->more_runs.items : diff->both.run;
         diff->sides[side].selection = combine(diff->both.selection, own);
-        if (is_one_run && !picks_processes(own) && picks_processes(other))
+        if (is_one_run && !selection_picks_processes(own) && selection_picks_processes(other))
             diff->sides[side].selection.unless = other;
     }
     if (diff->at.kind) {
@@ -79,8 +67,8 @@ static const char *choose_sides(struct diff *diff)
     }
     if (diff->at.kind && !is_one_run)
         return "--at cuts one run in two, so give only one";
-    if (is_one_run && !diff->at.kind && !picks_anything(&diff->own[BEFORE].selection) &&
-        !picks_anything(&diff->own[AFTER].selection))
+    if (is_one_run && !diff->at.kind && !selection_is_narrowed(&diff->own[BEFORE].selection) &&
+        !selection_is_narrowed(&diff->own[AFTER].selection))
         return "give a second run, or split this one with --at, --b-node or the like";
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "common/launch.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "ctl/afar.h"
 #include "ctl/commands.h"
 
 static const struct {
@@ -19,6 +20,7 @@ static const struct {
     {"set", command_set, "change the rate or the quotas"},
     {"stop", command_stop, "flush every node, and write the timeline"},
     {"record", command_record, "profile a command or a process on this machine"},
+    {"jobs", command_jobs, "list the jobs of a run or a service"},
     {"report", command_report, "say what is wrong with a run, and where its time went"},
     {"steps", command_steps, "show each rank's training steps, and explain the slowest"},
     {"diff", command_diff, "compare two runs, or two parts of one"},
@@ -27,6 +29,7 @@ static const struct {
     {"export", command_export, "write a run in another tool's format"},
     {"rows", command_rows, "write a run's samples, tasks or counters as JSON lines"},
     {"merge", command_merge, "make one run of several, or of PyTorch's traces"},
+    {"cut", command_cut, "make a run of one job or time"},
     {"upload", command_upload, "copy a run to S3 or a web server"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };
@@ -47,6 +50,11 @@ int main(int argc, char **argv)
 {
     launch_init();
     const char *name = argc > 1 ? argv[1] : "";
+    const char *address = *name ? afar_find_address(argv + 1) : NULL;
+    if (address)
+        return afar_run(argv + 1, address);
+    if (text_equal(name, "answer"))
+        return command_answer(argv + 1);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (text_equal(name, commands[i].name))
             return commands[i].run(argv + 1);

@@ -3,12 +3,11 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "service/flags.h"
-#include "service/results.h"
+#include "ctl/new_run.h"
+#include "export/summary.h"
 #include "service/trace_import.h"
 #include "store/merge.h"
 
-#include <sodium.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,55 +88,18 @@ static int by_start(const void *a, const void *b)
     return order ? order : COMPARE(first->real_ns, second->real_ns);
 }
 
-static bool join(struct merger *merger, struct recording *recording, struct results *results,
-                 struct error *error)
+static bool join(struct recording *recording, struct run *run, void *context, struct error *error)
 {
+    struct merger *merger = context;
     array_sort(&merger->parts, by_start);
     array_each(part, &merger->parts) {
         int64_t shift_ns = part->real_ns - merger->run.started_real_ns;
-        results->length_ns = CLAMP(shift_ns + part->length_ns, results->length_ns, MAX_TIME_NS);
-        merger->run.length_ns = results->length_ns;
+        run->length_ns = CLAMP(shift_ns + part->length_ns, run->length_ns, MAX_TIME_NS);
         if (part->trace ? !trace_import(recording, &merger->run, part->path, part->trace, error)
                         : !recording_merge(recording, part->path, shift_ns, error))
             return false;
     }
     return true;
-}
-
-static int write_run(struct merger *merger, const struct run_flags *flags)
-{
-    char name[PATH_MAX], path[PATH_MAX];
-    const char *folder = run_flags_folder(flags, name);
-    struct error error;
-    if (!path_join(folder, RECORDING_FILE, path, &error) ||
-        (access(path, F_OK) == 0 &&
-         !FAIL(&error, "%s holds a run already; choose another --out", folder)))
-        return log_failure(&error, EXIT_FAILED);
-
-    struct recording *recording;
-    struct results results = {
-        .exports = flags->exports, .splits = flags->split, .upload_url = flags->upload};
-    randombytes_buf(&merger->run.id, sizeof merger->run.id);
-    merger->run.settings.keep_ns = 0;
-    const char *const files[] = {path, arena_format(&merger->arena, "%s-journal", path),
-                                 arena_format(&merger->arena, "%s-wal", path),
-                                 arena_format(&merger->arena, "%s-shm", path), NULL};
-    bool is_open = recording_open_for_writing(folder, &recording, &merger->run, &error);
-    files_remove_if_interrupted(is_open ? files : NULL);
-    bool is_joined = is_open && join(merger, recording, &results, &error);
-    files_remove_if_interrupted(NULL);
-    struct compactor *compactor = is_joined ? compactor_create(recording) : NULL;
-    int status = is_joined && results_write(&results, recording, compactor, &error)
-                     ? summary_conclude(results.summary)
-                     : log_failure(&error, EXIT_FAILED);
-    if (status != EXIT_FAILED)
-        puts(json_text(results.summary, "timeline"));
-    compactor_destroy(compactor);
-    recording_close(recording);
-    results_fini(&results);
-    for (size_t i = 0; is_open && !is_joined && files[i]; i++)
-        unlink(files[i]);
-    return status;
 }
 
 static int merge(const char *first, const text_list *rest, const struct run_flags *flags)
@@ -152,7 +114,8 @@ static int merge(const char *first, const text_list *rest, const struct run_flag
                 are_open = (wants_traces ? add_trace : add_run)(&merger, path, &error);
         }
     }
-    int status = are_open ? write_run(&merger, flags) : log_failure(&error, EXIT_FAILED);
+    int status = are_open ? new_run_write(&merger.run, flags, join, &merger)
+                          : log_failure(&error, EXIT_FAILED);
     array_each(part, &merger.parts)
         torch_trace_destroy(part->trace);
     array_fini(&merger.parts);

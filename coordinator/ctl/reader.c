@@ -92,3 +92,15 @@ int reader_run(const struct command_spec *command, const struct reader_flags *fl
     profile_fini(&profile);
     return status;
 }
+
+bool selection_picks_processes(const struct selection *selection)
+{
+    return selection->nodes.count || selection->pids.count || selection->labels.count ||
+           selection->jobs.count || selection->ranks.count;
+}
+
+bool selection_is_narrowed(const struct selection *selection)
+{
+    return selection_picks_processes(selection) || selection->task || selection->from.kind ||
+           selection->to.kind;
+}

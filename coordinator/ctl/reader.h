@@ -57,3 +57,6 @@ void reader_select_state(struct reader_flags *flags);
 int reader_run(const struct command_spec *command, const struct reader_flags *flags,
                profile_reader *read, void *context);
 void reader_flags_fini(struct reader_flags *flags);
+
+bool selection_picks_processes(const struct selection *selection);
+bool selection_is_narrowed(const struct selection *selection); // by those, a task or a time

@@ -1,9 +1,13 @@
 #include "export/jobs.h"
 
+#include "common/text.h"
 #include "query/query.h"
+#include "query/stored_jobs.h"
 #include "json/json.h"
 
-cJSON *jobs_to_json(struct profile *profile)
+#define MAX_JOBS_LISTED 1000
+
+static cJSON *describe_sampled(struct profile *profile)
 {
     const struct jobs *jobs = profile_load_jobs(profile);
     struct {
@@ -29,4 +33,50 @@ cJSON *jobs_to_json(struct profile *profile)
     }
     free(sums);
     return list;
+}
+
+static cJSON *describe_stored(const struct job_row *job, const struct run *run)
+{
+    struct arena arena = {0};
+    cJSON *object = cJSON_Parse(job->review);
+    if (!cJSON_IsObject(object)) {
+        cJSON_Delete(object);
+        object = cJSON_CreateObject();
+    }
+    cJSON_AddStringToObject(object, "name", stored_job_name(job, &arena));
+    cJSON_AddNumberToObject(object, "id", (double)job->id);
+    cJSON_AddBoolToObject(object, "running", job->end_ns == STILL_RUNNING && !run->is_finished);
+    cJSON_AddNumberToObject(object, "from_seconds", seconds_from_ns(job->start_ns));
+    cJSON_AddNumberToObject(object, "to_seconds",
+                            seconds_from_ns(MIN(job->end_ns, run->length_ns)));
+    arena_fini(&arena);
+    return object;
+}
+
+static cJSON *list_stored(struct profile *profile, struct time_range time)
+{
+    struct arena arena = {0};
+    job_rows jobs = {0};
+    cJSON *list = cJSON_CreateArray();
+    stored_jobs_list(profile, time, profile->selection.jobs.count ? INT32_MAX : MAX_JOBS_LISTED,
+                     &arena, &jobs);
+    for (size_t i = jobs.count; i-- > 0;) {
+        bool is_selected = !profile->selection.jobs.count;
+        array_each(name, &profile->selection.jobs)
+            is_selected |= text_equal(*name, stored_job_name(&jobs.items[i], &arena));
+        if (is_selected)
+            cJSON_AddItemToArray(list, describe_stored(&jobs.items[i], &profile->run));
+    }
+    array_fini(&jobs);
+    arena_fini(&arena);
+    return list;
+}
+
+cJSON *jobs_to_json(struct profile *profile)
+{
+    const struct selection *selection = &profile->selection;
+    bool is_narrowed = selection->from.kind || selection->to.kind || selection->jobs.count;
+    return profile->run.is_continuous
+               ? list_stored(profile, is_narrowed ? profile_range(profile) : ALL_TIME)
+               : describe_sampled(profile);
 }

@@ -80,6 +80,7 @@ const struct field_spec field_specs[FIELD_COUNT] = {
     [FIELD_WAIT] = {.type = TYPE_STRING},
     [FIELD_SPAN] = {.type = TYPE_STRING},
     [FIELD_GC_NS] = {.type = TYPE_SUM},
+    [FIELD_FAMILY_ROW] = {.type = TYPE_PROCESS_ROW},
 };
 
 #define TASK_LABELS \
@@ -135,7 +136,7 @@ field_set fields_that_are_metrics(field_set fields)
     return fields;
 }
 
-static void add_columns(struct facts *facts, field_set fields)
+void facts_add_columns(struct facts *facts, field_set fields)
 {
     facts->fields |= fields;
     each_field(field, fields)
@@ -148,7 +149,7 @@ void facts_reset(struct facts *facts, enum fact_kind kind, field_set fields)
     facts->kind = kind;
     facts->fields = facts->count = facts->texts.count = 0;
     facts->is_rollup = false;
-    add_columns(facts, fields);
+    facts_add_columns(facts, fields);
     array_push(&facts->texts, "");
 }
 
@@ -183,7 +184,7 @@ void facts_push(struct facts *facts, const struct fact *fact)
 void facts_compute(struct facts *facts, field_set wanted)
 {
     field_set missing = wanted & ~facts->fields & computable_from(facts->fields);
-    add_columns(facts, missing);
+    facts_add_columns(facts, missing);
     each_field(field, missing)
         field_specs[field].compute(facts, facts->columns[field]);
 }

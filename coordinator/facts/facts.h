@@ -76,6 +76,9 @@ enum field {
     FIELD_WAIT, // these two are labels, as in struct sample
     FIELD_SPAN,
     FIELD_GC_NS,
+    // A label of rollups that have no process: one that stands for all whose labels name the same
+    // job. Only a continuous store has it.
+    FIELD_FAMILY_ROW,
     FIELD_COUNT,
 };
 
@@ -142,7 +145,8 @@ field_set fields_that_are_metrics(field_set fields);
 // Empties it, and keeps its memory.
 void facts_reset(struct facts *facts, enum fact_kind kind, field_set fields);
 void facts_fini(struct facts *facts);
-void facts_resize(struct facts *facts, size_t count); // the caller fills new rows
+void facts_add_columns(struct facts *facts, field_set fields); // the caller fills them
+void facts_resize(struct facts *facts, size_t count);          // the caller fills new rows
 void facts_push(struct facts *facts, const struct fact *fact);
 // Adds columns for those of the wanted fields that can be computed.
 void facts_compute(struct facts *facts, field_set wanted);

@@ -33,7 +33,7 @@ struct run {
     int64_t nominal_period_ns;
     int64_t length_ns;    // so far
     int64_t forgotten_ns; // segments that ended before this were dropped
-    bool is_finished;
+    bool is_finished, is_continuous;
     struct run_settings settings;
 
     int64_t ray_withheld; // tasks
@@ -72,8 +72,23 @@ struct listed_process {
     bool is_elsewhere;           // another node's agent samples it
     bool is_singled_out;         // paused on a node that is not, or the reverse
     int64_t peak_kib, limit_kib; // of its closed segments; 0 for none
+
+    // In a continuous store.
+    int64_t id, job; // the second is 0 until it is assigned
+    const char *job_key;
 };
 typedef ARRAY(struct listed_process) listed_processes;
+
+#define STILL_RUNNING INT64_MAX
+
+// Of a continuous store.
+struct job_row {
+    int64_t id;
+    const char *name, *command, *key;
+    int64_t start_ns, end_ns; // the second may be STILL_RUNNING
+    const char *review;       // JSON
+};
+typedef ARRAY(struct job_row) job_rows;
 
 struct census_row {
     int64_t id, node, time_ns, private_bytes;

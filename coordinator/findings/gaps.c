@@ -75,7 +75,7 @@ static double notable_percent(int64_t part, int64_t whole)
 
 static void check_losses(struct gaps *gaps, const struct run *run, const struct node_row *node)
 {
-    if (run->is_finished && !node->is_flushed)
+    if (run->is_finished && !run->is_continuous && !node->is_flushed)
         add(gaps, node, LOSS, "did not answer the stop: its last samples are missing");
     if (node->counts.lost_batches)
         add(gaps, node, LOSS,
@@ -139,7 +139,17 @@ static void check_recording(struct gaps *gaps, const struct profile *profile)
         add(gaps, NULL, LOSS, DAMAGED_PARTS_NOTICE, damage.parts, text_plural(damage.parts));
     if (profile->has_traces)
         add(gaps, NULL, REMARK, "this run " TRACE_NOTICE);
-    if (profile->run.forgotten_ns)
+    struct time_range thin = catalog_thin_time(profile);
+    if (thin.end_ns) {
+        struct buffer times = {0};
+        profile_label_times(profile, thin, &times);
+        add(gaps, NULL, REMARK,
+            "from %s only sums are kept, without steps, the timeline or each process's stacks; "
+            "'profctl jobs' has what was found with those",
+            buffer_text(&times));
+        buffer_fini(&times);
+    }
+    if (profile->run.forgotten_ns > profile->selection.from_ns)
         add(gaps, NULL, REMARK, "--keep has dropped what ended before %.1f s",
             seconds_from_ns(profile->run.forgotten_ns));
 }

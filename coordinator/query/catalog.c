@@ -71,3 +71,8 @@ int64_t catalog_next_leaf(const struct profile *profile, int64_t after, struct t
 {
     return recording_next_leaf(profile->recording, after, time);
 }
+
+struct time_range catalog_thin_time(const struct profile *profile)
+{
+    return recording_read_thin_time(profile->recording);
+}

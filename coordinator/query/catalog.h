@@ -15,6 +15,8 @@ struct damage {
 };
 
 struct damage catalog_damage(const struct profile *profile);
+// Of the selection, what a continuous store has only as sums; zeroed if there is none.
+struct time_range catalog_thin_time(const struct profile *profile);
 
 // Each replaces its list. Processes with a problem come first.
 void catalog_read_processes(const struct profile *profile, const struct node_row *node,

@@ -10,6 +10,7 @@
 // A job while its members are being found.
 struct draft {
     const char *given; // or null
+    const char *key;
     const struct job_member *namer;
     uint32_t user; // the one job that this one works for, or MANY_USERS
     uint32_t number;
@@ -19,6 +20,7 @@ struct draft {
 
 struct builder {
     struct jobs *jobs;
+    bool keeps_commands_apart;
     struct intern keys;
     ARRAY(struct draft) drafts;
     struct map counts; // of what must be numbered, by a hash
@@ -62,6 +64,9 @@ static uint32_t find_draft(struct builder *builder, const char *given, const cha
     uint32_t job = intern_add_text(&builder->keys, buffer_text(&builder->key));
     array_extend_to(&builder->drafts, job);
     builder->drafts.items[job].given = given;
+    if (!builder->drafts.items[job].key)
+        builder->drafts.items[job].key =
+            arena_text(&builder->jobs->arena, buffer_text(&builder->key));
     return job;
 }
 
@@ -78,6 +83,9 @@ static uint32_t choose_job(struct builder *builder, const struct job_member *mem
     const struct job_member *root = jobs_find(jobs, member->node, root_pid, 0);
     if (!root_pid || (root && root != member))
         return root_pid ? root->job : NO_JOB;
+    if (builder->keeps_commands_apart)
+        return find_draft(builder, NULL,
+                          arena_format(&jobs->arena, "%lld %u", (long long)member->node, root_pid));
     const char *title = member->process.title;
     return find_draft(
         builder, NULL,
@@ -105,6 +113,8 @@ static void add_member(struct builder *builder, struct job_member *member)
     member->parent = number_of(jobs, member, LABEL_PARENT);
     member->job = choose_job(builder, member);
     struct draft *draft = &builder->drafts.items[member->job];
+    member->is_key_given = draft->given;
+    member->key = draft->key;
     if (fitness_to_name(member) > fitness_to_name(draft->namer))
         draft->namer = member;
 
@@ -139,14 +149,14 @@ static void name_job(struct builder *builder, struct draft *draft)
     struct jobs *jobs = builder->jobs;
     bool is_users = draft->given && draft->namer && label_of(jobs, draft->namer, "job");
     struct job_name name = {.command = draft->namer && !is_users ? draft->namer->process.title : "",
-                            draft->given ? draft->given : ""};
+                            .given = draft->given ? draft->given : ""};
     name.whole = *name.command && *name.given
                      ? arena_format(&jobs->arena, "%s (%s)", name.command, name.given)
                  : *name.given   ? name.given
                  : *name.command ? name.command
                                  : "python";
     uint32_t count = count_another(builder, UINT64_MAX, name.whole);
-    if (count > 1)
+    if (count > 1 && !builder->keeps_commands_apart)
         name.whole = arena_format(&jobs->arena, "%s #%u", name.whole, count);
     draft->number = jobs->names.count;
     array_push(&jobs->names, name);
@@ -159,7 +169,8 @@ static int by_start(const void *a, const void *b)
     return order ? order : COMPARE(first->pid, second->pid);
 }
 
-void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes)
+void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes,
+               bool keeps_commands_apart)
 {
     *jobs = (struct jobs){0};
     listed_processes processes = {0};
@@ -169,9 +180,9 @@ void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *
         array_each(process, &processes)
             array_push(&jobs->members, (struct job_member){node->id, .process = *process});
     }
-    struct builder builder = {.jobs = jobs};
+    struct builder builder = {jobs, .keeps_commands_apart = keeps_commands_apart};
     find_draft(&builder, NULL, NULL);
-    array_push(&jobs->names, (struct job_name){"[no job]", "", ""});
+    array_push(&jobs->names, (struct job_name){"[no job]", "", .given = ""});
     array_each(member, &jobs->members)
         add_member(&builder, member);
     join_clusters(&builder);

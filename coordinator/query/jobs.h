@@ -18,12 +18,16 @@ struct job_member {
     uint32_t job;
     uint32_t parent;  // a pid, or 0
     const char *rank; // or null
+    // What its own labels say of its job: a name that it was given, or else which command it is of.
+    const char *key;
+    bool is_key_given;
 };
 
 struct job_name {
     const char *whole;   // "train.py (Slurm job 12)"
     const char *command; // "train.py", or empty
     const char *given;   // "Slurm job 12", or empty
+    int64_t id;          // in a continuous store's list, or 0
 };
 
 struct jobs {
@@ -36,7 +40,9 @@ struct jobs {
 
 struct recording;
 
-void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes);
+// With `keeps_commands_apart`, each command on each node is a job of its own.
+void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes,
+               bool keeps_commands_apart);
 void jobs_fini(struct jobs *jobs);
 
 // With a start of 0, the latest. Null if it was never listed.

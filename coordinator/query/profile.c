@@ -5,10 +5,14 @@
 #include "facts/task_group.h"
 #include "facts/task_runs.h"
 #include "model/role.h"
+#include "query/stored_jobs.h"
 #include "store/reader.h"
 #include "trace/torch_trace.h"
 
 #include <string.h>
+
+#define USUAL_RANGE_NS HOUR
+#define DEATH_DELAY_NS SECOND
 
 static bool selects_name(const struct selection *selection, const struct node_row *node)
 {
@@ -105,8 +109,11 @@ struct time_range profile_range(const struct profile *profile)
 
 const struct jobs *profile_load_jobs(struct profile *profile)
 {
-    if (!profile->jobs.names.count)
-        jobs_init(&profile->jobs, profile->recording, &profile->nodes);
+    if (profile->jobs.names.count)
+        return &profile->jobs;
+    jobs_init(&profile->jobs, profile->recording, &profile->nodes, profile->run.is_continuous);
+    if (profile->run.is_continuous)
+        stored_jobs_adopt(&profile->jobs, profile->recording);
     return &profile->jobs;
 }
 
@@ -180,24 +187,42 @@ static bool resolve_times(struct profile *profile, struct error *error)
     return false;
 }
 
-bool profile_init(struct profile *profile, struct recording *recording, struct selection selection,
-                  struct error *error)
+// Each --job names one of its jobs, which narrows the time. With no job and no start, it is an
+// hour.
+static bool narrow_continuous(struct profile *profile, struct error *error)
 {
-    *profile = (struct profile){.recording = recording, .selection = selection};
-    dictionary_init(&profile->dictionary);
-    rulebook_init(&profile->rules);
-    add_recorded_paths(profile);
-    code_sites_init(&profile->sites, &profile->dictionary, &profile->rules);
-    recording_read_run(recording, &profile->run);
-    recording_read_nodes(recording, &profile->texts, &profile->nodes);
-    profile->has_traces = recording_has_notice(recording, TRACE_NOTICE);
-    profile->reader = NEW(struct store_reader);
-    store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
-                      &profile->dictionary);
-    profile->reader->only_window = selection.only_window;
-    if (!recording_check(recording, error))
-        return false;
-    array_each(pattern, &selection.nodes) {
+    struct selection *selection = &profile->selection;
+    struct time_range time = profile_range(profile), lives = {0};
+    struct job_row job = {0};
+    const char **names = ARENA_NEW(&profile->texts, const char *, selection->jobs.count + 1);
+    for (size_t i = 0; i < selection->jobs.count; i++) {
+        if (!stored_jobs_find(profile->recording, selection->jobs.items[i], time, &profile->texts,
+                              &job, error))
+            return false;
+        names[i] = stored_job_name(&job, &profile->texts);
+        time_range_include(&lives,
+                           (struct time_range){job.start_ns, MAX(job.end_ns, job.start_ns + 1)});
+    }
+    selection->jobs.items = names;
+    if (job.id)
+        time = time_range_intersect(time, lives);
+    else if (!time.start_ns && !selection->from.kind && !selection->only_window)
+        time.start_ns = MAX(MIN(time.end_ns, profile->run.length_ns) - USUAL_RANGE_NS, 0);
+    selection->from_ns = time.start_ns;
+    // A death is seen a moment after the last sample.
+    time.end_ns +=
+        job.id && time.end_ns == lives.end_ns && lives.end_ns != STILL_RUNNING ? DEATH_DELAY_NS : 0;
+    selection->to_ns = time.end_ns;
+    recording_set_scope(profile->recording,
+                        (struct recording_scope){time, selection->jobs.count == 1 ? job.id : 0});
+    profile->job_time =
+        (struct time_range){lives.start_ns, MIN(lives.end_ns, profile->run.length_ns)};
+    return true;
+}
+
+static bool check_nodes(const struct profile *profile, struct error *error)
+{
+    array_each(pattern, &profile->selection.nodes) {
         bool is_there = false;
         array_each(node, &profile->nodes)
             is_there |= text_matches(*pattern, node->name);
@@ -206,15 +231,50 @@ bool profile_init(struct profile *profile, struct recording *recording, struct s
                         "this run has no node '%.100s'; 'profctl report --by node' lists them",
                         *pattern);
     }
-    return rulebook_add_users(&profile->rules, &(text_list){0}, &selection.own, error) &&
-           check_jobs(profile, error) && resolve_times(profile, error);
+    return true;
+}
+
+static void begin(struct profile *profile, struct recording *recording, struct selection selection)
+{
+    *profile = (struct profile){.recording = recording, .selection = selection};
+    dictionary_init(&profile->dictionary);
+    rulebook_init(&profile->rules);
+    recording_read_run(recording, &profile->run);
+}
+
+static bool load(struct profile *profile, struct error *error)
+{
+    struct recording *recording = profile->recording;
+    add_recorded_paths(profile);
+    code_sites_init(&profile->sites, &profile->dictionary, &profile->rules);
+    recording_read_nodes(recording, &profile->texts, &profile->nodes);
+    profile->has_traces = recording_has_notice(recording, TRACE_NOTICE);
+    profile->reader = NEW(struct store_reader);
+    store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
+                      &profile->dictionary);
+    profile->reader->only_window = profile->selection.only_window;
+    profile->reader->planner.job_time = profile->job_time;
+    return recording_check(recording, error) && check_nodes(profile, error) &&
+           rulebook_add_users(&profile->rules, &(text_list){0}, &profile->selection.own, error) &&
+           check_jobs(profile, error);
+}
+
+bool profile_init(struct profile *profile, struct recording *recording, struct selection selection,
+                  struct error *error)
+{
+    begin(profile, recording, selection);
+    return recording_check(recording, error) && resolve_times(profile, error) &&
+           (!profile->run.is_continuous || narrow_continuous(profile, error)) &&
+           load(profile, error);
 }
 
 bool profile_init_beside(struct profile *profile, const struct profile *other,
                          struct selection selection, struct error *error)
 {
     selection.from = selection.to = (struct moment){0}; // a live run has moved on
-    return profile_init(profile, other->recording, selection, error);
+    begin(profile, other->recording, selection);
+    profile->job_time = other->job_time;
+    return resolve_times(profile, error) && load(profile, error);
 }
 
 bool profile_open(struct profile *profile, const char *path, struct selection selection,

@@ -9,11 +9,10 @@ struct condition {
     ARRAY(uint8_t) verdicts; // by value, plus 1
 };
 
-static bool picks_processes(const struct selection *selection)
+static bool picks_within_jobs(const struct selection *selection)
 {
     return selection->pids.count || selection->labels.count || selection->unless ||
-           selection->only_process || selection->jobs.count || selection->ranks.count ||
-           selection->only_jobs;
+           selection->only_process || selection->ranks.count;
 }
 
 void selector_init(struct selector *selector, struct profile *profile, struct filter filter)
@@ -36,7 +35,11 @@ void selector_init(struct selector *selector, struct profile *profile, struct fi
     }
     if (filter.is_by_node)
         return;
-    selector->fields |= only || picks_processes(selection) ? FIELD(PROCESS_ROW) : 0;
+    bool picks_jobs = selection->jobs.count || selection->only_jobs;
+    selector->fields |= only || picks_within_jobs(selection) ? FIELD(PROCESS_ROW) : 0;
+    selector->is_by_family =
+        picks_jobs && profile->run.is_continuous && !(selector->fields & FIELD(PROCESS_ROW));
+    selector->fields |= picks_jobs ? FIELD(PROCESS_ROW) : 0;
     selector->fields |= filter.states != ALL_STATES ? FIELD(STATE) : 0;
     if (selection->task)
         selector->fields |= FIELD(TASK_GROUP) | (selection->is_task_a_group ? 0 : FIELD(NAME));
@@ -65,9 +68,12 @@ enum read_result selector_read(struct selector *selector, struct fact_request re
     profile->was_asked = true;
     profile->reader->scope = profile_range(profile);
     profile->reader->scope_nodes = selector->nodes + profile->nodes.count;
+    bool takes_families = selector->is_by_family && request.wants != WANTS_EACH_FACT &&
+                          !(request.fields & FIELD(PROCESS_ROW));
     for (int kind = 0; kind < FACT_KIND_COUNT; kind++)
         request.fields |=
             request.kinds & KIND_BIT(kind) ? selector->fields & fields_recorded(kind) : 0;
+    request.fields ^= takes_families ? FIELD(PROCESS_ROW) | FIELD(FAMILY_ROW) : 0;
     request.range = selector->filter.range;
     request.nodes = selector->nodes;
     return store_reader_read(profile->reader, &request);
@@ -107,8 +113,8 @@ static bool passes(struct selector *selector, const struct facts *facts, enum fi
                    uint32_t row)
 {
     const struct profile *profile = selector->profile;
-    if (field == FIELD_PROCESS_ROW)
-        return passes_process(selector, facts, FACT(facts, PROCESS_ROW, row));
+    if (field == FIELD_PROCESS_ROW || field == FIELD_FAMILY_ROW)
+        return passes_process(selector, facts, facts->columns[field][row]);
     if (field == FIELD_STATE)
         return selector->filter.states & STATE_BIT(FACT(facts, STATE, row));
     return profile_selects_task(
@@ -157,6 +163,8 @@ void selector_prune(struct selector *selector, const struct facts *facts)
     // Even with no test, a process of a node that has joined since the profile began has no place.
     if (facts->fields & FIELD(PROCESS_ROW))
         prune_by(selector, facts, FIELD_PROCESS_ROW);
+    else if (facts->fields & FIELD(FAMILY_ROW))
+        prune_by(selector, facts, FIELD_FAMILY_ROW);
     if (tested & FIELD(STATE))
         prune_by(selector, facts, FIELD_STATE);
     if (tested & FIELD(TASK_GROUP))

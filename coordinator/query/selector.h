@@ -9,6 +9,7 @@ struct selector {
     struct filter filter; // with the selection's range and states in it
     uint64_t process;     // an identity, or 0
     field_set fields;     // that it tests
+    bool is_by_family;    // it picks whole jobs, so a process may stand for its job
     bool *nodes;          // by index
     ARRAY(struct condition) conditions;
     number_list rows, values;

@@ -9,6 +9,10 @@
 
 #define NATIVE_ROLES (ROLE_BIT(WIRE__ROLE__NON_PYTHON) | ROLE_BIT(WIRE__ROLE__RAYLET))
 
+#define USUAL_KEEP_NS (HOUR * 24 * 30)
+#define USUAL_DETAIL_NS (3 * HOUR)
+#define USUAL_KEEP_BYTES INT64_C(20000000000)
+
 const char *const native_names[] = {"no", "perf", "ptrace", NULL};
 
 struct run_settings run_settings_default(void)
@@ -77,6 +81,12 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
         return FAIL(error, "--split needs --export, to say of which format");
     if (flags->upload && !upload_check_url(flags->upload, error))
         return false;
+    if (!flags->is_continuous && (flags->metrics || flags->keep_detail_ns || flags->keep_bytes))
+        return FAIL(error, "--metrics, --keep-detail and --keep-size need --continuous");
+    if (flags->is_continuous && (!flags->out || flags->duration_ns))
+        return FAIL(error, "--continuous needs --out, to start again on, and takes no --duration");
+    if (flags->is_continuous && !settings->keep_ns)
+        change.keep_ns = run_flags_retention(flags).keep_ns;
     if (flags->otlp && !otlp_push_check_url(flags->otlp, error))
         return false;
     if (flags->has_no_source || flags->has_whole_source)
@@ -84,6 +94,13 @@ bool run_flags_apply(const struct run_flags *flags, struct run_settings *setting
     settings->is_paused |= flags->is_paused;
     return labels_parse(&flags->labels, &settings->labels, error) &&
            ray_settings_check(&flags->ray, error) && run_settings_change(settings, &change, error);
+}
+
+struct retention run_flags_retention(const struct run_flags *flags)
+{
+    return (struct retention){flags->keep_ns == NOT_GIVEN ? USUAL_KEEP_NS : flags->keep_ns,
+                              flags->keep_detail_ns ? flags->keep_detail_ns : USUAL_DETAIL_NS,
+                              flags->keep_bytes ? flags->keep_bytes : USUAL_KEEP_BYTES};
 }
 
 const char *run_flags_folder(const struct run_flags *flags, char name[PATH_MAX])

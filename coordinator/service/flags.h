@@ -5,6 +5,7 @@
 #include "export/export.h"
 #include "model/role.h"
 #include "ray/watch.h"
+#include "store/recording.h"
 
 #define NOT_GIVEN (-1)
 #define LIFTED (-2) // a limit
@@ -80,5 +81,6 @@ MUST_CHECK bool run_flags_apply(const struct run_flags *flags, struct run_settin
 // The same for a change during the run, which is a peer's and so may hold anything.
 MUST_CHECK bool run_settings_change(struct run_settings *settings, const Wire__Change *change,
                                     struct error *error);
+struct retention run_flags_retention(const struct run_flags *flags); // with --continuous
 // --out, or a name that is not yet taken.
 const char *run_flags_folder(const struct run_flags *flags, char name[PATH_MAX]);

@@ -1,6 +1,7 @@
 #include "service/maintenance.h"
 
 #define MAX_DROP_INTERVAL_NS (10 * SECOND)
+#define THINNING_INTERVAL_NS (2 * SECOND)
 
 static void begin_step(struct maintenance *maintenance);
 
@@ -24,7 +25,11 @@ static void begin_step(struct maintenance *maintenance)
     if (maintenance->is_halted || maintenance->is_busy)
         return;
     // Only between steps, since one may be summing the windows that would go.
-    if (keep_ns && now_ns >= maintenance->next_drop_ns) {
+    maintenance->retention.keep_ns = keep_ns;
+    if (maintenance->retention.bytes && now_ns >= maintenance->next_drop_ns) {
+        bool has_more = recording_thin(maintenance->recording, maintenance->retention, now_ns);
+        maintenance->next_drop_ns = now_ns + (has_more ? 1 : THINNING_INTERVAL_NS);
+    } else if (keep_ns && now_ns >= maintenance->next_drop_ns) {
         recording_drop_expired(maintenance->recording, keep_ns, now_ns);
         maintenance->next_drop_ns = now_ns + MIN(keep_ns / 8, MAX_DROP_INTERVAL_NS);
     }

@@ -5,11 +5,12 @@
 
 #include <uv.h>
 
-// Set the first three, and zero the rest.
+// Set the first four, and zero the rest.
 struct maintenance {
     uv_loop_t *loop;
     struct recording *recording;
     struct compactor *compactor;
+    struct retention retention; // of a continuous store, but for its `keep_ns`; else zeroed
 
     bool is_halted, is_busy;
     uv_work_t work;

@@ -10,6 +10,7 @@
 #define HEARTBEAT_MS 200
 #define LAST_WORDS_NS (50 * MILLISECOND) // what is unsent at the close is dropped
 #define DENIAL_LOG_INTERVAL_NS (10 * SECOND)
+#define METRICS_INTERVAL_NS (2 * SECOND)
 
 static void conclude(struct service *service)
 {
@@ -47,9 +48,24 @@ static void begin_writing(struct service *service)
 // Whether no other thread has work of ours.
 static bool come_to_rest(struct service *service)
 {
-    return maintenance_halt(&service->maintenance) && !ray_watch_is_busy(service->ray) &&
-           !service->status.is_busy && !service->hang_watch.is_busy &&
-           otlp_push_halt(service->otlp);
+    // Each is told at once, so that they end side by side.
+    bool have_halted[] = {maintenance_halt(&service->maintenance),
+                          job_watch_halt(&service->job_watch), readings_halt(service->readings),
+                          otlp_push_halt(service->otlp)};
+    return !memchr(have_halted, false, sizeof have_halted) && !ray_watch_is_busy(service->ray) &&
+           !service->status.is_busy && !service->hang_watch.is_busy;
+}
+
+static void publish_metrics(struct service *service, int64_t now_ns)
+{
+    if (!service->metrics || now_ns < service->next_metrics_ns)
+        return;
+    struct buffer text = {0};
+    service->counts.limit_bytes = service->maintenance.retention.bytes;
+    service->counts.otlp = service->otlp;
+    metrics_write(service->recording, service->counts, now_ns, &text);
+    metrics_server_publish(service->metrics, text);
+    service->next_metrics_ns = now_ns + METRICS_INTERVAL_NS;
 }
 
 static void settle(struct service *service)
@@ -62,6 +78,10 @@ static void settle(struct service *service)
         maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
         hang_watch_run(&service->hang_watch, now_ns);
         otlp_push_run(service->otlp, now_ns);
+        readings_attend(service->readings, now_ns);
+        if (service->run.is_continuous)
+            job_watch_run(&service->job_watch, now_ns);
+        publish_metrics(service, now_ns);
     }
 
     const char *laggard;
@@ -111,7 +131,17 @@ static void on_request(void *context, connection_id connection, const Wire__Requ
 {
     struct service *service = context;
     if (request->body_case == WIRE__REQUEST__BODY_COMMAND) {
-        commands_obey(service, connection, request->command);
+        if (request->command->verb != WIRE__VERB__READ)
+            commands_obey(service, connection, request->command);
+        else if (service->state == RUN_RUNNING)
+            readings_begin(service->readings, connection, request->command);
+        else
+            server_refuse(service->server, connection, "the run is stopping");
+        return;
+    }
+    if (server_is_read_only(service->server, connection)) {
+        server_refuse(service->server, connection,
+                      "an agent needs the main token, and this is the read-only one");
         return;
     }
     // An agent that calls after the last batch was due is ignored, and finds the next coordinator.
@@ -122,6 +152,8 @@ static void on_request(void *context, connection_id connection, const Wire__Requ
         ray_watch_hear_node(service->ray, request->poll->node);
     if (request->body_case == WIRE__REQUEST__BODY_DELIVERY && service->state == RUN_RUNNING) {
         ray_watch_hear_tally(service->ray, request->delivery->tally);
+        service->counts.batches++;
+        service->counts.samples += (int64_t)request->delivery->tally->samples;
         hang_watch_hear_tally(&service->hang_watch, request->delivery->tally);
     }
     if (cluster_is_awaited(service->cluster))
@@ -141,6 +173,7 @@ static void on_disconnected(void *context, connection_id connection)
 {
     struct service *service = context;
     commands_forget_caller(service, connection);
+    readings_forget_caller(service->readings, connection);
     cluster_handle_disconnection(service->cluster, connection, service_time_ns(service));
 }
 
@@ -190,6 +223,10 @@ static bool open_run(struct service *service, struct error *error)
     const char *folder = run_flags_folder(&flags, name);
     if (!recording_open_for_writing(folder, &service->recording, run, error))
         return false;
+    if (run->is_continuous && !flags.is_continuous)
+        return FAIL(error, "%s is a service's store, so add --continuous", folder);
+    if (flags.is_continuous && (run->is_continuous || !run->is_finished))
+        recording_make_continuous(service->recording, run);
     if (run->is_finished && results_exist(service->recording))
         return FAIL(error, "%s holds a finished run; choose another --out", folder);
     service->has_resumed = run->id != id;
@@ -221,6 +258,8 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
     struct server_events events = {service, on_request, on_denied, on_disconnected};
     if (!server_create(loop, &settings->endpoint, &settings->token, events, &service->server,
                        error) ||
+        (settings->flags.metrics &&
+         !metrics_server_create(settings->flags.metrics, &service->metrics, error)) ||
         !open_run(service, error))
         return false;
     struct error obstacle;
@@ -236,6 +275,14 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
                                                 .compactor = compactor_create(service->recording)};
     service->hang_watch = (struct hang_watch){loop, recording_folder(service->recording),
                                               .cluster = service->cluster};
+    service->job_watch =
+        (struct job_watch){loop, service->recording, .started_ns = service_time_ns(service)};
+    service->readings =
+        readings_create(loop, service->server, recording_folder(service->recording));
+    if (service->run.is_continuous)
+        service->maintenance.retention = run_flags_retention(&settings->flags);
+    if (service->metrics)
+        log_line("serving /metrics and /healthz on port %d", metrics_server_port(service->metrics));
     if (settings->flags.otlp)
         service->otlp =
             otlp_push_create(loop, recording_folder(service->recording), settings->flags.otlp);
@@ -261,6 +308,8 @@ void service_destroy(struct service *service)
     commands_fini(service);
     hang_watch_fini(&service->hang_watch);
     otlp_push_destroy(service->otlp);
+    metrics_server_destroy(service->metrics);
+    readings_destroy(service->readings);
     cluster_destroy(service->cluster);
     ray_watch_destroy(service->ray);
     compactor_destroy(service->maintenance.compactor);
@@ -280,6 +329,23 @@ void service_stop(struct service *service)
         service->results.upload.is_cancelled = true;
     service_begin_stop(service, service->settings->flags.stop_timeout_ns);
     service_settle_soon(service);
+}
+
+void service_suspend(struct service *service)
+{
+    settle(service); // for the last receipts
+    if (service->state != RUN_RUNNING)
+        return;
+    service->is_suspended = service->has_failed = true;
+    error_format(&service->failure, "the coordinator is stopping, to be started again");
+    ray_watch_cancel(service->ray);
+    conclude(service);
+    service_settle_soon(service);
+}
+
+bool service_is_suspended(const struct service *service)
+{
+    return service->is_suspended;
 }
 
 bool service_is_stopping(const struct service *service)

@@ -27,6 +27,10 @@ void service_destroy(struct service *service);
 // Waits for each node's last batch. A second call ends the wait.
 void service_stop(struct service *service);
 bool service_is_stopping(const struct service *service);
+// Stops the loop, and leaves the run unfinished. The agents hold what they have not had a receipt
+// for.
+void service_suspend(struct service *service);
+bool service_is_suspended(const struct service *service);
 
 struct recording *service_recording(const struct service *service);
 const struct run *service_run(const struct service *service);

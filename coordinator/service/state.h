@@ -6,7 +6,11 @@
 #include "export/dump_groups.h"
 #include "push/otlp_push.h"
 #include "service/hang_watch.h"
+#include "service/job_watch.h"
 #include "service/maintenance.h"
+#include "service/metrics.h"
+#include "service/metrics_server.h"
+#include "service/readings.h"
 #include "service/results.h"
 #include "service/service.h"
 
@@ -45,6 +49,11 @@ struct service {
     struct ray_watch *ray;
     struct maintenance maintenance;
     struct hang_watch hang_watch;
+    struct job_watch job_watch;
+    struct readings *readings;
+    struct metrics_server *metrics; // or null
+    struct service_counts counts;
+    int64_t next_metrics_ns;
     struct otlp_push *otlp; // or null
     struct run run;
     bool has_resumed, has_met_node;
@@ -58,7 +67,7 @@ struct service {
     int64_t deadline_ns, done_ns, next_denial_log_ns;
     struct results results; // the worker's too, but for its progress
     int interruptions;      // since the stop began
-    bool has_failed;
+    bool has_failed, is_suspended;
     struct error failure;
 
     ARRAY(struct caller) callers;

@@ -4,7 +4,8 @@ add_module(store
           sources.c sql.c sums_tables.c window_writer.c windows.c write.c
   USES codec common facts model rules wire
   LIBRARIES PkgConfig::sodium PkgConfig::sqlite)
-foreach(name schema windows upgrade merge merge_windows)
+target_sources(store PRIVATE cut.c job_table.c thinning.c)
+foreach(name continuous schema windows upgrade merge merge_windows)
   read_watched(${name}.sql text)
   embed_text(store ${name}.sql "${text}")
 endforeach()

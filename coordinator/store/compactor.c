@@ -7,6 +7,7 @@
 #define LEAVES_PER_KEEP 8          // only whole ones can be dropped
 #define PROBE_WAIT_NS (5 * SECOND) // a segment is better aligned once some probes have followed it
 #define STEPS_PER_COMMIT 64        // a transaction is held in memory
+#define TOP_LEVEL 3                // of a continuous store, whose oldest window goes whole
 
 struct compactor {
     struct recording *recording;
@@ -49,6 +50,7 @@ void compactor_destroy(struct compactor *compactor)
 static void begin_window(struct compactor *compactor, int64_t level)
 {
     window_writer_init(&compactor->writer, compactor->run.nominal_period_ns);
+    compactor->writer.keeps_families = compactor->run.is_continuous;
     compactor->writer.window.id = windows_begin(compactor->recording, level);
 }
 
@@ -174,6 +176,8 @@ void compactor_finish_step(struct compactor *compactor)
         finish_segment(compactor);
     } else {
         windows_close(recording, &writer->window);
+        if (compactor->run.is_continuous && writer->window.level >= TOP_LEVEL)
+            windows_set_parent(recording, &(window_list){&writer->window, 1, 1}, 0);
         end_window(compactor);
     }
 }
@@ -195,6 +199,8 @@ bool compactor_finish_run(struct compactor *compactor, int64_t length_ns, _Atomi
             recording_commit(recording, length_ns, error) == COMMIT_FAILED)
             return false;
     }
+    if (compactor->run.is_continuous)
+        return recording_check(recording, error);
     if (keep_ns)
         recording_drop_expired(recording, keep_ns, length_ns);
     windows_read_roots(recording, windows_last(recording), &compactor->children);

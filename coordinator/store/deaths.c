@@ -52,13 +52,15 @@ static void read_stacks(struct recording *recording, int64_t id, struct arena *a
 void recording_read_deaths(struct recording *recording, size_t limit, struct arena *arena,
                            death_list *deaths)
 {
+    struct time_range time = recording->scope.time;
     sqlite3_stmt *query = sql_query(
         recording,
         "SELECT node, " PROCESS_COLUMNS ","
         "  run_ns, cause, code, resident_kib, deaths.limit_kib, deaths.id"
-        "  FROM deaths JOIN processes ON process = processes.id WHERE cause != 'exit' OR code"
-        "  ORDER BY cause != 'out-of-memory', run_ns LIMIT ?",
-        VALUES(INTEGER(limit)));
+        "  FROM deaths JOIN processes ON process = processes.id WHERE (cause != 'exit' OR code)"
+        "  AND run_ns BETWEEN ? AND ? ORDER BY cause != 'out-of-memory', run_ns LIMIT ?",
+        VALUES(INTEGER(time.start_ns ? time.start_ns : INT64_MIN), INTEGER(time.end_ns),
+               INTEGER(limit)));
     while (sql_step(recording, query)) {
         struct row row = {query, 0, arena};
         struct death death = {.node = row_integer(&row)};

@@ -50,6 +50,10 @@ bool recording_merge(struct recording *recording, const char *folder, int64_t sh
     sql_integer(recording, "ATTACH ? AS part", VALUES(TEXT(path)));
     // Not IMMEDIATE, which would lock the part against its own coordinator.
     sql_script(recording, "BEGIN");
+    if (sql_integer(recording, "SELECT 1 FROM part.sqlite_schema WHERE name = 'jobs'", NULL))
+        return FAIL(error,
+                    "%s is a service's store; take a job or a time from it with 'profctl cut'",
+                    folder);
     if (is_within(recording))
         return FAIL(error, "%s is given twice, or is within another of the runs", folder);
     int64_t pid = find_doubled_process(recording);

@@ -90,7 +90,14 @@ static void place_facts(const struct planner *planner, const struct window *wind
                         const struct block *block, struct facts *facts)
 {
     struct time_range time = shifted(window, block->time);
-    bool is_rough = facts->is_rollup && !fits_a_slice(planner->request->grid, time);
+    bool is_rough = facts->is_rollup && !fits_a_slice(planner->request->grid, time) &&
+                    !planner->is_in_a_thin_window;
+    struct time_range life =
+        planner->is_in_a_thin_window ? planner->job_time : (struct time_range){0};
+    for (size_t row = 0; life.end_ns && row < facts->count; row++) {
+        FACT(facts, START, row) = CLAMP(FACT(facts, START, row), life.start_ns, life.end_ns - 1);
+        FACT(facts, END, row) = CLAMP(FACT(facts, END, row), FACT(facts, START, row), life.end_ns);
+    }
     for (size_t row = 0; (is_rough || window->shift_ns) && row < facts->count; row++) {
         struct time_range moved = shifted(window, facts_time(facts, row));
         int64_t middle_ns = (moved.start_ns + moved.end_ns) / 2;
@@ -121,6 +128,8 @@ static bool read_block(struct planner *planner, const struct window *window, str
     bool is_piece =
         block.kind == FACTS_OPEN_TASKS || (block.kind == FACTS_TASKS && block.step_ns == STEP_RAW);
     field_set wanted = is_piece ? fields_recorded(block.kind) : planner->request->fields;
+    if (wanted & FIELD(FAMILY_ROW) & ~block.fields)
+        wanted ^= FIELD(FAMILY_ROW) | (~wanted & FIELD(PROCESS_ROW));
     wanted &= block.step_ns == STEP_RAW ? fields_known(block.kind) : wanted;
     bool is_sound = windows_load_block(planner->recording, window->id, &block, &planner->bytes);
     block.bytes = planner->bytes;
@@ -171,8 +180,8 @@ static void read_raw(struct planner *planner, const struct window *window, struc
 
 static bool can_answer(const struct fact_request *request, const struct block *block)
 {
-    return block->kind == (unsigned)__builtin_ctz(request->kinds) &&
-           !(request->fields & ~block->fields);
+    field_set fields = block->fields | (block->fields & FIELD(PROCESS_ROW) ? FIELD(FAMILY_ROW) : 0);
+    return block->kind == (unsigned)__builtin_ctz(request->kinds) && !(request->fields & ~fields);
 }
 
 static bool is_same_rollup(const struct block *a, const struct block *b)
@@ -254,6 +263,19 @@ static void read_slices(struct planner *planner, const struct window *window,
     }
 }
 
+// Nothing finer is left, so a part of its time gets that share of its sums.
+static void read_thin(struct planner *planner, const struct window *window,
+                      const block_list *blocks, struct time_range range)
+{
+    const struct block *rollup = choose_rollup(planner, blocks, true);
+    rollup = rollup ? rollup : choose_rollup(planner, blocks, false);
+    planner->is_in_a_thin_window = true;
+    array_each(block, blocks)
+        if (rollup && is_same_rollup(block, rollup) && time_range_overlaps(range, block->time))
+            read_block(planner, window, *block, range);
+    planner->is_in_a_thin_window = false;
+}
+
 static bool is_wanted(const struct fact_request *request, struct time_range time,
                       struct time_range range)
 {
@@ -273,14 +295,20 @@ static void read_window(struct planner *planner, const struct window *window,
     block_list blocks = {0};
     if (request->wants != WANTS_EACH_FACT)
         windows_list_blocks(planner->recording, window->id, false, request->agent, &blocks);
-    if (!may_sum(planner, window, window->time, range) || !read_whole(planner, window, &blocks))
+    bool is_read =
+        may_sum(planner, window, window->time, range) && read_whole(planner, window, &blocks);
+    if (!is_read && windows_is_thin(planner->recording, window))
+        read_thin(planner, window, &blocks, range);
+    else if (!is_read)
         read_slices(planner, window, &blocks, range, &rest);
     array_fini(&blocks);
 
     window_list children = {0};
     if (window->level && rest.count) {
         windows_read_children(planner->recording, window->id, &children);
-        if (!children.count)
+        if (!children.count && windows_is_thin(planner->recording, window))
+            planner->has_lost_a_window = true;
+        else if (!children.count)
             note_failure(planner, window, 0);
     }
     array_each(part, &rest) {

@@ -37,12 +37,16 @@ struct planner {
     struct recording *recording;
     struct dictionary *dictionary; // that the facts' ids are moved to
     const struct map *nodes;       // from an agent to its node's index + 1; null to keep agents
+    // If only one job is wanted, all that a thin window has of it lies within its life. Else
+    // zeroed.
+    struct time_range job_time;
 
     struct map damaged;     // blocks
     bool has_lost_a_window; // retention took one that stood for others, while it was being read
     bool has_ended;         // by the request's wish
 
     const struct fact_request *request;
+    bool is_in_a_thin_window;
     struct imported {
         const struct planner *planner;
         struct window window;

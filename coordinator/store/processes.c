@@ -50,21 +50,26 @@ bool recording_has_process(struct recording *recording, int64_t node, uint32_t p
                        VALUES(INTEGER(node), INTEGER(pid)));
 }
 
+// A continuous store counts those that are alive, or its old ones would be reported for ever.
+#define COUNT_WHERE(recording, condition)                                          \
+    (recording)->is_continuous                                                     \
+        ? "SELECT count(*) FROM processes WHERE node = ? AND alive AND " condition \
+        : "SELECT count(*) FROM processes WHERE node = ? AND " condition
+
 int64_t recording_count_passed_over(struct recording *recording, int64_t node)
 {
     return sql_integer(
         recording,
-        "SELECT count(*) FROM processes WHERE node = ? AND problem = ''"
-        "  AND NOT (sampled OR elsewhere OR singled_out)"
-        "  AND role NOT IN ('ray-driver', 'ray-infra', 'dask-scheduler', 'dask-nanny',"
-        "    'python-helper', 'non-python')",
+        COUNT_WHERE(recording,
+                    "problem = '' AND NOT (sampled OR elsewhere OR singled_out)"
+                    "  AND role NOT IN ('ray-driver', 'ray-infra', 'dask-scheduler', 'dask-nanny',"
+                    "    'python-helper', 'non-python')"),
         VALUES(INTEGER(node)));
 }
 
 int64_t recording_count_elsewhere(struct recording *recording, int64_t node)
 {
-    return sql_integer(recording, "SELECT count(*) FROM processes WHERE node = ? AND elsewhere",
-                       VALUES(INTEGER(node)));
+    return sql_integer(recording, COUNT_WHERE(recording, "elsewhere"), VALUES(INTEGER(node)));
 }
 
 void recording_read_singled_out(struct recording *recording, int64_t node, struct arena *arena,
@@ -89,7 +94,7 @@ void recording_read_singled_out(struct recording *recording, int64_t node, struc
 
 struct listed_process processes_read_row(struct row *row)
 {
-    struct listed_process process;
+    struct listed_process process = {0};
     process.pid = row_integer(row);
     process.start_ticks = row_integer(row);
     process.role = row_text(row);
@@ -107,15 +112,53 @@ struct listed_process processes_read_row(struct row *row)
     return process;
 }
 
+#define MEMBERS                                                                                \
+    "SELECT " PROCESS_COLUMNS ", processes.id, job, job_members.key FROM processes LEFT JOIN " \
+    "job_members ON process = processes.id WHERE "
+#define BY_PROBLEM " ORDER BY problem = '', pid LIMIT ?2"
+
+static void read_in_scope(struct recording *recording, int64_t node, size_t limit,
+                          struct arena *arena, listed_processes *processes)
+{
+    struct recording_scope scope = recording->scope;
+    sqlite3_stmt *query =
+        scope.job
+            ? sql_query(recording, MEMBERS "job_members.node = ?1 AND job = ?3" BY_PROBLEM,
+                        VALUES(INTEGER(node), INTEGER(limit), INTEGER(scope.job)))
+            : sql_query(recording,
+                        MEMBERS "processes.id IN ("
+                                "  SELECT process FROM jobs INDEXED BY jobs_by_end CROSS JOIN "
+                                "job_members ON job = jobs.id"
+                                "    WHERE node = ?1 AND end_ns >= ?3 AND start_ns < ?4"
+                                "  UNION ALL SELECT id FROM processes WHERE +node = ?1"
+                                "    AND id >= (SELECT process FROM unassigned WHERE node = ?1))"
+                                "  AND (alive OR job IS NULL OR listed_until_ns >= ?3)" BY_PROBLEM,
+                        VALUES(INTEGER(node), INTEGER(limit), INTEGER(scope.time.start_ns),
+                               INTEGER(scope.time.end_ns)));
+    while (sql_step(recording, query)) {
+        struct row row = {query, 0, arena};
+        struct listed_process process = processes_read_row(&row);
+        process.id = row_integer(&row);
+        process.job = row_integer(&row);
+        process.job_key = row_text(&row);
+        array_push(processes, process);
+    }
+}
+
 void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
                               size_t limit, struct arena *arena, listed_processes *processes)
 {
-    sqlite3_stmt *query =
-        sql_query(recording,
-                  "SELECT " PROCESS_COLUMNS " FROM processes"
-                  "  WHERE node = ? AND alive >= ? ORDER BY problem = '', pid LIMIT ?",
-                  VALUES(INTEGER(node), INTEGER(only_alive), INTEGER(limit)));
     processes->count = 0;
+    if (recording->is_continuous && !only_alive) {
+        read_in_scope(recording, node, limit, arena, processes);
+        return;
+    }
+    sqlite3_stmt *query = sql_query(
+        recording,
+        only_alive ? "SELECT " PROCESS_COLUMNS
+                     " FROM processes WHERE node = ?1 AND alive" BY_PROBLEM
+                   : "SELECT " PROCESS_COLUMNS " FROM processes WHERE node = ?1" BY_PROBLEM,
+        VALUES(INTEGER(node), INTEGER(limit)));
     while (sql_step(recording, query))
         array_push(processes, processes_read_row(&(struct row){query, 0, arena}));
 }
@@ -123,9 +166,18 @@ void recording_read_processes(struct recording *recording, int64_t node, bool on
 void recording_read_labels_with(struct recording *recording, const char *key, struct arena *arena,
                                 text_list *labels)
 {
-    sqlite3_stmt *query = sql_query(
-        recording, "SELECT labels FROM processes WHERE instr(labels, ? || '=') GROUP BY node",
-        VALUES(TEXT(key)));
+    struct time_range time = recording->scope.time;
+    sqlite3_stmt *query =
+        recording->is_continuous
+            ? sql_query(recording,
+                        "SELECT labels FROM jobs INDEXED BY jobs_by_end CROSS JOIN job_members ON "
+                        "job = jobs.id CROSS JOIN processes ON process = processes.id"
+                        "  WHERE end_ns >= ? AND start_ns < ? AND instr(labels, ? || '=') GROUP BY "
+                        "job_members.node",
+                        VALUES(INTEGER(time.start_ns), INTEGER(time.end_ns), TEXT(key)))
+            : sql_query(recording,
+                        "SELECT labels FROM processes WHERE instr(labels, ? || '=') GROUP BY node",
+                        VALUES(TEXT(key)));
     while (sql_step(recording, query))
         array_push(labels, row_text(&(struct row){query, 0, arena}));
 }

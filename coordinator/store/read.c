@@ -5,7 +5,7 @@
 
 void recording_read_run(struct recording *recording, struct run *run)
 {
-    *run = (struct run){0};
+    *run = (struct run){.is_continuous = recording->is_continuous};
     sqlite3_stmt *query =
         sql_query(recording,
                   "SELECT host, boot_id, cpu_budget, labels, ray_problem, id, started_real_ns,"

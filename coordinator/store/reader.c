@@ -171,6 +171,9 @@ void store_reader_read_coverage(struct store_reader *reader, covered_list *cover
 {
     window_list roots = {0};
     read_roots(reader, &roots);
+    for (size_t i = roots.count; i-- > 0;)
+        if (!time_range_overlaps(reader->recording->scope.time, roots.items[i].time))
+            array_remove(&roots, i);
     planner_read(&reader->planner, &roots,
                  &(struct fact_request){
                      KIND_BIT(FACTS_COVERAGE), fields_recorded(FACTS_COVERAGE), ALL_TIME,
@@ -188,12 +191,16 @@ void store_reader_read_coverage(struct store_reader *reader, covered_list *cover
 
 bool store_reader_has_timed_tasks(struct store_reader *reader)
 {
+    // Exact times are detail, and thin windows have only the sums of sampled runs.
+    if (recording_read_thin_time(reader->recording).end_ns)
+        return false;
     read_waiting_segments(reader);
     window_list roots = {0};
     read_roots(reader, &roots);
     bool has = recording_has_ray_tasks(reader->recording);
     array_each(window, &roots)
-        has |= window->has_timed_tasks;
+        has |= window->has_timed_tasks &&
+               time_range_overlaps(reader->recording->scope.time, window->time);
     array_each(window, &reader->scratch_windows)
         has |= window->has_timed_tasks;
     array_fini(&roots);

@@ -25,6 +25,10 @@ static const char windows_schema[] = {
 #include "windows.sql.inc"
 };
 
+static const char continuous_schema[] = {
+#include "continuous.sql.inc"
+};
+
 static const char upgrade[] = {
 #include "upgrade.sql.inc"
 };
@@ -33,6 +37,7 @@ static struct recording *create(void)
 {
     struct recording *recording = NEW(struct recording);
     recording->lock_fd = -1;
+    recording->scope.time = ALL_TIME;
     return recording;
 }
 
@@ -64,6 +69,8 @@ static bool read_header(struct recording *recording, struct run *run, struct err
         return FAIL(
             error, "the recording in %s has format %d, and this program reads up to %d; upgrade it",
             recording->folder, (int)format, RECORDING_FORMAT);
+    recording->is_continuous =
+        sql_integer(recording, "SELECT 1 FROM sqlite_schema WHERE name = 'jobs'", NULL);
     recording_read_run(recording, run);
     return recording_check(recording, error) &&
            ((run->nominal_period_ns >= MIN_PERIOD_NS && run->nominal_period_ns <= MAX_PERIOD_NS) ||
@@ -195,6 +202,21 @@ static bool claim_folder(struct recording *recording, const char *folder, struct
     return fd >= 0 ? close(fd) == 0 : FAIL(error, "cannot write %s: %m", path);
 }
 
+static void prepare_to_write(struct recording *recording, const struct run *run)
+{
+    sql_script(recording, is_on_local_disk(recording->lock_fd) ? "PRAGMA journal_mode = WAL"
+                                                               : "PRAGMA journal_mode = DELETE");
+    // Spilling to the file in mid-transaction would have to wait for readers.
+    sql_script(recording, "PRAGMA synchronous = FULL; PRAGMA cache_spill = OFF");
+    // Some builds would write zeros over every batch that is deleted.
+    sql_script(recording, "PRAGMA secure_delete = FAST");
+    // A slow reader makes the log grow, and it would never shrink.
+    sql_script(recording, "PRAGMA journal_size_limit = 16777216");
+    sqlite3_busy_timeout(recording->database, WRITER_PATIENCE_MS);
+    recording_put_settings(recording, &run->settings); // so that the log is never empty
+    sql_script(recording, "COMMIT");
+}
+
 bool recording_open_for_writing(const char *folder, struct recording **opened, struct run *run,
                                 struct error *error)
 {
@@ -231,18 +253,25 @@ bool recording_open_for_writing(const char *folder, struct recording **opened, s
         add_windows(recording);
         sql_script(recording, "COMMIT");
     }
-    sql_script(recording, is_on_local_disk(recording->lock_fd) ? "PRAGMA journal_mode = WAL"
-                                                               : "PRAGMA journal_mode = DELETE");
-    // Spilling to the file in mid-transaction would have to wait for readers.
-    sql_script(recording, "PRAGMA synchronous = FULL; PRAGMA cache_spill = OFF");
-    // Some builds would write zeros over every batch that is deleted.
-    sql_script(recording, "PRAGMA secure_delete = FAST");
-    // A slow reader makes the log grow, and it would never shrink.
-    sql_script(recording, "PRAGMA journal_size_limit = 16777216");
-    sqlite3_busy_timeout(recording->database, WRITER_PATIENCE_MS);
-    recording_put_settings(recording, &run->settings); // so that the log is never empty
-    sql_script(recording, "COMMIT");
+    prepare_to_write(recording, run);
     return recording_check(recording, error);
+}
+
+void recording_make_continuous(struct recording *recording, struct run *run)
+{
+    sql_write(recording, "UPDATE run SET finished = 0", NULL);
+    if (!recording->is_continuous)
+        sql_script(recording, continuous_schema);
+    sql_script(recording, "COMMIT");
+    run->is_continuous = recording->is_continuous = true;
+    if (run->is_finished)
+        prepare_to_write(recording, run);
+    run->is_finished = false;
+}
+
+void recording_set_scope(struct recording *recording, struct recording_scope scope)
+{
+    recording->scope = scope;
 }
 
 void recording_close(struct recording *recording)

@@ -35,6 +35,12 @@ struct clock_probe {
 };
 typedef ARRAY(struct clock_probe) clock_probes;
 
+// What a continuous store's nodes, processes, deaths and notices are read for.
+struct recording_scope {
+    struct time_range time;
+    int64_t job; // or 0 for all of that time
+};
+
 struct recording;
 
 // Close `*recording` even on failure. A `path` may also name a file in the run's folder.
@@ -46,6 +52,9 @@ MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording 
                                            struct run *run, struct error *error);
 // An empty one, in memory or a temporary file. It is never committed.
 struct recording *recording_open_temporary(void);
+// It then keeps a list of jobs, and can outlast its detail. One that was finished goes on.
+void recording_make_continuous(struct recording *recording, struct run *run);
+void recording_set_scope(struct recording *recording, struct recording_scope scope);
 void recording_close(struct recording *recording);
 const char *recording_folder(const struct recording *recording); // absolute
 MUST_CHECK bool recording_check(const struct recording *recording, struct error *error);
@@ -85,6 +94,22 @@ void recording_close_all_segments(struct recording *recording);
 // Drops the windows that ended `keep_ns` before the last sample, and all else as old.
 void recording_drop_expired(struct recording *recording, int64_t keep_ns, int64_t now_ns);
 
+struct retention {
+    int64_t keep_ns, detail_ns, bytes;
+};
+// Of a continuous store: drops one window's detail, or one window. False if none is due.
+bool recording_thin(struct recording *recording, struct retention retention, int64_t now_ns);
+void recording_pin(struct recording *recording, int64_t time_ns); // keeps the detail around it
+int64_t recording_used_bytes(struct recording *recording);
+
+struct store_health {
+    int64_t connected, sampled; // nodes
+    int64_t lost_ns, gap_ns, interruptions, lag_ns;
+};
+// Of a continuous store, with the incidents since then.
+struct store_health recording_read_health(struct recording *recording, int64_t since_ns,
+                                          int64_t now_ns);
+
 enum commit_result {
     COMMIT_DONE,
     COMMIT_BUSY,
@@ -100,6 +125,8 @@ MUST_CHECK bool recording_finish(struct recording *recording, int64_t length_ns,
 
 void recording_read_run(struct recording *recording, struct run *run);
 void recording_read_nodes(struct recording *recording, struct arena *arena, node_rows *nodes);
+// Of the scope of a continuous store, the part that has only sums; zeroed if there is none.
+struct time_range recording_read_thin_time(struct recording *recording);
 // Those with a problem first.
 void recording_read_processes(struct recording *recording, int64_t node, bool only_alive,
                               size_t limit, struct arena *arena, listed_processes *processes);

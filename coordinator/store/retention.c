@@ -1,8 +1,7 @@
 // Keeps a flight recorder's file from growing. SQLite uses the freed pages again.
-#include "store/recording.h"
+#include "store/retention.h"
 
 #include "store/sql.h"
-#include "store/windows.h"
 
 #define PROBE_MARGIN_NS (10 * SECOND)
 #define RUN_END "run_start_ns + end_ns - start_ns"
@@ -35,7 +34,7 @@ static void drop_segment(struct recording *recording, int64_t segment)
     sql_write(recording, "DELETE FROM segments WHERE id = ?", id);
 }
 
-static void drop_all_but_windows(struct recording *recording, int64_t before_ns)
+void retention_drop_rows(struct recording *recording, int64_t before_ns)
 {
     const struct value *cutoff = VALUES(INTEGER(before_ns));
     sql_write(recording,
@@ -96,6 +95,6 @@ void recording_drop_expired(struct recording *recording, int64_t keep_ns, int64_
     array_each(window, &expired)
         drop_leaf(recording, *window);
     if (expired.count && before_ns > 0)
-        drop_all_but_windows(recording, before_ns);
+        retention_drop_rows(recording, before_ns);
     array_fini(&expired);
 }

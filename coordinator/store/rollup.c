@@ -18,7 +18,7 @@
 // One that always has slices must count FACTS.
 // A reader learns from the blocks what a window has, so this table can change in any release.
 const struct rollup_spec rollup_specs[] = {
-    {FACTS_SAMPLES, FIELD(STACK) | DOING, AMOUNTS, SLICES_IN_LEAVES},
+    {FACTS_SAMPLES, FIELD(FAMILY_ROW) | FIELD(STACK) | DOING, AMOUNTS, SLICES_IN_LEAVES},
     {FACTS_SAMPLES, THREAD | DOING, TIME_FIELDS | FIELD(FACTS) | AMOUNTS | FIELD(CPU_NS),
      SLICES_ALWAYS},
     {FACTS_SAMPLES, THREAD | FIELD(STACK) | DOING, BEYOND_TIME, SLICES_NONE},
@@ -30,7 +30,8 @@ const struct rollup_spec rollup_specs[] = {
     {FACTS_GAUGES, FIELD(PROCESS_ROW) | FIELD(GAUGE) | FIELD(DEVICE),
      FIELD(FACTS) | FIELD(WALL_NS) | FIELD(INTEGRAL) | FIELD(VALUE) | FIELD(LIMIT), SLICES_ALWAYS},
     {FACTS_TASKS, FIELD(PROCESS_ROW) | FIELD(TASK_GROUP), TASK_RUN_METRICS, SLICES_NONE},
-    {FACTS_TASKS, FIELD(TASK_GROUP) | FIELD(DURATION_BIN), TASK_RUN_METRICS, SLICES_NONE},
+    {FACTS_TASKS, FIELD(FAMILY_ROW) | FIELD(TASK_GROUP) | FIELD(DURATION_BIN), TASK_RUN_METRICS,
+     SLICES_NONE},
 };
 
 const size_t rollup_spec_count = COUNT_OF(rollup_specs);
@@ -40,12 +41,14 @@ const struct rollup_spec rollup_in_detail = {FACTS_SAMPLES, THREAD | FIELD(STACK
                                                  FIELD(TASK_ENTRIES) | FIELD(FUNCTION_ENTRIES),
                                              SLICES_NONE};
 
-void rollup_init(struct rollup *rollup, const struct rollup_spec *spec, bool is_of_a_leaf,
-                 int64_t step_ns)
+void rollup_init(struct rollup *rollup, const struct rollup_spec *spec, field_set left_out,
+                 bool is_of_a_leaf, int64_t step_ns)
 {
+    field_set labels = spec->labels & ~left_out;
     bool has_slices = spec->slices >= (is_of_a_leaf ? SLICES_IN_LEAVES : SLICES_ALWAYS);
     *rollup = (struct rollup){spec,
-                              {__builtin_popcountll(spec->labels),
+                              labels,
+                              {__builtin_popcountll(labels),
                                spec->metrics,
                                {0, has_slices ? step_ns : 0},
                                .max_slices = MAX_SLICES},
@@ -60,7 +63,7 @@ void rollup_fini(struct rollup *rollup)
 void rollup_add(struct rollup *rollup, const struct facts *facts, struct time_range range)
 {
     rollup->rows_added += facts->count;
-    aggregate_add_by(&rollup->sums, rollup->spec->labels, facts, range);
+    aggregate_add_by(&rollup->sums, rollup->labels, facts, range);
 }
 
 // A sum that is too large for a fact is shared among several.
@@ -69,7 +72,7 @@ static void push_row(const struct rollup *rollup, size_t row, int64_t slice, str
     const struct aggregate *sums = &rollup->sums;
     const uint32_t *key = aggregate_key(sums, row);
     struct fact fact = {0};
-    each_field(label, rollup->spec->labels)
+    each_field(label, rollup->labels)
         fact.at[label] = *key++;
     bool has_more = true;
     for (int pushed = 0; has_more; pushed++) {
@@ -116,7 +119,7 @@ void rollup_write(struct rollup *rollup, struct time_range time, int64_t agent, 
 {
     struct aggregate *sums = &rollup->sums;
     struct block model = {
-        .kind = rollup->spec->kind, rollup->spec->labels | sums->metrics, STEP_WHOLE, agent, time};
+        .kind = rollup->spec->kind, rollup->labels | sums->metrics, STEP_WHOLE, agent, time};
     while (sums->slices.count > 2 && !slices_save_enough(rollup))
         aggregate_double_step(sums);
     for (size_t i = 0; sums->slices.count > 2 && i < sums->slices.count; i++) {

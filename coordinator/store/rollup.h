@@ -22,14 +22,15 @@ extern const struct rollup_spec rollup_in_detail;
 
 struct rollup {
     const struct rollup_spec *spec;
+    field_set labels; // those of its spec that it has
     struct aggregate sums;
     bool is_of_a_leaf;
     size_t rows_added;
 };
 
 // Slices start out as short as the step, and grow as they must.
-void rollup_init(struct rollup *rollup, const struct rollup_spec *spec, bool is_of_a_leaf,
-                 int64_t step_ns);
+void rollup_init(struct rollup *rollup, const struct rollup_spec *spec, field_set left_out,
+                 bool is_of_a_leaf, int64_t step_ns);
 void rollup_fini(struct rollup *rollup);
 void rollup_add(struct rollup *rollup, const struct facts *facts, struct time_range range);
 // Ends its use. `time` is its window's.

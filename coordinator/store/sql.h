@@ -5,6 +5,7 @@
 #include "common/arena.h"
 #include "common/buffer.h"
 #include "common/map.h"
+#include "store/recording.h"
 
 #include <limits.h>
 #include <sqlite3.h>
@@ -21,6 +22,8 @@ struct recording {
     struct map statements; // by the address of their text
     bool has_failed;
     bool forgives_damage, is_damaged, lacks_log;
+    bool is_continuous;
+    struct recording_scope scope;
     int64_t format;
     int64_t commits; // so far
     int64_t next_checkpoint_ns;

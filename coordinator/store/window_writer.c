@@ -2,7 +2,10 @@
 
 #include "facts/event_kinds.h"
 #include "facts/task_sweep.h"
+#include "model/role.h"
 #include "store/planner.h"
+
+#include <string.h>
 
 #define SAMPLES_IN_A_BLOCK 2048   // at least; fewer would pack badly
 #define MAX_LEAF_BYTES (64 * MIB) // of batches
@@ -32,17 +35,61 @@ void window_writer_fini(struct window_writer *writer)
     array_fini(&writer->rollups);
     task_runs_fini(&writer->open_runs);
     array_fini(&writer->covered);
+    map_fini(&writer->families);
+    array_fini(&writer->family_rows);
 }
 
 static void begin_rollups(struct window_writer *writer, int64_t step_ns)
 {
     array_extend_to(&writer->rollups, rollup_spec_count - 1);
     for (size_t i = 0; i < rollup_spec_count; i++)
-        rollup_init(&writer->rollups.items[i], &rollup_specs[i], !writer->window.level, step_ns);
+        rollup_init(&writer->rollups.items[i], &rollup_specs[i],
+                    writer->keeps_families ? 0 : FIELD(FAMILY_ROW), !writer->window.level, step_ns);
 }
 
-static void roll_up(struct window_writer *writer, const struct facts *facts)
+// By the labels from which query/jobs.c tells a job. A framework's process that has no job yet may
+// get any, so it stands alone.
+static uint64_t hash_family(const struct dictionary *dictionary, uint32_t id)
 {
+    static const char *const keys[] = {"job", LABEL_JOB, LABEL_JOB_SCOPE};
+    struct process_row row = dictionary_process(dictionary, id);
+    const char *labels = dictionary_string(dictionary, row.labels);
+    struct label label;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (labels_find(labels, keys[i], &label))
+            hash = hash_bytes(hash + i, label.value, strlen(label.value));
+    if (hash)
+        return hash;
+    bool has_root = role_is_plain(row.role) && labels_find(labels, LABEL_ROOT, &label);
+    return has_root ? hash_bytes(hash_mix(row.node, 0), label.value, strlen(label.value))
+                    : process_identity(dictionary, id);
+}
+
+static void add_families(struct window_writer *writer, struct facts *facts)
+{
+    if (!writer->keeps_families || (facts->kind != FACTS_SAMPLES && facts->kind != FACTS_TASKS) ||
+        !(facts->fields & (FIELD(FAMILY_ROW) | FIELD(PROCESS_ROW))))
+        return;
+    const int64_t *rows =
+        facts->columns[facts->fields & FIELD(PROCESS_ROW) ? FIELD_PROCESS_ROW : FIELD_FAMILY_ROW];
+    facts_add_columns(facts, FIELD(FAMILY_ROW));
+    for (size_t row = 0; row < facts->count; row++) {
+        array_extend_to(&writer->family_rows, (size_t)rows[row]);
+        uint32_t *known = &writer->family_rows.items[rows[row]];
+        if (!*known) {
+            uint64_t hash = hash_family(&writer->dictionary, rows[row]);
+            if (!map_get(&writer->families, hash))
+                map_put(&writer->families, hash, rows[row] + 1);
+            *known = map_get(&writer->families, hash);
+        }
+        FACT(facts, FAMILY_ROW, row) = *known - 1;
+    }
+}
+
+static void roll_up(struct window_writer *writer, struct facts *facts)
+{
+    add_families(writer, facts);
     array_each(rollup, &writer->rollups)
         if (rollup->spec->kind == facts->kind)
             rollup_add(rollup, facts, ALL_TIME);
@@ -86,21 +133,25 @@ static void write_pieces(struct window_writer *writer, struct task_runs *runs, s
     facts_fini(&facts);
 }
 
-static void add_raw(struct window_writer *writer, const struct segment *segment,
+static void add_raw(struct window_writer *writer, int64_t agent, const struct alignment *alignment,
                     struct facts *facts)
 {
     if (!facts->count)
         return;
+    for (size_t row = 0; facts->kind == FACTS_EVENTS && row < facts->count; row++)
+        writer->window.has_timed_tasks |= event_kind(FACT(facts, EVENT_KIND, row))->is_timed_task;
     size_t first = writer->blocks.count;
-    block_list_add(
-        &writer->blocks,
-        (struct block){.kind = facts->kind, facts->fields, STEP_RAW, .agent = segment->row.agent},
-        facts, &segment->alignment);
+    block_list_add(&writer->blocks,
+                   (struct block){.kind = facts->kind, facts->fields, STEP_RAW, .agent = agent},
+                   facts, alignment);
     for (size_t i = first; i < writer->blocks.count; i++)
         time_range_include(facts->kind == FACTS_EVENTS ? &writer->window.events
                                                        : &writer->window.time,
                            writer->blocks.items[i].time);
-    alignment_finish_facts(&segment->alignment, fields_known(facts->kind), facts);
+    if (alignment)
+        alignment_finish_facts(alignment, fields_known(facts->kind), facts);
+    else
+        facts_compute(facts, fields_known(facts->kind));
     roll_up(writer, facts);
 }
 
@@ -119,7 +170,7 @@ static void add_samples(struct window_writer *writer, struct segment *segment,
         segment_take_samples(
             segment, end_ns < INT64_MAX ? segment->row.start_ns + (end_ns - time.start_ns) : end_ns,
             &samples);
-        add_raw(writer, segment, &samples);
+        add_raw(writer, segment->row.agent, &segment->alignment, &samples);
     }
     facts_fini(&samples);
 }
@@ -156,50 +207,76 @@ bool window_writer_has_room(const struct window_writer *writer, const struct seg
             dictionary_size(&writer->dictionary) < MAX_LEAF_DICTIONARY_SIZE);
 }
 
+void window_writer_add_coverage(struct window_writer *writer, struct covered covered)
+{
+    if (!writer->rollups.count)
+        begin_rollups(writer, FINEST_SLICE_NS);
+    array_push(&writer->covered, covered);
+    time_range_include(&writer->window.time,
+                       (struct time_range){covered.time.start_ns,
+                                           MAX(covered.time.end_ns, covered.time.start_ns + 1)});
+}
+
+void window_writer_add_facts(struct window_writer *writer, int64_t agent, struct facts *facts)
+{
+    writer->window.samples += facts->kind == FACTS_SAMPLES ? (int64_t)facts->count : 0;
+    add_raw(writer, agent, NULL, facts);
+}
+
+void window_writer_add_pieces(struct window_writer *writer, int64_t agent, struct task_runs *pieces)
+{
+    task_runs_join(pieces);
+    write_pieces(writer, pieces,
+                 (struct block){.kind = FACTS_TASKS, .step_ns = STEP_RAW, .agent = agent});
+    roll_up_runs(writer, pieces, &writer->covered);
+}
+
 void window_writer_add_segment(struct window_writer *writer, struct segment *segment,
                                struct task_runs *pieces)
 {
-    if (!writer->rollups.count) {
+    if (!writer->rollups.count)
         writer->first_ns = segment->row.run_start_ns;
-        begin_rollups(writer, FINEST_SLICE_NS);
-    }
     segment_decode(segment, &writer->sites);
     struct window *window = &writer->window;
     struct covered covered = segment_coverage(&segment->row, &segment->alignment);
-    array_push(&writer->covered, covered);
-    time_range_include(&window->time,
-                       (struct time_range){covered.time.start_ns,
-                                           MAX(covered.time.end_ns, covered.time.start_ns + 1)});
+    window_writer_add_coverage(writer, covered);
     writer->bytes += segment->row.batch_bytes;
     window->samples = MIN(window->samples + segment->row.samples, MAX_AMOUNT);
     window->damaged += segment->is_damaged;
-    for (size_t row = 0; row < segment->events.count; row++)
-        window->has_timed_tasks |=
-            event_kind(FACT(&segment->events, EVENT_KIND, row))->is_timed_task;
 
     add_samples(writer, segment, covered.time);
     struct facts *others[] = {&segment->gpu_samples, &segment->usage, &segment->memory,
                               &segment->gauges, &segment->events};
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        add_raw(writer, segment, others[i]);
+        add_raw(writer, segment->row.agent, &segment->alignment, others[i]);
     add_runs(writer, segment, covered, pieces);
 }
 
+struct summing {
+    struct window_writer *writer;
+    struct rollup *rollup;
+};
+
 static void take_for_rollup(void *context, struct facts *facts, struct time_range range)
 {
+    const struct summing *summing = context;
     // Pieces of runs come only in place of a damaged rollup, which fails the window.
-    if (facts->is_rollup || facts->kind != FACTS_TASKS)
-        rollup_add(context, facts, range);
+    if (!facts->is_rollup && facts->kind == FACTS_TASKS)
+        return;
+    if (summing->rollup->labels & FIELD(FAMILY_ROW))
+        add_families(summing->writer, facts);
+    rollup_add(summing->rollup, facts, range);
 }
 
-static void read_into(struct rollup *rollup, struct planner *planner, const window_list *children,
+static void read_into(struct summing summing, struct planner *planner, const window_list *children,
                       int64_t agent)
 {
-    const struct rollup_spec *spec = rollup->spec;
+    const struct rollup *rollup = summing.rollup;
     planner_read(planner, children,
-                 &(struct fact_request){KIND_BIT(spec->kind), spec->labels | spec->metrics,
-                                        ALL_TIME, WANTS_SUMS, rollup->sums.grid, .agent = agent,
-                                        .context = rollup, .take = take_for_rollup});
+                 &(struct fact_request){KIND_BIT(rollup->spec->kind),
+                                        rollup->labels | rollup->spec->metrics, ALL_TIME,
+                                        WANTS_SUMS, rollup->sums.grid, .agent = agent,
+                                        .context = &summing, .take = take_for_rollup});
 }
 
 struct loose_ends {
@@ -258,8 +335,8 @@ static void add_detail(struct window_writer *writer, struct planner *planner,
         if (saved < 0 || (covered > writer->covered.items && covered[-1].node == covered->node))
             continue;
         struct rollup rollup;
-        rollup_init(&rollup, &rollup_in_detail, false, 0);
-        read_into(&rollup, planner, children, covered->node);
+        rollup_init(&rollup, &rollup_in_detail, 0, false, 0);
+        read_into((struct summing){writer, &rollup}, planner, children, covered->node);
         double samples = aggregate_sum(&rollup.sums, FIELD_FACTS);
         saved += MIN(samples / DETAIL_SAVING_ON_SAMPLES,
                      (double)rollup.rows_added / DETAIL_SAVING_ON_ROWS) -
@@ -283,7 +360,7 @@ bool window_writer_add_children(struct window_writer *writer, struct recording *
 
     struct planner planner = {recording, .dictionary = &writer->dictionary};
     array_each(rollup, &writer->rollups)
-        read_into(rollup, &planner, children, 0);
+        read_into((struct summing){writer, rollup}, &planner, children, 0);
     join_loose_ends(writer, &planner, children);
     if (all_have_detail(recording, children))
         add_detail(writer, &planner, children);

@@ -19,6 +19,10 @@ struct window_writer {
     struct task_runs open_runs;
     covered_list covered;
     int64_t first_ns, bytes; // of its segments
+
+    bool keeps_families;     // see FIELD_FAMILY_ROW; set it before adding anything
+    struct map families;     // from a hash of their labels to a process's row, plus 1
+    number_list family_rows; // the same, by any process's row
 };
 
 void window_writer_init(struct window_writer *writer, int64_t period_ns);
@@ -31,6 +35,12 @@ bool window_writer_has_room(const struct window_writer *writer, const struct seg
 // joined.
 void window_writer_add_segment(struct window_writer *writer, struct segment *segment,
                                struct task_runs *pieces);
+// In place of segments, for facts that are on the run's clock and in its dictionary already. Add
+// the time that was covered first.
+void window_writer_add_coverage(struct window_writer *writer, struct covered covered);
+void window_writer_add_facts(struct window_writer *writer, int64_t agent, struct facts *facts);
+void window_writer_add_pieces(struct window_writer *writer, int64_t agent,
+                              struct task_runs *pieces);
 // False if they cannot be read whole, or are too much for one window.
 MUST_CHECK bool window_writer_add_children(struct window_writer *writer,
                                            struct recording *recording,

@@ -94,6 +94,13 @@ bool windows_has(struct recording *recording, int64_t window)
     return sql_integer(recording, "SELECT 1 FROM windows WHERE id = ?", VALUES(INTEGER(window)));
 }
 
+bool windows_is_thin(struct recording *recording, const struct window *window)
+{
+    return recording->is_continuous && window->level &&
+           !sql_integer(recording, "SELECT 1 FROM windows WHERE parent = ? LIMIT 1",
+                        VALUES(INTEGER(window->id)));
+}
+
 static struct time_range row_range(struct row *row)
 {
     int64_t start_ns = row_count(row), end_ns = row_count(row);

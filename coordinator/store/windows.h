@@ -37,6 +37,8 @@ void windows_read_one(struct recording *recording, int64_t window,
 void windows_read_children(struct recording *recording, int64_t parent, window_list *children);
 // The oldest of the lowest level at which so many wait for a parent; else none.
 void windows_read_waiting(struct recording *recording, size_t count, window_list *waiting);
+// Whether only its rollups are left; see thinning.c.
+bool windows_is_thin(struct recording *recording, const struct window *window);
 bool windows_has(struct recording *recording, int64_t window);
 
 // The raw blocks, or else the rest, without their bytes. With an agent, only its own.

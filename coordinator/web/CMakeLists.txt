@@ -1,4 +1,4 @@
 add_module(web
-  SOURCES question.c viewer.c
+  SOURCES answer.c question.c viewer.c
   USES common export facts findings json link model query rules wire
   LIBRARIES nng)

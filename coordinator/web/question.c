@@ -61,10 +61,8 @@ static bool take_number(struct question *question, const char *key, const char *
         question->earlier.end_ns = time_ns;
     else if (text_equal(key, "pid"))
         array_push(&selection->pids, number);
-    else if (text_equal(key, "ticket"))
-        question->ticket = number;
     else
-        return false;
+        return text_equal(key, "ticket"); // which is for the viewer
     return true;
 }
 

@@ -10,7 +10,6 @@ struct question {
     struct selection selection;
     bool compares;
     struct time_range earlier; // to compare with; zeroed for the selection's own
-    uint64_t ticket;
     struct arena arena;
 };
 

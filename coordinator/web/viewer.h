@@ -2,15 +2,11 @@
 // alone, and answers only under a secret path.
 #pragma once
 
-#include "query/profile.h"
+#include "web/answer.h"
+
+#define EXIT_UNANSWERED 4 // of `profctl answer`, when the question is at fault and not the link
 
 struct viewer;
-
-// What these point to must outlive the viewer.
-struct viewed_runs {
-    const char *paths[2]; // the earlier and the later; one pointer twice for a single run
-    struct selection selection;
-};
 
 // Port 0 takes a free one. Destroy `*viewer` even on failure.
 MUST_CHECK bool viewer_create(struct viewed_runs runs, int port, struct viewer **viewer,
@@ -18,3 +14,5 @@ MUST_CHECK bool viewer_create(struct viewed_runs runs, int port, struct viewer *
 void viewer_destroy(struct viewer *viewer);
 
 const char *viewer_url(const struct viewer *viewer);
+
+bool run_is_remote(const char *run); // it is a coordinator's address, and not a folder

@@ -3,3 +3,4 @@ add_module(link
           tls_lock.c token.c
   USES common wire
   LIBRARIES nng PkgConfig::sodium PkgConfig::uv ${CMAKE_DL_LIBS})
+target_sources(link PRIVATE http_server.c)

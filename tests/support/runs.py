@@ -137,3 +137,14 @@ def generate_training(folder, nodes, seconds, slow_rank, other_nodes=0):
     words = map(str, [folder, nodes, seconds, slow_rank, other_nodes])
     subprocess.run([BIN.parent / "tests/generate_training", *words], check=True)
     return Run(folder)
+
+
+def generate_service(
+    folder, nodes, hours, changes, keep_hours, detail_minutes, size_mb, pin_minute=-60
+):
+    """The store of tests/bench/generate_service.c, and its minute, bytes and KiB at each tenth."""
+    words = map(
+        str, [folder, nodes, hours, changes, keep_hours, detail_minutes, size_mb, pin_minute]
+    )
+    printed = subprocess.check_output([BIN.parent / "tests/generate_service", *words], text=True)
+    return Run(folder), [tuple(map(int, line.split())) for line in printed.splitlines()]

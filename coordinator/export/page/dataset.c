@@ -35,6 +35,7 @@ static void write_run(struct writer *writer)
     cJSON *json = cJSON_CreateObject();
     summary_describe_run(writer->profile, json);
     cJSON_AddNumberToObject(json, "epoch_seconds", seconds_from_ns(run->started_real_ns));
+    cJSON_AddBoolToObject(json, "continuous", run->is_continuous);
     if (!run->is_finished)
         cJSON_AddNumberToObject(
             json, "silent_seconds",

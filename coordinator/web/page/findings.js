@@ -14,6 +14,7 @@ function showFinding({ kind, link = "", file, line }) {
   const place = Object.fromEntries(new URLSearchParams(link.slice(1)));
   const changes = {
     ...NO_FILTER,
+    ...(source.run?.continuous && { from: view.from, to: view.to }),
     job: view.job,
     focus: "",
     ...place,
@@ -46,16 +47,12 @@ function makeFinding(finding, index, scope) {
   );
 }
 
-/** A served page has those of the chosen job, and on request those of the whole selection. */
+/** A served page has those of the chosen job, and on request those of the whole selection. @returns {Filter} */
 function chooseScope() {
+  const { job, from, to, scope } = view;
   if (!isServed) return {};
-  return view.scope
-    ? viewFilter()
-    : source.run?.continuous && !view.job
-      ? viewFilter("rank", "label", "node", "process", "task", "key")
-      : view.job
-        ? { job: view.job }
-        : {};
+  if (scope) return viewFilter();
+  return job ? { job } : source.run?.continuous ? { from, to } : {};
 }
 
 /** @param {Filter} scope */
@@ -63,7 +60,7 @@ function makeScopeNote(scope) {
   const isNarrower = Object.keys(viewFilter("job")).some((name) => !(name in scope));
   const whole = view.job
     ? "These findings are of the whole job. "
-    : "These findings are of the whole run. ";
+    : `These findings are of the whole ${scope.from ? "cluster" : "run"}. `;
   if (!isNarrower && !view.scope) return false;
   return make(
     "p",

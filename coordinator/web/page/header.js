@@ -12,7 +12,7 @@ import {
   shorten,
 } from "./format.js";
 import { makeTable, numberField } from "./table.js";
-import { NO_FILTER, asRange, change, flip, rangeOf, selectsProcess, view } from "./view.js";
+import { NO_FILTER, change, flip, rangeOf, selectsProcess, view } from "./view.js";
 /** @import {Job, Model, RunFacts} from "./model.js" */
 /** @import {Filter} from "./view.js" */
 
@@ -72,8 +72,23 @@ function makeChips(run) {
     );
 }
 
-/** @type {(name: "job" | "rank" | "label", values: string[]) => HTMLElement | false} */
-function makeFilterSelect(name, values) {
+/** @param {Job | undefined} job */
+const chooseJob = (job) =>
+  change({
+    ...NO_FILTER,
+    ...(job && {
+      job: job.name,
+      from: `${Math.max(job.from_seconds, 1e-6).toFixed(6)}`,
+      to: job.running ? "" : job.to_seconds.toFixed(6),
+    }),
+  });
+
+/** @type {(name: "job" | "rank" | "label", values: string[], choose?: (value: string) => void) => HTMLElement | false} */
+function makeFilterSelect(
+  name,
+  values,
+  choose = (/** @type {string} */ value) => change({ [name]: value }),
+) {
   const distinct = [...new Set([...values, view[name]])].filter(Boolean).slice(-MAX_OPTIONS);
   if (name !== "job") distinct.sort(compareNames);
   const options = [
@@ -83,7 +98,7 @@ function makeFilterSelect(name, values) {
   const label = name[0].toUpperCase() + name.slice(1);
   return (
     (distinct.length > +(name !== "label") || !!view[name]) &&
-    makeSelect(label, options, view[name], (value) => change({ [name]: value }))
+    makeSelect(label, options, view[name], choose)
   );
 }
 
@@ -129,6 +144,7 @@ export function drawHeader(run, catalog) {
   const processes = (catalog?.processes ?? []).filter((process) =>
     selectsProcess(process, { job: view.job }),
   );
+  const jobs = catalog?.data.jobs ?? [];
   document.title = [run.path.split("/").at(-1), run.host, formatDate(run.epoch_seconds)]
     .filter(Boolean)
     .join(" · ");
@@ -144,7 +160,11 @@ export function drawHeader(run, catalog) {
         view.run,
         (chosen) => change({ ...NO_FILTER, run: chosen }),
       ),
-    makeFilterSelect("job", catalog?.data.jobs?.map(({ name }) => name) ?? []),
+    makeFilterSelect(
+      "job",
+      jobs.map(({ name }) => name),
+      run.continuous ? (name) => chooseJob(jobs.find((job) => job.name === name)) : undefined,
+    ),
     makeFilterSelect(
       "rank",
       processes.map(({ rank }) => rank),
@@ -158,23 +178,21 @@ export function drawHeader(run, catalog) {
   patch(find("#chips"), makeChips(run));
 }
 
+/** @param {Job} job */
+function nameFirstProblem({ findings = [] }) {
+  const [first] = findings;
+  return first?.severity === "problem" ? `${first.kind}: ${first.message.slice(0, 90)}` : "";
+}
+
 /** @type {(run: RunFacts, jobs: Job[]) => void} */
 export function drawJobs(run, jobs) {
-  /** @param {Job} job */
-  const choose = ({ name, from_seconds: from, to_seconds: to }) =>
-    change({
-      ...NO_FILTER,
-      job: name,
-      ...asRange(from, to, run.seconds),
-      ...(run.seconds - to < MAX_SILENCE_SECONDS && { to: "" }),
-    });
   const table = makeTable(
     jobs,
     [
       {
         heading: "Job",
         value: (job) => job.name,
-        show: (job) => makeLink(() => choose(job), job.name),
+        show: (job) => makeLink(() => chooseJob(job), job.name),
       },
       numberField(
         "Started",
@@ -182,7 +200,11 @@ export function drawJobs(run, jobs) {
         (from) => formatDate(run.epoch_seconds + from),
       ),
       numberField("Length", (job) => job.to_seconds - job.from_seconds, formatSeconds),
-      numberField("Processes", (job) => job.processes, formatCount),
+      numberField("Processes", (job) => job.processes ?? 0, formatCount),
+      !!run.continuous && {
+        heading: "First problem",
+        value: nameFirstProblem,
+      },
     ],
     "Started",
     (job) => job.name === view.job,

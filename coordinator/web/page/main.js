@@ -1,5 +1,5 @@
 // Draws the page whenever the view changes or an answer comes.
-import { ask, collectQuestions, openSource, source } from "./answers.js";
+import { ask, collectQuestions, isServed, openSource, source } from "./answers.js";
 import { find, paintCanvases } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { drawHeader, drawJobs, drawStatus } from "./header.js";
@@ -10,6 +10,7 @@ import { Timeline } from "./timeline.js";
 import { drawTip, watchTips } from "./tips.js";
 import { change, scrolling, view, watchView } from "./view.js";
 
+const USUAL_SECONDS = 3600; // of a service, when no time is chosen
 const timeline = new Timeline();
 let drawRequest = 0;
 
@@ -24,7 +25,16 @@ function scrollAsWanted() {
 }
 
 function drawParts() {
-  const catalog = ask("catalog", "catalog");
+  if (!source.run) return;
+  const isService = isServed && source.run.continuous;
+  if (isService && !Number(view.from))
+    change(
+      {
+        from: `${Math.max(Math.floor((Number(view.to) || source.run.seconds) - USUAL_SECONDS), 1e-6)}`,
+      },
+      true,
+    );
+  const catalog = ask("catalog", "catalog", isService ? { from: view.from, to: view.to } : {});
   const run = view.run ? catalog?.run : source.run;
   if (!run) return;
   find("main").hidden = false;

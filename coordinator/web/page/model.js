@@ -44,7 +44,7 @@ import { entryOf } from "./dom.js";
  */
 /** @typedef {{host: string, path: string, epoch_seconds: number, seconds: number, silent_seconds?: number, rate: number, state: string, continuous?: boolean}} RunFacts */
 /** @typedef {{name: string, covered: number[][]}} NodeFacts */
-/** @typedef {{name: string, from_seconds: number, to_seconds: number, processes: number, running?: boolean, findings?: Finding[]}} Job */
+/** @typedef {{name: string, from_seconds: number, to_seconds: number, processes?: number, running?: boolean, findings?: Finding[]}} Job */
 /** @typedef {{node: string, pid: number, seconds: number, cause: string, code: number | null, alarming: boolean}} Death */
 /** @typedef {{stack: string[], where: string, ranks?: string[], thread?: string}} StackGroup */
 /** @typedef {{groups?: StackGroup[], stack?: string[], rank?: string | number, killer?: string, limit_bytes?: number}} Evidence */

@@ -114,9 +114,19 @@ static double sum_work(const struct diff_input *side)
 
 static bool is_whole_job(const struct diff_input *side)
 {
-    const struct selection *selection = &side->stats.profile->selection;
-    return side->has_ended && !selection->from_ns && selection->to_ns == INT64_MAX &&
-           !side->stats.profile->run.forgotten_ns;
+    const struct profile *profile = side->stats.profile;
+    struct time_range whole = profile->job_time.end_ns
+                                  ? profile->job_time
+                                  : (struct time_range){0, profile->run.length_ns};
+    return side->has_ended && time_range_contains(profile_range(profile), whole) &&
+           profile->run.forgotten_ns <= whole.start_ns;
+}
+
+static bool are_different_jobs(const struct profile *a, const struct profile *b)
+{
+    return a->run.id != b->run.id ||
+           (a->selection.jobs.count == 1 && b->selection.jobs.count == 1 &&
+            !text_equal(*a->selection.jobs.items, *b->selection.jobs.items));
 }
 
 static bool choose_basis(struct builder *builder, int wanted, struct error *error)
@@ -137,7 +147,7 @@ static bool choose_basis(struct builder *builder, int wanted, struct error *erro
             scaled += pair->sides[BEFORE].sum.seconds * ratio_of_counts(pair);
         }
     }
-    bool are_two_jobs = before->stats.profile->run.id != after->stats.profile->run.id &&
+    bool are_two_jobs = are_different_jobs(before->stats.profile, after->stats.profile) &&
                         is_whole_job(before) && is_whole_job(after);
     bool are_tasks = countable[BEFORE] >= MIN_COUNTABLE_SHARE * sum_work(before) ||
                      countable[AFTER] >= MIN_COUNTABLE_SHARE * sum_work(after);

@@ -74,6 +74,7 @@ struct progress {
 struct profile {
     struct run run;
     struct selection selection; // it may be narrowed until the first question
+    struct time_range job_time; // in a continuous store, the life of the selected jobs; or zeroed
     struct dictionary dictionary;
     struct rulebook rules;
     struct code_sites sites;
@@ -92,7 +93,6 @@ struct profile {
     struct recording *recording;
     struct store_reader *reader;
     bool owns_recording, has_totals;
-    struct time_range job_time; // in a continuous store, the life of the selected jobs
     struct arena texts;
     struct map process_indexes, thread_indexes; // by identity, plus 1
     ARRAY(number_list) derived;                 // by label, then by what it is derived from

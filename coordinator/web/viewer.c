@@ -62,7 +62,7 @@ static void ask_coordinator(const struct viewer *viewer, const char *query,
     struct capture capture = {MAX_REMOTE_SIZE, .max_ns = HOUR};
     struct error error;
     path_beside_program("profctl", program);
-    buffer_format(&option, "--question=%s", query);
+    buffer_format(&option, "--question=&%s", query); // an option cannot be empty
     if (!capture_run(&capture,
                      (const char *[]){program, "answer", viewer->runs.paths[AFTER],
                                       buffer_text(&option), NULL},

@@ -43,11 +43,12 @@ class Service:
         self.run, self.address = self.coordinator.run, self.coordinator.address
         self.url = self.address if "://" in self.address else f"tcp://{self.address}"
         self.shell = lab.start("sh")
-        self.coordinator.agent("node", self.shell.pid)
+        self.agent = self.coordinator.agent("node", self.shell.pid)
         self.coordinator.wait_for_ticks("node", 1)
 
     def restart(self):
         self.coordinator = self.lab.coordinator(*self.flags, listen=self.address)
+        self.lab.started.sort(key=lambda process: process is self.agent)  # it ends first
 
     def start_job(self, name, *arguments):
         (self.lab.folder / f"{name}.py").write_text(SCRIPT.format(name=name))

@@ -17,7 +17,8 @@ def jobs_of(run):
 def check_job(run, job, nodes):
     report = run.report("--job", job["name"])
     minutes = round((job["to_seconds"] - job["from_seconds"]) / 60)
-    assert report["seconds"] == approx(minutes * 60 * WORKERS * nodes, rel=1e-6)
+    # A job whose nodes vanish ends a minute later.
+    assert report["seconds"] / (60 * WORKERS * nodes) in (approx(minutes), approx(minutes - 1))
     assert {row["name"].split("_")[1] for row in report["rows"] if "_" in row["name"]} == {
         str(job["id"])
     }
@@ -78,18 +79,20 @@ def test_an_old_loss_is_reported_only_for_its_time(store):
     )
     store.query("UPDATE run SET length_ns = length_ns * 4")
     for times, is_told in [(["--from", "50m", "--to", "70m"], True), (["--from", "70m"], False)]:
-        assert ("lost" in json.dumps(store.report(*times)["findings"])) == is_told
+        assert ("dropped 5.0 s" in json.dumps(store.report(*times)["findings"])) == is_told
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("keep_hours", "size_mb"), [(20, 1000), (999, 10)])
-def test_nothing_grows_past_its_time_or_size(tmp_path, keep_hours, size_mb):
-    run, tenths = generate_service(tmp_path / "run", 4, 120, 10, keep_hours, 60, size_mb)
+@pytest.mark.parametrize(
+    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (16, 2000, 999, 4)]
+)
+def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hours, size_mb):
+    run, tenths = generate_service(tmp_path / "run", 4, hours, changes, keep_hours, 60, size_mb)
     sizes = [size for _, size, _ in tenths]
     assert max(sizes[5:]) <= min(1.15 * max(sizes[:5]), size_mb * 1e6)
     ((forgotten,),) = run.query("SELECT forgotten_ns / 1e9 FROM run")
     jobs = jobs_of(run)
-    assert forgotten > 20 * 3600 and jobs[0]["to_seconds"] >= forgotten
+    assert forgotten > 3600 and jobs[0]["to_seconds"] >= forgotten
     for table, most in [("nodes", 4), ("agents", 4), ("processes", 64), ("job_members", 64)]:
         assert run.query(f"SELECT count(*) FROM {table}")[0][0] <= most * (len(jobs) + 1)
     check_job(run, next(job for job in jobs if job["from_seconds"] > forgotten + 120), 4)

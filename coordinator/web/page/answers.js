@@ -74,6 +74,7 @@ export function ask(place, parts, filter = {}, more = []) {
   const answer = answers.get(query);
   wanted.add(query);
   source.isWaiting ||= !answer;
+  if (!answer && place === "sums") send(); // so that the server works while the page draws
   source.error ||= answer?.error ?? "";
   if (answer?.model) shown.set(place, answer.model);
   else if (answer) shown.delete(place);

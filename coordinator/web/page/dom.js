@@ -93,11 +93,26 @@ export function patch(parent, children) {
     while (parent.childNodes[index] && !wanted.has(identify(parent.childNodes[index])))
       parent.childNodes[index].remove();
     const old = parent.childNodes[index];
+    if (old === next) return;
     if (!old || identify(old) !== identify(next)) parent.insertBefore(next, old ?? null);
     else if (old instanceof Element) patchElement(old, /** @type {Element} */ (next));
     else if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
   });
   while (parent.childNodes.length > nodes.length) parent.lastChild?.remove();
+}
+
+/** By id. @type {Map<string, unknown[]>} */
+const lastInputs = new Map();
+
+/**
+ * For what is costly to make: with the same inputs, it is the element that is on the page. Give it
+ * straight to patch().
+ * @type {(id: string, inputs: unknown[], create: () => Child[]) => HTMLElement}
+ */
+export function makeOnce(id, inputs, create) {
+  const isSame = inputs.every((input, index) => input === lastInputs.get(id)?.[index]);
+  lastInputs.set(id, inputs);
+  return (isSame && document.getElementById(id)) || make("div", { id, "data-id": id }, ...create());
 }
 
 /** Clears a canvas, and scales its pen to CSS pixels. @param {HTMLCanvasElement} canvas */

@@ -1,6 +1,6 @@
 // Flame graphs, with the root at the top, and the tools that they share with the table of functions.
 import { METRICS, askSums, chosenMetric, sumByStack } from "./cells.js";
-import { entryOf, make, makeButton, makeToggle, sumOf } from "./dom.js";
+import { entryOf, make, makeButton, makeOnce, makeToggle, sumOf } from "./dom.js";
 import { formatShare, hashOf, percent } from "./format.js";
 import { change, flip, view, viewFilter } from "./view.js";
 /** @import {Cell, Frame, Model} from "./model.js" */
@@ -10,11 +10,11 @@ import { change, flip, view, viewFilter } from "./view.js";
 /** @typedef {(box: Box) => {tip: string, style?: string}} Describe */
 
 const BOX_HEIGHT = 20;
-const MIN_BOX_SHARE = 0.002;
+const MIN_BOX_SHARE = 0.003;
 
 /** By its name; or by its file, for a search that looks like one. @param {{name: string, file?: string}} frame */
 export function matchesSearch({ name, file = "" }) {
-  const search = view.search.trim().toLowerCase();
+  const search = view.search && view.search.trim().toLowerCase();
   return !!search && (/\/|\.py$|\.so\b/.test(search) ? file : name).toLowerCase().includes(search);
 }
 
@@ -30,19 +30,28 @@ function arrange(frames) {
 export function growTree(model, stacks, hidesPlumbing) {
   /** @type {(frame: Frame) => Box} */
   const makeBox = (frame) => ({ frame, amounts: [], children: new Map() });
+  /** @type {(box: Box, amounts: number[]) => void} */
+  const add = (box, amounts) => {
+    for (let i = 0; i < amounts.length; i++) box.amounts[i] = (box.amounts[i] ?? 0) + amounts[i];
+  };
   const root = makeBox({ name: "all", file: "", line: 0, isLibrary: true, id: "" });
   for (const [stack, amounts] of stacks) {
     let box = root;
-    for (const frame of [undefined, ...arrange(model.framesOf(stack, hidesPlumbing))]) {
-      if (frame) box = entryOf(box.children, frame.id, () => makeBox(frame));
-      amounts.forEach((amount, index) => (box.amounts[index] = (box.amounts[index] ?? 0) + amount));
+    add(root, amounts);
+    for (const frame of arrange(model.framesOf(stack, hidesPlumbing))) {
+      const child = box.children.get(frame.id) ?? makeBox(frame);
+      if (!child.amounts.length) box.children.set(frame.id, child);
+      add((box = child), amounts);
     }
   }
   return root;
 }
 
+/** By function. @type {Map<string, string>} */
+const marks = new Map();
+
 /** @param {Box} box */
-const markOf = (box) => hashOf(box.frame.id).toString(36);
+const markOf = (box) => entryOf(marks, box.frame.id, () => hashOf(box.frame.id).toString(36));
 
 /** @type {(box: Box, path: string[], left: number, width: number, describe: Describe) => HTMLElement} */
 function makeFlameBox(box, path, left, width, describe) {
@@ -79,7 +88,8 @@ export function makeFlame(root, describe) {
     boxes.push(makeFlameBox(box, path, left, width, describe));
     depth = Math.max(depth, path.length + 1);
     const children = [...box.children.values()].sort((a, b) => a.amounts[0] - b.amounts[0]);
-    const focused = children.find((child) => markOf(child) === focus[path.length]);
+    const focused =
+      path.length < focus.length && children.find((child) => markOf(child) === focus[path.length]);
     let right = left + (width * sumOf(children, (child) => child.amounts[0])) / box.amounts[0];
     for (const child of focused ? [focused] : children) {
       const share = focused ? 1 : (width * child.amounts[0]) / box.amounts[0];
@@ -141,15 +151,12 @@ export const makeSearch = () =>
     oninput: (event) => change({ search: event.target.value }, true),
   });
 
-export function drawFlame() {
-  const { model, cells = [] } = askSums("sums", viewFilter()) ?? {};
-  const tools = [...makeMetricToggles(cells), ...makeShapeToggles(), makeSearch()];
-  if (!model) return { tools, body: [] };
-  const metric = chosenMetric(cells);
+/** @type {(model: Model, cells: Cell[], metric: Metric) => import("./dom.js").Child[]} */
+function makeGraph(model, cells, metric) {
   const sums = sumByStack(cells, metric);
   const total = sumOf(sums.values(), (amount) => amount);
   const matched = sumOf(sums, ([stack, amount]) =>
-    model.framesOf(stack).some(matchesSearch) ? amount : 0,
+    view.search && model.framesOf(stack).some(matchesSearch) ? amount : 0,
   );
   const found = view.search.trim()
     ? `, of which ${metric.format(matched) || "nothing"} matches`
@@ -161,5 +168,14 @@ export function drawFlame() {
       ? `${metric.format(total)} in all${found}. Click a box to zoom in; Source then opens at it.`
       : "There is none of this in the selection.",
   );
-  return { tools, body: [caption, total > 0 && makePlainFlame(model, sums, metric)] };
+  return [caption, total > 0 && makePlainFlame(model, sums, metric)];
+}
+
+export function drawFlame() {
+  const { model, cells = [] } = askSums("sums", viewFilter()) ?? {};
+  const tools = [...makeMetricToggles(cells), ...makeShapeToggles(), makeSearch()];
+  if (!model) return { tools, body: [] };
+  const metric = chosenMetric(cells);
+  const inputs = [cells, metric, view.search, view.focus, view.inverted, view.callers];
+  return { tools, body: [makeOnce("graph", inputs, () => makeGraph(model, cells, metric))] };
 }

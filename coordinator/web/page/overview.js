@@ -64,8 +64,9 @@ function rankFunctions({ model, cells }) {
   /** @type {Map<string, {frame: Frame, seconds: number}>} */
   const sums = new Map();
   for (const [stack, seconds] of sumByStack(cells, view.task ? METRICS.wall : METRICS.cpu)) {
-    const frames = model.framesOf(stack);
-    const frame = model.ownFrameOf(stack) ?? frames.find((each) => each.line > 0) ?? frames[0];
+    const own = model.ownFrameOf(stack);
+    const frames = own ? [own] : model.framesOf(stack);
+    const frame = frames.find((each) => each.line > 0) ?? frames[0];
     if (frame) entryOf(sums, frame.id, () => ({ frame, seconds: 0 })).seconds += seconds;
   }
   const bars = [...sums.values()]

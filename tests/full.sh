@@ -18,6 +18,19 @@ install_go() {
     command -v go >/dev/null || install_packages golang-go
 }
 
+# The OpenTelemetry collector's receiver, whose modules must all be of one release.
+install_otlp_receiver() {
+    local folder=$cache/otlp-receiver source=$root/tests/tools/otlp_receiver/main.go
+    [[ -x $folder/bin/otlp-receiver ]] && cmp -s "$source" "$folder/main.go" && return
+    say "building OpenTelemetry's receiver"
+    install_go
+    rm -rf "$folder"
+    install -D -m 644 "$source" "$folder/main.go"
+    (cd "$folder" && go mod init otlp-receiver &&
+        go get go.opentelemetry.io/collector/receiver/{otlpreceiver,receivertest}@v0.165.0 &&
+        go build -mod=mod -o bin/otlp-receiver)
+}
+
 install_kubernetes() {
     install_conda kubernetes kubernetes-server kubernetes-client etcd
     [[ -d $cache/kubernetes && ! -f $cache/kubernetes/rayclusters.yaml ]] || return 0
@@ -59,9 +72,14 @@ test_area() {
         install_every_python
         options=(--dist worksteal) # they share no costly fixture
         ;;
+    cluster)
+        install_packages prometheus
+        install_otlp_receiver
+        ;;
     reading)
         install_go
         install_packages firefox-esr
+        make_environment "$cache/mcp" mcp
         ;;
     frameworks)
         install_every_python

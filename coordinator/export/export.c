@@ -19,6 +19,7 @@
     X("speedscope", export_speedscope, true, 40 * MIB, {".speedscope.json", ".speedscope"})        \
     X("flamegraph", export_flamegraph, true, 0, {".svg"})                                          \
     X("pprof", export_pprof, true, 0, {".pb.gz", ".pprof"})                                        \
+    X("otlp", export_otlp, true, 0, {".otlp"})                                                     \
     X("raw", export_raw, true, 0, {".txt", ".folded", ".collapsed", ".raw"})                       \
     X("tasks-csv", export_tasks_csv, false, 0, {".csv"})
 #define NAME(name, ...) name,

@@ -28,8 +28,8 @@ struct export_options {
 // The caller checks the profile, and the stream for write errors.
 typedef bool exporter(struct profile *profile, const struct export_options *options, FILE *stream,
                       struct error *error);
-MUST_CHECK exporter export_chrome, export_flamegraph, export_html, export_perfetto, export_pprof,
-    export_raw, export_speedscope, export_tasks_csv;
+MUST_CHECK exporter export_chrome, export_flamegraph, export_html, export_otlp, export_perfetto,
+    export_pprof, export_raw, export_speedscope, export_tasks_csv;
 
 struct format {
     exporter *write;

@@ -1,3 +1,4 @@
 add_module(mcp
-  SOURCES server.c
-  USES common export facts findings json model query rules wire)
+  SOURCES answer.c arguments.c brief_json.c diff.c function.c server.c source.c tables.c tools.c
+  USES common export facts findings json model query rules wire
+  LIBRARIES PkgConfig::sodium)

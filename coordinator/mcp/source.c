@@ -125,6 +125,14 @@ static bool defines(const char *line, const char *qualified_name)
            strcspn(line + strlen("def "), " ([") == strlen(name);
 }
 
+// Lines that were not captured are blank, so what follows two blank ones may be anything.
+static bool goes_on(const text_list *lines, size_t number, size_t depth)
+{
+    const char *line = lines->items[number];
+    return is_blank(line) ? !is_blank(lines->items[number - 1])
+                          : indentation(line) > depth || line[indentation(line)] == ')';
+}
+
 // Marks the definition that holds a sampled line. A module or lambda has none, and gets the lines
 // next to it.
 static void mark_around(const text_list *lines, const char *name, size_t sampled, bool *is_shown)
@@ -133,12 +141,9 @@ static void mark_around(const text_list *lines, const char *name, size_t sampled
     while (first && !defines(lines->items[first], name))
         first--;
     if (first) {
-        size_t depth = indentation(lines->items[first]);
-        for (size_t next = last + 1; next < lines->count; last = next++) {
-            const char *line = lines->items[next];
-            if (!is_blank(line) && indentation(line) <= depth && line[indentation(line)] != ')')
-                break;
-        }
+        while (last + 1 < lines->count &&
+               goes_on(lines, last + 1, indentation(lines->items[first])))
+            last++;
     } else {
         first = sampled > CONTEXT_LINES ? sampled - CONTEXT_LINES : 1;
         last = MIN(sampled + CONTEXT_LINES, lines->count - 1);

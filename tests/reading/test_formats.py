@@ -17,12 +17,14 @@ from xml.etree import ElementTree
 import pytest
 
 from support.needs import need
+from support.otlp import read_samples, seconds_by
 from support.processes import Lab
 from support.runs import Run, generate, profctl, record
 from support.tools import BIN, FIXTURES, SPEEDSCOPE, TARGETS
 
 FIXTURE = FIXTURES / "format-1"
 FORMATS = ["perfetto", "chrome", "speedscope", "flamegraph", "raw", "pprof", "tasks-csv", "html"]
+FORMATS += ["otlp"]
 MARKUP = '</script><img src=x onerror="window.pwned=1">'
 approx = pytest.approx
 
@@ -150,6 +152,50 @@ def test_go_reads_pprof(run):
     assert sum(int(time) for _, time, _ in samples) / 1e9 == approx(seconds_of(run), abs=0.01)
     if samples:
         assert max(len(stack.split()) for *_, stack in samples) == 1025 and MARKUP in text
+
+
+def test_otlp_has_every_stack_and_its_time(run):
+    samples = read_samples(export(run, "run.otlp").read_bytes())
+    found = seconds_by(lambda sample: (len(sample.frames), sample.frames[-1]), samples)
+    expected = {(len(frames), frames[-1]): count / 100 for frames, count in run.stacks()}
+    assert found == approx(expected, abs=0.011)
+    kinds = {(sample.type, sample.attributes["state"]) for sample in samples}
+    assert kinds <= {("samples/count", "python"), ("off_cpu/nanoseconds", "sleep")}
+    assert any(MARKUP in frame.name for s in samples for frame in s.frames) == bool(expected)
+    ((start_ns, length_ns),) = run.query("SELECT started_real_ns, length_ns FROM run")
+    for sample in samples:
+        assert (sample.profile.time_unix_nano, sample.profile.duration_nano) == (
+            start_ns,
+            length_ns,
+        )
+
+
+@pytest.mark.parametrize(
+    "name, label, absent",
+    [
+        ("training slow rank", "job", None),
+        ("training slow rank", "rank", "[no rank]"),
+        ("ray, uneven", "task", "[no task]"),
+        ("three nodes", "node", None),
+    ],
+)
+def test_otlp_s_attributes_agree_with_the_report(recorded, name, label, absent):
+    run = recorded(name)
+    samples = read_samples(export(run, "run.otlp", "--group", "node,rank").read_bytes())
+    rows = run.rows("--quick", "--by", label, "--state", "all")
+    expected = {name: row["self_seconds"] for name, row in rows.items()}
+    assert seconds_by(lambda s: s.attributes.get(label, absent), samples) == approx(
+        expected, abs=0.03
+    )
+    assert all(sample.attributes["job"].startswith(sample.service) for sample in samples)
+
+
+def test_otlp_carries_another_metric(recorded):
+    run = recorded("keeps filled cache")
+    samples = read_samples(export(run, "run.otlp", "--metric", "memory").read_bytes())
+    assert {sample.type for sample in samples} == {"growth/bytes"}
+    grown = sum(sample.value for sample in samples if sample.frames[-1].name == "tile")
+    assert grown == run.rows("--quick", "--metric", "memory")["tile"]["self_growth_bytes"]
 
 
 def test_the_flame_graph_is_a_sound_picture(run, browser):

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "export/otlp.pb-c.h"
+#include "query/catalog.h"
 #include "query/ranking.h"
 
 #include <inttypes.h>
@@ -303,6 +304,12 @@ size_t otlp_write_request(const struct otlp_samples *samples, size_t first, size
 bool export_otlp(struct profile *profile, const struct export_options *options, FILE *stream,
                  struct error *error)
 {
+    struct time_range thin = catalog_thin_time(profile);
+    if (thin.end_ns)
+        return FAIL(error,
+                    "from %.0f s to %.0f s only sums are kept, without each rank's stacks; choose "
+                    "a time outside that, or another format",
+                    seconds_from_ns(thin.start_ns), seconds_from_ns(thin.end_ns));
     struct otlp_samples samples;
     struct buffer request = {0};
     struct time_range kept = {profile->run.forgotten_ns, profile->run.length_ns};

@@ -7,6 +7,7 @@
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_DATA_BYTES 8000
 #define MAX_LINE_BYTES 1900
@@ -41,11 +42,6 @@ cJSON *answer_add_table(struct answer *answer, const char *name, size_t count)
     return table->rows;
 }
 
-size_t answer_end(const struct answer *answer, size_t count)
-{
-    return MIN(answer->offset + answer->limit, count);
-}
-
 void answer_take_table(struct answer *answer, const char *name, cJSON *rows)
 {
     size_t count = cJSON_GetArraySize(rows);
@@ -65,7 +61,8 @@ void answer_note(struct answer *answer, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(note, sizeof note, format, arguments);
     va_end(arguments);
-    buffer_format(&answer->notes, "%s\n", note);
+    if (!strstr(buffer_text(&answer->notes), note)) // both sides of a comparison may give it
+        buffer_format(&answer->notes, "%s\n", note);
 }
 
 // Adds the next row of each table. False if there is none, or if they do not all fit.

@@ -24,10 +24,14 @@ void answer_fini(struct answer *answer);
 
 // Returns its rows, for the caller to add those from the offset to answer_end().
 cJSON *answer_add_table(struct answer *answer, const char *name, size_t count);
-size_t answer_end(const struct answer *answer, size_t count);
 // The same from an array of all the rows, or null. It takes those that it needs.
 void answer_take_table(struct answer *answer, const char *name, cJSON *rows);
 // A sentence outside the marking, so it must hold no text of the job's, or of the caller's.
 void answer_note(struct answer *answer, const char *format, ...) PRINTF_LIKE(2);
 
 void answer_write(const struct answer *answer, struct buffer *text);
+
+static inline size_t answer_end(const struct answer *answer, size_t count)
+{
+    return MIN(answer->offset + answer->limit, count);
+}

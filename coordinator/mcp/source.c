@@ -69,6 +69,10 @@ static const struct source *choose_version(const struct function *function,
     map_fini(&microseconds);
     map_fini(&by_process);
     aggregate_fini(&sums);
+    // Old sums do not say which process they are of.
+    array_each(source, &versions->list)
+        if (!best && profile_find_node(profile, source->node))
+            best = source;
     return best ? best : versions->list.items;
 }
 
@@ -90,9 +94,8 @@ static void read_text(const struct function *function, struct answer *answer, st
         answer_note(answer,
                     "The file had changed since it was loaded, so its lines may have moved.");
     if (is_mixed)
-        answer_note(answer,
-                    "Several versions of this file ran, and the costs are of them all. Select "
-                    "a job, node or pid to see one.");
+        answer_note(answer, "Several versions of this file ran, and the costs may be of another "
+                            "than this. Select a job, node or pid to see one.");
     array_fini(&versions.list);
 }
 

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define SLOWEST_STEPS 5
+#define MANY_JOBS 1000 // where jobs_to_json() stops
 
 static void remove_from_each(cJSON *rows, const char *field)
 {
@@ -33,6 +34,21 @@ static int by_latest(const void *a, const void *b)
     return order ? order : strcmp(json_text(first, "name"), json_text(second, "name"));
 }
 
+// A service keeps each job's findings, which are too long for a list of jobs.
+static void shorten_job(cJSON *job, struct answer *answer, bool shows_findings)
+{
+    cJSON *findings = cJSON_DetachItemFromObject(job, "findings"), *finding,
+          *kinds = cJSON_AddArrayToObject(job, "problems");
+    cJSON_ArrayForEach(finding, findings)
+        if (text_equal(json_text(finding, "severity"), "problem"))
+            cJSON_AddItemToArray(kinds, cJSON_CreateString(json_text(finding, "kind")));
+    remove_from_each(findings, "link");
+    if (findings && shows_findings)
+        answer_take_table(answer, "findings", findings);
+    cJSON_Delete(findings);
+    cJSON_DeleteItemFromObject(job, "threads");
+}
+
 bool tool_jobs(struct call *call, struct error *error)
 {
     (void)error;
@@ -51,8 +67,12 @@ bool tool_jobs(struct call *call, struct error *error)
         array_push(&sorted, job);
     array_sort(&sorted, by_latest);
     cJSON *rows = answer_add_table(answer, "jobs", sorted.count);
+    array_each(each, &sorted)
+        shorten_job(*each, answer, sorted.count == 1 && profile->selection.jobs.count);
     for (size_t i = answer->offset; i < answer_end(answer, sorted.count); i++)
         cJSON_AddItemToArray(rows, cJSON_DetachItemViaPointer(jobs, sorted.items[i]));
+    if (profile->run.is_continuous && sorted.count >= MANY_JOBS)
+        answer_note(answer, "Only the latest jobs are listed. For earlier ones, give from and to.");
     array_fini(&sorted);
     cJSON_Delete(jobs);
     return true;

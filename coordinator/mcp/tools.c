@@ -15,8 +15,10 @@ static const struct tool_spec {
     size_t rows;        // by default
     const char *about;
 } specs[] = {
-    {"jobs", tool_jobs, SELECTORS, 20,
-     "Describes the run, and lists its jobs, the latest first. Start here."},
+    {"jobs", tool_jobs, ARG(RUN) | ARG(JOB) | ARG(FROM) | ARG(TO), 20,
+     "Describes the run, and lists its jobs, the latest first. Start here. In a service's store, "
+     "select one job to see what was found while it ran; NAME is the latest of that name, and "
+     "NAME~1 the one before."},
     {"findings", tool_findings, SELECTORS, 10,
      "Says what is wrong, the gravest first: hangs, deaths, leaks, slow ranks and slow code, each "
      "with its place, cost, evidence and advice. It also says what was not sampled."},
@@ -65,6 +67,22 @@ cJSON *tools_list(const struct mcp_runs *runs)
     return result;
 }
 
+static void note_time(const struct profile *profile, struct answer *answer)
+{
+    struct time_range thin = catalog_thin_time(profile);
+    if (!profile->selection.jobs.count && !profile->selection.from.kind &&
+        profile->selection.from_ns)
+        answer_note(answer,
+                    "This covers only the hour from %.0f s on. For another time, give job or from.",
+                    seconds_from_ns(profile->selection.from_ns));
+    if (thin.end_ns)
+        answer_note(
+            answer,
+            "From %.0f s to %.0f s only sums are kept: no steps, no task keys, and no stacks by "
+            "rank, node or pid. The tool jobs, given a job, has what was found while it ran.",
+            seconds_from_ns(thin.start_ns), seconds_from_ns(thin.end_ns));
+}
+
 static bool note_what_is_missing(struct profile *profile, struct answer *answer,
                                  struct error *error)
 {
@@ -80,6 +98,8 @@ static bool note_what_is_missing(struct profile *profile, struct answer *answer,
                     seconds_from_ns(profile->run.forgotten_ns));
     if (is_empty)
         answer_note(answer, "No samples match the selectors.");
+    if (profile->run.is_continuous && profile->was_asked)
+        note_time(profile, answer);
     return profile_check(profile, error);
 }
 

@@ -193,20 +193,29 @@ static void send_samples(struct otlp_push *push, const struct otlp_samples *samp
     push->skipped_windows += !is_whole;
 }
 
-static bool send_oldest(struct otlp_push *push, const struct profile *whole, struct error *error)
+static bool should_end(void *context, int64_t spans)
+{
+    (void)spans;
+    return !may_send(context);
+}
+
+// A continuous store gives only the nodes and processes that were there from the selection's start.
+static bool send_oldest(struct otlp_push *push, struct error *error)
 {
     struct leaf leaf = *push->waiting.items;
     struct selection selection = SELECT_EVERYTHING;
     selection.only_window = leaf.id;
+    selection.from_ns = leaf.time.start_ns;
     struct profile profile;
     struct otlp_samples samples = {0};
-    bool is_read = profile_init_beside(&profile, whole, selection, error);
+    bool is_read = profile_open(&profile, push->folder, selection, error);
+    profile.progress = (struct progress){push, should_end};
     if (is_read)
         otlp_samples_init(&samples, &profile, &(struct export_options){0}, leaf.time);
     // One that was dropped while it was being read is counted in the next round.
-    bool is_there = is_read && is_kept(&profile, leaf);
+    bool is_whole = is_read && is_kept(&profile, leaf) && may_send(push);
     is_read = is_read && profile_check(&profile, error);
-    if (is_read && is_there)
+    if (is_read && is_whole)
         send_samples(push, &samples, leaf.id);
     otlp_samples_fini(&samples);
     profile_fini(&profile);
@@ -221,20 +230,20 @@ static void note_oldest(struct otlp_push *push)
 static void run_round(struct otlp_push *push)
 {
     int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct selection selection = SELECT_EVERYTHING;
+    selection.from_ns = push->now_ns; // the least there is to load
     struct profile profile;
     struct error error;
-    bool is_read = profile_open(&profile, push->folder, SELECT_EVERYTHING, &error) &&
+    bool is_read = profile_open(&profile, push->folder, selection, &error) &&
                    list_waiting(push, &profile, &error);
+    profile_fini(&profile);
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     note_oldest(push);
-    if (is_read && may_send(push))
-        is_read = send_oldest(push, &profile, &error);
-    profile_fini(&profile);
-    note_oldest(push);
-    if (!is_read) {
+    if (!is_read || (may_send(push) && !send_oldest(push, &error))) {
         back_off(push, 0);
         complain(push, TROUBLE_READING, error.text);
     }
+    note_oldest(push);
     int64_t rest_ns = CLAMP(REST_FACTOR * cost_ns, MIN_REST_NS, MAX_REST_NS);
     push->next_round_ns = clock_monotonic_ns() + rest_ns;
 }

@@ -3,10 +3,12 @@
 import contextlib
 import gzip
 import json
+import re
 import socket
 import sys
 import threading
 import time
+import urllib.request
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -17,7 +19,7 @@ from opentelemetry.proto.collector.profiles.v1development.profiles_service_pb2 i
 from support.needs import need_program
 from support.network import free_address
 from support.otlp import read_samples, seconds_by
-from support.runs import generate
+from support.runs import generate, generate_service, profctl
 from support.servers import certify, serving
 from support.tools import BIN, wait_for
 
@@ -151,19 +153,21 @@ def test_what_is_refused_is_not_sent_again(lab, run, status, message, logged):
 
 
 @pytest.mark.full
-def test_a_hung_collector_does_not_hold_up_the_stop(lab, run):
-    """It answers only after the coordinator has ended, which must not take a request's 30 s."""
+@pytest.mark.parametrize("flags", [[], ["--continuous"]])
+def test_a_hung_collector_does_not_hold_up_sigterm(lab, run, flags):
+    """The request is abandoned, and not left to time out, which the log would say."""
     released = threading.Event()
     collector = Collector(lambda: released.wait() and None)
     with serving(collector) as url, contextlib.ExitStack() as stack:
         stack.callback(released.set)
-        coordinator = start(lab, url)
+        coordinator = start(lab, url, *flags)
         wait_for(lambda: collector.requests, "a request")
         coordinator.process.terminate()
         assert coordinator.process.wait(60) == 0
     assert len(collector.requests) == 1
     log = coordinator.process.log()
-    assert "does not answer" in log and f"{WINDOWS} windows were not sent, from 0 s on" in log
+    assert "does not answer" in log and not (run.folder / "otlp.cursor").exists()
+    assert flags or f"{WINDOWS} windows were not sent, from 0 s on" in log
 
 
 @pytest.mark.full
@@ -210,6 +214,38 @@ def test_wrong_settings_are_refused_at_the_start(lab, url, headers, complaint):
     process = lab.start(*command, env={"OTEL_EXPORTER_OTLP_HEADERS": headers})
     assert process.wait(60) == 2
     assert complaint in process.log() and SECRET not in process.log()
+
+
+@pytest.mark.full
+def test_a_service_sends_the_old_windows_of_jobs_and_nodes_that_are_gone(lab):
+    """They are far outside the last hour, which is all that a reader of a store gets by default."""
+    run, _ = generate_service(lab.folder / "run", 1, 8, 1, 99, 9999, 1000)
+    expected = run.rows("--quick", "--from", 0, "--by", "job", "--state", "all")
+    collector = Collector()
+    with serving(collector) as url:
+        flags = ["--continuous", "--keep-detail", "1d", "--metrics", "127.0.0.1:0"]
+        coordinator = start(lab, url, *flags)
+        wait_until_pushed(run)
+        port = re.search(r"healthz on port (\d+)", coordinator.process.log())[1]
+
+        def is_counted():
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
+                return re.search(rb"otlp_windows_total (\d+)", reply.read())[1] == b"480"
+
+        wait_for(is_counted, "the metric")
+    found = seconds_by(lambda sample: sample.attributes["job"], collector.samples())
+    assert found == approx({name: row["self_seconds"] for name, row in expected.items()})
+    assert len(found) > 4
+
+
+@pytest.mark.full
+def test_an_export_refuses_the_time_that_has_lost_its_ranks(lab):
+    run, _ = generate_service(lab.folder / "run", 1, 1, 1, 99, 10, 1000)
+    export = ["export", run.folder, "-o", lab.folder / "run.otlp"]
+    assert "only sums are kept" in profctl(*export, status=1).stderr
+    profctl(*export, "--from", "-5m")
+    samples = read_samples((lab.folder / "run.otlp").read_bytes())
+    assert sum(sample.seconds for sample in samples) == approx(5 * 60 * 16)
 
 
 def read_pairs(attributes, texts):

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from support.needs import need_program
-from support.runs import Run, generate, profctl
+from support.runs import Run, generate, generate_service, profctl
 from support.tools import BIN, TARGETS, wait_for
 
 TOOLS = ["jobs", "findings", "top", "calls", "source", "steps", "heap", "diff"]
@@ -217,6 +217,24 @@ def test_a_live_run_is_read_anew_and_each_process_has_its_own_source(assist, lab
         answer = assistant.call("source", function="work", node=name)
         assert answer.tables["lines"][1]["text"] == f"    {name} = 1" and not answer.notes
     assert "Several versions" in assistant.call("source", function="work").notes
+
+
+def test_a_service_s_store_says_which_time_an_answer_covers(assist, lab):
+    run, _ = generate_service(lab.folder / "run", 1, 5, 1, 99, 10, 1000)
+    finding = {"kind": "leak", "severity": "problem", "message": "it grew " * 200}
+    run.query("UPDATE jobs SET review = ?", json.dumps({"findings": [finding] * 8}))
+    assistant = assist(run)
+    latest, *_, first = assistant.call("jobs").tables["jobs"]
+    assert latest["running"] and first["id"] == 1 and first["problems"] == ["leak"] * 8
+    assert assistant.call("jobs", job=first["name"]).tables["findings"][0]["kind"] == "leak"
+    assert "only the hour from 14400 s on" in assistant.call("top").notes
+    answer = assistant.call("top", job=first["name"])
+    assert "only sums are kept" in answer.notes and "only the hour" not in answer.notes
+    row = answer.tables["rows"][0]
+    calls = assistant.call("calls", job=first["name"], function=row["name"])
+    assert calls.totals["total_seconds"] == row["total_seconds"] and "_1_" in row["name"]
+    both = assistant.call("diff", a={"job": first["name"]}, b={"job": latest["name"]})
+    assert both.totals["a"]["to_seconds"] <= both.totals["b"]["to_seconds"] == 5 * 3600
 
 
 def test_a_wrong_run_is_reported_at_the_start(tmp_path):

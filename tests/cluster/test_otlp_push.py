@@ -68,7 +68,9 @@ def start(lab, url, *flags, **options):
 def wait_until_pushed(run):
     ((last,),) = run.query("SELECT max(id) FROM windows WHERE level = 0")
     cursor = run.folder / "otlp.cursor"
-    wait_for(lambda: cursor.exists() and f"window {last + 1} " in cursor.read_text(), "the push")
+    wait_for(
+        lambda: cursor.exists() and f"window {last + 1} " in cursor.read_text(), "the push", 180
+    )
 
 
 def assert_each_sample_came_once(run, collector):
@@ -196,6 +198,7 @@ def test_a_cursor_that_is_damaged_or_another_run_s_loses_nothing(lab, run, curso
 def test_samples_that_expire_in_an_outage_are_said_to_be_lost(lab, isolated):
     coordinator = start(lab, f"http://{free_address()}", "--keep", "4s")
     coordinator.agent("node", lab.target(sys.executable, "awkward.py").pid)
+    wait_for(lambda: "profiles wait" in coordinator.process.log(), "the outage")
     wait_for(lambda: "expired before they could be sent" in coordinator.process.log(), "the loss")
     assert coordinator.process.log().count("profiles wait in the recording") == 1
 

@@ -219,6 +219,7 @@ def test_a_live_run_is_read_anew_and_each_process_has_its_own_source(assist, lab
     assert "Several versions" in assistant.call("source", function="work").notes
 
 
+@pytest.mark.full
 def test_a_service_s_store_says_which_time_an_answer_covers(assist, lab):
     run, _ = generate_service(lab.folder / "run", 1, 5, 1, 99, 10, 1000)
     finding = {"kind": "leak", "severity": "problem", "message": "it grew " * 200}

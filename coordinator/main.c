@@ -162,7 +162,7 @@ int main(int argc, char **argv)
         {"continuous", .flag = &flags->is_continuous,
          .help = "be a service: a signal ends no run, and old samples are kept as sums"},
         {"keep-detail", .value_name = "T", .duration_ns = &flags->keep_detail_ns, .min = 1,
-         .help = "then keep every sample for T (default 3h), and sums for --keep (30d)"},
+         .help = "then keep every sample for T (default 1d), and sums for --keep (30d)"},
         {"keep-size", .value_name = "SIZE", .bytes = &flags->keep_bytes, .min = 10000000,
          .help = "and keep no more than this (default 20GB)"},
         {"metrics", .value_name = "ADDR", .text = &flags->metrics,

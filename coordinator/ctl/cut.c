@@ -38,9 +38,7 @@ static bool write_run(struct profile *profile, void *context, struct error *erro
     cut->time = cut_find_time(profile);
     if (cut->time.end_ns <= cut->time.start_ns)
         return FAIL(error, "no samples match");
-    struct run run = profile->run;
-    run.started_real_ns += cut->time.start_ns;
-    run.started_monotonic_ns += cut->time.start_ns;
+    struct run run = cut_describe_run(profile, cut->time);
     cut->status = new_run_write(&run, &cut->flags, fill, cut);
     return true;
 }

@@ -75,6 +75,7 @@ static const char *complete_flags(struct export_flags *flags)
         return "--split writes many files, so -o must name a folder";
     if (is_to_stdout && !flags->split && isatty(STDOUT_FILENO) &&
         (formats[flags->format].write == export_perfetto ||
+         formats[flags->format].write == export_otlp ||
          formats[flags->format].write == export_pprof))
         return "this format is not text; name a file with -o";
     if (flags->options.metric != METRIC_TIME && !formats[flags->format].has_metrics)

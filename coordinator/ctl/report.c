@@ -43,11 +43,13 @@ static void print_text(const struct profile *profile, const struct ranking *rank
     print_findings(profile, findings);
     coverage_describe(coverage, profile, &covers);
     size_t processes = profile->processes.count, threads = profile->threads.count;
-    printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\n%s",
-           seconds_from_ns(profile->run.length_ns),
+    bool is_store = profile->run.is_continuous;
+    int64_t length_ns =
+        is_store ? coverage->whole.end_ns - coverage->whole.start_ns : profile->run.length_ns;
+    printf("%.1f s at %.5g Hz%s: %zu process%s, %zu thread%s\n%s", seconds_from_ns(length_ns),
            1 / seconds_from_ns(profile->run.nominal_period_ns),
-           profile->run.is_finished ? "" : ", unfinished", processes, processes == 1 ? "" : "es",
-           threads, text_plural(threads), buffer_text(&covers));
+           profile->run.is_finished || is_store ? "" : ", unfinished", processes,
+           processes == 1 ? "" : "es", threads, text_plural(threads), buffer_text(&covers));
     buffer_fini(&covers);
     if (ranking->by < RANK_OPERATOR)
         ranking_print_states(ranking, stdout);

@@ -1,16 +1,15 @@
 #include "ctl/commands.h"
 
 #include "common/log.h"
-#include "push/upload.h"
+#include "service/parts.h"
 #include "store/recording.h"
 
 #include <pthread.h>
 
 struct job {
-    const char *folder, *url;
-    uint64_t run_id;
+    struct upload upload;
+    bool is_in_parts;
     struct upload_progress progress;
-    struct buffer location;
     struct error error;
     bool is_sent;
 };
@@ -18,8 +17,8 @@ struct job {
 static void *send_run(void *context)
 {
     struct job *job = context;
-    job->is_sent =
-        upload_run(job->folder, job->run_id, job->url, &job->progress, &job->location, &job->error);
+    job->upload.progress = &job->progress;
+    job->is_sent = (job->is_in_parts ? parts_upload_rest : upload_run)(&job->upload, &job->error);
     return NULL;
 }
 
@@ -36,12 +35,14 @@ static int send_and_watch(struct job *job)
                      (double)job->progress.total_bytes / MIB);
         shown_bytes = done_bytes;
     }
-    if (job->is_sent)
-        puts(buffer_text(&job->location));
+    if (job->is_sent && !job->upload.location.size)
+        log_line("all of this store has been uploaded before");
+    else if (job->is_sent)
+        puts(buffer_text(&job->upload.location));
     else
         log_line("cannot upload: %s; the run is untouched, and the same command tries again",
                  job->error.text);
-    buffer_fini(&job->location);
+    buffer_fini(&job->upload.location);
     return job->is_sent ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -56,8 +57,10 @@ static int upload(const char *path, const char *url)
          FAIL(&error, "%s is unfinished; stop it, or upload a copy that 'profctl merge' makes",
               path));
     int status =
-        is_ready ? send_and_watch(&(struct job){recording_folder(recording), url, .run_id = run.id})
-                 : log_failure(&error, EXIT_FAILED);
+        is_ready
+            ? send_and_watch(&(struct job){{recording_folder(recording), url, .run_id = run.id},
+                                           .is_in_parts = run.is_continuous})
+            : log_failure(&error, EXIT_FAILED);
     recording_close(recording);
     return status;
 }

@@ -5,8 +5,6 @@
 #include "query/stored_jobs.h"
 #include "json/json.h"
 
-#define MAX_JOBS_LISTED 1000
-
 static cJSON *describe_sampled(struct profile *profile)
 {
     const struct jobs *jobs = profile_load_jobs(profile);

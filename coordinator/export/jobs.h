@@ -5,6 +5,8 @@
 
 #include <cjson/cJSON.h>
 
+#define MAX_JOBS_LISTED 1000
+
 // An array, the oldest first, which the caller owns. Each has a `name` that --job takes. A
 // continuous store gives its latest 1,000, with their reviews, unless a time or a job is selected.
 cJSON *jobs_to_json(struct profile *profile);

@@ -24,6 +24,10 @@ struct run_settings {
     int64_t rotate_ns, keep_ns; // or 0
 };
 
+struct leaf_range {
+    int64_t first, last; // windows' ids
+};
+
 // Times in a run count from its start.
 struct run {
     uint64_t id;

@@ -13,7 +13,6 @@
 #include <string.h>
 
 #define SLOWEST_STEPS 5
-#define MANY_JOBS 1000 // where jobs_to_json() stops
 
 static void remove_from_each(cJSON *rows, const char *field)
 {
@@ -71,7 +70,7 @@ bool tool_jobs(struct call *call, struct error *error)
         shorten_job(*each, answer, sorted.count == 1 && profile->selection.jobs.count);
     for (size_t i = answer->offset; i < answer_end(answer, sorted.count); i++)
         cJSON_AddItemToArray(rows, cJSON_DetachItemViaPointer(jobs, sorted.items[i]));
-    if (profile->run.is_continuous && sorted.count >= MANY_JOBS)
+    if (profile->run.is_continuous && sorted.count >= MAX_JOBS_LISTED)
         answer_note(answer, "Only the latest jobs are listed. For earlier ones, give from and to.");
     array_fini(&sorted);
     cJSON_Delete(jobs);

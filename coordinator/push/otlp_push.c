@@ -6,8 +6,8 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "export/otlp.h"
+#include "push/cursor.h"
 #include "push/otlp_client.h"
-#include "push/otlp_cursor.h"
 #include "query/catalog.h"
 
 #include <sodium.h>
@@ -53,8 +53,8 @@ struct otlp_push {
     _Atomic bool is_halted;
 
     bool has_cursor;
-    uint64_t run_id;
-    struct otlp_cursor cursor;
+    struct cursor_file cursor_file;
+    struct cursor cursor;
     ARRAY(struct leaf) waiting; // the oldest first
     bool has_lost_a_part;       // of the oldest
     bool was_abandoned;
@@ -84,18 +84,18 @@ static void back_off(struct otlp_push *push, int64_t asked_ns)
     push->next_send_ns = clock_monotonic_ns() + MAX(push->backoff_ns - jitter_ns, asked_ns);
 }
 
-static void move_cursor(struct otlp_push *push, struct otlp_cursor cursor)
+static void move_cursor(struct otlp_push *push, struct cursor cursor)
 {
     struct error error;
     push->cursor = cursor;
-    if (!otlp_cursor_write(push->folder, push->run_id, cursor, &error))
+    if (!cursor_write(push->cursor_file, cursor, &error))
         complain(push, TROUBLE_CURSOR, error.text);
 }
 
 static void remove_oldest(struct otlp_push *push, size_t count)
 {
     struct leaf *leaves = push->waiting.items;
-    move_cursor(push, (struct otlp_cursor){.window = leaves[count - 1].id + 1});
+    move_cursor(push, (struct cursor){.window = leaves[count - 1].id + 1});
     push->waiting.count -= count;
     memmove(leaves, leaves + count, push->waiting.count * sizeof *leaves);
     push->has_lost_a_part = false;
@@ -108,8 +108,8 @@ static bool is_kept(const struct profile *profile, struct leaf leaf)
 
 static bool list_waiting(struct otlp_push *push, const struct profile *profile, struct error *error)
 {
-    push->run_id = profile->run.id;
-    if (!push->has_cursor && !otlp_cursor_read(push->folder, push->run_id, &push->cursor, error))
+    push->cursor_file = (struct cursor_file){push->folder, "otlp.cursor", profile->run.id};
+    if (!push->has_cursor && !cursor_read(push->cursor_file, &push->cursor, error))
         complain(push, TROUBLE_CURSOR, error->text);
     push->has_cursor = true;
 
@@ -183,7 +183,7 @@ static void send_samples(struct otlp_push *push, const struct otlp_samples *samp
         size_t first = next;
         send_request(push, samples, &next);
         if (next > first && next < count)
-            move_cursor(push, (struct otlp_cursor){window, list[next].stack});
+            move_cursor(push, (struct cursor){window, list[next].stack});
     }
     if (next < count)
         return;
@@ -204,7 +204,7 @@ static bool send_oldest(struct otlp_push *push, struct error *error)
 {
     struct leaf leaf = *push->waiting.items;
     struct selection selection = SELECT_EVERYTHING;
-    selection.only_window = leaf.id;
+    selection.only_leaves = (struct leaf_range){leaf.id, leaf.id};
     selection.from_ns = leaf.time.start_ns;
     struct profile profile;
     struct otlp_samples samples = {0};

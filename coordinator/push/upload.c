@@ -175,12 +175,12 @@ static bool put_on_server(struct uploader *uploader, const struct object *object
     return exchange_perform(&uploader->exchange, &request, error);
 }
 
-static bool send_file(struct uploader *uploader, const char *folder, const char *run,
+static bool send_file(struct uploader *uploader, const char *path, const char *run,
                       const char *name, struct error *error)
 {
     struct arena *arena = &uploader->arena;
     struct stat status;
-    int fd = open(arena_format(arena, "%s/%s", folder, name), O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     void *bytes = fd < 0 || fstat(fd, &status) != 0
                       ? MAP_FAILED
                       : mmap(NULL, MAX(status.st_size, 1), PROT_READ, MAP_PRIVATE, fd, 0);
@@ -200,19 +200,37 @@ static bool send_file(struct uploader *uploader, const char *folder, const char 
     return is_sent || FAIL(error, "%s: %s", name, error->text);
 }
 
-bool upload_run(const char *folder, uint64_t run_id, const char *url,
-                struct upload_progress *progress, struct buffer *location, struct error *error)
+// With its id in its name, no run replaces another.
+static const char *name_run(struct uploader *uploader, struct upload *upload)
+{
+    char *run = arena_format(&uploader->arena, "%s-%08" PRIx64, path_basename(upload->folder),
+                             upload->run_id >> 32);
+    text_make_printable(run);
+    buffer_truncate(&upload->location, 0);
+    buffer_format(&upload->location, "%s%s/", uploader->destination.shown, run);
+    return run;
+}
+
+bool upload_run(struct upload *upload, struct error *error)
 {
     struct uploader uploader;
-    bool is_sent = uploader_init(&uploader, url, progress, error);
-    // With its id in its name, no run replaces another.
-    char *run = arena_format(&uploader.arena, "%s-%08" PRIx64, path_basename(folder), run_id >> 32);
-    text_make_printable(run);
-    list_files(&uploader, folder);
+    bool is_sent = uploader_init(&uploader, upload->url, upload->progress, error);
+    const char *run = is_sent ? name_run(&uploader, upload) : NULL;
+    list_files(&uploader, upload->folder);
     array_each(name, &uploader.files)
-        is_sent = is_sent && send_file(&uploader, folder, run, *name, error);
-    if (is_sent)
-        buffer_format(location, "%s%s/", uploader.destination.shown, run);
+        is_sent =
+            is_sent &&
+            send_file(&uploader, arena_format(&uploader.arena, "%s/%s", upload->folder, *name), run,
+                      *name, error);
+    uploader_fini(&uploader);
+    return is_sent;
+}
+
+bool upload_file(struct upload *upload, const char *path, const char *name, struct error *error)
+{
+    struct uploader uploader;
+    bool is_sent = uploader_init(&uploader, upload->url, upload->progress, error) &&
+                   send_file(&uploader, path, name_run(&uploader, upload), name, error);
     uploader_fini(&uploader);
     return is_sent;
 }

@@ -32,6 +32,15 @@ struct time_range cut_find_time(struct profile *profile)
     return time_range_intersect(time, profile_range(profile));
 }
 
+struct run cut_describe_run(const struct profile *profile, struct time_range time)
+{
+    struct run run = profile->run;
+    run.started_real_ns += time.start_ns;
+    run.started_monotonic_ns += time.start_ns;
+    run.settings.keep_ns = 0;
+    return run;
+}
+
 static uint32_t copy_string(struct cutter *cutter, uint32_t id)
 {
     return dictionary_add_string(&cutter->writer.dictionary,
@@ -119,6 +128,12 @@ static void take_facts(void *context, struct facts *facts, struct time_range ran
     task_runs_fini(&pieces);
 }
 
+static bool should_end(void *context, int64_t spans)
+{
+    struct progress progress = ((struct cutter *)context)->profile->progress;
+    return progress.should_end && progress.should_end(progress.context, spans);
+}
+
 static void add_coverage(struct cutter *cutter, const struct coverage *coverage)
 {
     const struct profile *profile = cutter->profile;
@@ -147,7 +162,7 @@ static void cut_minute(struct cutter *cutter, const struct coverage *coverage)
         selector_read(&cutter->selector,
                       (struct fact_request){COPIED_KINDS, ~(field_set)0 >> (64 - FIELD_FAMILY_ROW),
                                             .wants = WANTS_EACH_FACT, .context = cutter,
-                                            .take = take_facts});
+                                            .take = take_facts, .should_end = should_end});
         window_writer_close(writer);
         writer->window.id = windows_begin(cutter->recording, 0);
         windows_add_blocks(cutter->recording, writer->window.id, &writer->blocks);

@@ -206,7 +206,7 @@ static bool narrow_continuous(struct profile *profile, struct error *error)
     selection->jobs.items = names;
     if (job.id)
         time = time_range_intersect(time, lives);
-    else if (!time.start_ns && !selection->from.kind && !selection->only_window)
+    else if (!time.start_ns && !selection->from.kind && !selection->only_leaves.last)
         time.start_ns = MAX(MIN(time.end_ns, profile->run.length_ns) - USUAL_RANGE_NS, 0);
     selection->from_ns = time.start_ns;
     // A death is seen a moment after the last sample.
@@ -252,7 +252,7 @@ static bool load(struct profile *profile, struct error *error)
     profile->reader = NEW(struct store_reader);
     store_reader_init(profile->reader, recording, &profile->run, &profile->nodes,
                       &profile->dictionary);
-    profile->reader->only_window = profile->selection.only_window;
+    profile->reader->only_leaves = profile->selection.only_leaves;
     profile->reader->planner.job_time = profile->job_time;
     return recording_check(recording, error) && check_nodes(profile, error) &&
            rulebook_add_users(&profile->rules, &(text_list){0}, &profile->selection.own, error) &&

@@ -32,7 +32,7 @@ struct selection {
     const struct selection *unless; // leaves out the processes that this selects; may be null
     int64_t only_node;              // an id, or 0
     uint64_t only_process;          // an identity, or 0
-    int64_t only_window;            // a leaf, from catalog_next_leaf(); or 0
+    struct leaf_range only_leaves;  // from catalog_next_leaf(); or zeroed
     const struct jobs *only_jobs;   // with this, only those of its jobs...
     const bool *is_job_wanted;      // ...that this marks
 };

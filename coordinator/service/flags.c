@@ -10,7 +10,7 @@
 #define NATIVE_ROLES (ROLE_BIT(WIRE__ROLE__NON_PYTHON) | ROLE_BIT(WIRE__ROLE__RAYLET))
 
 #define USUAL_KEEP_NS (HOUR * 24 * 30)
-#define USUAL_DETAIL_NS (3 * HOUR)
+#define USUAL_DETAIL_NS (24 * HOUR)
 #define USUAL_KEEP_BYTES INT64_C(20000000000)
 
 const char *const native_names[] = {"no", "perf", "ptrace", NULL};

@@ -157,6 +157,8 @@ void metrics_write(struct recording *recording, struct service_counts counts, in
     add_figure(text, "store_bytes", "What the store uses.",
                (double)recording_used_bytes(recording));
     add_figure(text, "store_limit_bytes", "What it may use.", (double)counts.limit_bytes);
+    add_figure(text, "upload_lag_seconds", "The age of the oldest window that waits for --upload.",
+               seconds_from_ns(counts.upload_lag_ns));
     if (counts.otlp) {
         struct otlp_push_counts pushed = otlp_push_counts(counts.otlp);
         add_figure(text, "otlp_windows_total", "Windows pushed.", (double)pushed.windows);

@@ -8,7 +8,7 @@
 // What only this process knows.
 struct service_counts {
     int64_t batches, samples; // received
-    int64_t limit_bytes;
+    int64_t limit_bytes, upload_lag_ns;
     const struct otlp_push *otlp; // or null
 };
 

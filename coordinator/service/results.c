@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "export/export.h"
 #include "query/catalog.h"
+#include "service/parts.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -113,15 +114,15 @@ void results_fini(struct results *results)
 
 static void upload(struct results *results, const struct profile *profile)
 {
-    struct buffer location = {0};
+    struct upload upload = {catalog_folder(profile), results->upload_url, profile->run.id,
+                            .progress = &results->upload};
     struct error error;
     results->step = STEP_UPLOAD;
-    if (upload_run(catalog_folder(profile), profile->run.id, results->upload_url, &results->upload,
-                   &location, &error))
-        cJSON_AddStringToObject(results->summary, "uploaded", buffer_text(&location));
+    if ((profile->run.is_continuous ? parts_upload_rest : upload_run)(&upload, &error))
+        cJSON_AddStringToObject(results->summary, "uploaded", buffer_text(&upload.location));
     else
         cJSON_AddStringToObject(results->summary, "upload_error", error.text);
-    buffer_fini(&location);
+    buffer_fini(&upload.location);
 }
 
 bool results_write(struct results *results, struct recording *recording,

@@ -51,7 +51,7 @@ static bool come_to_rest(struct service *service)
     // Each is told at once, so that they end side by side.
     bool have_halted[] = {maintenance_halt(&service->maintenance),
                           job_watch_halt(&service->job_watch), readings_halt(service->readings),
-                          otlp_push_halt(service->otlp)};
+                          otlp_push_halt(service->otlp), part_watch_halt(&service->part_watch)};
     return !memchr(have_halted, false, sizeof have_halted) && !ray_watch_is_busy(service->ray) &&
            !service->status.is_busy && !service->hang_watch.is_busy;
 }
@@ -63,6 +63,8 @@ static void publish_metrics(struct service *service, int64_t now_ns)
     struct buffer text = {0};
     service->counts.limit_bytes = service->maintenance.retention.bytes;
     service->counts.otlp = service->otlp;
+    int64_t oldest_ns = service->part_watch.oldest_end_ns;
+    service->counts.upload_lag_ns = oldest_ns ? now_ns - oldest_ns : 0;
     metrics_write(service->recording, service->counts, now_ns, &text);
     metrics_server_publish(service->metrics, text);
     service->next_metrics_ns = now_ns + METRICS_INTERVAL_NS;
@@ -78,6 +80,7 @@ static void settle(struct service *service)
         maintenance_run(&service->maintenance, cluster_settings(service->cluster)->keep_ns, now_ns);
         hang_watch_run(&service->hang_watch, now_ns);
         otlp_push_run(service->otlp, now_ns);
+        part_watch_run(&service->part_watch, now_ns);
         readings_attend(service->readings, now_ns);
         if (service->run.is_continuous)
             job_watch_run(&service->job_watch, now_ns);
@@ -279,8 +282,12 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
         (struct job_watch){loop, service->recording, .started_ns = service_time_ns(service)};
     service->readings =
         readings_create(loop, service->server, recording_folder(service->recording));
-    if (service->run.is_continuous)
+    if (service->run.is_continuous) {
         service->maintenance.retention = run_flags_retention(&settings->flags);
+        service->part_watch = (struct part_watch){
+            loop, .upload = {recording_folder(service->recording), settings->flags.upload,
+                             .run_id = service->run.id}};
+    }
     if (service->metrics)
         log_line("serving /metrics and /healthz on port %d", metrics_server_port(service->metrics));
     if (settings->flags.otlp)

@@ -10,6 +10,7 @@
 #include "service/maintenance.h"
 #include "service/metrics.h"
 #include "service/metrics_server.h"
+#include "service/parts.h"
 #include "service/readings.h"
 #include "service/results.h"
 #include "service/service.h"
@@ -55,6 +56,7 @@ struct service {
     struct service_counts counts;
     int64_t next_metrics_ns;
     struct otlp_push *otlp; // or null
+    struct part_watch part_watch;
     struct run run;
     bool has_resumed, has_met_node;
     int64_t stop_at_ns; // or 0

@@ -113,7 +113,7 @@ static bool make_own_windows(struct store_reader *reader, bool is_last_attempt)
 
 static void read_waiting_segments(struct store_reader *reader)
 {
-    if (reader->only_window)
+    if (reader->only_leaves.last)
         reader->waiting.count = 0;
     for (int attempt = 1; !reader->has_read_waiting && reader->waiting.count &&
                           !make_own_windows(reader, attempt == MAX_ATTEMPTS);
@@ -124,8 +124,8 @@ static void read_waiting_segments(struct store_reader *reader)
 
 static void read_roots(const struct store_reader *reader, window_list *roots)
 {
-    if (reader->only_window)
-        windows_read_one(reader->recording, reader->only_window, roots);
+    if (reader->only_leaves.last)
+        windows_read_leaves(reader->recording, reader->only_leaves, roots);
     else if (reader->last_window)
         windows_read_roots(reader->recording, reader->last_window, roots);
 }

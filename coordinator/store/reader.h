@@ -11,8 +11,8 @@
 struct store_reader {
     // Set these before the first read. Waiting segments that are outside them are left out.
     struct time_range scope;
-    const bool *scope_nodes; // by index
-    int64_t only_window;     // or 0
+    const bool *scope_nodes;       // by index
+    struct leaf_range only_leaves; // or zeroed
 
     struct recording *recording, *scratch;
     const struct run *run;

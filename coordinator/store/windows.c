@@ -137,12 +137,14 @@ void windows_read_roots(struct recording *recording, int64_t last, window_list *
                  roots);
 }
 
-void windows_read_one(struct recording *recording, int64_t window, window_list *one)
+void windows_read_leaves(struct recording *recording, struct leaf_range ids, window_list *leaves)
 {
     read_windows(recording,
-                 sql_query(recording, "SELECT " COLUMNS " FROM windows WHERE id = ? AND closed",
-                           VALUES(INTEGER(window))),
-                 one);
+                 sql_query(recording,
+                           "SELECT " COLUMNS " FROM windows WHERE id BETWEEN ? AND ?"
+                           "  AND closed AND level = 0 ORDER BY id",
+                           VALUES(INTEGER(ids.first), INTEGER(ids.last))),
+                 leaves);
 }
 
 int64_t recording_next_leaf(struct recording *recording, int64_t after, struct time_range *time)

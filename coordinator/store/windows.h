@@ -32,8 +32,8 @@ void windows_delete_unclosed(struct recording *recording);
 int64_t windows_last(struct recording *recording); // the id of the latest that was closed
 // Those that had no parent when that one was the latest.
 void windows_read_roots(struct recording *recording, int64_t last, window_list *roots);
-void windows_read_one(struct recording *recording, int64_t window,
-                      window_list *one); // if it is there
+void windows_read_leaves(struct recording *recording, struct leaf_range ids,
+                         window_list *leaves); // the closed ones
 void windows_read_children(struct recording *recording, int64_t parent, window_list *children);
 // The oldest of the lowest level at which so many wait for a parent; else none.
 void windows_read_waiting(struct recording *recording, size_t count, window_list *waiting);

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from support.runs import generate_service, profctl
 
-DAYS, DETAIL_HOURS, LIMIT_GB = 30, 3, 20
+DAYS, LIMIT_GB = 30, 20
+DETAIL_HOURS = 3  # less than the default, so that a short simulation reaches every tier
 CHANGES = 60  # of a worker's stack in a minute
 RAW_BYTES_AN_HOUR = 100 * 16 * 100 * 3600 * 3.7  # of 100 nodes, as in the benchmark `size`
 misses = []
@@ -58,11 +59,12 @@ def wide(folder):
         )
     )
     print(", ".join(f"level {level}: {size / 1e6:.1f} MB/h" for level, size in hourly.items()))
-    detail = max(hourly[0], RAW_BYTES_AN_HOUR) * DETAIL_HOURS
-    total = detail + hourly[1] * 16 * DETAIL_HOURS + (hourly[2] + hourly[3]) * DAYS * 24
-    print(f"by those, {DAYS} days take {total / 1e9:.1f} GB, with {detail / 1e9:.1f} of detail")
-    if total > LIMIT_GB * 1e9:
-        misses.append(f"30 days do not fit in {LIMIT_GB} GB")
+    sums = (hourly[1] * 16 + (hourly[2] + hourly[3]) * DAYS) * 24
+    detail_hours = LIMIT_GB * 1e9 / 2 / max(hourly[0], RAW_BYTES_AN_HOUR)
+    print(f"by those, {DAYS} days of sums take {sums / 1e9:.1f} GB,", end=" ")
+    print(f"and half of {LIMIT_GB} GB holds {detail_hours:.1f} hours of detail")
+    if sums > LIMIT_GB * 1e9 * 3 / 8:
+        misses.append(f"{DAYS} days do not fit in {LIMIT_GB} GB")
 
 
 for name in sys.argv[1:] or ["long", "wide"]:

@@ -1,6 +1,7 @@
 """`profcoord --continuous` with real jobs: restarts, its jobs, reading from afar, and metrics."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -119,6 +120,8 @@ def test_jobs_are_listed_read_compared_and_cut_out_across_a_restart(lab):
     for words in [["report", "--job", "#3"], ["jobs", "--job", "3"], ["steps", "--job", "3"]]:
         here = profctl(words[0], service.run.folder, *words[1:]).stdout
         assert service.from_afar(*words, token=token).stdout == here
+    said = profctl("report", service.run.folder, "--job", "2").stdout
+    assert float(re.search(r"(\S+) s at 100 Hz: ", said)[1]) < 2
 
     profctl("cut", service.run.folder, "--job", "nightly.py", "--out", lab.folder / "cut")
     cut = Run(lab.folder / "cut")
@@ -182,6 +185,21 @@ def test_a_job_that_came_and_went_in_an_outage_is_listed_and_a_stop_is_not_the_e
     service.restart()
     service.run_job("later", 1)
     assert [job["name"] for job in service.jobs(2)] == ["unseen.py #1", "later.py #2"]
+
+
+@pytest.mark.full
+def test_a_death_is_pinned_and_the_census_before_it_is_read_from_afar(lab):
+    service = Service(lab)
+    service.start_job("hungry")
+    ((pid,),) = wait_for(
+        lambda: service.run.query("SELECT pid FROM processes WHERE command LIKE '%hungry%'"), "it"
+    )
+    service.coordinator.wait_for_seconds(2)
+    service.coordinator.control("heap", "--pid", pid)
+    os.kill(pid, signal.SIGKILL)
+    service.jobs(1)
+    assert len(service.run.query("SELECT 1 FROM pins")) == 1
+    assert "bytearray" in service.from_afar("heap", "--job", "hungry.py").stdout
 
 
 @pytest.mark.full

@@ -1,9 +1,11 @@
 """Against SeaweedFS. What it lacks of AWS, such as a container's credentials, is a local mock."""
 
+import collections
 import http.client
 import http.server
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -14,10 +16,10 @@ from botocore.credentials import Credentials
 from support import network
 from support.needs import need_isolation
 from support.processes import Lab
-from support.runs import Run, profctl, record
+from support.runs import Run, generate_service, profctl, record
 from support.s3 import KEY, S3, SECRET
 from support.servers import certify, serving
-from support.tools import FIXTURES, TARGETS
+from support.tools import FIXTURES, TARGETS, wait_for
 
 FIXTURE = FIXTURES / "format-1"
 JOB = ["--", sys.executable, TARGETS / "mix.py", 1, "parse=.2"]
@@ -54,6 +56,10 @@ def files_of(run):
     return {str(path.relative_to(run.folder)): path.read_bytes() for path in found}
 
 
+def counts_of(run, *selectors):
+    return {tuple(frames): count for frames, count in run.stacks(*selectors)}
+
+
 def test_a_stop_uploads_the_run_and_nothing_else_in_its_folder(s3, clean, tmp_path):
     folder = tmp_path / "run"
     job = ["--", "sh", "-c", 'echo mine >"$0/secrets.txt"; exec "$@"', folder, *JOB[1:]]
@@ -67,6 +73,36 @@ def test_a_stop_uploads_the_run_and_nothing_else_in_its_folder(s3, clean, tmp_pa
     assert f"uploaded to {url}" in said and s3.files(url) == expected
     stored = s3.client.head_object(Bucket="bucket", Key=url[12:] + "report.html")
     assert stored["ContentType"].startswith("text/html")
+
+
+@pytest.mark.full
+def test_a_service_uploads_each_sample_once_across_an_outage_and_a_crash(s3, clean, lab):
+    store, _ = generate_service(lab.folder / "run", 1, 1, 10, 24, 180, 1000)
+    expected = counts_of(store, "--from", "0")
+    keys = []
+
+    def answer(request):
+        keys.append(request.path)
+        # The second part is stored, but the service does not learn of it.
+        return pass_on(s3, request) if len(keys) < 2 else (403, {}, pass_on(s3, request)[2])
+
+    flags = ["--continuous", "--upload", "s3://bucket/service"]
+    with serving(answer) as url:
+        first = lab.coordinator(*flags, env={**clean, **s3.environment, "AWS_ENDPOINT_URL": url})
+        wait_for(lambda: "samples wait" in first.process.log(), "the outage")
+        first.process.kill()
+    second = lab.coordinator(*flags, env={**clean, **s3.environment})
+    parts = s3.files(json.loads(second.stop("--json").stdout)["uploaded"])
+    assert len(parts) == 8 and not (store.folder / "upload.part").exists()
+    found = collections.Counter()
+    for name, data in parts.items():
+        assert re.fullmatch(r"\d{4}-\d\d-\d\d/\d{6}-\d+/recording.sqlite", name)
+        (lab.folder / name).parent.mkdir(parents=True)
+        (lab.folder / name).write_bytes(data)
+        found.update(counts_of(Run((lab.folder / name).parent)))
+    assert found == expected
+    profctl("merge", *(lab.folder / name for name in parts), "--out", lab.folder / "whole")
+    assert counts_of(Run(lab.folder / "whole")) == expected
 
 
 def test_a_large_file_goes_in_parts_and_each_failure_is_tried_again(s3, clean, run):

@@ -1,9 +1,12 @@
 """A service's store over simulated hours and days, with jobs and nodes that come and go."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 
+from support.needs import need_isolation
 from support.runs import Run, generate_service, profctl
 
 approx = pytest.approx
@@ -96,3 +99,16 @@ def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hour
     for table, most in [("nodes", 4), ("agents", 4), ("processes", 64), ("job_members", 64)]:
         assert run.query(f"SELECT count(*) FROM {table}")[0][0] <= most * (len(jobs) + 1)
     check_job(run, next(job for job in jobs if job["from_seconds"] > forgotten + 120), 4)
+
+
+@pytest.mark.full
+def test_a_small_disk_is_not_filled(tmp_path):
+    need_isolation()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "none", tmp_path], check=True)
+    try:
+        run, _ = generate_service(tmp_path / "run", 4, 8, 6000, 999, 999, 1000)
+        assert shutil.disk_usage(tmp_path).free > 0
+        assert run.report("--from", "-5m")["seconds"] == approx(300 * WORKERS * 4, rel=0.01)
+        assert "only sums" in profctl("report", run.folder, "--from", "0").stdout
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)

@@ -30,6 +30,29 @@ TEST(what_is_no_duration_is_refused)
         assert_false(parse_duration(cases[i], &ns));
 }
 
+TEST(sizes_are_read_as_people_write_them)
+{
+    const struct {
+        const char *text;
+        int64_t bytes; // 0 if it is refused
+    } cases[] = {
+        {"500MB", 500000000},
+        {"20 gb", 20000000000},
+        {"1.5GiB", 3LL << 29},
+        {"2T", 2000000000000},
+        {"64Mi", 64 << 20},
+        {"20", 0},
+        {"GB", 0},
+        {"-1GB", 0},
+        {"5 GBs", 0},
+        {"9999999TB", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int64_t bytes;
+        assert_int_equal(parse_size(cases[i].text, &bytes) ? bytes : 0, cases[i].bytes);
+    }
+}
+
 TEST(a_map_agrees_with_an_array_through_puts_and_removes)
 {
     uint64_t expected[200] = {0}, random = 1;
@@ -89,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations_read_as_people_type_them),
         cmocka_unit_test(what_is_no_duration_is_refused),
+        cmocka_unit_test(sizes_are_read_as_people_write_them),
         cmocka_unit_test(a_map_agrees_with_an_array_through_puts_and_removes),
         cmocka_unit_test(pairs_of_small_numbers_have_different_hashes),
         cmocka_unit_test(interned_keys_are_numbered_by_first_appearance),

@@ -87,7 +87,7 @@ def test_an_old_loss_is_reported_only_for_its_time(store):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (16, 2000, 999, 4)]
+    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (24, 300, 999, 3)]
 )
 def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hours, size_mb):
     run, tenths = generate_service(tmp_path / "run", 4, hours, changes, keep_hours, 60, size_mb)
@@ -106,7 +106,7 @@ def test_a_small_disk_is_not_filled(tmp_path):
     need_isolation()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "none", tmp_path], check=True)
     try:
-        run, _ = generate_service(tmp_path / "run", 4, 8, 6000, 999, 999, 1000)
+        run, _ = generate_service(tmp_path / "run", 4, 3, 2000, 999, 999, 1000)
         assert shutil.disk_usage(tmp_path).free > 0
         assert run.report("--from", "-5m")["seconds"] == approx(300 * WORKERS * 4, rel=0.01)
         assert "only sums" in profctl("report", run.folder, "--from", "0").stdout

@@ -193,7 +193,7 @@ static void on_timer(uv_poll_t *handle, int status, int events)
         agent->next_announcement_ns = now_ns + ANNOUNCEMENT_INTERVAL_NS;
     }
     if (now_ns >= agent->next_maintenance_ns) {
-        uplink_maintain(agent->io.uplink);
+        handover_maintain(&agent->io.handover);
         agent->next_maintenance_ns = now_ns + MAINTENANCE_INTERVAL_NS * 9 / 10;
     }
 
@@ -302,7 +302,10 @@ static int serve(struct agent *agent)
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 
     size_t undelivered = uplink_undelivered(agent->io.uplink);
-    if (undelivered)
+    if (undelivered && uplink_save_for_next(agent->io.uplink))
+        log_line("left %zu batch%s of samples in %s, for this node's next agent to deliver",
+                 undelivered, undelivered == 1 ? "" : "es", settings->uplink.spool.folder);
+    else if (undelivered)
         log_line("the coordinator did not take the last %zu batch%s of samples", undelivered,
                  undelivered == 1 ? "" : "es");
     uplink_io_fini(&agent->io);

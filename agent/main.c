@@ -55,6 +55,8 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
         return FAIL(error, "cannot spool in %s: %m; check --spool", spool->folder);
     if (!spool->folder)
         spool->folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    // An agent that ends by itself has no successor.
+    spool->is_lasting = !settings->once && !settings->job.argv && !settings->patience_ns;
     machine_identify(&settings->uplink.machine);
 
     // A token that is absent may yet appear. One that is wrong needs a person.

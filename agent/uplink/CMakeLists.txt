@@ -1,3 +1,4 @@
 add_module(uplink
-  SOURCES spool.c uplink.c uplink_io.c
-  USES common link model wire)
+  SOURCES handover.c leftovers.c spool.c spool_file.c uplink.c uplink_io.c
+  USES common link model wire
+  LIBRARIES PkgConfig::sodium)

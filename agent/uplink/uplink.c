@@ -11,11 +11,14 @@
 #define WINDOW 64
 #define SILENCE_NS (10 * SECOND) // three polls' worth
 #define PATIENCE_NS (15 * MINUTE)
+#define LASTING_PATIENCE_NS (24 * HOUR) // while a spool that outlives the agent has room
+#define OVERDUE_NS (1500 * MILLISECOND) // a healthy coordinator acknowledges sooner
 #define WAITING_NOTICE_NS (2 * SECOND)
 #define PROBE_INTERVAL_NS (2500 * MILLISECOND)
 #define PROBES_PER_BURST 3
 
 enum link_state {
+    LINK_LENT, // to the uplink of an earlier agent
     LINK_DOWN,
     LINK_DIALING,
     LINK_CONNECTED,
@@ -27,7 +30,7 @@ struct uplink {
     struct uplink_world world;
     struct uplink_events events;
     int64_t started_ns;
-    struct error link_notice, spool_notice; // the last ones logged
+    struct error link_notice, spool_notice, disk_notice; // the last ones logged
 
     enum link_state state;
     int64_t heard_ns, planned_ns;
@@ -35,9 +38,15 @@ struct uplink {
     Wire__Plan *plan;
     struct arena plan_arena;
     bool is_leaving;
+    unsigned refusals;
+
+    // If it speaks for an earlier agent:
+    struct uplink *lender;
+    bool was_killed; // so it never says goodbye, and the run notes the interruption
+    bool has_met_other_run;
 
     struct spool spool;
-    uint64_t sequence_at_plan;
+    uint64_t sequence_at_plan, dropped_at_receipt;
     bool told_caught_up, told_drained;
 
     Wire__Probe best_probe; // of this burst
@@ -71,7 +80,8 @@ static bool is_sampling(const struct uplink *uplink)
 
 static bool is_drained(const struct uplink *uplink)
 {
-    return !is_sampling(uplink) && !uplink->spool.count && !uplink->probes_left;
+    return !is_sampling(uplink) && !uplink->spool.count && !uplink->probes_left &&
+           !uplink->was_killed;
 }
 
 static bool has_caught_up(const struct uplink *uplink)
@@ -101,10 +111,12 @@ static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *p
     poll.caught_up = uplink->told_caught_up = has_caught_up(uplink);
     poll.leaving = uplink->is_leaving;
     poll.probe = probe;
-    poll.batches = uplink->spool.sequence;
-    poll.length_ns = uplink->spool.length_ns;
+    poll.batches = uplink->spool.origin.sequence;
+    poll.length_ns = uplink->spool.origin.length_ns;
     struct arena arena = {0};
     uplink->events.describe(uplink->events.context, &poll, with_inventory, &arena);
+    if (uplink->lender)
+        poll.inventory = NULL; // those are the processes of today
 
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_POLL;
@@ -141,7 +153,9 @@ static void send_probe(struct uplink *uplink)
 
 static void begin_burst(struct uplink *uplink)
 {
-    if (uplink->state != LINK_PLANNED || uplink->probes_left)
+    // After a reboot, an earlier agent's batches are placed by the probes that it made itself.
+    if (uplink->state != LINK_PLANNED || uplink->probes_left ||
+        uplink->spool.origin.clock != uplink->settings.clock_id)
         return;
     uplink->next_probe_ns = now_ns(uplink) + PROBE_INTERVAL_NS;
     uplink->probes_left = PROBES_PER_BURST;
@@ -171,7 +185,8 @@ static void on_probe(struct uplink *uplink, const Wire__Probe *reply)
 static void change_mode(struct uplink *uplink, Wire__Mode mode)
 {
     uplink->plan->mode = mode;
-    uplink->events.planned(uplink->events.context, uplink->plan);
+    if (!uplink->lender)
+        uplink->events.planned(uplink->events.context, uplink->plan);
 }
 
 static void change_run(struct uplink *uplink, uint64_t run)
@@ -184,6 +199,8 @@ static void change_run(struct uplink *uplink, uint64_t run)
         notify(uplink, &uplink->link_notice, "dropped %zu undelivered batch%s of the previous run",
                uplink->spool.count, uplink->spool.count == 1 ? "" : "es");
     spool_change_run(&uplink->spool, run);
+    uplink->dropped_at_receipt = 0;
+    uplink->has_met_other_run = uplink->lender;
 }
 
 static void send_dump(struct uplink *uplink)
@@ -229,13 +246,14 @@ static void adopt(struct uplink *uplink, const Wire__Plan *plan)
     uplink->state = LINK_CONNECTED; // The batches wait.
     change_mode(uplink, plan->mode);
     arena_fini(&previous);
-    if (plan->wants_dump && uplink->events.dump)
+    if (plan->wants_dump && uplink->events.dump && !uplink->lender)
         send_dump(uplink);
 
-    uplink->sequence_at_plan = uplink->spool.sequence;
+    uplink->sequence_at_plan = uplink->spool.origin.sequence;
     uplink->state = LINK_PLANNED;
     if (needs_probe)
         begin_burst(uplink);
+    send_deliveries(uplink);
 }
 
 static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
@@ -248,6 +266,8 @@ static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
     }
     if (plan->run != uplink->plan->run)
         change_run(uplink, plan->run);
+    if (uplink->has_met_other_run)
+        return;
     uplink->planned_ns = uplink->heard_ns;
     if (uplink->state != LINK_PLANNED || plan->version != uplink->plan->version)
         adopt(uplink, plan);
@@ -261,20 +281,41 @@ static void on_receipt(struct uplink *uplink, const Wire__Receipt *receipt)
         return;
     spool_acknowledge(&uplink->spool, receipt->sequence);
     uplink->receipt_due_ns = uplink->spool.count ? uplink->heard_ns + SILENCE_NS : 0;
+    uplink->refusals = 0;
+    uplink->dropped_at_receipt = uplink->spool.dropped;
     if (!uplink->spool.count)
-        *uplink->spool_notice.text = 0;
+        *uplink->spool_notice.text = *uplink->disk_notice.text = 0;
     send_deliveries(uplink);
     if (is_drained(uplink) != uplink->told_drained ||
         has_caught_up(uplink) != uplink->told_caught_up)
         send_poll(uplink, false, NULL);
 }
 
+// So that a kill costs little. While all is well, nothing is written.
+static void save_if_overdue(struct uplink *uplink)
+{
+    struct spool *spool = &uplink->spool;
+    if (spool->settings.is_lasting && spool->size_in_memory &&
+        (uplink->state < LINK_CONNECTED ||
+         spool_holds_older_than(spool, now_ns(uplink) - OVERDUE_NS)) &&
+        !spool_save(spool))
+        notify(uplink, &uplink->disk_notice,
+               "cannot spool in %s: %s; samples wait in memory, and would end with this agent",
+               spool->settings.folder, strerror(spool->disk_errno));
+}
+
+static void hang_up(struct uplink *uplink, enum link_state state)
+{
+    uplink->state = state;
+    uplink->receipt_due_ns = uplink->probes_left = 0;
+    spool_rewind(&uplink->spool);
+    save_if_overdue(uplink);
+}
+
 static void go_down(struct uplink *uplink)
 {
     bool was_planned = uplink->state == LINK_PLANNED;
-    uplink->state = LINK_DOWN;
-    uplink->receipt_due_ns = uplink->probes_left = 0;
-    spool_rewind(&uplink->spool);
+    hang_up(uplink, LINK_DOWN);
     if (!was_planned || uplink->plan->mode == WIRE__MODE__RELEASE)
         return;
     // The coordinator may leave before its last word has reached us.
@@ -317,6 +358,7 @@ static void on_replied(void *context, const Wire__Reply *reply)
         on_probe(uplink, reply->probe);
     } else if (reply->body_case == WIRE__REPLY__BODY_REFUSAL) {
         go_down(uplink);
+        uplink->refusals++;
         notify(uplink, &uplink->link_notice, "the coordinator refuses: %s", reply->refusal);
     }
 }
@@ -334,11 +376,18 @@ struct client_events uplink_client_events(struct uplink *uplink)
     return (struct client_events){uplink, on_connected, on_replied, on_ended};
 }
 
+static int64_t patience_ns(const struct uplink *uplink)
+{
+    const struct spool *spool = &uplink->spool;
+    bool has_room = spool->dropped == uplink->dropped_at_receipt;
+    return spool->settings.is_lasting && has_room ? LASTING_PATIENCE_NS : PATIENCE_NS;
+}
+
 void uplink_maintain(struct uplink *uplink)
 {
     int64_t time_ns = now_ns(uplink);
     // A partition raises no event.
-    if (uplink->state != LINK_DOWN &&
+    if (uplink->state > LINK_DOWN &&
         (time_ns - uplink->heard_ns > SILENCE_NS ||
          (uplink->receipt_due_ns && time_ns > uplink->receipt_due_ns))) {
         if (uplink->state != LINK_PLANNED)
@@ -350,25 +399,65 @@ void uplink_maintain(struct uplink *uplink)
         uplink->heard_ns = time_ns;
         uplink->world.dial(uplink->world.context);
     }
-    if (uplink->plan->mode == WIRE__MODE__SAMPLE && time_ns - uplink->planned_ns > PATIENCE_NS) {
+    save_if_overdue(uplink);
+    int64_t alone_ns = time_ns - uplink->planned_ns;
+    if (uplink->plan->mode == WIRE__MODE__SAMPLE && alone_ns > patience_ns(uplink)) {
         notify(uplink, &uplink->link_notice, "no coordinator for %d minutes: standing by",
-               (int)(PATIENCE_NS / MINUTE));
+               (int)(alone_ns / MINUTE));
         change_mode(uplink, WIRE__MODE__STANDBY);
     }
     if (is_sampling(uplink) && time_ns >= uplink->next_probe_ns)
         begin_burst(uplink);
 }
 
+static struct spool_origin describe_origin(const struct uplink_settings *settings)
+{
+    const struct machine *machine = &settings->machine;
+    const char *address = settings->coordinator.text;
+    struct spool_origin origin = {
+        hash_bytes(0, settings->node_name, strlen(settings->node_name)),
+        hash_bytes(hash_bytes(0, machine->id, strlen(machine->id)), address, strlen(address)),
+        settings->clock_id, settings->instance, .fingerprint = machine->fingerprint};
+    text_copy_printable(origin.host, sizeof origin.host, machine->host);
+    text_copy_printable(origin.machine, sizeof origin.machine, machine->id);
+    text_copy_printable(origin.boot_id, sizeof origin.boot_id, machine->boot_id);
+    return origin;
+}
+
 struct uplink *uplink_create(const struct uplink_settings *settings, struct uplink_world world,
                              struct uplink_events events)
 {
     struct uplink *uplink = NEW(struct uplink);
-    *uplink = (struct uplink){*settings, world, events, .spool.settings = settings->spool,
+    *uplink = (struct uplink){*settings, world, events, .state = LINK_DOWN, .spool.settings = settings->spool,
                               .best_probe = WIRE__PROBE__INIT};
     if (!settings->node_name)
         uplink->settings.node_name = uplink->settings.machine.host;
+    uplink->spool.origin = describe_origin(&uplink->settings);
     uplink->plan = message_create(&wire__plan__descriptor, &uplink->plan_arena);
     uplink->started_ns = uplink->planned_ns = now_ns(uplink);
+    return uplink;
+}
+
+struct uplink *uplink_create_for_earlier(struct uplink *own, const struct spool *spool)
+{
+    const struct spool_origin *origin = &spool->origin;
+    struct uplink_settings settings = own->settings;
+    struct machine *machine = &settings.machine;
+    settings.instance = origin->instance;
+    settings.is_quiet = true;
+    machine->fingerprint = origin->fingerprint;
+    text_copy_printable(machine->host, sizeof machine->host, origin->host);
+    text_copy_printable(machine->id, sizeof machine->id, origin->machine);
+    text_copy_printable(machine->boot_id, sizeof machine->boot_id, origin->boot_id);
+
+    struct uplink *uplink = uplink_create(&settings, own->world, own->events);
+    uplink->spool = *spool;
+    uplink->plan->run = origin->run;
+    uplink->is_leaving = true;
+    uplink->lender = own;
+    // Only a goodbye can tell the run of batches that are missing at the end.
+    uplink->was_killed = !origin->has_left && spool_holds_last(spool);
+    hang_up(own, LINK_LENT);
     return uplink;
 }
 
@@ -376,6 +465,11 @@ void uplink_destroy(struct uplink *uplink)
 {
     if (!uplink)
         return;
+    if (uplink->lender) {
+        uplink->lender->state = LINK_DOWN;
+        // A node that was heard while a newcomer ran is taken for that one's clone.
+        uplink->lender->started_ns = now_ns(uplink);
+    }
     spool_fini(&uplink->spool);
     arena_fini(&uplink->plan_arena);
     free(uplink);
@@ -388,6 +482,7 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
     delivery->run = uplink->plan->run;
     delivery->instance = uplink->settings.instance;
     spool_add(spool, delivery, starts_segment);
+    save_if_overdue(uplink);
     send_deliveries(uplink);
     if (spool->dropped > dropped && spool->disk_errno)
         notify(uplink, &uplink->spool_notice,
@@ -410,6 +505,29 @@ void uplink_leave(struct uplink *uplink)
         begin_burst(uplink);
     uplink->is_leaving = true;
     send_poll(uplink, true, NULL);
+}
+
+bool uplink_save_for_next(struct uplink *uplink)
+{
+    uplink->spool.origin.has_left = true;
+    return uplink->spool.settings.is_lasting && spool_save(&uplink->spool);
+}
+
+const struct spool_origin *uplink_origin(const struct uplink *uplink)
+{
+    return &uplink->spool.origin;
+}
+
+bool uplink_has_finished(const struct uplink *uplink)
+{
+    return uplink->has_met_other_run ||
+           (!uplink->spool.count &&
+            (uplink->was_killed || uplink->plan->mode == WIRE__MODE__RELEASE));
+}
+
+unsigned uplink_refusals(const struct uplink *uplink)
+{
+    return uplink->refusals;
 }
 
 bool uplink_is_connected(const struct uplink *uplink)

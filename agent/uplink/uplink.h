@@ -29,6 +29,7 @@ struct uplink_settings {
     uint64_t instance;      // random, and not 0
     const char *node_name;  // or null for the host's
     struct url coordinator; // for the log
+    uint64_t clock_id;      // the same for agents that read the same monotonic clock
     struct spool_settings spool;
     bool is_quiet; // logs only trouble
 };
@@ -37,6 +38,9 @@ struct uplink;
 
 struct uplink *uplink_create(const struct uplink_settings *settings, struct uplink_world world,
                              struct uplink_events events);
+// One that delivers an earlier agent's spool under that agent's identity, as if it were leaving. It
+// takes the spool over, and uses the connection of `own`, which goes without until it is destroyed.
+struct uplink *uplink_create_for_earlier(struct uplink *own, const struct spool *spool);
 void uplink_destroy(struct uplink *uplink);
 
 // What the connection brings.
@@ -53,6 +57,11 @@ void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report);
 void uplink_report_heaps(struct uplink *uplink, Wire__HeapReport *report);
 // Says goodbye once everything is delivered. The coordinator answers with RELEASE.
 void uplink_leave(struct uplink *uplink);
+// Call it last. True if all that is undelivered is now on the disk, for the node's next agent.
+bool uplink_save_for_next(struct uplink *uplink);
 
+const struct spool_origin *uplink_origin(const struct uplink *uplink);
+bool uplink_has_finished(const struct uplink *uplink); // for an earlier agent
+unsigned uplink_refusals(const struct uplink *uplink); // since the last receipt
 bool uplink_is_connected(const struct uplink *uplink);
 size_t uplink_undelivered(const struct uplink *uplink); // batches

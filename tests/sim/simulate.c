@@ -12,6 +12,8 @@
 
 #include <ftw.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define FAULTS 40
 #define SMALL_SPOOL (2 * KIB)
@@ -19,7 +21,7 @@
 #define START_NS (100 * SECOND)
 
 struct totals {
-    long stored, excused, dropped, of_other_runs, left_for_other_runs, namesakes;
+    long stored, inherited, excused, dropped, of_other_runs, left_for_other_runs, namesakes;
     long on_quiet_links, within_a_millisecond;
 };
 
@@ -34,16 +36,18 @@ static void boot(struct host *host)
     host->boot_ns = SECOND + world_random_ns(world, 2 * HOUR);
     host->real_offset_ns = 1000 * HOUR + world_random_ns(world, 2 * HOUR);
     host->drift = (double)(world_random_ns(world, 200) - 100) / 1e6;
-    host->settings.machine.fingerprint = random_next(&world->random);
+    host->settings.clock_id = host->settings.machine.fingerprint = random_next(&world->random);
 }
 
-// The first two are clones, and the third has a small spool.
+// The first two are clones, the third has a small spool, and the fourth's ends with its agent.
 static void populate(struct world *world, const char *folder)
 {
     world->host_count = 4 + random_below(&world->random, MAX_HOSTS - 3);
     for (size_t i = 0; i < world->host_count; i++) {
         struct host *host = &world->hosts[i];
-        *host = (struct host){world, .settings.spool = {folder, i == 2 ? SMALL_SPOOL : MIB}};
+        *host = (struct host){world, .settings.spool = {host->spool_folder, i == 2 ? SMALL_SPOOL : MIB, i != 3}};
+        snprintf(host->spool_folder, sizeof host->spool_folder, "%.32s/spool%d", folder, (int)i);
+        REQUIRE(world, mkdir(host->spool_folder, 0700) == 0);
         snprintf(host->name, sizeof host->name, "host%d", (int)MAX(i, 1));
         host->settings.node_name = host->name;
         bool is_slow = one_in(world, 3);
@@ -79,11 +83,11 @@ static void do_harm(struct world *world)
         break;
     case 1:
         if (may_die)
-            host_kill_agent(host, false);
+            host_kill_agent(host, one_in(world, 2) ? TERMINATED : KILLED);
         break;
     case 2:
         if (may_die && host > &world->hosts[1]) {
-            host_kill_agent(host, true);
+            host_kill_agent(host, KILLED_WITH_ITS_MACHINE);
             boot(host);
         }
         break;
@@ -187,6 +191,7 @@ static void check_recording(struct world *world, struct totals *totals)
             is_missing && entry->host->settings.spool.limit != SMALL_SPOOL;
         missing_ns += is_missing * BATCH_NS;
         totals->stored += entry->stored;
+        totals->inherited += entry->stored && entry->is_inherited;
         totals->dropped += is_missing;
         totals->excused += is_ours && !entry->stored && entry->is_excused;
         totals->of_other_runs += !is_ours;
@@ -224,6 +229,9 @@ static void serve_another_run(struct world *world, const char *folder)
     begin_run(world, folder);
     world_run_for(world, world_random_ns(world, 20 * SECOND));
     coordinator_kill(world);
+    // What an earlier agent left is dropped too, and nobody is there to tell of it later.
+    array_each(entry, &world->sent_batches)
+        entry->is_excused |= entry->is_inherited;
     world->folder = own_folder;
     world->run = own;
     world->interrupted_until_ns = world->now_ns + SECOND;
@@ -262,7 +270,8 @@ static void simulate(long seed, const char *folder, struct totals *totals)
     for (size_t i = 0; i < world->host_count; i++) {
         struct host *host = &world->hosts[i];
         REQUIRE(world, host->mode == WIRE__MODE__RELEASE && !uplink_undelivered(host->uplink));
-        host_kill_agent(host, false);
+        REQUIRE(world, rmdir(host->spool_folder) == 0); // so nothing is left in it
+        host_kill_agent(host, KILLED);
     }
     check_recording(world, totals);
 
@@ -295,12 +304,12 @@ int main(int argc, char **argv)
     }
     // The rest are from before an agent's first good probe, or after its last.
     double aligned = (double)totals.within_a_millisecond / (double)totals.on_quiet_links;
-    printf("%ld seeds: %ld batches stored once, %ld died with their agent, %ld dropped and counted,"
+    printf("%ld seeds: %ld batches stored once, %ld of them after their agent's end; %ld died with their agent, %ld dropped and counted,"
            " %ld of other runs kept out; %ld namesakes; %.2f%% on quiet links are within 1 ms\n",
-           count, totals.stored, totals.excused, totals.dropped, totals.of_other_runs,
+           count, totals.stored, totals.inherited, totals.excused, totals.dropped, totals.of_other_runs,
            totals.namesakes, 100 * aligned);
     // Faults that never bite would test nothing.
-    return totals.stored && totals.excused && totals.dropped && totals.of_other_runs &&
+    return totals.stored && totals.inherited && totals.excused && totals.dropped && totals.of_other_runs &&
                    totals.left_for_other_runs && totals.namesakes && aligned > 0.99
                ? EXIT_DONE
                : EXIT_FAILED;

@@ -118,7 +118,7 @@ static void deliver_batch(struct host *host)
     tally.samples = encoder_flush(encoder, &bytes);
     delivery.batch = (ProtobufCBinaryData){bytes.size, bytes.bytes};
     int64_t start_ns = (int64_t)((double)(delivery.start_ns - host->boot_ns) / (1 + host->drift));
-    array_push(&world->sent_batches, (struct entry){host, host->run, .start_ns = start_ns});
+    array_push(&world->sent_batches, (struct entry){host, host->run, host->settings.instance, .start_ns = start_ns});
     host->batches_left =
         uplink_deliver(host->uplink, &delivery, starts_segment) ? host->batches_left - 1 : 0;
     buffer_fini(&bytes);
@@ -128,24 +128,28 @@ void host_start_agent(struct host *host)
 {
     struct world *world = host->world;
     host->settings.instance = random_next(&world->random) | 1;
-    host->uplink = uplink_create(
-        &host->settings, (struct uplink_world){host, read_clock, dial, send_request, log_for_agent},
-        (struct uplink_events){host, describe, .planned = on_plan});
+    struct uplink_world outside = {host, read_clock, dial, send_request, log_for_agent};
+    host->uplink = uplink_create(&host->settings, outside, (struct uplink_events){host, describe, .planned = on_plan});
+    handover_init(&host->handover, host->uplink, host->settings.spool, outside);
     encoder_init(&host->encoder, 0, 0);
     host->mode = WIRE__MODE__STANDBY;
     host->batches_left = 0;
     host->next_second_ns = world->now_ns + world_random_ns(world, SECOND);
 }
 
-void host_kill_agent(struct host *host, bool with_its_machine)
+void host_kill_agent(struct host *host, enum agent_end end)
 {
     struct world *world = host->world;
     size_t undelivered = uplink_undelivered(host->uplink);
-    for (size_t i = world->sent_batches.count; undelivered && i-- > 0;) {
-        world->sent_batches.items[i].is_excused |= world->sent_batches.items[i].host == host;
-        undelivered -= world->sent_batches.items[i].host == host;
+    size_t may_be_lost = !host->settings.spool.is_lasting ? SIZE_MAX : end == TERMINATED ? 0 : MAX_UNSAVED_BATCHES;
+    if (end == TERMINATED)
+        uplink_save_for_next(host->uplink);
+    for (size_t i = world->sent_batches.count, seen = 0; seen < undelivered && i-- > 0;) {
+        struct entry *entry = &world->sent_batches.items[i];
+        if (entry->host == host)
+            *(seen++ < may_be_lost ? &entry->is_excused : &entry->is_inherited) = true;
     }
-    if (with_its_machine) {
+    if (end == KILLED_WITH_ITS_MACHINE) {
         // What a partition holds back waits in the sender's kernel.
         array_each(packet, &world->packets)
             if (packet->host == host)
@@ -153,6 +157,7 @@ void host_kill_agent(struct host *host, bool with_its_machine)
     } else {
         post(host, DISCONNECTED, NULL);
     }
+    handover_fini(&host->handover);
     uplink_destroy(host->uplink);
     encoder_fini(&host->encoder);
     host->uplink = NULL;
@@ -205,7 +210,7 @@ static void arrive_at_host(const struct packet *packet, struct arena *arena)
 {
     if (!packet->host->uplink || packet->connection != packet->host->connection)
         return;
-    struct client_events events = uplink_client_events(packet->host->uplink);
+    struct client_events events = handover_client_events(&packet->host->handover);
     if (packet->kind == CONNECTED)
         events.connected(events.context);
     else if (packet->kind == REPLY)
@@ -245,7 +250,7 @@ static void pass_second(struct host *host)
 {
     if (host->mode == WIRE__MODE__SAMPLE)
         deliver_batch(host);
-    uplink_maintain(host->uplink);
+    handover_maintain(&host->handover);
     host->next_second_ns += (int64_t)((double)BATCH_NS / (1 + host->drift)) + 1;
 }
 

@@ -4,12 +4,13 @@
 #include "../fuzz/random.h"
 #include "cluster/cluster.h"
 #include "codec/encoder.h"
-#include "uplink/uplink.h"
+#include "uplink/handover.h"
 
 #include <stdio.h>
 
 #define MAX_HOSTS 24
 #define BATCH_NS SECOND
+#define MAX_UNSAVED_BATCHES 2
 
 #define REQUIRE(world, condition)                                                              \
     ((condition) ? (void)0                                                                     \
@@ -20,12 +21,13 @@
 struct host {
     struct world *world;
     struct uplink_settings settings;
-    char name[16];
+    char name[16], spool_folder[64];
     int64_t boot_ns, real_offset_ns; // its clocks at our 0
     double drift;
     int64_t delay_ns[2], jitter_ns; // of its link, each way
 
     struct uplink *uplink; // null while its agent is down
+    struct handover handover;
     int64_t next_second_ns;
     Wire__Mode mode;
     uint64_t run;
@@ -41,9 +43,10 @@ struct host {
 // Each batch has one task, whose name is its index in the list of sent batches.
 struct entry {
     const struct host *host;
-    uint64_t run;
-    int64_t start_ns; // in truth
-    bool is_excused;  // its agent was killed before the receipt
+    uint64_t run, instance;
+    int64_t start_ns;  // in truth
+    bool is_excused;   // it may have ended with its agent
+    bool is_inherited; // its agent ended before the receipt, and must have left it to the next
     int stored;
 };
 
@@ -90,4 +93,9 @@ void coordinator_start(struct world *world);
 void coordinator_kill(struct world *world);
 
 void host_start_agent(struct host *host);
-void host_kill_agent(struct host *host, bool with_its_machine);
+enum agent_end {
+    TERMINATED,
+    KILLED,
+    KILLED_WITH_ITS_MACHINE,
+};
+void host_kill_agent(struct host *host, enum agent_end end);

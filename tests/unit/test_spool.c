@@ -12,7 +12,7 @@ static struct arena arena;
 static void add(struct spool *spool, bool starts_segment)
 {
     uint8_t bytes[KIB];
-    memset(bytes, (int)spool->sequence + 1, sizeof bytes);
+    memset(bytes, (int)spool->origin.sequence + 1, sizeof bytes);
     Wire__Delivery delivery = WIRE__DELIVERY__INIT;
     delivery.end_ns = 5;
     delivery.batch = (ProtobufCBinaryData){sizeof bytes, bytes};
@@ -44,7 +44,7 @@ TEST(a_batch_is_kept_and_sent_again_until_it_is_acknowledged)
 
 TEST(past_the_limit_whole_segments_go_oldest_first)
 {
-    struct spool spool = {.settings = {"/tmp", 24 * KIB}};
+    struct spool spool = {.settings = {"/tmp", 28 * KIB}};
     for (int i = 0; i < 25; i++)
         add(&spool, i % 3 == 0);
     const Wire__Delivery *next = spool_next(&spool, 1, &arena);

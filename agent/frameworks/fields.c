@@ -4,12 +4,15 @@
 #include "cpython/repr.h"
 
 #define MAX_SET_SLOTS 1024
+#define MAX_LOCALS_KNOWN 4096
 #define MAX_TUPLE_ITEMS 8
 #define HAS_REFERENCES (1 << 14) // Py_TPFLAGS_HAVE_GC
 
 static remote_address read_local(const struct field_source *source, const char *name)
 {
     uint64_t key = hash_mix(source->frame->code->fingerprint, (uintptr_t)name);
+    if (source->locals->count > MAX_LOCALS_KNOWN)
+        map_clear(source->locals);
     if (!map_get(source->locals, key))
         map_put(source->locals, key, frame_find_local(source->python, source->frame, name) + 2);
     return frame_read_local(source->python, source->frame,

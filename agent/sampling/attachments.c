@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define MAX_NOTICED 256 // some name a process
+
 void attachments_clear(struct attachments *attachments)
 {
     array_fini(&attachments->deaths);
@@ -48,6 +50,8 @@ void attachments_notice(struct attachments *attachments, const char *format, ...
     va_start(arguments, format);
     vsnprintf(notice.text, sizeof notice.text, format, arguments);
     va_end(arguments);
+    if (intern_count(&attachments->noticed) == MAX_NOTICED)
+        intern_fini(&attachments->noticed);
     uint32_t known = intern_count(&attachments->noticed);
     if (intern_add_text(&attachments->noticed, notice.text) < known)
         return;

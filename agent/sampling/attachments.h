@@ -13,7 +13,7 @@ struct attachments {
     ARRAY(char *) notices;
     ARRAY(Wire__Source *) sources;
     struct arena arena;    // holds those four
-    struct intern noticed; // in this run; the owner frees it
+    struct intern noticed; // lately; the owner frees it
 };
 
 void attachments_clear(struct attachments *attachments);
@@ -24,5 +24,5 @@ void attachments_add_source(struct attachments *attachments, const Wire__Source 
 void attachments_add_death(struct attachments *attachments, const Wire__Death *death);
 void attachments_add_census(struct attachments *attachments, const Wire__Census *census);
 
-// Says once, in the log and the recording, what the node cannot see.
+// Says once a day, in the log and the recording, what the node cannot see.
 void attachments_notice(struct attachments *attachments, const char *format, ...) PRINTF_LIKE(2);

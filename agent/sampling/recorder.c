@@ -8,6 +8,7 @@
 
 #define BATCH_NS SECOND
 #define CLOCK_STEP_NS (10 * MILLISECOND)
+#define RENEWAL_NS (24 * HOUR)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
 void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink)
@@ -28,9 +29,20 @@ void recorder_fini(struct recorder *recorder)
     intern_fini(&recorder->attachments.noticed);
 }
 
+// The coordinator forgets too, and a batch that a full spool dropped may have carried source.
+static void renew_if_due(struct recorder *recorder, int64_t now_ns)
+{
+    if (recorder->renewed_ns && now_ns - recorder->renewed_ns < RENEWAL_NS)
+        return;
+    recorder->renewed_ns = now_ns;
+    intern_fini(&recorder->attachments.noticed);
+    sources_renew(&recorder->captured);
+}
+
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous)
 {
+    renew_if_due(recorder, start_ns);
     *previous = recorder->encoder;
     encoder_init(&recorder->encoder, start_ns, period_ns);
     recorder->segment_start_ns = start_ns;

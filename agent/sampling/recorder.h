@@ -51,7 +51,7 @@ struct recorder {
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary
-    int64_t segment_start_ns;
+    int64_t segment_start_ns, renewed_ns;
     int64_t real_offset_ns; // from the monotonic clock, when the segment began
     bool must_end_segment;
     struct buffer bytes, name;

@@ -4,35 +4,19 @@
 #include "common/text.h"
 #include "model/sample.h"
 #include "source/git.h"
-#include "source/literals.h"
 #include "wire/message.h"
 
 #include <errno.h>
-#include <sodium.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SUFFIX ".py"
 #define FILES_PER_TICK 8
 #define BYTES_PER_TICK (64 * KIB) // about a millisecond of masking
-#define MAX_FILES 10000           // of a process
+#define MAX_FILES 10000           // of a process, which then starts afresh
 #define MAX_RANGES 100000         // the same
-#define MAX_SIZE (32 * MIB)
 #define MAX_ENVIRONMENT MIB
 #define START_SLACK_NS (50 * MILLISECOND) // a process's start is known to a scheduler tick
-
-enum line_state {
-    LINE_UNSEEN,
-    LINE_NEW,
-    LINE_SENT
-};
-
-struct source_file {
-    Wire__Source source;  // as its first process has it; the text is all of it, masked
-    ARRAY(uint8_t) lines; // a line_state for each, from the first
-    bool has_news;
-    struct arena arena;
-};
 
 struct capturer {
     struct sources *sources;
@@ -52,26 +36,12 @@ struct found_file {
     struct buffer text;
 };
 
-void sources_fini(struct sources *sources)
-{
-    for (size_t i = 0; i < sources->files.capacity; i++) {
-        struct source_file *file = map_get_pointer(&sources->files, sources->files.entries[i].key);
-        if (sources->files.entries[i].value) {
-            array_fini(&file->lines);
-            arena_fini(&file->arena);
-        }
-    }
-    map_fini_freeing_values(&sources->files);
-    map_fini(&sources->first_versions);
-    array_fini(&sources->with_news);
-    sources->size = 0;
-}
-
 void source_queue_fini(struct source_queue *queue)
 {
     array_each(each, &queue->queued) {
         evidence_fini(&each->evidence);
         free(each->text);
+        source_file_release(each->file);
     }
     array_fini(&queue->queued);
     intern_fini(&queue->paths);
@@ -153,62 +123,6 @@ static bool find_relative(struct capturer *capturer, const char *name,
     return is_found;
 }
 
-static ProtobufCBinaryData keep_compressed(const struct buffer *text, struct arena *arena)
-{
-    struct buffer compressed = {0};
-    compress_bytes(buffer_text(text), text->size, &compressed);
-    ProtobufCBinaryData kept = {compressed.size, arena_allocate(arena, compressed.size, 1)};
-    memcpy(kept.data, compressed.bytes, kept.len);
-    buffer_fini(&compressed);
-    return kept;
-}
-
-static void keep_masked(struct source_file *file, const struct buffer *text)
-{
-    struct buffer masked = {0};
-    literals_mask(buffer_text(text), &masked);
-    buffer_truncate(&masked, MIN(masked.size, MAX_SOURCE_SIZE));
-    file->source.text = keep_compressed(&masked, &file->arena);
-    file->source.fingerprint = (ProtobufCBinaryData){
-        SOURCE_FINGERPRINT_SIZE, arena_allocate(&file->arena, SOURCE_FINGERPRINT_SIZE, 1)};
-    crypto_generichash(file->source.fingerprint.data, SOURCE_FINGERPRINT_SIZE, masked.bytes,
-                       masked.size, NULL, 0);
-    for (const char *at = buffer_text(&masked); at; at = strchr(at + (*at != 0), '\n'))
-        array_push(&file->lines, LINE_UNSEEN);
-    array_push(&file->lines, LINE_UNSEEN); // for a first line that is empty
-    buffer_fini(&masked);
-}
-
-static struct source_file *create_file(struct capturer *capturer, const struct found_file *found,
-                                       Wire__Source source)
-{
-    struct source_file *file = NEW(struct source_file);
-    struct commit commit =
-        *found->path ? git_find_commit(&capturer->as_target, found->path) : (struct commit){0};
-    capturer->bytes_read += found->text.size;
-    file->source = source;
-    file->source.path = arena_text(&file->arena, source.path);
-    file->source.commit = arena_text(&file->arena, commit.text);
-    if (capturer->mode == SOURCE_WHOLE)
-        file->source.text = keep_compressed(&found->text, &file->arena);
-    else
-        keep_masked(file, &found->text);
-    capturer->sources->size += file->source.text.len;
-    return file;
-}
-
-// Says that the process has this version. Unless that goes whole, its lines follow.
-static void announce(const struct capturer *capturer, const struct source_file *file)
-{
-    struct arena arena = {0};
-    Wire__Source source = file->source;
-    source.pid = capturer->program->pid;
-    if (source.fingerprint.len)
-        source.text = keep_compressed(&(struct buffer){0}, &arena);
-    attachments_add_source(capturer->attachments, &source);
-    arena_fini(&arena);
-}
-
 static struct source_file *register_file(struct capturer *capturer, const char *name,
                                          struct found_file *found)
 {
@@ -225,18 +139,23 @@ static struct source_file *register_file(struct capturer *capturer, const char *
     uint64_t facts[] = {status->st_ino, status->st_size, changed_ns, source.has_changed};
     uint64_t key = hash_bytes(0, name, strlen(name)),
              version = hash_bytes(key, facts, sizeof facts) | 1;
-    if (!map_get(&sources->first_versions, key))
-        map_put(&sources->first_versions, key, version);
-    source.is_exception = map_get(&sources->first_versions, key) != version;
+    source.is_exception = sources_is_exception(sources, key, version);
 
-    struct source_file *file = map_get_pointer(&sources->files, version);
-    if (file && source.is_exception)
-        announce(capturer, file);
+    // An earlier agent may have had another version, which is likely only of the user's own files.
+    bool is_whole = capturer->mode == SOURCE_WHOLE;
+    struct source_file *file = sources_use(sources, version);
+    if (file && (source.is_exception || (!is_whole && !strstr(name, "/lib/python"))))
+        source_file_announce(file, source.pid, capturer->attachments);
     if (file || !read_text(found))
         return file;
-    map_put_pointer(&sources->files, version, file = create_file(capturer, found, source));
-    if (!file->source.fingerprint.len)
-        announce(capturer, file);
+
+    struct commit commit =
+        *found->path ? git_find_commit(&capturer->as_target, found->path) : (struct commit){0};
+    source.commit = commit.text;
+    capturer->bytes_read += found->text.size;
+    file = sources_add(sources, version, source, &found->text, capturer->mode);
+    if (is_whole)
+        source_file_announce(file, source.pid, capturer->attachments);
     return file;
 }
 
@@ -269,9 +188,9 @@ static void capture_some(struct capturer *capturer, struct source_queue *queue)
     pid_t pid = capturer->program->pid;
     uint32_t first = queue->paths_done;
     queue->paths_done = MIN(queue->queued.count, first + FILES_PER_TICK);
-    if (capturer->sources->size > MAX_SIZE) {
+    if (sources_is_full(capturer->sources)) {
         attachments_notice(capturer->attachments,
-                           "captures no more source, having captured 32 MiB");
+                           "leaves some source out, while its processes use 32 MiB of it");
         return;
     }
     if (!procfs_link(pid, "cwd", capturer->folders[0], PATH_MAX))
@@ -290,15 +209,15 @@ static void capture_some(struct capturer *capturer, struct source_queue *queue)
     as_target_leave(&capturer->as_target);
 }
 
-static void want_lines(struct sources *sources, struct source_file *file, struct line_range range)
+// A worker that lives for months may be sent code without end.
+static void start_afresh_if_full(struct source_queue *queue)
 {
-    for (size_t line = MAX(range.first, 1); line <= MIN(range.last, file->lines.count); line++) {
-        if (file->lines.items[line - 1] != LINE_UNSEEN)
-            continue;
-        file->lines.items[line - 1] = LINE_NEW;
-        if (!file->has_news)
-            array_push(&sources->with_news, file);
-        file->has_news = true;
+    if (queue->paths_done == MAX_FILES) {
+        source_queue_fini(queue);
+        *queue = (struct source_queue){.python = queue->python};
+    } else if (queue->ranges_done == MAX_RANGES) {
+        intern_fini(&queue->ranges);
+        queue->ranges_done = 0;
     }
 }
 
@@ -320,37 +239,7 @@ void sources_capture(struct sources *sources, struct source_queue *queue,
         if (range.path >= queue->paths_done)
             return;
         if (queue->queued.items[range.path].file)
-            want_lines(sources, queue->queued.items[range.path].file, range);
+            source_file_want_lines(queue->queued.items[range.path].file, range.first, range.last);
     }
-}
-
-// The other lines are there, and empty.
-static void send_new_lines(struct source_file *file, struct attachments *attachments)
-{
-    struct buffer whole = {0}, excerpt = {0};
-    Wire__Source source = file->source;
-    const char *line =
-        expand_bytes(source.text.data, source.text.len, &whole) ? buffer_text(&whole) : "";
-    for (uint8_t *state = file->lines.items; *line; state++) {
-        size_t length = strcspn(line, "\n");
-        if (*state == LINE_NEW) {
-            buffer_append(&excerpt, line, length);
-            *state = LINE_SENT;
-        }
-        buffer_append_text(&excerpt, line[length] ? "\n" : "");
-        line += length + (line[length] != 0);
-    }
-    struct arena arena = {0};
-    source.text = keep_compressed(&excerpt, &arena);
-    attachments_add_source(attachments, &source);
-    file->has_news = false;
-    arena_fini(&arena);
-    buffer_fini(&whole);
-    buffer_fini(&excerpt);
-}
-
-void sources_send_news(struct sources *sources, size_t may_wait, struct attachments *attachments)
-{
-    while (sources->with_news.count > may_wait && attachments_has_room_for_sources(attachments, 1))
-        send_new_lines(sources->with_news.items[--sources->with_news.count], attachments);
+    start_afresh_if_full(queue);
 }

@@ -5,17 +5,8 @@
 #include "common/clock.h"
 #include "common/intern.h"
 #include "discovery/program.h"
-#include "sampling/attachments.h"
+#include "sampling/source_files.h"
 #include "source/evidence.h"
-
-// Of the node, for one run. Zeroed has captured nothing.
-struct sources {
-    int64_t cpu_ns;            // that capturing has taken
-    struct map first_versions; // by a hash of the path
-    struct map files;          // by a hash of the path and the version
-    ARRAY(struct source_file *) with_news;
-    size_t size; // of all that was captured, compressed
-};
 
 struct line_range {
     uint32_t path, first, last;
@@ -33,7 +24,6 @@ struct source_queue {
     uint32_t paths_done, ranges_done;
 };
 
-void sources_fini(struct sources *sources);
 void source_queue_fini(struct source_queue *queue);
 
 void source_queue_add(struct source_queue *queue, const struct code *code, uint32_t line);
@@ -43,5 +33,3 @@ void source_queue_add_text(struct source_queue *queue, const char *name, const c
 void sources_capture(struct sources *sources, struct source_queue *queue,
                      const struct program *program, const struct clock *clock,
                      enum source_mode mode, struct attachments *attachments);
-// Adds the lines that are new to the batch, but for those of so many files.
-void sources_send_news(struct sources *sources, size_t may_wait, struct attachments *attachments);

@@ -268,6 +268,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     }
     pacing_begin_read(&target->pacing, context->recorder->clock, now_ns);
     code_cache_advance(&context->codes, now_ns);
+    wait_names_renew_if_due(&context->waits, now_ns);
     // The role decides which task a stack stands for, and may be learnt after a thread has blocked.
     if (target->role != target->program->info.role)
         thread_table_forget_stacks(&target->table);

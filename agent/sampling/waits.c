@@ -28,6 +28,15 @@ void wait_names_fini(struct wait_names *names)
     intern_fini(&names->texts);
 }
 
+void wait_names_renew_if_due(struct wait_names *names, int64_t now_ns)
+{
+    if (now_ns < names->renewal_ns)
+        return;
+    names->renewal_ns = now_ns + HOUR;
+    map_fini(&names->peers);
+    intern_fini(&names->texts);
+}
+
 // The text's index, plus 1; or 0 if it is new, and there are too many.
 static uint32_t admit(struct wait_names *names, const struct buffer *text, size_t limit)
 {

@@ -12,6 +12,7 @@ struct wait_names {
     struct map peers;      // by a socket's or pipe's inode: an index into `texts`, plus 1
     struct intern texts;   // all that were made, whose number is bounded
     struct buffer sockets; // their table, if it was read in this tick; the caller finishes it
+    int64_t renewal_ns;
     bool is_socket_unknown,
         is_pipe_unknown; // a peer that is yet to be looked up; the caller clears these
 };
@@ -24,6 +25,8 @@ struct peer_search {
 };
 
 void wait_names_fini(struct wait_names *names);
+// Call it often. The names of a process that lives for months would otherwise be used up.
+void wait_names_renew_if_due(struct wait_names *names, int64_t now_ns);
 
 // Whether a call of wait_names_find() could now name a peer that it had to put off.
 bool wait_names_is_due(const struct wait_names *names, const struct peer_search *search,

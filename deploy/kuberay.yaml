@@ -8,13 +8,16 @@ spec:
     template:
       spec:
         shareProcessNamespace: true
+        volumes: &volumes [{name: spool, emptyDir: {sizeLimit: 300Mi}}] # outlives a container
         containers:
           - name: ray-head
             image: rayproject/ray
           - &agent
             name: profagent
             image: profcoord
-            command: [profagent, --coordinator=profcoord] # the Service of kubernetes.yaml
+            # The coordinator is the Service of kubernetes.yaml.
+            command: [profagent, --coordinator=profcoord, --spool=/spool]
+            volumeMounts: [{name: spool, mountPath: /spool}]
             env:
               - {name: PROFCOORD_TOKEN, valueFrom: {secretKeyRef: {name: profcoord, key: token}}}
             resources: {requests: {cpu: 20m, memory: 32Mi}}
@@ -31,6 +34,7 @@ spec:
       template:
         spec:
           shareProcessNamespace: true
+          volumes: *volumes
           containers:
             - name: ray-worker
               image: rayproject/ray

@@ -1,17 +1,17 @@
-# An agent on every node, and a coordinator that keeps the last hour. See docs/kubernetes.md.
+# An agent on every node, and a coordinator that is left on. See docs/kubernetes.md.
 apiVersion: v1
 kind: Service
 metadata: {name: profcoord}
 spec:
   selector: {app: profcoord}
-  ports: [{port: 7763}]
+  ports: [{name: link, port: 7763}, {name: metrics, port: 9763}]
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: profcoord}
 spec:
   accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: 20Gi}}
+  resources: {requests: {storage: 25Gi}} # --keep-size, which is 20GB, and room to work in
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -20,23 +20,30 @@ spec:
   strategy: {type: Recreate}
   selector: {matchLabels: {app: profcoord}}
   template:
-    metadata: {labels: {app: profcoord}}
+    metadata:
+      labels: {app: profcoord}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9763"}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 300 # to write the timeline
-      securityContext: {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534}
+      securityContext:
+        {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534, fsGroupChangePolicy: OnRootMismatch}
       volumes:
         - {name: runs, persistentVolumeClaim: {claimName: profcoord}}
         - {name: scratch, emptyDir: {}}
       containers:
         - name: profcoord
           image: profcoord
-          command: [profcoord, --nodes=10, --keep=1h]
-          workingDir: /runs
+          command: [profcoord, --continuous, --out=/runs/cluster, "--metrics=:9763"]
           env:
             - {name: PROFCOORD_TOKEN, valueFrom: {secretKeyRef: {name: profcoord, key: token}}}
-          ports: [{containerPort: 7763}]
+          ports: [{name: link, containerPort: 7763}, {name: metrics, containerPort: 9763}]
+          startupProbe:
+            {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, failureThreshold: 150}
+          # While it is not ready, agents cannot reach it and spool.
+          readinessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
+          livenessProbe:
+            {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 12}
           volumeMounts: [{name: runs, mountPath: /runs}, {name: scratch, mountPath: /tmp}]
           resources: {requests: {cpu: 100m, memory: 256Mi}}
           securityContext:
@@ -59,7 +66,8 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       tolerations: [{operator: Exists}] # GPU nodes are usually tainted
-      volumes: [{name: spool, emptyDir: {sizeLimit: 300Mi}}]
+      # On the node, so that the next pod delivers what this one held.
+      volumes: [{name: spool, hostPath: {path: /var/lib/profagent, type: DirectoryOrCreate}}]
       containers:
         - name: profagent
           image: profcoord

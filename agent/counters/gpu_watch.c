@@ -8,6 +8,8 @@
 #define MAX_INTERVAL_NS SECOND
 #define REST_FACTOR 100 // for about a hundredth of a core
 #define FAREWELL_NS (300 * MILLISECOND)
+#define FIRST_REVIEW_NS (2 * SECOND)
+#define MAX_REVIEW_INTERVAL_NS (5 * MINUTE)
 #define MAX_READINGS_HELD 65536
 
 struct gpu_watch {
@@ -56,13 +58,41 @@ static bool publish(struct gpu_watch *watch, struct gpu_poll *poll, int64_t unti
     return goes_on;
 }
 
+static bool start(struct gpu_watch *watch, struct gpu_poll *poll)
+{
+    struct error error;
+    if (nvml_start(watch->nvml, &error))
+        return true;
+    error_format(&error, "cannot read its GPUs: %s; try nvidia-smi there", error.text);
+    if (watch->expects_gpus)
+        array_push(&poll->troubles, error);
+    return false;
+}
+
+// Returns when to poll next.
+static int64_t poll_once(struct gpu_watch *watch, struct gpu_poll *poll)
+{
+    int64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    nvml_poll(watch->nvml, poll);
+    cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    return start_ns + CLAMP(cpu_ns * REST_FACTOR, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
+}
+
+// Drivers are mended and devices change while an agent lives, most often just after a boot.
 static void keep_polling(struct gpu_watch *watch, struct gpu_poll *poll)
 {
-    for (int64_t next_ns = clock_monotonic_ns() + MIN_INTERVAL_NS; publish(watch, poll, next_ns);) {
-        int64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        nvml_poll(watch->nvml, poll);
-        cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-        next_ns = start_ns + CLAMP(cpu_ns * REST_FACTOR, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
+    bool is_started = start(watch, poll);
+    int64_t next_ns = clock_monotonic_ns() + MIN_INTERVAL_NS;
+    int64_t interval_ns = FIRST_REVIEW_NS, review_ns = next_ns + interval_ns;
+    while ((is_started || watch->expects_gpus) &&
+           publish(watch, poll, is_started ? next_ns : review_ns)) {
+        if (clock_monotonic_ns() >= review_ns) {
+            is_started = (is_started && nvml_review(watch->nvml)) || start(watch, poll);
+            interval_ns = MIN(2 * interval_ns, MAX_REVIEW_INTERVAL_NS);
+            review_ns = clock_monotonic_ns() + interval_ns;
+        }
+        if (is_started)
+            next_ns = poll_once(watch, poll);
     }
 }
 
@@ -70,21 +100,14 @@ static void *run(void *context)
 {
     struct gpu_watch *watch = context;
     struct gpu_poll poll = {0};
-    struct error error;
-    if (nvml_start(watch->nvml, &error)) {
-        keep_polling(watch, &poll);
-    } else {
-        error_format(&error, "cannot read its GPUs: %s; try nvidia-smi there", error.text);
-        if (watch->expects_gpus)
-            array_push(&poll.troubles, error);
-        publish(watch, &poll, 0);
-    }
+    keep_polling(watch, &poll);
     gpu_poll_fini(&poll);
     nvml_destroy(watch->nvml);
 
     pthread_mutex_lock(&watch->mutex);
     bool is_abandoned = watch->is_abandoned;
     watch->has_ended = true;
+    watch->asking_since_ns = 0;
     pthread_cond_broadcast(&watch->changed);
     pthread_mutex_unlock(&watch->mutex);
     if (is_abandoned)

@@ -35,6 +35,7 @@ struct nvml {
     size_t process_size;
     bool is_started;
     ARRAY(struct device) devices;
+    uint64_t devices_hash;
     uint8_t processes[MAX_PROCESSES * LARGEST_PROCESS_SIZE];
     struct nvml_process_sample samples[MAX_PROCESSES];
     struct nvml_metrics metrics;
@@ -97,14 +98,20 @@ static void stop_watching_activity(const struct nvml *nvml, struct device *devic
     }
 }
 
-void nvml_destroy(struct nvml *nvml)
+static void stop(struct nvml *nvml)
 {
     array_each(device, &nvml->devices)
         stop_watching_activity(nvml, device);
     if (nvml->is_started && nvml->calls.shutdown)
         nvml->calls.shutdown();
-    dlclose(nvml->library);
+    nvml->is_started = false;
     array_fini(&nvml->devices);
+}
+
+void nvml_destroy(struct nvml *nvml)
+{
+    stop(nvml);
+    dlclose(nvml->library);
     free(nvml);
 }
 
@@ -176,8 +183,37 @@ static void add_card(struct nvml *nvml, unsigned number)
     }
 }
 
+// Partitions are made and unmade between jobs, and each new one has a new UUID.
+static uint64_t hash_devices(const struct nvml *nvml)
+{
+    unsigned count = 0;
+    CALL(nvml, count, &count);
+    uint64_t hash = count;
+    for (unsigned number = 0; number < MIN(count, MAX_DEVICES); number++) {
+        nvml_handle card, instance;
+        unsigned places = 0;
+        if (CALL(nvml, handle, number, &card) == NVML_OK)
+            CALL(nvml, mig_places, card, &places);
+        for (unsigned place = 0; place < MIN(places, MAX_DEVICES); place++) {
+            char uuid[NVML_TEXT_SIZE] = "";
+            if (CALL(nvml, mig_handle, card, place, &instance) == NVML_OK &&
+                CALL(nvml, uuid, instance, uuid, sizeof uuid - 1) == NVML_OK)
+                hash = hash_bytes(hash, uuid, strlen(uuid));
+        }
+    }
+    return hash;
+}
+
+bool nvml_review(struct nvml *nvml)
+{
+    array_each(device, &nvml->devices)
+        device->is_lost = false;
+    return hash_devices(nvml) == nvml->devices_hash;
+}
+
 bool nvml_start(struct nvml *nvml, struct error *error)
 {
+    stop(nvml);
     unsigned count = 0;
     enum nvml_status status = nvml->calls.init ? nvml->calls.init() : NVML_NOT_SUPPORTED;
     if ((nvml->is_started = status == NVML_OK))
@@ -186,6 +222,7 @@ bool nvml_start(struct nvml *nvml, struct error *error)
         return FAIL(error, "NVML says '%s'",
                     nvml->calls.describe ? nvml->calls.describe(status) : "");
     choose_process_call(nvml);
+    nvml->devices_hash = hash_devices(nvml);
     for (unsigned number = 0; number < MIN(count, MAX_DEVICES); number++)
         add_card(nvml, number);
     return nvml->devices.count || FAIL(error, "NVML finds none that it may use");

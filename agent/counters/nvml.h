@@ -15,7 +15,7 @@ struct gpu_reading {
 // What one round of questions found.
 struct gpu_poll {
     ARRAY(struct gpu_reading) readings;
-    ARRAY(struct error) troubles; // each follows the node's name, and comes once
+    ARRAY(struct error) troubles; // each follows the node's name
 };
 
 void gpu_poll_fini(struct gpu_poll *poll);
@@ -24,6 +24,9 @@ void gpu_poll_fini(struct gpu_poll *poll);
 struct nvml *nvml_create(void);
 void nvml_destroy(struct nvml *nvml);
 
+// It may be started again, and then finds the devices anew.
 MUST_CHECK bool nvml_start(struct nvml *nvml, struct error *error);
+// Gives lost devices another chance. False if there are now other devices than at the start.
+bool nvml_review(struct nvml *nvml);
 // Adds to the poll.
 void nvml_poll(struct nvml *nvml, struct gpu_poll *poll);

@@ -8,12 +8,14 @@
 
 #define FIRST_PID_NAMESPACE 0xeffffffc // the same on every machine
 #define MATCH_INTERVAL_NS (2 * SECOND)
+#define SEARCH_INTERVAL_NS MINUTE
 #define STALL_NS (5 * SECOND)
 #define NOT_OURS UINT64_MAX
 
 void gpus_start(struct gpus *gpus, struct recorder *recorder)
 {
-    bool expected = devices_count_gpus();
+    bool expected = gpus->are_expected = devices_count_gpus();
+    gpus->next_search_ns = clock_now_ns(recorder->clock) + SEARCH_INTERVAL_NS;
     gpus->watch = gpu_watch_create(expected);
     gpus->trusts_pids = procfs_pid_namespace(getpid()) == FIRST_PID_NAMESPACE || !expected;
     if (!gpus->watch && expected)
@@ -110,9 +112,23 @@ static void add_use_by_other(const struct gpus *gpus, const struct gpu_reading *
     encoder_add_reading(&recorder->encoder, &reading);
 }
 
+// On Kubernetes the driver is often installed after the agent has started.
+static void search_again(struct gpus *gpus, struct recorder *recorder, int64_t now_ns)
+{
+    if (!gpus->next_search_ns || now_ns < gpus->next_search_ns ||
+        (gpus->watch && gpus->are_expected))
+        return;
+    gpus->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
+    if (devices_count_gpus()) {
+        gpus_stop(gpus);
+        gpus_start(gpus, recorder);
+    }
+}
+
 void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns)
 {
+    search_again(gpus, recorder, now_ns);
     if (!gpus->watch)
         return;
     gpu_watch_take(gpus->watch, &gpus->poll);

@@ -9,6 +9,8 @@
 struct gpus {
     struct gpu_watch *watch;
     struct gpu_poll poll;
+    bool are_expected;      // the node had their device files
+    int64_t next_search_ns; // for files or a library that were missing; 0 if it is off
     bool trusts_pids;
     struct map pids; // from the driver's to ours, or to -1
     int64_t matched_ns;

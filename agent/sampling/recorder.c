@@ -8,6 +8,7 @@
 
 #define BATCH_NS SECOND
 #define CLOCK_STEP_NS (10 * MILLISECOND)
+#define MAX_READING_NS HOUR
 #define RENEWAL_NS (24 * HOUR)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
@@ -81,10 +82,19 @@ void recorder_prepare_flush(struct recorder *recorder)
     sources_send_news(&recorder->captured, MAX(ticks_left, 0), &recorder->attachments);
 }
 
+// One that spans a long freeze of the agent would have the decoder refuse its whole segment.
+static void drop_long_readings(struct encoder *encoder)
+{
+    for (size_t i = encoder->readings.count; i-- > 0;)
+        if (encoder->readings.items[i]->length_ms > MAX_READING_NS / MILLISECOND)
+            array_remove(&encoder->readings, i);
+}
+
 void recorder_flush(struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
     sources_send_news(&recorder->captured, 0, &recorder->attachments);
+    drop_long_readings(&recorder->encoder);
     if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
         !recorder->attachments.arena.size)
         return;

@@ -207,7 +207,8 @@ static void send_new_lines(struct source_file *file, struct attachments *attachm
 
 void sources_send_news(struct sources *sources, size_t may_wait, struct attachments *attachments)
 {
-    while (sources->with_news.count > may_wait && attachments_has_room_for_sources(attachments, 1)) {
+    while (sources->with_news.count > may_wait &&
+           attachments_has_room_for_sources(attachments, 1)) {
         struct source_file *file = sources->with_news.items[--sources->with_news.count];
         if (file->source.fingerprint.len)
             send_new_lines(file, attachments);

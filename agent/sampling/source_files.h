@@ -1,5 +1,6 @@
 // The files that a node has captured, and which of their lines the coordinator has. A file is kept
-// while a process uses it. The last that were used are kept too, since the next job often needs them.
+// while a process uses it. The last that were used are kept too, since the next job often needs
+// them.
 #pragma once
 
 #include "common/map.h"

@@ -9,9 +9,9 @@ void handover_init(struct handover *handover, struct uplink *own, struct spool_s
                    struct uplink_world world)
 {
     const struct spool_origin *origin = uplink_origin(own);
-    *handover = (struct handover){
-        own, .world = world,
-        .leftovers = {settings, origin->node, origin->destination, world.context, .log = world.log}};
+    *handover = (struct handover){own, .world = world,
+                                  .leftovers = {settings, origin->node, origin->destination,
+                                                world.context, .log = world.log}};
 }
 
 static void end_turn(struct handover *handover)

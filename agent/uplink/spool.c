@@ -74,8 +74,9 @@ static void drop_through(struct spool *spool, uint64_t segment)
 static bool save_batch(struct spool *spool, struct spooled *batch)
 {
     const struct spool_settings *settings = &spool->settings;
-    bool is_new = !spool->file || (batch->record.segment == batch->record.sequence &&
-                                   (size_t)spool->file->size > settings->limit / FILES_IN_FULL_SPOOL);
+    bool is_new =
+        !spool->file || (batch->record.segment == batch->record.sequence &&
+                         (size_t)spool->file->size > settings->limit / FILES_IN_FULL_SPOOL);
     size_t size_before = is_new ? 0 : spool->file->size;
     struct spool_file *file =
         is_new ? spool_file_create(settings->folder, &spool->origin, settings->is_lasting)
@@ -128,9 +129,13 @@ void spool_add(struct spool *spool, Wire__Delivery *delivery, bool starts_segmen
     spool->size += size;
     spool->size_in_memory += size;
     spool->segment_size = (starts_segment ? 0 : spool->segment_size) + size;
+    int cause = 0; // Dropping makes room on a full disk, and the next try would hide why.
     while (!is_within_limits(spool) && spool->oldest &&
-           spool->oldest->record.segment != spool->segment)
+           spool->oldest->record.segment != spool->segment) {
+        cause = cause ? cause : spool->disk_errno;
         drop_through(spool, spool->oldest->record.segment);
+    }
+    spool->disk_errno = cause ? cause : spool->disk_errno;
 }
 
 void spool_adopt(struct spool *spool, struct spool_file *file)
@@ -226,10 +231,9 @@ static Wire__Delivery *load(const struct spooled *batch, struct arena *arena)
 static bool may_send(const struct spool *spool, uint64_t window)
 {
     const struct spooled *batch = spool->unsent;
-    return batch &&
-           (batch == spool->oldest ||
-            (!batch->follows_gap &&
-             batch->record.sequence - spool->oldest->record.sequence < window));
+    return batch && (batch == spool->oldest ||
+                     (!batch->follows_gap &&
+                      batch->record.sequence - spool->oldest->record.sequence < window));
 }
 
 Wire__Delivery *spool_next(struct spool *spool, uint64_t window, struct arena *arena)

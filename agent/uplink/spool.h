@@ -27,7 +27,7 @@ struct spool {
     struct map earlier_runs; // by their ids
 
     uint64_t dropped; // batches
-    int disk_errno;   // of the last use of a file
+    int disk_errno;   // of the last use of a file, or why the last batches were dropped
 };
 
 // Numbers and copies the delivery. Past the limit, or if the disk fails, the oldest segments go.

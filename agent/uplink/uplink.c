@@ -428,7 +428,11 @@ struct uplink *uplink_create(const struct uplink_settings *settings, struct upli
                              struct uplink_events events)
 {
     struct uplink *uplink = NEW(struct uplink);
-    *uplink = (struct uplink){*settings, world, events, .state = LINK_DOWN, .spool.settings = settings->spool,
+    *uplink = (struct uplink){*settings,
+                              world,
+                              events,
+                              .state = LINK_DOWN,
+                              .spool.settings = settings->spool,
                               .best_probe = WIRE__PROBE__INIT};
     if (!settings->node_name)
         uplink->settings.node_name = uplink->settings.machine.host;
@@ -482,7 +486,6 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
     delivery->run = uplink->plan->run;
     delivery->instance = uplink->settings.instance;
     spool_add(spool, delivery, starts_segment);
-    save_if_overdue(uplink);
     send_deliveries(uplink);
     if (spool->dropped > dropped && spool->disk_errno)
         notify(uplink, &uplink->spool_notice,
@@ -491,6 +494,7 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
     else if (spool->dropped > dropped)
         notify(uplink, &uplink->spool_notice,
                "the spool is full; the oldest samples are dropped; --spool-size keeps more");
+    save_if_overdue(uplink);
     return !spool_is_segment_large(spool);
 }
 

@@ -26,12 +26,6 @@ def assert_seamless(run, period_ns):
         assert 0 <= ticks - samples < 200_000_000 // period_ns  # the first tick may be late
 
 
-def spool_files(agent):
-    return [
-        fd for fd in Path(f"/proc/{agent.pid}/fd").iterdir() if "profagent-" in str(fd.resolve())
-    ]
-
-
 @pytest.fixture
 def restless(lab):
     """Its batches are large."""
@@ -87,16 +81,16 @@ def test_a_coordinator_killed_while_it_exports_finishes_when_restarted(lab, act)
 def test_a_partitioned_node_spools_and_catches_up_with_no_gap(lab, act, restless, address):
     coordinator, host = lab.coordinator("--rate", 1000, listen=address), Host(lab)
     flags = ["--spool", lab.folder, "--spool-size", 0.3]
-    agent = coordinator.agent("far", restless.pid, flags=flags, prefix=host.prefix)
+    coordinator.agent("far", restless.pid, flags=flags, prefix=host.prefix)
     coordinator.agent("near", act("idle").pid)
     coordinator.wait_for_ticks("far", 1)
     host.unplug()
     wait_for(lambda: not coordinator.nodes()["far"]["connected"], "the node to be missed")
-    file, *_ = wait_for(lambda: spool_files(agent), "the spool to reach the disk", 60)
-    assert file.stat().st_mode & 0o077 == file.stat().st_nlink == 0
+    file, *_ = wait_for(lambda: list(lab.folder.glob("*.spool")), "the spool to reach the disk")
+    assert file.stat().st_mode & 0o077 == 0
     host.plug()
     coordinator.wait_for_ticks("far", 10_000)
-    wait_for(lambda: not spool_files(agent), "the spool to empty")
+    wait_for(lambda: not list(lab.folder.glob("*.spool")), "the spool to empty")
     coordinator.stop()
     assert all(len(node["covered"]) == 1 for node in coordinator.run.summary["nodes"])
     assert_seamless(coordinator.run, 1_000_000)
@@ -113,7 +107,7 @@ def test_past_the_spools_bound_the_gap_is_counted_and_shown(
     agent = first.agent("node", restless.pid, flags=flags, prefix=Host(lab).prefix)
     first.wait_for_ticks("node", 1)
     first.process.kill()
-    words = "the spool is full" if bound == "size" else "No space left on device"
+    words = "the spool is full" if bound == "size" else "No space left on device; the oldest"
     wait_for(lambda: words in agent.log(), "the agent's complaint", 60)
     second = lab.coordinator(listen=address)
     second.wait_for_ticks("node", 1)

@@ -1,11 +1,13 @@
 """The files of deploy/ that need a machine of their own, each judged by its own tool."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import urllib.request
 
 import pytest
 import yaml
@@ -15,14 +17,15 @@ from support.network import free_address
 from support.tools import BIN, CACHE, ROOT, TARGETS, forbidding, wait_for
 
 DEPLOY = ROOT / "deploy"
-UNIT = (DEPLOY / "profagent.service").read_text()
+UNITS = {name: (DEPLOY / f"{name}.service").read_text() for name in ["profagent", "profcoord"]}
 
 
 @pytest.mark.full
-def test_systemd_accepts_the_unit_and_finds_it_confined(lab):
+@pytest.mark.parametrize("name", UNITS)
+def test_systemd_accepts_the_unit_and_finds_it_confined(lab, name):
     analyze = need(shutil.which("systemd-analyze"), "systemd-analyze")
-    unit = lab.folder / "profagent.service"
-    unit.write_text(UNIT.replace("/usr/local/bin", str(BIN)))
+    unit = lab.folder / f"{name}.service"
+    unit.write_text(UNITS[name].replace("/usr/local/bin", str(BIN)))
     verdict = subprocess.run([analyze, "verify", "--man=no", unit], capture_output=True, text=True)
     assert (verdict.returncode, verdict.stderr) == (0, "")
     subprocess.run([analyze, "security", "--offline=yes", "--threshold=35", unit], check=True)
@@ -45,7 +48,8 @@ def watch_with(capabilities, lab, public):
 
 
 def test_the_units_capabilities_are_enough_to_read_another_user(lab, public):
-    labels, findings = watch_with(re.search("AmbientCapabilities=(.*)", UNIT)[1], lab, public)
+    capabilities = re.search("AmbientCapabilities=(.*)", UNITS["profagent"])[1]
+    labels, findings = watch_with(capabilities, lab, public)
     assert labels and "captures no source" in findings and "CAP_DAC" not in findings
 
 
@@ -54,8 +58,59 @@ def test_an_agent_that_can_read_only_memory_says_what_it_lacks(lab, public):
     assert not labels and "grant the agent CAP_DAC_READ_SEARCH" in findings
 
 
-def test_the_unit_has_only_the_specifiers_of_systemd_249():
-    assert set(re.findall("%(.)", UNIT)) <= set("aAbBCEfgGhHiIjJlLmMnNopPsStTuUvVwW%")
+def test_the_units_have_only_the_specifiers_of_systemd_249():
+    used = set(re.findall("%(.)", "".join(UNITS.values())))
+    assert used <= set("aAbBCEfgGhHiIjJlLmMnNopPsStTuUvVwW%")
+
+
+def pod_of(kind):
+    objects = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    return next(each for each in objects if each["kind"] == kind)["spec"]["template"]["spec"]
+
+
+def volume_under(pod, flag):
+    (container,) = pod["containers"]
+    path = dict(word.split("=") for word in container["command"] if "=" in word)[flag]
+    (name,) = [m["name"] for m in container["volumeMounts"] if path.startswith(m["mountPath"])]
+    return next(volume for volume in pod["volumes"] if volume["name"] == name)
+
+
+def test_the_run_and_the_spools_outlive_their_pods():
+    assert "persistentVolumeClaim" in volume_under(pod_of("Deployment"), "--out")
+    assert "hostPath" in volume_under(pod_of("DaemonSet"), "--spool")
+
+
+def units_command(lab):
+    (lab.folder / "token").write_text(lab.environment["PROFCOORD_TOKEN"])
+    line = re.search("ExecStart=/usr/local/bin/(.*)", UNITS["profcoord"])[1]
+    return re.sub(r"%S|\${CREDENTIALS_DIRECTORY}", str(lab.folder), line).split(), "9763/healthz"
+
+
+def pods_command(lab):
+    (container,) = pod_of("Deployment")["containers"]
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    probes = [container[f"{kind}Probe"]["httpGet"] for kind in ["startup", "readiness", "liveness"]]
+    (place,) = {f"{ports[probe['port']]}{probe['path']}" for probe in probes}
+    return [word.replace("=/", f"={lab.folder}/") for word in container["command"]], place
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("find_command", [units_command, pods_command])
+def test_the_coordinators_command_is_healthy_and_goes_on_after_sigterm(lab, isolated, find_command):
+    (program, *flags), place = find_command(lab)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def is_healthy():
+        assert coordinator.poll() is None, coordinator.log()
+        with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{place}") as answer:
+            return answer.status == 200
+
+    for _ in range(2):
+        coordinator = lab.start(BIN / program, *flags)
+        wait_for(is_healthy, "its health check")
+        coordinator.terminate()
+        assert coordinator.wait(20) == 0
+    assert "resuming" in coordinator.log()
 
 
 def test_the_images_command_starts_as_its_user(lab, public, isolated):

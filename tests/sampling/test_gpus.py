@@ -191,6 +191,29 @@ def test_gpus_that_cannot_be_read_are_reported(lab, act, container):
     assert "GPU" not in messages(lab.watch(job, 0.3))  # it has no device files
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("before", ["mismatch", "lost", "mig"])
+def test_gpus_that_are_mended_or_repartitioned_are_read_again(lab, act, container, before):
+    driver, job, coordinator = Driver(lab), act("idle"), lab.coordinator()
+    driver.act(before)
+    coordinator.agent("node", job.pid, prefix=container)
+    coordinator.wait_for_ticks("node", 1)
+    driver.act(f"process {job.pid} 300 50")
+    wait_for(lambda: ("gpu_memory", "0", None) in counters(coordinator.run), "the whole card")
+
+
+@pytest.mark.full
+def test_a_driver_that_is_installed_after_the_agents_start_is_found(lab, act, container):
+    driver, job, coordinator = Driver(lab), act("idle"), lab.coordinator()
+    driver.act("none")
+    library = lab.folder / "libnvidia-ml.so.1"
+    hidden = library.rename(lab.folder / "hidden")
+    agent = coordinator.agent("node", job.pid, prefix=container)
+    wait_for(lambda: library.name in agent.log(), "the notice")
+    hidden.rename(library)
+    wait_for(lambda: counters(coordinator.run), "the GPUs", 120)
+
+
 def test_with_no_gpus_the_library_is_not_loaded(lab, act):
     driver, job, coordinator = Driver(lab), act("idle"), lab.coordinator()
     driver.act("none")

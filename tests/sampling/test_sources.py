@@ -95,6 +95,21 @@ def test_two_versions_on_one_node_are_both_kept(lab):
     assert pid == 0 and other_pid in [job.pid for job in jobs] and text != other_text
 
 
+@pytest.mark.full
+def test_after_an_agents_restart_each_process_of_an_edited_file_has_the_new_version(lab):
+    coordinator = lab.coordinator()
+    for text, count in [("old = time.sleep", 1), ("newer = time.sleep", 2)]:
+        (lab.folder / "work.py").write_text(text)
+        jobs = [claim(lab, lab.folder / "work.py").pid for _ in range(count)]
+        agent = coordinator.agent("node", *jobs)
+        coordinator.wait_for_ticks("node", 100)
+        agent.terminate()
+        agent.wait(20)
+    coordinator.stop()
+    rows = coordinator.run.query("SELECT pid FROM sources WHERE path LIKE '%/work.py'")
+    assert {pid for (pid,) in rows} == {0, *jobs}
+
+
 @pytest.mark.parametrize(
     "after", ["status", "gc -q", "checkout -q --detach", "worktree add -q ../tree"]
 )

@@ -45,7 +45,8 @@ static void populate(struct world *world, const char *folder)
     world->host_count = 4 + random_below(&world->random, MAX_HOSTS - 3);
     for (size_t i = 0; i < world->host_count; i++) {
         struct host *host = &world->hosts[i];
-        *host = (struct host){world, .settings.spool = {host->spool_folder, i == 2 ? SMALL_SPOOL : MIB, i != 3}};
+        *host = (struct host){
+            world, .settings.spool = {host->spool_folder, i == 2 ? SMALL_SPOOL : MIB, i != 3}};
         snprintf(host->spool_folder, sizeof host->spool_folder, "%.32s/spool%d", folder, (int)i);
         REQUIRE(world, mkdir(host->spool_folder, 0700) == 0);
         snprintf(host->name, sizeof host->name, "host%d", (int)MAX(i, 1));
@@ -304,13 +305,15 @@ int main(int argc, char **argv)
     }
     // The rest are from before an agent's first good probe, or after its last.
     double aligned = (double)totals.within_a_millisecond / (double)totals.on_quiet_links;
-    printf("%ld seeds: %ld batches stored once, %ld of them after their agent's end; %ld died with their agent, %ld dropped and counted,"
+    printf("%ld seeds: %ld batches stored once, %ld of them after their agent's end; %ld died with "
+           "their agent, %ld dropped and counted,"
            " %ld of other runs kept out; %ld namesakes; %.2f%% on quiet links are within 1 ms\n",
-           count, totals.stored, totals.inherited, totals.excused, totals.dropped, totals.of_other_runs,
-           totals.namesakes, 100 * aligned);
+           count, totals.stored, totals.inherited, totals.excused, totals.dropped,
+           totals.of_other_runs, totals.namesakes, 100 * aligned);
     // Faults that never bite would test nothing.
-    return totals.stored && totals.inherited && totals.excused && totals.dropped && totals.of_other_runs &&
-                   totals.left_for_other_runs && totals.namesakes && aligned > 0.99
+    return totals.stored && totals.inherited && totals.excused && totals.dropped &&
+                   totals.of_other_runs && totals.left_for_other_runs && totals.namesakes &&
+                   aligned > 0.99
                ? EXIT_DONE
                : EXIT_FAILED;
 }

@@ -5,6 +5,7 @@
 #include "codec/decoder.h"
 #include "sampling/sampler.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -39,7 +40,7 @@ struct fixture {
     struct dictionary dictionary;
     struct decoder decoder;
     Wire__Tally sum;
-    int64_t first_ns, end_ns, period_ns, weight_ns, segments, notices;
+    int64_t first_ns, end_ns, period_ns, weight_ns, segments, notices, sources;
     bool is_slowed;
 };
 
@@ -64,6 +65,7 @@ static bool deliver(void *context, Wire__Delivery *delivery, bool starts_segment
     assert_true(decoder_add_batch(&fixture->decoder, delivery->batch.data, delivery->batch.len));
     assert_true(delivery->start_ns >= fixture->end_ns);
     fixture->notices += (int64_t)delivery->n_notices;
+    fixture->sources += (int64_t)delivery->n_sources;
     fixture->segments += starts_segment;
     fixture->first_ns = fixture->first_ns ? fixture->first_ns : delivery->start_ns;
     fixture->end_ns = delivery->end_ns;
@@ -337,6 +339,72 @@ TEST(a_step_of_real_time_ends_the_segment)
     assert_int_equal(fixture->segments, 2);
 }
 
+TEST(source_that_is_in_use_and_notices_are_sent_again_each_day)
+{
+    struct fixture *fixture = *state;
+    struct recorder *recorder = &fixture->sampler.recorder;
+    run_for(fixture, SECOND);
+    struct buffer text = {0};
+    buffer_append_text(&text, "pass\n");
+    struct source_file *file = sources_add(&recorder->captured, 1, (Wire__Source)WIRE__SOURCE__INIT,
+                                           &text, SOURCE_EXCERPTS);
+    for (int half_days = 0; half_days < 5; half_days++) {
+        run_for(fixture, SECOND);
+        source_file_want_lines(file, 1, 1);
+        attachments_notice(&recorder->attachments, "is being tested");
+        run_for(fixture, 2 * SECOND);
+        assert_int_equal(fixture->sources, 1 + half_days / 2);
+        assert_int_equal(fixture->notices, 1 + half_days / 2);
+        fixture->clock.now_ns += 12 * HOUR;
+    }
+    source_file_release(file);
+    buffer_fini(&text);
+}
+
+TEST(a_process_that_is_sent_code_without_end_has_all_of_it_captured)
+{
+    struct fixture *fixture = *state;
+    struct sources sources = {0};
+    struct source_queue queue = {0};
+    struct attachments attachments = {0};
+    size_t captured = 0;
+    for (int i = 1; i <= 10400; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "Cell In[%d]", i);
+        source_queue_add_text(&queue, name, "pass\n");
+        if (i % 8)
+            continue;
+        sources_capture(&sources, &queue, fixture->sampler.discovery.programs.items[0],
+                        &fixture->clock.clock, SOURCE_WHOLE, &attachments);
+        captured += attachments.sources.count;
+        attachments_clear(&attachments);
+    }
+    assert_int_equal(captured, 10400);
+    source_queue_fini(&queue);
+    assert_in_range(sources.files.count, 1, 256);
+    sources_fini(&sources);
+}
+
+TEST(names_of_waits_that_are_used_up_come_back_after_an_hour)
+{
+    (void)state;
+    struct wait_names names = {0};
+    struct buffer text = {0};
+    wait_names_renew_if_due(&names, 0);
+    for (int i = 0; i < 256; i++)
+        intern_add(&names.texts, &i, sizeof i);
+    int fd = open("/dev/null", O_RDONLY);
+    struct thread_wait wait = {.object = WAITS_ON_A_DESCRIPTOR, .arguments = {fd}};
+    for (int minutes = 30; minutes <= 60; minutes += 30) {
+        wait_names_renew_if_due(&names, minutes * MINUTE);
+        wait_names_find(&names, NULL, NULL, getpid(), wait, &text);
+        assert_string_equal(buffer_text(&text), minutes < 60 ? "device" : "device /dev/null");
+    }
+    close(fd);
+    buffer_fini(&text);
+    wait_names_fini(&names);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -354,6 +422,9 @@ int main(void)
         WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),
         WITH_FIXTURE(segments_are_as_long_as_the_plan_says),
         WITH_FIXTURE(a_step_of_real_time_ends_the_segment),
+        WITH_FIXTURE(source_that_is_in_use_and_notices_are_sent_again_each_day),
+        WITH_FIXTURE(a_process_that_is_sent_code_without_end_has_all_of_it_captured),
+        cmocka_unit_test(names_of_waits_that_are_used_up_come_back_after_an_hour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -118,7 +118,8 @@ static void deliver_batch(struct host *host)
     tally.samples = encoder_flush(encoder, &bytes);
     delivery.batch = (ProtobufCBinaryData){bytes.size, bytes.bytes};
     int64_t start_ns = (int64_t)((double)(delivery.start_ns - host->boot_ns) / (1 + host->drift));
-    array_push(&world->sent_batches, (struct entry){host, host->run, host->settings.instance, .start_ns = start_ns});
+    array_push(&world->sent_batches,
+               (struct entry){host, host->run, host->settings.instance, .start_ns = start_ns});
     host->batches_left =
         uplink_deliver(host->uplink, &delivery, starts_segment) ? host->batches_left - 1 : 0;
     buffer_fini(&bytes);
@@ -129,7 +130,8 @@ void host_start_agent(struct host *host)
     struct world *world = host->world;
     host->settings.instance = random_next(&world->random) | 1;
     struct uplink_world outside = {host, read_clock, dial, send_request, log_for_agent};
-    host->uplink = uplink_create(&host->settings, outside, (struct uplink_events){host, describe, .planned = on_plan});
+    host->uplink = uplink_create(&host->settings, outside,
+                                 (struct uplink_events){host, describe, .planned = on_plan});
     handover_init(&host->handover, host->uplink, host->settings.spool, outside);
     encoder_init(&host->encoder, 0, 0);
     host->mode = WIRE__MODE__STANDBY;
@@ -141,7 +143,9 @@ void host_kill_agent(struct host *host, enum agent_end end)
 {
     struct world *world = host->world;
     size_t undelivered = uplink_undelivered(host->uplink);
-    size_t may_be_lost = !host->settings.spool.is_lasting ? SIZE_MAX : end == TERMINATED ? 0 : MAX_UNSAVED_BATCHES;
+    size_t may_be_lost = !host->settings.spool.is_lasting ? SIZE_MAX
+                         : end == TERMINATED              ? 0
+                                                          : MAX_UNSAVED_BATCHES;
     if (end == TERMINATED)
         uplink_save_for_next(host->uplink);
     for (size_t i = world->sent_batches.count, seen = 0; seen < undelivered && i-- > 0;) {

@@ -122,7 +122,8 @@ static void read_counters(struct sampler *sampler, int64_t now_ns, bool is_last)
             encoder,
             &(struct reading){WIRE__GAUGE__MISSED_CPU, 0, WHOLE_NODE, EMPTY_STRING, since_ns,
                               now_ns, .value = missed_ns * PER_MILLE / (now_ns - since_ns)});
-    if (is_last && now_ns - since_ns <= DISCOVERY_INTERVAL_NS)
+    // A batch for these alone would be given a slot that has not begun.
+    if (is_last && (now_ns - since_ns <= DISCOVERY_INTERVAL_NS || !encoder->slot))
         return;
     sampler->next_counters_ns = now_ns + COUNTERS_INTERVAL_NS;
     node_counters_read(&sampler->counters, now_ns, encoder);

@@ -81,11 +81,12 @@ def test_a_coordinator_killed_while_it_exports_finishes_when_restarted(lab, act)
 def test_a_partitioned_node_spools_and_catches_up_with_no_gap(lab, act, restless, address):
     coordinator, host = lab.coordinator("--rate", 1000, listen=address), Host(lab)
     flags = ["--spool", lab.folder, "--spool-size", 0.3]
-    coordinator.agent("far", restless.pid, flags=flags, prefix=host.prefix)
+    agent = coordinator.agent("far", restless.pid, flags=flags, prefix=host.prefix)
     coordinator.agent("near", act("idle").pid)
     coordinator.wait_for_ticks("far", 1)
     host.unplug()
     wait_for(lambda: not coordinator.nodes()["far"]["connected"], "the node to be missed")
+    wait_for(lambda: "lost the coordinator" in agent.log(), "the agent to hang up")
     file, *_ = wait_for(lambda: list(lab.folder.glob("*.spool")), "the spool to reach the disk")
     assert file.stat().st_mode & 0o077 == 0
     host.plug()

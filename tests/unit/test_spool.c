@@ -36,7 +36,7 @@ static int lowest_free_fd(void)
 
 TEST(a_batch_is_kept_and_sent_again_until_it_is_acknowledged)
 {
-    struct spool spool = {.settings = {"/tmp", MIB}};
+    struct spool spool = {.settings = {"/tmp", .limit = MIB}};
     for (int i = 0; i < 3; i++)
         add(&spool, i == 0);
     assert_int_equal(spool_next(&spool, 2, &arena)->sequence, 1);
@@ -52,7 +52,7 @@ TEST(a_batch_is_kept_and_sent_again_until_it_is_acknowledged)
 
 TEST(past_the_limit_whole_segments_go_oldest_first)
 {
-    struct spool spool = {.settings = {"/tmp", 28 * KIB}};
+    struct spool spool = {.settings = {"/tmp", .limit = 28 * KIB}};
     for (int i = 0; i < 25; i++)
         add(&spool, i % 3 == 0);
     const Wire__Delivery *next = spool_next(&spool, 1, &arena);
@@ -67,7 +67,7 @@ TEST(past_the_limit_whole_segments_go_oldest_first)
 TEST(what_memory_cannot_hold_comes_back_from_disk_and_leaves_no_file_open)
 {
     int free_fd = lowest_free_fd();
-    struct spool spool = {.settings = {"/tmp", 100 * KIB}};
+    struct spool spool = {.settings = {"/tmp", .limit = 100 * KIB}};
     for (int i = 0; i < 90; i++)
         add(&spool, i % 7 == 0);
     assert_in_range(spool.size_in_memory, KIB, 25 * KIB);
@@ -83,7 +83,7 @@ TEST(what_memory_cannot_hold_comes_back_from_disk_and_leaves_no_file_open)
 
 TEST(with_no_disk_memory_holds_the_newest)
 {
-    struct spool spool = {.settings = {"/proc", 100 * KIB}};
+    struct spool spool = {.settings = {"/proc", .limit = 100 * KIB}};
     for (int i = 0; i < 90; i++)
         add(&spool, i % 3 == 0);
     assert_int_equal(spool.disk_errno, ENOENT);

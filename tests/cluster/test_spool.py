@@ -26,6 +26,7 @@ class Outage:
         self.coordinator.wait_for_ticks("node", 1)
         self.coordinator.process.kill()
         self.began = time.monotonic()
+        wait_for(lambda: "lost the coordinator" in self.agent.log(), "the agent to notice")
 
     def start_agent(self, *flags, **options):
         flags = ["--spool", self.folder, *flags]
@@ -36,11 +37,11 @@ class Outage:
 
     def wait_for_batches(self, count):
         """Until the files have grown so often."""
-        sizes = {0}
+        sizes = set()
 
         def has_enough():
             sizes.add(sum(file.stat().st_size for file in self.files()))
-            return len(sizes) > count + 1  # one may be of a header alone
+            return len(sizes) > count + 1  # one step may be a header alone
 
         wait_for(has_enough, "batches on the disk")
         return time.monotonic()
@@ -136,6 +137,5 @@ def test_a_spool_never_reaches_another_run(lab, act):
 @pytest.mark.full
 def test_an_agent_for_one_run_leaves_nothing_behind(lab, act):
     outage = Outage(lab, act("idle"), "--once")
-    wait_for(lambda: "lost the coordinator" in outage.agent.log(), "the agent to notice")
     outage.agent.terminate()
     assert outage.agent.wait(20) == 3 and not outage.files()

@@ -8,6 +8,8 @@
 
 #define BATCH_NS SECOND
 #define CLOCK_STEP_NS (10 * MILLISECOND)
+#define MAX_READING_NS HOUR
+#define RENEWAL_NS (24 * HOUR)
 #define MAX_DICTIONARY_SIZE (4 * MIB)
 
 void recorder_init(struct recorder *recorder, const struct clock *clock, struct batch_sink sink)
@@ -28,9 +30,20 @@ void recorder_fini(struct recorder *recorder)
     intern_fini(&recorder->attachments.noticed);
 }
 
+// The coordinator forgets too, and a batch that a full spool dropped may have carried source.
+static void renew_if_due(struct recorder *recorder, int64_t now_ns)
+{
+    if (recorder->renewed_ns && now_ns - recorder->renewed_ns < RENEWAL_NS)
+        return;
+    recorder->renewed_ns = now_ns;
+    intern_fini(&recorder->attachments.noticed);
+    sources_renew(&recorder->captured);
+}
+
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous)
 {
+    renew_if_due(recorder, start_ns);
     *previous = recorder->encoder;
     encoder_init(&recorder->encoder, start_ns, period_ns);
     recorder->segment_start_ns = start_ns;
@@ -69,10 +82,19 @@ void recorder_prepare_flush(struct recorder *recorder)
     sources_send_news(&recorder->captured, MAX(ticks_left, 0), &recorder->attachments);
 }
 
+// One that spans a long freeze of the agent would have the decoder refuse its whole segment.
+static void drop_long_readings(struct encoder *encoder)
+{
+    for (size_t i = encoder->readings.count; i-- > 0;)
+        if (encoder->readings.items[i]->length_ms > MAX_READING_NS / MILLISECOND)
+            array_remove(&encoder->readings, i);
+}
+
 void recorder_flush(struct recorder *recorder)
 {
     const struct encoder *encoder = &recorder->encoder;
     sources_send_news(&recorder->captured, 0, &recorder->attachments);
+    drop_long_readings(&recorder->encoder);
     if (!encoder->slot && !encoder->events.count && !encoder->readings.count &&
         !recorder->attachments.arena.size)
         return;

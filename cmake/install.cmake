@@ -34,6 +34,7 @@ install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 install(PROGRAMS deploy/slurm.sh RENAME profcoord-srun TYPE BIN)
 install(PROGRAMS deploy/bootstrap.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/profcoord)
-install(FILES deploy/profagent.service DESTINATION ${CMAKE_INSTALL_DATADIR}/profcoord)
+install(FILES deploy/profagent.service deploy/profcoord.service
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/profcoord)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

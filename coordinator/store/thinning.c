@@ -14,6 +14,8 @@
 #define LEVEL_1_LIVES 16            // times as long as the detail
 #define MIN_DETAIL_NS (15 * MINUTE) // that outlasts pinned detail, when room is short
 #define MIN_NODE_MEMORY_NS HOUR
+#define HANDOVER_NS (5 * MINUTE)   // for a node's next agent to deliver what the last one left
+#define LAST_RETURN_NS (25 * HOUR) // of a node that has vanished
 #define DISK_RESERVE_BYTES ((int64_t)1 << 30)
 
 #define HAS_CHILDREN(window) \
@@ -79,7 +81,8 @@ static void delete_children(struct recording *recording,
     array_fini(&children);
 }
 
-// Ray's events and the clocks' probes are detail too. An agent keeps its last probe.
+// Ray's events and the clocks' probes are detail too. An agent keeps its last probe. A notice that
+// it repeats from now on is a new incident.
 static void thin_level_1(struct recording *recording, int64_t window)
 {
     const struct value *id = VALUES(INTEGER(window));
@@ -96,6 +99,12 @@ static void thin_level_1(struct recording *recording, int64_t window)
               "  AND monotonic_ns < (SELECT max(monotonic_ns) FROM probes AS later WHERE agent = "
               "probes.agent)",
               id);
+    sql_write(
+        recording,
+        "DELETE FROM notices WHERE (SELECT max(run_ns) FROM incidents JOIN agents USING (node)"
+        "  WHERE agents.id = notices.agent AND incidents.message = notices.message)"
+        "  < (SELECT end_ns FROM windows WHERE id = ?)",
+        id);
     delete_children(recording, window);
 }
 
@@ -186,14 +195,17 @@ static int64_t bytes_at_level(struct recording *recording, int level)
                        VALUES(INTEGER(level)));
 }
 
-// Detail may have half of the room, so that neither it nor the old sums crowd out the other.
-static bool make_room(struct recording *recording, int64_t limit_bytes, int64_t now_ns)
+// Detail may have half of what the windows take, so that neither it nor the old sums crowd out the
+// other.
+static bool make_room(struct recording *recording, int64_t now_ns)
 {
-    if (bytes_at_level(recording, 0) > limit_bytes / 2 &&
+    int64_t fine_bytes = bytes_at_level(recording, 1),
+            coarse_bytes = bytes_at_level(recording, 2) + bytes_at_level(recording, 3);
+    if (bytes_at_level(recording, 0) > fine_bytes + coarse_bytes &&
         (thin_detail(recording, now_ns - MIN_DETAIL_NS, true) ||
          thin_detail(recording, INT64_MAX, false)))
         return true;
-    return (bytes_at_level(recording, 1) > limit_bytes / 8 && thin_level_2(recording, INT64_MAX)) ||
+    return (fine_bytes > coarse_bytes / 3 && thin_level_2(recording, INT64_MAX)) ||
            drop_oldest(recording, INT64_MAX, now_ns);
 }
 
@@ -213,13 +225,24 @@ static int64_t afford_bytes(struct recording *recording, int64_t wanted_bytes)
     return bytes;
 }
 
+// Nothing else would close the last segment of an agent that was killed. Its rest may yet come.
+static void close_abandoned_segments(struct recording *recording, int64_t now_ns)
+{
+    sql_write(recording,
+              "UPDATE segments SET stage = 'closed' WHERE stage = 'open'"
+              "  AND run_start_ns + end_ns - start_ns < iif(agent < (SELECT max(id) FROM agents "
+              "WHERE node = segments.node), ?, ?)",
+              VALUES(INTEGER(now_ns - HANDOVER_NS), INTEGER(now_ns - LAST_RETURN_NS)));
+}
+
 bool recording_thin(struct recording *recording, struct retention retention, int64_t now_ns)
 {
+    close_abandoned_segments(recording, now_ns);
     int64_t limit_bytes = afford_bytes(recording, retention.bytes);
     // What arrives before the next window closes must fit too.
     return (retention.keep_ns && drop_oldest(recording, now_ns - retention.keep_ns, now_ns)) ||
            thin_detail(recording, now_ns - retention.detail_ns, true) ||
            thin_level_2(recording, now_ns - LEVEL_1_LIVES * retention.detail_ns) ||
            (recording_used_bytes(recording) > limit_bytes - limit_bytes / 8 &&
-            make_room(recording, limit_bytes, now_ns));
+            make_room(recording, now_ns));
 }

@@ -203,6 +203,26 @@ def test_a_death_is_pinned_and_the_census_before_it_is_read_from_afar(lab):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize(("has_successor", "minutes"), [(True, 6), (False, 26 * 60)])
+def test_the_last_samples_of_a_killed_agent_reach_a_window(lab, has_successor, minutes):
+    service = Service(lab)
+    service.run_job("brief", 1.5)
+    service.agent.kill()
+    if has_successor:
+        service.agent = service.coordinator.agent("node", service.shell.pid)
+        wait_for(lambda: len(service.run.query("SELECT 1 FROM agents")) == 2, "the next agent")
+    service.coordinator.process.kill()
+    # As after a reboot, so that the run goes on by real time.
+    service.run.query(
+        "UPDATE run SET boot_id = '', started_real_ns = started_real_ns - ?", minutes * 60 * 10**9
+    )
+    service.restart()
+    waiting = "SELECT 1 FROM segments WHERE agent = 1 AND stage = 'open'"
+    wait_for(lambda: not service.run.query(waiting), "the segment to be closed")
+    assert "brief" in functions(service.run.report("--from", "0"))
+
+
+@pytest.mark.full
 def test_the_page_of_a_service_from_afar(lab, page):
     service = Service(lab)
     service.run_job("first", 1.5)

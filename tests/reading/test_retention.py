@@ -87,7 +87,7 @@ def test_an_old_loss_is_reported_only_for_its_time(store):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (24, 300, 999, 3)]
+    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (16, 300, 999, 2)]
 )
 def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hours, size_mb):
     run, tenths = generate_service(tmp_path / "run", 4, hours, changes, keep_hours, 60, size_mb)
@@ -95,7 +95,7 @@ def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hour
     assert max(sizes[5:]) <= min(1.15 * max(sizes[:5]), size_mb * 1e6)
     ((forgotten,),) = run.query("SELECT forgotten_ns / 1e9 FROM run")
     jobs = jobs_of(run)
-    assert forgotten > 3600 and jobs[0]["to_seconds"] >= forgotten
+    assert 3600 < forgotten < (hours - 3) * 3600 and jobs[0]["to_seconds"] >= forgotten
     for table, most in [("nodes", 4), ("agents", 4), ("processes", 64), ("job_members", 64)]:
         assert run.query(f"SELECT count(*) FROM {table}")[0][0] <= most * (len(jobs) + 1)
     check_job(run, next(job for job in jobs if job["from_seconds"] > forgotten + 120), 4)

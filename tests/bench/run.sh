@@ -17,7 +17,7 @@ build_baseline() {
     cmake --build "$BASELINE_BUILD" --target generate swarm profcoord profctl >/dev/null
 }
 
-benchmarks=(cost native truth programs shares findings scoreboard footprint tasks training heap scale size soak)
+benchmarks=(cost native truth programs shares findings scoreboard footprint tasks training heap scale size service soak)
 benchmark=${1:-cost}
 if [[ " ${benchmarks[*]} " != *" $benchmark "* ]]; then
     echo "run.sh: the benchmarks are ${benchmarks[*]}" >&2

@@ -96,7 +96,8 @@ class Lab:
         self.folder = Path(folder)
         self.started = []
         clean = {k: v for k, v in os.environ.items() if not k.startswith(("PROFCOORD_", "XDG_"))}
-        self.environment = {**clean, "HOME": str(folder), "PROFCOORD_TOKEN": TOKEN}
+        own = {"HOME": str(folder), "PROFCOORD_SPOOL": str(folder), "PROFCOORD_TOKEN": TOKEN}
+        self.environment = clean | own
 
     def __enter__(self):
         return self

@@ -25,12 +25,12 @@ struct part {
     struct time_range first; // the time of its first leaf
 };
 
-static struct part find_part(struct recording *store, struct leaf_range within)
+static struct part find_part(const struct profile *store, struct leaf_range within)
 {
     struct part part = {0};
     struct time_range time;
     for (int64_t id = within.first - 1; part.count < LEAVES_IN_A_PART &&
-                                        (id = recording_next_leaf(store, id, &time)) &&
+                                        (id = catalog_next_leaf(store, id, &time)) &&
                                         id <= within.last;) {
         if (!part.count)
             part = (struct part){.leaves.first = id, .time = time, .first = time};
@@ -87,8 +87,7 @@ static bool write_recording(struct profile *profile, struct time_range time, con
 }
 
 // Leaves that have no samples make no part.
-static bool send_part(struct upload *upload, struct recording *store, const struct part *part,
-                      struct error *error)
+static bool send_part(struct upload *upload, const struct part *part, struct error *error)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     if (!path_join(upload->folder, SCRATCH_FOLDER, folder, error) ||
@@ -107,7 +106,7 @@ static bool send_part(struct upload *upload, struct recording *store, const stru
         name_part(part, &profile.run, &name);
         remove_scratch(folder);
         is_sent = write_recording(&profile, time, folder, error) &&
-                  (find_part(store, part->leaves).count == part->count ||
+                  (find_part(&profile, part->leaves).count == part->count ||
                    FAIL(error, "samples expired while they were read")) &&
                   !upload->progress->is_cancelled &&
                   upload_file(upload, path, buffer_text(&name), error);
@@ -126,19 +125,19 @@ static bool send_parts(struct upload *upload, int64_t now_ns, _Atomic int64_t *o
     struct cursor cursor;
     if (!cursor_read(file, &cursor, error))
         log_line("%s; all that is kept is uploaded again", error->text);
-    struct recording *store;
-    bool is_sent = recording_open(upload->folder, &store, &(struct run){0}, error);
+    struct profile store;
+    bool is_sent = profile_open(&store, upload->folder, SELECT_EVERYTHING, error);
     while (is_sent) {
-        struct part part = find_part(store, (struct leaf_range){cursor.window, INT64_MAX});
+        struct part part = find_part(&store, (struct leaf_range){cursor.window, INT64_MAX});
         *oldest_end_ns = part.first.end_ns;
         if (!part.count ||
             (part.count < LEAVES_IN_A_PART && part.first.end_ns > now_ns - MAX_WAIT_NS))
             break;
         cursor.window = part.leaves.last + 1;
-        is_sent = send_part(upload, store, &part, error) && cursor_write(file, cursor, error);
+        is_sent = send_part(upload, &part, error) && cursor_write(file, cursor, error);
     }
-    is_sent = is_sent && recording_check(store, error);
-    recording_close(store);
+    is_sent = is_sent && profile_check(&store, error);
+    profile_fini(&store);
     return is_sent;
 }
 

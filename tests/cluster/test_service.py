@@ -128,7 +128,8 @@ def test_jobs_are_listed_read_compared_and_cut_out_across_a_restart(lab):
     assert functions(cut.report()) == approx(functions(service.run.report("--job", "3")), abs=0.002)
     assert cut.summary["seconds"] < 4 and cut.summary["complete"]
     assert not cut.query(
-        "SELECT 1 FROM sources WHERE path LIKE '%secret%' UNION SELECT 1 FROM processes WHERE title LIKE '%secret%'"
+        "SELECT 1 FROM sources WHERE path LIKE '%secret%'"
+        " UNION SELECT 1 FROM processes WHERE title LIKE '%secret%'"
     )
     assert cut.query("SELECT 1 FROM sources WHERE path LIKE '%nightly%'")
 

@@ -66,7 +66,7 @@ struct service {
     struct {
         uv_work_t work;
         bool is_busy;
-        int64_t now_ns;
+        int64_t now_ns, lowered_period_ns;
         const Wire__Command *snapshot; // or null for the summary
         struct arena arena;            // holds that
         cJSON *hangs;                  // a copy of the watch's; or null

@@ -1,3 +1,3 @@
 add_module(cluster
-  SOURCES cluster.c intake.c node_table.c order.c schedule.c
+  SOURCES cluster.c intake.c node_table.c order.c overload.c requests.c schedule.c
   USES common facts link model store wire)

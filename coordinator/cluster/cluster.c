@@ -1,26 +1,16 @@
-#include "cluster/cluster.h"
+// What the passing of time calls for, and what the user orders.
+#include "cluster/state.h"
 
-#include "cluster/intake.h"
+#include "common/log.h"
 
-#define POLL_HOLD_NS (3 * SECOND)
-#define SILENCE_NS (10 * SECOND)
-#define REDIAL_GRACE_NS (3 * SECOND)
 #define RESUME_GRACE_NS (15 * SECOND)
+#define OVERLOAD_GRACE_NS MINUTE
+#define FORGET_AFTER_NS (10 * MINUTE)
 #define STALL_NS SECOND
-#define LONG_BACKLOG 8      // batches
-#define SEGMENTS_PER_KEEP 8 // only whole ones can be dropped
-
-struct cluster {
-    struct recording *recording;
-    struct cluster_events events;
-    uint64_t run_id;
-    struct run_settings settings;
-    struct node_table table;
-    struct schedule schedule;
-    bool is_stopping, is_awaited;
-    int64_t settled_ns;
-    int64_t glimpse_end_ns; // until then, standby nodes are sampled too
-};
+#define WINDOW_WAIT_NS (6 * SECOND) // an idle compactor has taken a closed segment by then
+#define SEGMENTS_PER_KEEP 8         // only whole ones can be dropped
+#define LARGE_CLUSTER 200           // nodes
+#define LARGE_COMMIT_INTERVAL_NS (900 * MILLISECOND)
 
 static void adopt_settings(struct cluster *cluster, const struct run_settings *settings)
 {
@@ -55,174 +45,6 @@ void cluster_destroy(struct cluster *cluster)
     if (cluster)
         node_table_fini(&cluster->table);
     free(cluster);
-}
-
-static void hear(struct node *node, int64_t now_ns)
-{
-    node->heard_ns = now_ns;
-    node->lost_at_ns = now_ns + SILENCE_NS;
-    node->candidate.is_present = !node->is_leaving;
-}
-
-static void hear_progress(struct cluster *cluster, struct node *node, const Wire__Poll *poll,
-                          int64_t now_ns)
-{
-    bool is_ours = poll->run == cluster->run_id;
-    bool knows_plan = is_ours && poll->plan_version == node->plan_version;
-    if (!knows_plan || !node->plan_due_ns)
-        node->plan_due_ns = knows_plan ? now_ns + POLL_HOLD_NS : 1;
-    cluster->is_awaited |= !knows_plan || poll->leaving || !poll->caught_up;
-    if (knows_plan && poll->caught_up)
-        node->obeyed_version = poll->plan_version;
-    if (is_ours && poll->drained && poll->batches > node->agent.sequence)
-        recording_count_lost(cluster->recording, &node->agent, poll->batches, poll->length_ns);
-    // "Drained" answers the plan that the agent knows, and we may have sent it another.
-    if (is_ours && !poll->drained) {
-        node->is_flushed = false;
-    } else if (poll->drained && (knows_plan || poll->leaving) && !node->is_flushed) {
-        node->is_flushed = cluster->is_awaited = true;
-        recording_close_segment(cluster->recording, &node->agent);
-    }
-}
-
-static bool handle_poll(struct cluster *cluster, connection_id connection, const Wire__Poll *poll,
-                        int64_t now_ns, struct error *refusal)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!intake_check_poll(poll, refusal) ||
-        (!node &&
-         !(node = node_table_admit(&cluster->table, connection, poll->node, now_ns, refusal))))
-        return false;
-    node->is_leaving = poll->leaving;
-    hear(node, now_ns);
-    node->gpus = poll->node->gpus;
-    node->candidate.kind = node->gpus ? KIND_GPU : KIND_CPU;
-    node->candidate.is_head = poll->node->head;
-    hear_progress(cluster, node, poll, now_ns);
-
-    struct clock_probe probe;
-    if (intake_measure_clock(poll->probe, &probe))
-        recording_add_probe(cluster->recording, &node->agent, probe);
-    if (poll->inventory)
-        recording_put_inventory(cluster->recording, &node->agent, poll->inventory,
-                                node->mode == WIRE__MODE__SAMPLE && !node->is_leaving);
-    return true;
-}
-
-static bool handle_delivery(struct cluster *cluster, connection_id connection,
-                            const Wire__Delivery *delivery, int64_t now_ns, struct error *refusal)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!node || delivery->instance != node->instance || delivery->run != cluster->run_id)
-        return FAIL(refusal, "the batch is of another run or agent");
-    if (!intake_check_delivery(delivery, refusal))
-        return false;
-    hear(node, now_ns);
-    // Anything earlier is a duplicate, and anything later has overtaken one that will be sent
-    // again.
-    if (delivery->sequence == MAX(node->agent.sequence + 1, delivery->oldest))
-        recording_add_batch(cluster->recording, &node->agent, delivery);
-    node->is_owed_receipt |= delivery->sequence <= node->agent.sequence;
-    cluster->is_awaited |= node->obeyed_version < node->plan_version || node->is_leaving ||
-                           delivery->sequence - delivery->oldest >= LONG_BACKLOG;
-    return true;
-}
-
-static bool handle_dump(struct cluster *cluster, connection_id connection, const Wire__Dump *dump,
-                        struct error *refusal)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!node)
-        return FAIL(refusal, "a dump must follow a poll");
-    if (!intake_check_dump(dump, refusal))
-        return false;
-    node->owes_dump = false;
-    cluster->is_awaited = true;
-    if (cluster->events.dumped)
-        cluster->events.dumped(cluster->events.context, node, dump);
-    return true;
-}
-
-static void handle_trace_report(struct cluster *cluster, connection_id connection,
-                                const Wire__TraceReport *report)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!node || !node->trace || node->trace->id != report->id)
-        return;
-    node->trace = NULL;
-    cluster->is_awaited = true;
-    cluster->events.traced(cluster->events.context, node, report);
-}
-
-static bool handle_heap_report(struct cluster *cluster, connection_id connection,
-                               const Wire__HeapReport *report, struct error *refusal)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!intake_check_censuses(report->censuses, report->n_censuses, refusal))
-        return false;
-    if (node && node->heap && node->heap->id == report->id) {
-        node->heap = NULL;
-        cluster->is_awaited = true;
-        cluster->events.counted(cluster->events.context, node, report);
-    }
-    return true;
-}
-
-static void answer_probe(struct cluster *cluster, connection_id connection,
-                         const Wire__Probe *request, int64_t now_ns)
-{
-    Wire__Probe probe = WIRE__PROBE__INIT;
-    probe.sent_ns = request->sent_ns;
-    probe.arrived_ns = probe.answered_ns = now_ns;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.body_case = WIRE__REPLY__BODY_PROBE;
-    reply.probe = &probe;
-    cluster->events.reply(cluster->events.context, connection, &reply);
-}
-
-static bool dispatch(struct cluster *cluster, connection_id connection,
-                     const Wire__Request *request, int64_t now_ns, struct error *refusal)
-{
-    switch (request->body_case) {
-    case WIRE__REQUEST__BODY_PROBE:
-        answer_probe(cluster, connection, request->probe, now_ns);
-        return true;
-    case WIRE__REQUEST__BODY_POLL:
-        return handle_poll(cluster, connection, request->poll, now_ns, refusal);
-    case WIRE__REQUEST__BODY_DELIVERY:
-        return handle_delivery(cluster, connection, request->delivery, now_ns, refusal);
-    case WIRE__REQUEST__BODY_DUMP:
-        return handle_dump(cluster, connection, request->dump, refusal);
-    case WIRE__REQUEST__BODY_TRACE_REPORT:
-        handle_trace_report(cluster, connection, request->trace_report);
-        return true;
-    case WIRE__REQUEST__BODY_HEAP_REPORT:
-        return handle_heap_report(cluster, connection, request->heap_report, refusal);
-    default:
-        return FAIL(refusal, "this coordinator is too old for that request");
-    }
-}
-
-bool cluster_handle_request(struct cluster *cluster, connection_id connection,
-                            const Wire__Request *request, int64_t now_ns)
-{
-    struct error refusal;
-    if (dispatch(cluster, connection, request, now_ns, &refusal))
-        return true;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.body_case = WIRE__REPLY__BODY_REFUSAL;
-    reply.refusal = refusal.text;
-    cluster->events.reply(cluster->events.context, connection, &reply);
-    return false;
-}
-
-void cluster_handle_disconnection(struct cluster *cluster, connection_id connection, int64_t now_ns)
-{
-    struct node *node = node_table_find(&cluster->table, connection);
-    if (!node)
-        return;
-    node_table_disconnect(&cluster->table, node);
-    node->lost_at_ns = MIN(node->lost_at_ns, now_ns + REDIAL_GRACE_NS);
 }
 
 static Wire__Mode choose_mode(const struct cluster *cluster, const struct node *node)
@@ -262,7 +84,9 @@ static void update_node(struct cluster *cluster, struct node *node)
         row.gpus = node->gpus;
         row.is_head = node->candidate.is_head;
         row.is_sampled = node->candidate.is_sampled;
-        row.is_connected = node_is_live(node);
+        // An agent that we have kept waiting hangs up, and dials again.
+        bool may_be_dialing = cluster->overload.is_intake_behind && node->candidate.is_present;
+        row.is_connected = node_is_live(node) || (row.is_connected && may_be_dialing);
     }
     if (row.gpus == node->row.gpus && row.is_head == node->row.is_head &&
         row.is_sampled == node->row.is_sampled && row.is_connected == node->row.is_connected &&
@@ -272,6 +96,7 @@ static void update_node(struct cluster *cluster, struct node *node)
     if (change)
         cluster->events.node_changed(cluster->events.context, row.name, change);
     node->row = row;
+    cluster->is_awaited = true; // so that it is committed before the node hears of it
     recording_put_node(cluster->recording, &node->row);
 }
 
@@ -294,7 +119,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.run = cluster->run_id;
     plan.version = node->plan_version;
     plan.mode = node->mode;
-    plan.period_ns = settings->period_ns;
+    plan.period_ns = overload_period_ns(&cluster->overload, settings->period_ns);
     plan.max_targets = MAX(settings->max_targets, 0);
     plan.include = settings->include;
     plan.wants_excerpts = settings->source == SOURCE_EXCERPTS;
@@ -318,24 +143,80 @@ static void send_plan(struct cluster *cluster, struct node *node)
     arena_fini(&arena);
 }
 
+static struct load measure_load(const struct cluster *cluster, int64_t now_ns)
+{
+    struct load load = {0};
+    array_each(node, &cluster->table.nodes) {
+        bool is_sampling = (*node)->mode == WIRE__MODE__SAMPLE;
+        load.sampling_nodes += is_sampling;
+        load.lagging_nodes += is_sampling && (*node)->is_lagging;
+    }
+    struct segment_row oldest;
+    if (recording_find_closed_segment(cluster->recording, now_ns - WINDOW_WAIT_NS, &oldest))
+        load.window_lag_ns = now_ns - oldest.run_start_ns - (oldest.end_ns - oldest.start_ns);
+    return load;
+}
+
+static void check_load(struct cluster *cluster, int64_t now_ns)
+{
+    struct overload *overload = &cluster->overload;
+    int64_t before_ns = overload_period_ns(overload, cluster->settings.period_ns);
+    cluster->next_load_check_ns = MAX(cluster->next_load_check_ns + SECOND, now_ns + SECOND / 2);
+    overload_check(overload, measure_load(cluster, now_ns), now_ns);
+    int64_t period_ns = overload_period_ns(overload, cluster->settings.period_ns);
+    if (period_ns == before_ns)
+        return;
+    log_line(period_ns < before_ns ? "there is time to spare: raised the rate to %.5g Hz"
+             : overload->is_intake_behind
+                 ? "batches come faster than they can be stored: lowered the rate to %.5g Hz"
+                 : "samples come faster than they can be summed: lowered the rate to %.5g Hz",
+             1 / seconds_from_ns(period_ns));
+    array_each(node, &cluster->table.nodes)
+        if ((*node)->mode == WIRE__MODE__SAMPLE)
+            node_replan(*node);
+}
+
+// While we could not run, nobody could be heard. While we are behind, many wait to be.
+static void find_lost_nodes(struct cluster *cluster, int64_t now_ns)
+{
+    int64_t passed_ns = now_ns - cluster->settled_ns;
+    array_each(each, &cluster->table.nodes) {
+        struct node *node = *each;
+        bool may_be_waiting = cluster->overload.is_intake_behind && node->candidate.is_present &&
+                              now_ns < node->heard_ns + OVERLOAD_GRACE_NS;
+        if (passed_ns > STALL_NS || may_be_waiting)
+            node->lost_at_ns = MIN(node->lost_at_ns + passed_ns, now_ns + RESUME_GRACE_NS);
+        node->candidate.is_present &= now_ns < node->lost_at_ns;
+    }
+}
+
+// Each commit writes out most pages of a large cluster's indexes, however few batches it has.
+static bool is_commit_due(const struct cluster *cluster, int64_t now_ns)
+{
+    return cluster_is_awaited(cluster) || cluster->table.by_connection.count < LARGE_CLUSTER ||
+           now_ns - cluster->committed_ns >= LARGE_COMMIT_INTERVAL_NS;
+}
+
 bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct error *error)
 {
     struct node_table *table = &cluster->table;
-    // While we could not run, nobody could be heard.
-    int64_t stall_ns = now_ns - cluster->settled_ns > STALL_NS ? now_ns - cluster->settled_ns : 0;
-    array_each(node, &table->nodes) {
-        (*node)->lost_at_ns = MIN((*node)->lost_at_ns + stall_ns, now_ns + RESUME_GRACE_NS);
-        (*node)->candidate.is_present &= now_ns < (*node)->lost_at_ns;
-    }
+    if (!cluster->is_stopping && now_ns >= cluster->next_load_check_ns)
+        check_load(cluster, now_ns);
+    find_lost_nodes(cluster, now_ns);
     cluster->settled_ns = now_ns;
-    cluster->is_awaited = false;
     if (!cluster->is_stopping)
         schedule_update(&cluster->schedule, table->candidates.items, table->candidates.count,
                         now_ns);
     array_each(node, &table->nodes)
         update_node(cluster, *node);
+    node_table_forget(table, now_ns - FORGET_AFTER_NS);
 
-    enum commit_result commit = recording_commit(cluster->recording, now_ns, error);
+    enum commit_result commit = COMMIT_BUSY;
+    if (is_commit_due(cluster, now_ns)) {
+        commit = recording_commit(cluster->recording, now_ns, error);
+        cluster->committed_ns = now_ns;
+    }
+    cluster->is_awaited = false;
     array_each(each, &table->nodes) {
         struct node *node = *each;
         if (node->is_owed_receipt && commit == COMMIT_DONE)
@@ -356,6 +237,12 @@ const struct run_settings *cluster_settings(const struct cluster *cluster)
     return &cluster->settings;
 }
 
+int64_t cluster_lowered_period_ns(const struct cluster *cluster)
+{
+    int64_t period_ns = overload_period_ns(&cluster->overload, cluster->settings.period_ns);
+    return period_ns > cluster->settings.period_ns ? period_ns : 0;
+}
+
 bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                         const struct run_settings *settings, struct order *order,
                         struct error *error)
@@ -363,8 +250,7 @@ bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
     if (!order_give(order, &cluster->table, command, error))
         return false;
     struct run_settings changed = *settings;
-    if (!command->n_nodes && !command->n_pids &&
-        (command->verb == WIRE__VERB__SUSPEND || command->verb == WIRE__VERB__RESUME))
+    if (order_pauses_or_resumes_all(command))
         changed.is_paused = command->verb == WIRE__VERB__SUSPEND;
     adopt_settings(cluster, &changed);
     return cluster->is_awaited = true;
@@ -382,6 +268,7 @@ bool cluster_glimpse_standby(struct cluster *cluster, int64_t until_ns)
 void cluster_stop(struct cluster *cluster)
 {
     cluster->is_stopping = true;
+    cluster->overload.is_intake_behind = false; // The stop has a timeout of its own.
 }
 
 size_t cluster_count_laggards(const struct cluster *cluster, const char **first)

@@ -28,12 +28,15 @@ void cluster_handle_disconnection(struct cluster *cluster, connection_id connect
                                   int64_t now_ns);
 
 // Does all that the requests and the time call for: schedules, commits, and only then sends
-// receipts and plans. Call it a few times a second, and sooner when somebody waits for it. False if
-// the recording cannot be written.
+// receipts and plans. Call it a few times a second, and sooner when somebody waits for it. While
+// nobody does, a large cluster commits only about once a second. False if the recording cannot be
+// written.
 MUST_CHECK bool cluster_settle(struct cluster *cluster, int64_t now_ns, struct error *error);
 bool cluster_is_awaited(const struct cluster *cluster);
 
 const struct run_settings *cluster_settings(const struct cluster *cluster);
+// The period in the plans, if overload has made it longer than the setting; else 0.
+int64_t cluster_lowered_period_ns(const struct cluster *cluster);
 // For SUSPEND, RESUME, FLUSH, CHANGE, DUMP, TRACE and HEAP. The settings come into force with it.
 MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                                    const struct run_settings *settings, struct order *order,

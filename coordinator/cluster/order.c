@@ -1,6 +1,7 @@
 #include "cluster/order.h"
 
 #include "common/text.h"
+#include "store/node_lookup.h"
 
 static bool is_named(const struct node *node, const Wire__Command *command)
 {
@@ -57,9 +58,19 @@ static void set_pause(struct node_table *table, struct node *node, const Wire__C
     node_table_store_pause(table, node);
 }
 
+bool order_pauses_or_resumes_all(const Wire__Command *command)
+{
+    return !command->n_nodes && !command->n_pids &&
+           (command->verb == WIRE__VERB__SUSPEND || command->verb == WIRE__VERB__RESUME);
+}
+
 bool order_give(struct order *order, struct node_table *table, const Wire__Command *command,
                 struct error *error)
 {
+    if (command->n_nodes)
+        node_table_recall(table, command->nodes, command->n_nodes);
+    if (order_pauses_or_resumes_all(command)) // those that are only in the recording too
+        recording_pause_every_node(table->recording, command->verb == WIRE__VERB__SUSPEND);
     struct map with_pid = {0};
     bool is_sound = check_names(table, command, error);
     for (size_t i = 0; is_sound && i < command->n_pids; i++)
@@ -81,7 +92,7 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
             node->heap = order->heap = command->heap;
         // A node that is long gone would otherwise spoil every later command.
         if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
-            array_push(&order->duties, (struct duty){node, node->plan_version,
+            array_push(&order->duties, (struct duty){node_hold(node), node->plan_version,
                                                      is_dump || command->trace || command->heap});
     }
     map_fini(&with_pid);
@@ -93,6 +104,7 @@ void order_fini(struct order *order)
     array_each(duty, &order->duties) {
         duty->node->trace = duty->node->trace == order->trace ? NULL : duty->node->trace;
         duty->node->heap = duty->node->heap == order->heap ? NULL : duty->node->heap;
+        node_release(duty->node);
     }
     array_fini(&order->duties);
 }

@@ -21,6 +21,7 @@ struct order {
 MUST_CHECK bool order_give(struct order *order, struct node_table *table,
                            const Wire__Command *command, struct error *error);
 void order_fini(struct order *order);
+bool order_pauses_or_resumes_all(const Wire__Command *command);
 
 // True, once, if the order has asked this node for an answer.
 bool order_accept_answer(struct order *order, const struct node *node);

@@ -19,6 +19,7 @@ struct remote {
     struct error failure, progress;
     struct arena arena;
     const Wire__Answer *answer;
+    cJSON *printed; // the findings that came ahead of a stop's answer; or null
 };
 
 static void fail(struct remote *remote, const struct error *cause)
@@ -69,6 +70,9 @@ static void on_replied(void *context, const Wire__Reply *reply)
         error_format(&line, "%s", reply->refusal);
         fail(remote, &line);
     } else if (reply->body_case == WIRE__REPLY__BODY_ANSWER && reply->answer->working) {
+        if (reply->answer->summary.len && !remote->printed &&
+            answer_summary(reply->answer, &remote->printed, &line))
+            summary_print_findings(remote->printed);
         error_format(&line, "%s", reply->answer->progress);
         if (*line.text && !text_equal(line.text, remote->progress.text))
             log_line("%s", line.text);
@@ -123,6 +127,7 @@ void remote_close(struct remote *remote)
 {
     client_destroy(remote->client);
     loop_finish(&remote->loop);
+    cJSON_Delete(remote->printed);
     arena_fini(&remote->arena);
     free(remote);
 }
@@ -152,6 +157,12 @@ bool remote_ask(struct remote *remote, Wire__Command *command, const Wire__Answe
     wait_for_event(remote, SILENCE_MS);
     *error = remote->failure;
     return (*answer = remote->answer);
+}
+
+bool remote_has_printed_findings(const struct remote *remote, const cJSON *summary)
+{
+    return cJSON_Compare(json_field(remote->printed, "findings"), json_field(summary, "findings"),
+                         true);
 }
 
 bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *error)

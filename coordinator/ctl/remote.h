@@ -36,6 +36,8 @@ Wire__Command remote_command(Wire__Verb verb, const text_list *nodes, const inte
 // The answer lasts until the next question.
 MUST_CHECK bool remote_ask(struct remote *remote, Wire__Command *command,
                            const Wire__Answer **answer, struct error *error);
+// While it waits for a stop, it prints the findings as soon as they come.
+bool remote_has_printed_findings(const struct remote *remote, const cJSON *summary);
 // The caller owns `*summary`.
 MUST_CHECK bool answer_summary(const Wire__Answer *answer, cJSON **summary, struct error *error);
 void answer_add_unconfirmed(const Wire__Answer *answer, cJSON *object);

@@ -93,6 +93,9 @@ static void print_status(const cJSON *summary, bool wants_processes)
                  json_text(summary, "path"));
     text_make_printable(headline.text);
     puts(headline.text);
+    if (json_number(summary, "lowered_rate") > 0)
+        printf("The coordinator could not keep up, and samples at %.5g Hz for now.\n",
+               json_number(summary, "lowered_rate"));
     if (!cJSON_GetArraySize(json_field(summary, "nodes"))) {
         puts("\nNo agent has joined yet.");
         return;

@@ -70,7 +70,9 @@ static int stop(struct remote *remote, const struct stop_flags *flags, cJSON **s
         !remote_ask(remote, &command, &answer, &error) || !answer_summary(answer, summary, &error))
         return log_failure(&error, EXIT_FAILED);
 
-    int status = summary_conclude(*summary);
+    if (!remote_has_printed_findings(remote, *summary))
+        summary_print_findings(*summary);
+    int status = summary_log_outcome(*summary);
     if (!flags->remote.json) {
         char place[PATH_MAX + 256];
         snprintf(place, sizeof place, "%s:%s", json_text(*summary, "host"),

@@ -227,13 +227,23 @@ cJSON *summary_create(struct profile *profile, bool wants_causes)
     return summary;
 }
 
+void summary_print_findings(const cJSON *summary)
+{
+    findings_print(json_field(summary, "findings"), json_text(summary, "report"), false, stderr);
+}
+
 int summary_conclude(const cJSON *summary)
+{
+    summary_print_findings(summary);
+    return summary_log_outcome(summary);
+}
+
+int summary_log_outcome(const cJSON *summary)
 {
     const cJSON *each;
     size_t sampled = 0;
     cJSON_ArrayForEach(each, json_field(summary, "nodes"))
         sampled += json_number(each, "samples") > 0;
-    findings_print(json_field(summary, "findings"), json_text(summary, "report"), false, stderr);
     log_line("%.0f samples from %zu node%s in %.1f s; open %s, or the timeline in ui.perfetto.dev",
              json_number(summary, "samples"), sampled, text_plural(sampled),
              json_number(summary, "seconds"), json_text(summary, "report"));

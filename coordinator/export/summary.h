@@ -21,3 +21,6 @@ void json_add_coverage(cJSON *object, const struct node_coverage *coverage);
 
 // Logs what a finished run holds and lacks, and returns the exit status for it.
 int summary_conclude(const cJSON *summary);
+// The two halves of that.
+void summary_print_findings(const cJSON *summary);
+int summary_log_outcome(const cJSON *summary);

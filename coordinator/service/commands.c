@@ -23,13 +23,6 @@ static void send_answer(struct service *service, connection_id connection, Wire_
     server_reply(service->server, connection, &reply);
 }
 
-static void compress_summary(const cJSON *summary, struct buffer *compressed)
-{
-    char *text = cJSON_PrintUnformatted(summary);
-    compress_bytes(text, strlen(text), compressed);
-    free(text);
-}
-
 static void caller_fini(struct caller *caller)
 {
     order_fini(&caller->order);
@@ -77,6 +70,9 @@ static void read_status(uv_work_t *work)
         for (int i = 0; findings && service->status.hangs && service->status.hangs->child; i++)
             cJSON_InsertItemInArray(findings, i,
                                     cJSON_DetachItemFromArray(service->status.hangs, 0));
+        int64_t lowered_ns = service->status.lowered_period_ns;
+        if (summary && !snapshot && lowered_ns)
+            cJSON_AddNumberToObject(summary, "lowered_rate", 1 / seconds_from_ns(lowered_ns));
         if (summary)
             compress_summary(summary, &service->status.summary);
         cJSON_Delete(summary);
@@ -125,6 +121,7 @@ static void begin_status(struct service *service)
     service->status.now_ns = service_time_ns(service);
     if (!service->status.is_busy)
         return;
+    service->status.lowered_period_ns = cluster_lowered_period_ns(service->cluster);
     service->status.hangs = cJSON_Duplicate(service->hang_watch.hangs, true);
     uv_queue_work(service->loop, &service->status.work, read_status, on_status_read);
 }
@@ -173,6 +170,20 @@ static void reassure(struct service *service)
         send_answer(service, caller->connection, &answer);
 }
 
+// The timeline and the page take much longer.
+static void send_findings(struct service *service)
+{
+    const struct buffer *findings = results_take_findings(&service->results);
+    if (!findings)
+        return;
+    Wire__Answer answer = WIRE__ANSWER__INIT;
+    answer.working = true;
+    answer.summary = (ProtobufCBinaryData){findings->size, findings->bytes};
+    array_each(caller, &service->callers)
+        if (caller->stage == AWAITS_OUTCOME)
+            send_answer(service, caller->connection, &answer);
+}
+
 static void send_without_reading(struct service *service, const struct caller *caller)
 {
     struct buffer answer = {0};
@@ -207,6 +218,8 @@ void commands_attend(struct service *service)
     }
     if (service->state < RUN_WRITING)
         begin_status(service);
+    else
+        send_findings(service);
     if (now_ns >= service->next_reassurance_ns) {
         reassure(service);
         service->next_reassurance_ns = now_ns + REASSURANCE_NS;

@@ -6,6 +6,8 @@
 #include "query/catalog.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE MIB
@@ -67,13 +69,36 @@ static void add_path(cJSON *summary, const char *field, const char *name)
     buffer_fini(&path);
 }
 
+void compress_summary(const cJSON *summary, struct buffer *compressed)
+{
+    char *text = cJSON_PrintUnformatted(summary);
+    compress_bytes(text, strlen(text), compressed);
+    free(text);
+}
+
+static void make_summary(struct results *results, struct profile *profile)
+{
+    cJSON_Delete(results->summary);
+    cJSON *summary = results->summary = summary_create(profile, true);
+    cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
+    add_path(summary, "timeline", TIMELINE_FILE);
+    add_path(summary, "report", REPORT_FILE);
+}
+
+static void offer_findings(struct results *results)
+{
+    cJSON *summary = results->summary, *part = cJSON_CreateObject();
+    cJSON_AddItemReferenceToObject(part, "findings", cJSON_GetObjectItem(summary, "findings"));
+    cJSON_AddStringToObject(part, "report", json_text(summary, "report"));
+    compress_summary(part, &results->findings);
+    cJSON_Delete(part);
+    results->has_new_findings = true;
+}
+
 static bool write_summary(struct results *results, const struct profile *profile,
                           int64_t resolution_ns, struct error *error)
 {
     cJSON *summary = results->summary;
-    cJSON_AddNumberToObject(summary, "stop_seconds", seconds_from_ns(results->drain_ns));
-    add_path(summary, "timeline", TIMELINE_FILE);
-    add_path(summary, "report", REPORT_FILE);
     if (resolution_ns)
         cJSON_AddNumberToObject(summary, "timeline_resolution_seconds",
                                 seconds_from_ns(resolution_ns));
@@ -87,15 +112,22 @@ static bool write_summary(struct results *results, const struct profile *profile
 static bool write_files(struct results *results, struct profile *profile, struct error *error)
 {
     struct export_options timeline = {0};
+    begin_step(results, STEP_FINDINGS, 0);
+    make_summary(results, profile);
+    offer_findings(results);
+    struct damage known = catalog_damage(profile);
     int64_t spans = profile_count_spans(profile);
     profile->progress = (struct progress){results, note_progress};
     add_file(results, "", RECORDING_FILE);
     begin_step(results, STEP_TIMELINE, spans);
     if (!write_file(results, profile, FORMAT_PERFETTO, TIMELINE_FILE, &timeline, error))
         return false;
+    // The timeline reads parts of the recording that the findings did not.
+    struct damage damage = catalog_damage(profile);
+    if (damage.parts != known.parts || damage.is_in_the_file != known.is_in_the_file)
+        make_summary(results, profile);
     begin_step(results, STEP_REPORT, spans);
-    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE,
-                    &(struct export_options){.summary = &results->summary}, error))
+    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE, &(struct export_options){0}, error))
         return false;
     begin_step(results, STEP_EXPORTS, spans * __builtin_popcount(results->exports));
     for (int format = 0; format_names[format]; format++)
@@ -107,6 +139,7 @@ static bool write_files(struct results *results, struct profile *profile, struct
 void results_fini(struct results *results)
 {
     cJSON_Delete(results->summary);
+    buffer_fini(&results->findings);
     array_fini(&results->files);
     arena_fini(&results->names);
 }
@@ -143,19 +176,24 @@ bool results_write(struct results *results, struct recording *recording,
            FAIL(error, "%s; the samples are safe, and 'profctl export' reads them", error->text);
 }
 
+const struct buffer *results_take_findings(struct results *results)
+{
+    return atomic_exchange(&results->has_new_findings, false) ? &results->findings : NULL;
+}
+
 void results_describe_progress(const struct results *results, struct error *line)
 {
-    static const char *const steps[] = {[STEP_WINDOWS] = "summing them",
-                                        "writing the timeline",
-                                        "writing the report",
-                                        "writing the exports",
-                                        "uploading them"};
+    static const char *const steps[] = {[STEP_WINDOWS] = "summing them", "making the findings",
+                                        "writing the timeline",          "writing the report",
+                                        "writing the exports",           "uploading them"};
     bool is_uploading = results->step == STEP_UPLOAD;
     int64_t done = is_uploading ? results->upload.done_bytes : results->done;
     int64_t total = is_uploading ? results->upload.total_bytes : results->total;
     int percent = (int)(10 * MIN(done, total) / MAX(total, 1)) * 10;
     if (results->step == STEP_RAY)
         error_format(line, "the samples are stored; reading Ray's events");
+    else if (results->step == STEP_FINDINGS)
+        error_format(line, "the samples are stored; %s", steps[STEP_FINDINGS]);
     else
         error_format(line, "the samples are stored; %s: %d%%", steps[results->step], percent);
 }

@@ -1,7 +1,7 @@
 add_module(store
   SOURCES alignment.c block.c censuses.c commit.c compactor.c deaths.c merge.c nodes.c planner.c processes.c
           ray_tasks.c read.c reader.c real_clock.c recording.c retention.c rollup.c segment.c
-          sources.c sql.c sums_tables.c window_writer.c windows.c write.c
+          node_lookup.c sources.c sql.c sums_tables.c window_writer.c windows.c write.c
   USES codec common facts model rules wire
   LIBRARIES PkgConfig::sodium PkgConfig::sqlite)
 foreach(name schema windows upgrade merge merge_windows)

@@ -1,19 +1,22 @@
 // Many agents in one process, each with the real uplink and encoder, and 16 made-up busy workers.
-// Prints the monotonic time whenever the last of them has joined, been paused or been resumed.
+// Prints the monotonic time whenever the last of them has got the plan to join, pause or resume.
 //
 // usage: swarm ADDRESS AGENTS
 #include "common/launch.h"
 #include "common/log.h"
 #include "job.h"
 #include "link/loop.h"
-#include "uplink/uplink_io.h"
+#include "uplink/uplink.h"
 #include "wire/message.h"
 
 #define ROUNDS_PER_SECOND 100
+#define MAX_PLAN_DELAY_NS SECOND
 
 struct drone {
     struct swarm *swarm;
-    struct uplink_io io;
+    struct uplink *uplink;
+    struct client *client;
+    struct buffer plan; // a reply that it has yet to act on
     char name[16];
     Wire__Mode mode;
     enum {
@@ -26,9 +29,13 @@ struct drone {
 
 struct swarm {
     struct job job;
+    struct endpoint endpoint;
+    struct token token;
     struct drone *drones;
     size_t count, in_state[PAUSED + 1];
     uint64_t rounds;
+    ARRAY(struct drone *) planned; // those with such a reply
+    int64_t first_plan_ns;
 };
 
 static void deliver_up_to_now(struct drone *drone)
@@ -38,18 +45,12 @@ static void deliver_up_to_now(struct drone *drone)
     if (drone->mode != WIRE__MODE__SAMPLE || slots <= 0)
         return;
     job_sample(node, slots);
-    job_turn_page(node, !uplink_deliver(drone->io.uplink, &node->delivery, node->starts_segment));
+    job_turn_page(node, !uplink_deliver(drone->uplink, &node->delivery, node->starts_segment));
 }
 
 static void on_plan(void *context, const Wire__Plan *plan)
 {
     struct drone *drone = context;
-    struct swarm *swarm = drone->swarm;
-    size_t before = swarm->in_state[plan->only_those ? PAUSED : RUNNING];
-    swarm->in_state[drone->state]--;
-    drone->state = plan->only_those ? PAUSED : RUNNING;
-    if (++swarm->in_state[drone->state] == swarm->count && before < swarm->count)
-        printf("%.6f\n", seconds_from_ns(clock_monotonic_ns()));
     deliver_up_to_now(drone);
     drone->node.period_ns = plan->period_ns;
     if (plan->mode == WIRE__MODE__SAMPLE && drone->mode != WIRE__MODE__SAMPLE)
@@ -74,15 +75,99 @@ static void describe(void *context, Wire__Poll *poll, bool with_inventory, struc
     }
 }
 
+static void act_on_plan(struct drone *drone)
+{
+    struct arena arena = {0};
+    struct client_events events = uplink_client_events(drone->uplink);
+    if (drone->plan.size)
+        events.replied(events.context, message_unpack(&wire__reply__descriptor, drone->plan.bytes,
+                                                      drone->plan.size, &arena));
+    buffer_fini(&drone->plan);
+    arena_fini(&arena);
+}
+
+// Each real agent has a machine to itself. So here none starts on the work of a pause or a resume
+// until all have got it, which that work would delay.
+static void on_replied(void *context, const Wire__Reply *reply)
+{
+    struct drone *drone = context;
+    struct swarm *swarm = drone->swarm;
+    struct client_events events = uplink_client_events(drone->uplink);
+    bool is_plan = reply->body_case == WIRE__REPLY__BODY_PLAN, must_wait = false;
+    if (is_plan)
+        act_on_plan(drone);
+    if (is_plan && drone->state != (reply->plan->only_those ? PAUSED : RUNNING)) {
+        must_wait = drone->state != ALONE;
+        swarm->in_state[drone->state]--;
+        drone->state = reply->plan->only_those ? PAUSED : RUNNING;
+        if (++swarm->in_state[drone->state] == swarm->count)
+            printf("%.6f\n", seconds_from_ns(clock_monotonic_ns()));
+    }
+    if (must_wait) {
+        message_pack(&reply->base, &drone->plan);
+        if (!swarm->planned.count)
+            swarm->first_plan_ns = clock_monotonic_ns();
+        array_push(&swarm->planned, drone);
+    } else {
+        events.replied(events.context, reply);
+    }
+}
+
+static void on_connected(void *context)
+{
+    struct client_events events = uplink_client_events(((struct drone *)context)->uplink);
+    events.connected(events.context);
+}
+
+static void on_ended(void *context, enum ending ending, const struct error *cause)
+{
+    struct client_events events = uplink_client_events(((struct drone *)context)->uplink);
+    events.ended(events.context, ending, cause);
+}
+
+static void dial(void *context)
+{
+    struct drone *drone = context;
+    struct error error;
+    client_destroy(drone->client);
+    if (!client_create(uv_default_loop(), &drone->swarm->endpoint, &drone->swarm->token,
+                       (struct client_events){drone, on_connected, on_replied, on_ended},
+                       &drone->client, &error))
+        on_ended(drone, ENDING_DENIED, &error);
+}
+
+static void send_request(void *context, const Wire__Request *request)
+{
+    client_send(((struct drone *)context)->client, request);
+}
+
+static int64_t read_clock(void *context)
+{
+    (void)context;
+    return clock_monotonic_ns();
+}
+
+static void write_log(void *context, const char *line)
+{
+    (void)context;
+    log_line("%s", line);
+}
+
 static void make_round(uv_timer_t *timer)
 {
     struct swarm *swarm = timer->data;
+    if (swarm->planned.count && swarm->planned.count < swarm->count &&
+        clock_monotonic_ns() < swarm->first_plan_ns + MAX_PLAN_DELAY_NS)
+        return;
+    array_each(drone, &swarm->planned)
+        act_on_plan(*drone);
+    swarm->planned.count = 0;
     uint64_t due = uv_now(timer->loop) * ROUNDS_PER_SECOND / 1000;
     for (swarm->rounds = MAX(swarm->rounds, due - 5); swarm->rounds < due; swarm->rounds++) {
         for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < swarm->count;
              i += ROUNDS_PER_SECOND) {
             deliver_up_to_now(&swarm->drones[i]);
-            uplink_maintain(swarm->drones[i].io.uplink);
+            uplink_maintain(swarm->drones[i].uplink);
         }
     }
 }
@@ -90,9 +175,9 @@ static void make_round(uv_timer_t *timer)
 int main(int argc, char **argv)
 {
     static struct swarm swarm;
-    struct endpoint endpoint = {0};
     struct error error = {"usage: swarm ADDRESS AGENTS"};
-    if (argc != 3 || !endpoint_parse(argv[1], false, &endpoint, &error))
+    if (argc != 3 || !endpoint_parse(argv[1], false, &swarm.endpoint, &error) ||
+        token_find(NULL, &swarm.token, &error) != TOKEN_FOUND)
         return log_failure(&error, EXIT_USAGE);
     launch_init();
     raise_file_limit();
@@ -103,13 +188,14 @@ int main(int argc, char **argv)
     struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
         struct drone *drone = &swarm.drones[i];
-        *drone = (struct drone){
-            &swarm, {uv_default_loop(), .coordinator = &endpoint}, .node.job = &swarm.job};
+        *drone = (struct drone){&swarm, .node.job = &swarm.job};
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;
         encoder_init(&drone->node.encoder, 0, SECOND);
-        uplink_io_init(&drone->io, settings,
-                       (struct uplink_events){drone, describe, .planned = on_plan});
+        settings.instance = i + 1;
+        drone->uplink = uplink_create(
+            &settings, (struct uplink_world){drone, read_clock, dial, send_request, write_log},
+            (struct uplink_events){drone, describe, .planned = on_plan});
     }
     uv_timer_t timer = {.data = &swarm};
     uv_timer_init(uv_default_loop(), &timer);

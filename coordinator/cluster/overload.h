@@ -17,12 +17,13 @@ struct overload {
     int64_t restored_ns;   // when it was last doubled; 0 if it has been halved since
     int relapses;          // each doubles the calm that must precede another try
 
-    int lagging_checks, calm_rounds; // in a row
-    struct overload_round {
-        int checks, busy_checks;
-        int64_t first_lag_ns;
-        bool has_lagged;
-    } round;
+    // Since the last change.
+    struct overload_signs {
+        int lagging_checks, busy_checks; // in a row
+        int64_t first_lag_ns;            // of windows, when those busy checks began
+        int round_checks, round_busy_checks;
+        int calm_rounds; // in a row
+    } signs;
 };
 
 // Call it once a second.

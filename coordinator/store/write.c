@@ -58,14 +58,16 @@ static bool append_batch(struct recording *recording, struct agent_row *agent,
                          const Wire__Delivery *delivery)
 {
     const Wire__Tally *tally = delivery->tally;
+    // RETURNING would save this query, but makes a temporary table each time.
     int64_t bytes = sql_write(
-        recording,
-        "UPDATE segments SET end_ns = ?, batch_bytes = batch_bytes + ?,"
-        "  samples = samples + ? WHERE id = ? AND stage = 'open' RETURNING batch_bytes + 1",
-        VALUES(INTEGER(delivery->end_ns), INTEGER(delivery->batch.len), INTEGER(tally->samples),
-               INTEGER(agent->segment)));
+        recording, "SELECT batch_bytes + ? + 1 FROM segments WHERE id = ? AND stage = 'open'",
+        VALUES(INTEGER(delivery->batch.len), INTEGER(agent->segment)));
     if (!bytes)
         return false;
+    sql_write(recording,
+              "UPDATE segments SET end_ns = ?, batch_bytes = ?, samples = samples + ? WHERE id = ?",
+              VALUES(INTEGER(delivery->end_ns), INTEGER(bytes - 1), INTEGER(tally->samples),
+                     INTEGER(agent->segment)));
     sql_write(recording, "INSERT INTO batches (segment, data) VALUES (?, ?)",
               VALUES(INTEGER(agent->segment), BLOB(delivery->batch.data, delivery->batch.len)));
     sql_write(

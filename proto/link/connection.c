@@ -7,12 +7,14 @@
 #include <string.h>
 
 #define LENGTH_SIZE sizeof(uint32_t)
-#define READ_SIZE (2 * KIB)
+#define MIN_READ_SIZE (2 * KIB)
+#define MAX_READ_SIZE (16 * KIB)
 
 struct connection {
     nng_stream *stream;
     struct connection_events events;
     size_t max_message_size;
+    size_t read_size; // grows to fit the peer's batches, each of which then takes one read
     bool is_held, is_delivering;
     int failure; // why it is closing, or 0
 
@@ -70,7 +72,8 @@ static void read_more(struct connection *connection)
         connection->reading.is_pending)
         return;
     struct buffer *incoming = &connection->incoming;
-    size_t room = MAX(READ_SIZE, LENGTH_SIZE + length_at(connection, 0)) - connection->filled;
+    size_t room =
+        MAX(connection->read_size, LENGTH_SIZE + length_at(connection, 0)) - connection->filled;
     buffer_truncate(incoming, connection->filled);
     nng_stream_recv(connection->stream,
                     operation_begin(&connection->reading, buffer_extend(incoming, room), room));
@@ -89,6 +92,7 @@ static void deliver(struct connection *connection)
         connection->events.received(connection->events.context,
                                     incoming->bytes + done + LENGTH_SIZE, length);
         done += LENGTH_SIZE + length;
+        connection->read_size = CLAMP(LENGTH_SIZE + length, connection->read_size, MAX_READ_SIZE);
     }
     connection->filled -= done;
     if (!connection->filled)
@@ -140,7 +144,8 @@ struct connection *connection_create(nng_stream *stream, struct mailbox *mailbox
 {
     struct connection *connection = NEW(struct connection);
     *connection = (struct connection){stream, events,
-                                      .max_message_size = MAX_UNAUTHENTICATED_PEER_MESSAGE_SIZE};
+                                      .max_message_size = MAX_UNAUTHENTICATED_PEER_MESSAGE_SIZE,
+                                      .read_size = MIN_READ_SIZE};
     operation_init(&connection->reading, mailbox, on_read, connection);
     operation_init(&connection->writing, mailbox, on_written, connection);
     operation_init(&connection->closing, mailbox, on_closing, connection);

@@ -3,14 +3,16 @@
 usage: tests/bench/run.sh scale [AGENTS[:SAMPLED]]...
 
 The coordinator's CPU is measured over a minute in which every agent's segment is summed once. A
-command's time runs from the start of profctl until the last agent has its plan. The swarm works
-for one agent after another, which adds to that time and to the stop's.
+command's time runs from the start of profctl until the last agent has its plan. The swarm then
+works for one agent after another, which adds to the time until the command is confirmed. All its
+segments begin together, and the stop comes when they are about 45 s long.
 """
 
-import json
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 
 from support.processes import Lab, cpu_seconds, memory_mib
 from support.tools import BIN, pinned
@@ -26,51 +28,68 @@ def time_command(coordinator, swarm, command):
 
 
 def count_samples(coordinator):
-    return json.loads(coordinator.control("status", "--json").stdout)["samples"], time.monotonic()
+    """`profctl status` would add its own work to the coordinator's."""
+    path = coordinator.run.folder / "recording.sqlite"
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as recording:
+        return recording.execute("SELECT sum(samples) FROM agents").fetchone()[0]
+
+
+def measure_minute(coordinator, swarm):
+    pids = [coordinator.process.pid, swarm.pid]
+    samples, before = count_samples(coordinator), [cpu_seconds(pid) for pid in pids]
+    time.sleep(60)
+    ours, theirs = (cpu_seconds(pid) - used for pid, used in zip(pids, before))
+    return (
+        f"{(count_samples(coordinator) - samples) / 60:,.0f} samples a second on {ours / 60:.1%}"
+        f" of a core (the swarm {theirs / 60:.0%}), in {memory_mib(pids[0], 'VmHWM'):.0f} MiB"
+    )
+
+
+def measure_stop(lab, coordinator):
+    pid, began = coordinator.process.pid, time.monotonic()
+    stop = lab.start(BIN / "profctl", "stop", "--coordinator", coordinator.address)
+    seconds, peak_mib = {}, 0
+    while stop.poll() is None and not (coordinator.run.folder / "summary.json").exists():
+        peak_mib = memory_mib(pid, "VmHWM")
+        for step in ["making the findings", "writing the timeline"]:
+            if step in stop.log():
+                seconds.setdefault(step, time.monotonic() - began)
+        time.sleep(0.05)
+    assert stop.wait() == 0, stop.log()
+    done = time.monotonic() - began
+    findings = seconds.get("writing the timeline", done)  # which is said just after them
+    return (
+        f"stored in {coordinator.run.summary['stop_seconds']:.2f} s, summed in"
+        f" {seconds.get('making the findings', findings):.1f} s, findings in {findings:.1f} s,"
+        f" exported in {done:.0f} s and {peak_mib:.0f} MiB"
+    )
 
 
 def measure(agents, sampled=None):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Lab(folder) as lab:
         flags = ["--rate", 100, "--stop-timeout", 60, "--nodes", sampled or agents]
         coordinator = lab.coordinator(*flags, prefix=pinned(0))
-        pid = coordinator.process.pid
         swarm = lab.start(*pinned(1), BIN.parent / "tests" / "swarm", coordinator.address, agents)
         swarm.stdout.readline()
+        print(f"{agents} agents, {sampled or agents} sampled:", flush=True)
         time.sleep(3)
         pause = time_command(coordinator, swarm, "pause")
         resume = time_command(coordinator, swarm, "resume")
-        time.sleep(40)
-
-        before, began = count_samples(coordinator)
-        used = [-cpu_seconds(pid), -cpu_seconds(swarm.pid)]
-        time.sleep(60)
-        used = [used[0] + cpu_seconds(pid), used[1] + cpu_seconds(swarm.pid)]
-        after, ended = count_samples(coordinator)
-        running_mib = memory_mib(pid, "VmHWM")
-
-        stop = lab.start(BIN / "profctl", "stop", "--coordinator", coordinator.address)
-        peak_mib, stop_began = running_mib, time.monotonic()
-        while stop.poll() is None and not (coordinator.run.folder / "summary.json").exists():
-            peak_mib = memory_mib(pid, "VmHWM")
-            time.sleep(0.05)
-        assert stop.wait() == 0, stop.log()
-        stop_seconds, summary = time.monotonic() - stop_began, coordinator.run.summary
-        size = (coordinator.run.folder / "recording.sqlite").stat().st_size
-        timeline_mib = (coordinator.run.folder / "timeline.pftrace").stat().st_size / 2**20
+        print(f"  reaches all (and is confirmed): pause {pause}, resume {resume}", flush=True)
+        time.sleep(45)
+        print(f"  {measure_minute(coordinator, swarm)}", flush=True)
+        log = coordinator.process.log()
+        rates = [line.split(" to ")[-1] for line in log.splitlines() if " the rate to " in line]
         print(
-            f"{agents} agents, {sampled or agents} sampled:"
-            f" {(after - before) / (ended - began):,.0f} samples a second on"
-            f" {used[0] / 60:.1%} of a core (the swarm {used[1] / 60:.0%}),"
-            f" in {running_mib:.0f} MiB ({peak_mib:.0f} with the export),"
-            f" at {size / summary['samples']:.1f} bytes each\n"
-            f"  reaches all (and is confirmed): resume {resume}, pause {pause}\n"
-            f"  stop: stored in {summary['stop_seconds']:.2f} s, exported in {stop_seconds:.0f} s\n"
-            f"  {swarm.log().count('lost the')} connections lost;"
-            f" a timeline of {timeline_mib:.0f} MiB",
+            f"  {swarm.log().count('lost the')} connections and {log.count('out of touch')} nodes"
+            f" lost; the rate: {', '.join(['100 Hz', *rates])}",
             flush=True,
         )
+        print(f"  stop: {measure_stop(lab, coordinator)}")
+        size = (coordinator.run.folder / "recording.sqlite").stat().st_size
+        print(f"  {size / coordinator.run.summary['samples']:.1f} bytes a sample", flush=True)
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["100", "1000", "2000", "5000:1000"]:
+    for case in sys.argv[1:] or ["100", "1000", "5000", "10000:100"]:
         measure(*case.split(":"))

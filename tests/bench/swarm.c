@@ -10,21 +10,29 @@
 #include "wire/message.h"
 
 #define ROUNDS_PER_SECOND 100
+#define MAX_CREWS 200
 #define MAX_PLAN_DELAY_NS SECOND
+
+// Drones that send the same batches, since one core cannot encode for thousands.
+struct crew {
+    struct drone *drones;
+    int count, sampling;
+    struct job_node node;
+};
 
 struct drone {
     struct swarm *swarm;
+    struct crew *crew;
     struct uplink *uplink;
     struct client *client;
     struct buffer plan; // a reply that it has yet to act on
     char name[16];
-    Wire__Mode mode;
+    bool is_sampling;
     enum {
         ALONE,
         RUNNING,
         PAUSED
     } state;
-    struct job_node node;
 };
 
 struct swarm {
@@ -32,30 +40,39 @@ struct swarm {
     struct endpoint endpoint;
     struct token token;
     struct drone *drones;
+    struct crew crews[MAX_CREWS];
     size_t count, in_state[PAUSED + 1];
     uint64_t rounds;
     ARRAY(struct drone *) planned; // those with such a reply
     int64_t first_plan_ns;
 };
 
-static void deliver_up_to_now(struct drone *drone)
+static void deliver_up_to_now(struct crew *crew)
 {
-    struct job_node *node = &drone->node;
+    struct job_node *node = &crew->node;
     int64_t slots = (clock_monotonic_ns() - node->encoder.start_ns) / node->encoder.period_ns;
-    if (drone->mode != WIRE__MODE__SAMPLE || slots <= 0)
+    if (!crew->sampling || slots <= 0)
         return;
     job_sample(node, slots);
-    job_turn_page(node, !uplink_deliver(drone->uplink, &node->delivery, node->starts_segment));
+    bool has_room = true;
+    for (struct drone *each = crew->drones; each < crew->drones + crew->count; each++)
+        if (each->is_sampling)
+            has_room &= uplink_deliver(each->uplink, &node->delivery, node->starts_segment);
+    job_turn_page(node, !has_room);
 }
 
 static void on_plan(void *context, const Wire__Plan *plan)
 {
     struct drone *drone = context;
-    deliver_up_to_now(drone);
-    drone->node.period_ns = plan->period_ns;
-    if (plan->mode == WIRE__MODE__SAMPLE && drone->mode != WIRE__MODE__SAMPLE)
-        job_begin_segment(&drone->node, clock_monotonic_ns());
-    drone->mode = plan->mode;
+    struct crew *crew = drone->crew;
+    bool must_sample = plan->mode == WIRE__MODE__SAMPLE;
+    deliver_up_to_now(crew);
+    if (must_sample && (!drone->is_sampling || plan->period_ns != crew->node.period_ns)) {
+        crew->node.period_ns = plan->period_ns;
+        job_begin_segment(&crew->node, clock_monotonic_ns());
+    }
+    crew->sampling += must_sample - drone->is_sampling;
+    drone->is_sampling = must_sample;
 }
 
 static void describe(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena)
@@ -164,10 +181,11 @@ static void make_round(uv_timer_t *timer)
     swarm->planned.count = 0;
     uint64_t due = uv_now(timer->loop) * ROUNDS_PER_SECOND / 1000;
     for (swarm->rounds = MAX(swarm->rounds, due - 5); swarm->rounds < due; swarm->rounds++) {
-        for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < swarm->count;
-             i += ROUNDS_PER_SECOND) {
-            deliver_up_to_now(&swarm->drones[i]);
-            uplink_maintain(swarm->drones[i].uplink);
+        for (size_t i = swarm->rounds % ROUNDS_PER_SECOND; i < MAX_CREWS; i += ROUNDS_PER_SECOND) {
+            struct crew *crew = &swarm->crews[i];
+            deliver_up_to_now(crew);
+            for (int member = 0; member < crew->count; member++)
+                uplink_maintain(crew->drones[member].uplink);
         }
     }
 }
@@ -188,10 +206,15 @@ int main(int argc, char **argv)
     struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
         struct drone *drone = &swarm.drones[i];
-        *drone = (struct drone){&swarm, .node.job = &swarm.job};
+        struct crew *crew = &swarm.crews[i * MAX_CREWS / swarm.count];
+        *drone = (struct drone){&swarm, .crew = crew};
+        if (!crew->count++) {
+            crew->drones = drone;
+            crew->node.job = &swarm.job;
+            encoder_init(&crew->node.encoder, 0, SECOND);
+        }
         snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
         settings.node_name = drone->name;
-        encoder_init(&drone->node.encoder, 0, SECOND);
         settings.instance = i + 1;
         drone->uplink = uplink_create(
             &settings, (struct uplink_world){drone, read_clock, dial, send_request, write_log},

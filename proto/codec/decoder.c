@@ -155,7 +155,7 @@ static bool import_rows(struct decoder *decoder, const Wire__Dictionary *rows)
            import_threads(decoder, rows);
 }
 
-static struct sample translate(struct decoder *decoder, struct sample sample)
+static inline struct sample translate(struct decoder *decoder, struct sample sample)
 {
     // A later release may tell more kinds of wait apart.
     return (struct sample){decoder->stacks.items[sample.stack].id,

@@ -1,7 +1,7 @@
 // Many agents in one process, each with the real uplink and encoder, and 16 made-up busy workers.
 // Prints the monotonic time whenever the last of them has got the plan to join, pause or resume.
 //
-// usage: swarm ADDRESS AGENTS
+// usage: swarm ADDRESS AGENTS [FIRST_NUMBER]
 #include "common/launch.h"
 #include "common/log.h"
 #include "job.h"
@@ -193,8 +193,8 @@ static void make_round(uv_timer_t *timer)
 int main(int argc, char **argv)
 {
     static struct swarm swarm;
-    struct error error = {"usage: swarm ADDRESS AGENTS"};
-    if (argc != 3 || !endpoint_parse(argv[1], false, &swarm.endpoint, &error) ||
+    struct error error = {"usage: swarm ADDRESS AGENTS [FIRST_NUMBER]"};
+    if (argc < 3 || !endpoint_parse(argv[1], false, &swarm.endpoint, &error) ||
         token_find(NULL, &swarm.token, &error) != TOKEN_FOUND)
         return log_failure(&error, EXIT_USAGE);
     launch_init();
@@ -202,6 +202,7 @@ int main(int argc, char **argv)
     setlinebuf(stdout);
     job_init(&swarm.job);
     swarm.count = swarm.in_state[ALONE] = strtoul(argv[2], NULL, 10);
+    size_t first = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
     swarm.drones = allocate(swarm.count, sizeof *swarm.drones);
     struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
@@ -213,9 +214,9 @@ int main(int argc, char **argv)
             crew->node.job = &swarm.job;
             encoder_init(&crew->node.encoder, 0, SECOND);
         }
-        snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)i);
+        snprintf(drone->name, sizeof drone->name, "node%u", (unsigned)(first + i));
         settings.node_name = drone->name;
-        settings.instance = i + 1;
+        settings.instance = first + i + 1;
         drone->uplink = uplink_create(
             &settings, (struct uplink_world){drone, read_clock, dial, send_request, write_log},
             (struct uplink_events){drone, describe, .planned = on_plan});

@@ -74,6 +74,7 @@ struct progress {
 struct profile {
     struct run run;
     struct selection selection; // it may be narrowed until the first question
+    struct time_range job_time; // in a continuous store, the life of the selected jobs; or zeroed
     struct dictionary dictionary;
     struct rulebook rules;
     struct code_sites sites;

@@ -86,36 +86,30 @@ void node_table_recall(struct node_table *table, char *const *patterns, size_t c
     arena_fini(&arena);
 }
 
-// Of those that are no longer in `by_id`.
-static void drop_unlisted(struct node_table *table)
-{
-    size_t kept = 0;
-    array_each(candidate, &table->candidates)
-        if (map_get(&table->by_id, (*candidate)->id))
-            table->candidates.items[kept++] = *candidate;
-    table->candidates.count = kept;
-    kept = 0;
-    array_each(each, &table->nodes) {
-        struct node *node = *each;
-        if (map_get(&table->by_id, node->row.id)) {
-            table->nodes.items[kept++] = node;
-        } else {
-            node_table_disconnect(table, node);
-            node->candidate.is_present = false;
-            node_release(node);
-        }
-    }
-    table->nodes.count = kept;
-}
-
 void node_table_forget(struct node_table *table, int64_t before_ns)
 {
     array_each(node, &table->nodes)
         if ((*node)->lost_at_ns < before_ns && !(*node)->row.is_connected &&
             !(*node)->row.is_sampled)
             map_remove(&table->by_id, (*node)->row.id);
-    if (table->by_id.count < table->nodes.count)
-        drop_unlisted(table);
+    if (table->by_id.count == table->nodes.count)
+        return;
+
+    size_t kept = 0;
+    array_each(candidate, &table->candidates)
+        if (map_get(&table->by_id, (*candidate)->id))
+            table->candidates.items[kept++] = *candidate;
+    table->candidates.count = kept;
+    kept = 0;
+    array_each(node, &table->nodes) {
+        if (map_get(&table->by_id, (*node)->row.id)) {
+            table->nodes.items[kept++] = *node;
+        } else {
+            node_table_disconnect(table, *node);
+            node_release(*node);
+        }
+    }
+    table->nodes.count = kept;
 }
 
 static const char *number_name(const char *given, int64_t number, char name[NAME_SIZE])
@@ -158,11 +152,6 @@ static struct node *enrol(struct node_table *table, const Wire__Node *about)
         .is_flushed = true,
     };
     recording_put_node(table->recording, &row);
-    // Once retention has deleted a node's row, its id may be given out again.
-    if (map_get(&table->by_id, row.id)) {
-        map_remove(&table->by_id, row.id);
-        drop_unlisted(table);
-    }
     return recall(table, &row);
 }
 

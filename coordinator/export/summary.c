@@ -12,7 +12,8 @@
 
 #define MAX_PROCESSES_LISTED 1000 // for each node
 #define MAX_RANGES_LISTED 100     // the same
-#define MAX_DEATHS_IN_FULL 20     // the rest have one thread
+#define MAX_NODES_AS_A_TREE 500
+#define MAX_DEATHS_IN_FULL 20 // the rest have one thread
 
 static void describe_process(const struct listed_process *process, cJSON *object)
 {
@@ -148,7 +149,14 @@ static void describe_node(const struct profile *profile, const struct node_row *
                             seconds_from_ns(node->counts.round_trip_ns),
                             node->counts.round_trip_ns);
     json_add_coverage(object, coverage);
-    add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
+    cJSON *processes = cJSON_AddArrayToObject(object, "processes");
+    add_processes(profile, node, processes);
+    // As text they take much less memory.
+    if (profile->nodes.count > MAX_NODES_AS_A_TREE) {
+        char *text = cJSON_PrintUnformatted(processes);
+        cJSON_ReplaceItemInObject(object, "processes", cJSON_CreateRaw(text));
+        free(text);
+    }
 }
 
 static void describe_settings(const struct run_settings *settings, cJSON *object)

@@ -11,7 +11,8 @@
 #define EXPORT_STEM "profile"
 #define REPORT_FILE "report.html"
 
-// The caller owns it. Causes are as for findings_init().
+// The caller owns it. Causes are as for findings_init(). In a large run, each node's `processes`
+// is raw text, which can only be printed.
 cJSON *summary_create(struct profile *profile, bool wants_causes);
 
 // Its fields from `run` to `settings`.

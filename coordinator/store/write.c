@@ -114,9 +114,10 @@ void recording_add_batch(struct recording *recording, struct agent_row *agent,
         recording_add_death(recording, agent, delivery, delivery->deaths[i]);
     for (size_t i = 0; i < delivery->n_censuses; i++)
         recording_add_census(recording, agent, delivery, delivery->censuses[i]);
+    // One that is repeated is replaced, so that a service notes its new time too.
     for (size_t i = 0; i < MIN(delivery->n_notices, MAX_NOTICES); i++)
         sql_write(recording,
-                  "INSERT OR IGNORE INTO notices SELECT ?1, substr(?2, 1, 500)"
+                  "INSERT OR REPLACE INTO notices SELECT ?1, substr(?2, 1, 500)"
                   "  WHERE (SELECT count(*) FROM notices WHERE agent = ?1) < ?3",
                   VALUES(INTEGER(agent->id), TEXT(delivery->notices[i]), INTEGER(MAX_NOTICES)));
     for (size_t i = 0; i < delivery->n_sources; i++)

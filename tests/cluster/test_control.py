@@ -1,10 +1,12 @@
 """Changing a run while it goes on."""
 
 import json
+import os
 import signal
 
 import pytest
 
+from support.link import Client
 from support.network import free_address
 from support.runs import profctl
 from support.tools import wait_for
@@ -145,3 +147,16 @@ def test_a_flight_recorder_drops_the_start_and_keeps_the_end_of_a_job(lab, act):
     assert coordinator.run.report("--state", "all")["seconds"] >= 1.5
     assert len(summary["deaths"]) == 1
     assert summary["samples"] == sum(count for _, count in coordinator.run.stacks())
+
+
+def test_a_stop_prints_the_findings_once_and_before_the_timeline_is_written(lab):
+    coordinator, finding = lab.coordinator(), "node mute did not answer the stop"
+    timeline = coordinator.run.folder / "timeline.pftrace"
+    os.mkfifo(timeline)  # Writing it waits for a reader.
+    with Client(coordinator.address) as mute:
+        mute.join("mute")
+        stop = coordinator.start_control("stop", "--json", "--timeout", 0.1)
+        wait_for(lambda: finding in stop.log(), "the findings")
+    timeline.read_bytes()
+    assert finding in str(json.load(stop.stdout)["findings"])
+    assert stop.wait() == coordinator.process.wait() == 3 and stop.log().count(finding) == 1

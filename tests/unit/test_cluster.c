@@ -304,15 +304,6 @@ TEST(an_order_names_a_node_that_was_forgotten_before_it_obeyed)
     arena_fini(&arena);
 }
 
-TEST(a_new_node_is_not_taken_for_a_deleted_one_that_had_its_id)
-{
-    struct fixture *fixture = *state;
-    pass_seconds(fixture, 11);
-    sql_script(fixture->recording, "DELETE FROM agents; DELETE FROM nodes");
-    assert_true(join(fixture, 2, "other", "machine"));
-    assert_string_equal(name_of(fixture, 2), "other");
-}
-
 TEST(only_the_nodes_that_are_connected_at_once_are_limited)
 {
     struct fixture *fixture = *state;
@@ -434,7 +425,6 @@ int main(void)
         WITH_FIXTURE(a_forgotten_node_keeps_its_name_for_its_next_agent),
         WITH_FIXTURE(a_forgotten_node_obeys_what_was_ordered_meanwhile),
         WITH_FIXTURE(an_order_names_a_node_that_was_forgotten_before_it_obeyed),
-        WITH_FIXTURE(a_new_node_is_not_taken_for_a_deleted_one_that_had_its_id),
         WITH_FIXTURE(only_the_nodes_that_are_connected_at_once_are_limited),
         WITH_FIXTURE(late_receipts_lower_the_rate_openly_until_there_is_calm),
         WITH_FIXTURE(one_slow_link_does_not_lower_the_rate),

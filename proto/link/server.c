@@ -309,7 +309,7 @@ void server_destroy(struct server *server)
 bool server_is_read_only(const struct server *server, connection_id connection)
 {
     const struct peer *peer = map_get_pointer(&server->peers, connection);
-    return !peer || peer->is_read_only;
+    return peer && peer->is_read_only;
 }
 
 void server_reply(struct server *server, connection_id connection, const Wire__Reply *reply)

@@ -27,7 +27,7 @@ MUST_CHECK bool server_create(uv_loop_t *loop, struct endpoint *endpoint, const 
 // Replies not yet sent are lost. The loop must run once more to free the memory.
 void server_destroy(struct server *server);
 
-// Whether it came with the read-only token. Also true if the connection is gone.
+// Whether it came with the read-only token. False once it is gone.
 bool server_is_read_only(const struct server *server, connection_id connection);
 
 // Never blocks, and does nothing if the connection is gone.

@@ -69,20 +69,22 @@ def measure_status(coordinator):
 def measure_stop(lab, coordinator):
     pid, began = coordinator.process.pid, time.monotonic()
     stop = lab.start(BIN / "profctl", "stop", "--coordinator", coordinator.address)
-    seconds, peak_mib = {}, 0
+    seconds, peak_mib, used, cpu_before = {}, 0, 0, cpu_seconds(pid)
     while stop.poll() is None and not (coordinator.run.folder / "summary.json").exists():
         peak_mib = memory_mib(pid, "VmHWM")
         for step in ["making the findings", "writing the timeline"]:
             if step in stop.log():
                 seconds.setdefault(step, time.monotonic() - began)
+        if "writing the timeline" not in seconds:
+            used = cpu_seconds(pid) - cpu_before
         time.sleep(0.05)
     assert stop.wait() == 0, stop.log()
     done = time.monotonic() - began
     findings = seconds.get("writing the timeline", done)  # which is said just after them
     return (
         f"stored in {coordinator.run.summary['stop_seconds']:.2f} s, summed in"
-        f" {seconds.get('making the findings', findings):.1f} s, findings in {findings:.1f} s,"
-        f" exported in {done:.0f} s and {peak_mib:.0f} MiB"
+        f" {seconds.get('making the findings', findings):.1f} s, findings in {findings:.1f} s"
+        f" ({used:.1f} s of CPU), exported in {done:.0f} s and {peak_mib:.0f} MiB"
     )
 
 

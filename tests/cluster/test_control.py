@@ -1,12 +1,13 @@
 """Changing a run while it goes on."""
 
+import contextlib
 import json
 import os
 import signal
 
 import pytest
 
-from support.link import Client
+from support.link import Client, zstd_of_zeros
 from support.network import free_address
 from support.runs import profctl
 from support.tools import wait_for
@@ -160,3 +161,17 @@ def test_a_stop_prints_the_findings_once_and_before_the_timeline_is_written(lab)
     timeline.read_bytes()
     assert finding in str(json.load(stop.stdout)["findings"])
     assert stop.wait() == coordinator.process.wait() == 3 and stop.log().count(finding) == 1
+
+
+@pytest.mark.full
+def test_a_rate_that_overload_has_lowered_shows_in_the_log_and_the_status(lab):
+    coordinator = lab.coordinator("--rate", 100)
+    with contextlib.ExitStack() as stack:
+        for number in range(32):
+            agent = stack.enter_context(Client(coordinator.address))
+            agent.join(f"node{number}")
+            agent.send(agent.delivery(4, zstd_of_zeros(1 << 17), oldest=1))
+        assert wait_for(lambda: coordinator.status().get("lowered_rate"), "a lower rate") <= 50
+        assert "could not keep up" in coordinator.control("status").stdout
+        assert coordinator.status()["settings"]["rate"] == 100
+    assert "lowered the rate to 50 Hz" in coordinator.process.log()

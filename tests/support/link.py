@@ -105,8 +105,8 @@ class Client:
         plan = self.exchange(self.poll(name))
         self.run = int.from_bytes(plan[3:11], "little")
 
-    def delivery(self, sequence, batch):
-        numbers = field(3, sequence) + field(4, sequence) + field(9, 10**7)
+    def delivery(self, sequence, batch, oldest=0):
+        numbers = field(3, sequence) + field(4, sequence) + field(9, 10**7) + field(13, oldest)
         body = fixed(1, self.run) + fixed(2, self.instance) + numbers
         return field(DELIVERY, body + field(10, b"") + field(11, batch))
 

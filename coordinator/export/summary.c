@@ -12,7 +12,8 @@
 
 #define MAX_PROCESSES_LISTED 1000 // for each node
 #define MAX_RANGES_LISTED 100     // the same
-#define MAX_DEATHS_IN_FULL 20     // the rest have one thread
+#define MAX_NODES_AS_A_TREE 500
+#define MAX_DEATHS_IN_FULL 20 // the rest have one thread
 
 static void describe_process(const struct listed_process *process, cJSON *object)
 {
@@ -148,7 +149,14 @@ static void describe_node(const struct profile *profile, const struct node_row *
                             seconds_from_ns(node->counts.round_trip_ns),
                             node->counts.round_trip_ns);
     json_add_coverage(object, coverage);
-    add_processes(profile, node, cJSON_AddArrayToObject(object, "processes"));
+    cJSON *processes = cJSON_AddArrayToObject(object, "processes");
+    add_processes(profile, node, processes);
+    // As text they take much less memory.
+    if (profile->nodes.count > MAX_NODES_AS_A_TREE) {
+        char *text = cJSON_PrintUnformatted(processes);
+        cJSON_ReplaceItemInObject(object, "processes", cJSON_CreateRaw(text));
+        free(text);
+    }
 }
 
 static void describe_settings(const struct run_settings *settings, cJSON *object)
@@ -227,13 +235,23 @@ cJSON *summary_create(struct profile *profile, bool wants_causes)
     return summary;
 }
 
+void summary_print_findings(const cJSON *summary)
+{
+    findings_print(json_field(summary, "findings"), json_text(summary, "report"), false, stderr);
+}
+
 int summary_conclude(const cJSON *summary)
+{
+    summary_print_findings(summary);
+    return summary_log_outcome(summary);
+}
+
+int summary_log_outcome(const cJSON *summary)
 {
     const cJSON *each;
     size_t sampled = 0;
     cJSON_ArrayForEach(each, json_field(summary, "nodes"))
         sampled += json_number(each, "samples") > 0;
-    findings_print(json_field(summary, "findings"), json_text(summary, "report"), false, stderr);
     log_line("%.0f samples from %zu node%s in %.1f s; open %s, or the timeline in ui.perfetto.dev",
              json_number(summary, "samples"), sampled, text_plural(sampled),
              json_number(summary, "seconds"), json_text(summary, "report"));

@@ -21,8 +21,8 @@ struct export_options {
     unsigned groups;
     int metric;            // an enum metric
     int64_t resolution_ns; // a timeline shows each thread as it was at each multiple; 0 for all
-    cJSON **summary; // if not null, the page gives its own away here, which saves making it twice
-    bool is_full;    // however large that makes it
+    const cJSON *findings; // for the page; null unless they are known already
+    bool is_full;          // however large that makes it
 };
 
 // The caller checks the profile, and the stream for write errors.

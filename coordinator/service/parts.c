@@ -77,9 +77,9 @@ static bool write_recording(struct profile *profile, struct time_range time, con
     bool is_written = recording_open_for_writing(folder, &recording, &run, error) &&
                       cut_write(profile, time, recording, error);
     struct compactor *compactor = is_written ? compactor_create(recording) : NULL;
+    _Atomic int64_t segments = 0;
     int64_t length_ns = time.end_ns - time.start_ns;
-    is_written = is_written &&
-                 compactor_finish_run(compactor, length_ns, &(_Atomic int64_t){0}, error) &&
+    is_written = is_written && compactor_finish_run(compactor, length_ns, &segments, error) &&
                  recording_finish(recording, length_ns, error);
     compactor_destroy(compactor);
     recording_close(recording);
@@ -143,7 +143,8 @@ static bool send_parts(struct upload *upload, int64_t now_ns, _Atomic int64_t *o
 
 bool parts_upload_rest(struct upload *upload, struct error *error)
 {
-    return send_parts(upload, INT64_MAX, &(_Atomic int64_t){0}, error);
+    _Atomic int64_t oldest_end_ns;
+    return send_parts(upload, INT64_MAX, &oldest_end_ns, error);
 }
 
 // An outage takes one line, and not one for each try.

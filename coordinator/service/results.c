@@ -128,7 +128,8 @@ static bool write_files(struct results *results, struct profile *profile, struct
     if (damage.parts != known.parts || damage.is_in_the_file != known.is_in_the_file)
         make_summary(results, profile);
     begin_step(results, STEP_REPORT, spans);
-    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE, &(struct export_options){0}, error))
+    struct export_options page = {.findings = json_field(results->summary, "findings")};
+    if (!write_file(results, profile, FORMAT_HTML, REPORT_FILE, &page, error))
         return false;
     begin_step(results, STEP_EXPORTS, spans * __builtin_popcount(results->exports));
     for (int format = 0; format_names[format]; format++)

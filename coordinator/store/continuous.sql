@@ -52,9 +52,12 @@ END;
 CREATE TRIGGER interruption AFTER UPDATE OF interruptions ON nodes WHEN new.interruptions > old.interruptions BEGIN
   INSERT INTO incidents (node, run_ns, interruptions) SELECT new.id, length_ns, 1 FROM run;
 END;
+-- One that is repeated counts every quarter of an hour.
 CREATE TRIGGER notice AFTER INSERT ON notices BEGIN
   INSERT INTO incidents (node, run_ns, message)
-    SELECT node, length_ns, new.message FROM agents, run WHERE agents.id = new.agent;
+    SELECT node, length_ns, new.message FROM agents, run WHERE agents.id = new.agent
+      AND NOT EXISTS (SELECT 1 FROM incidents WHERE incidents.node = agents.node
+        AND run_ns > length_ns - 900e9 AND message = new.message);
 END;
 
 -- Moments whose samples are kept: deaths and the starts of hangs.

@@ -71,8 +71,8 @@ static void delete_tree(struct recording *recording, int64_t window) // NOLINT(m
     windows_delete(recording, window);
 }
 
-static void delete_children(struct recording *recording,
-                            int64_t window) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static void delete_children(struct recording *recording, int64_t window)
 {
     window_list children = {0};
     windows_read_children(recording, window, &children);
@@ -81,8 +81,8 @@ static void delete_children(struct recording *recording,
     array_fini(&children);
 }
 
-// Ray's events and the clocks' probes are detail too. An agent keeps its last probe. A notice that
-// it repeats from now on is a new incident.
+// Ray's events and the clocks' probes are detail too. An agent keeps its last probe. Its old
+// notices make room for new ones.
 static void thin_level_1(struct recording *recording, int64_t window)
 {
     const struct value *id = VALUES(INTEGER(window));

@@ -204,7 +204,8 @@ int main(int argc, char **argv)
     swarm.count = swarm.in_state[ALONE] = strtoul(argv[2], NULL, 10);
     size_t first = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
     swarm.drones = allocate(swarm.count, sizeof *swarm.drones);
-    struct uplink_settings settings = {.spool = {"/tmp", DEFAULT_SPOOL_SIZE}, .is_quiet = true};
+    struct uplink_settings settings = {.spool = {"/tmp", .limit = DEFAULT_SPOOL_SIZE},
+                                       .is_quiet = true};
     for (size_t i = 0; i < swarm.count; i++) {
         struct drone *drone = &swarm.drones[i];
         struct crew *crew = &swarm.crews[i * MAX_CREWS / swarm.count];

@@ -57,10 +57,7 @@ bool export_html(struct profile *profile, const struct export_options *options, 
                  struct error *error)
 {
     struct dataset_request request = {SAVED_PARTS, options->is_full ? SIZE_MAX : MAX_ROWS,
-                                      .max_bytes = options->is_full ? SIZE_MAX : MAX_BYTES};
-    if (options->summary) {
-        *options->summary = summary_create(profile, true);
-        request.findings = json_field(*options->summary, "findings");
-    }
+                                      .max_bytes = options->is_full ? SIZE_MAX : MAX_BYTES,
+                                      .findings = options->findings};
     return write_saved(profile, request, stream, error);
 }

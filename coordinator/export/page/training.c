@@ -30,15 +30,15 @@ struct step_grid {
 // Of the job with the most ranks, the one that has the most steps.
 static const struct rank_steps *choose_reference(const struct steps *steps, size_t *rank_count)
 {
-    const struct rank_steps *best = NULL, *end = steps->ranks.items + steps->ranks.count;
-    for (const struct rank_steps *first = steps->ranks.items, *rank = first; first < end;
-         first = rank) {
-        const struct rank_steps *longest = first;
-        for (; rank < end && rank->job == first->job; rank++)
-            longest = rank->count > longest->count ? rank : longest;
-        if (!best || (size_t)(rank - first) > *rank_count) {
+    const struct rank_steps *best = NULL, *longest = NULL;
+    size_t count = 0; // of this job so far
+    array_each(rank, &steps->ranks) {
+        bool is_first = !longest || rank->job != longest->job;
+        longest = is_first || rank->count > longest->count ? rank : longest;
+        count = is_first ? 1 : count + 1;
+        if (!best || count > *rank_count) {
             best = longest;
-            *rank_count = rank - first;
+            *rank_count = count;
         }
     }
     return best;
@@ -47,7 +47,7 @@ static const struct rank_steps *choose_reference(const struct steps *steps, size
 static void cut_columns(struct step_grid *grid, const struct rank_steps *reference, size_t ranks)
 {
     size_t steps = reference->steps.count,
-           count = MIN(steps, CLAMP(MAX_CELLS / ranks, MIN_COLUMNS, MAX_COLUMNS));
+           count = MIN(steps, CLAMP(MAX_CELLS / MAX(ranks, 1), MIN_COLUMNS, MAX_COLUMNS));
     size_t slices =
         dataset_afford_slices(grid->profile, reference->time,
                               MIN(count * SLICES_IN_A_COLUMN, MAX_CELLS_READ / ranks + 2 * count));

@@ -2,7 +2,8 @@
 
 usage: layers.py BUILD_FOLDER
 
-No files may call each other in a circle, and only the query engine may read samples from the store.
+No files may define the same name or call each other in a circle, and only the query engine may read
+samples from the store.
 """
 
 import json
@@ -35,7 +36,12 @@ def symbols(file, option):
 
 def main():
     files = dict(objects())
-    homes = {name: file for file in files for name in symbols(files[file], "--defined-only")}
+    homes = {}
+    for file in files:
+        for name in symbols(files[file], "--defined-only"):
+            # From static libraries, the linker would take either without a word.
+            if homes.setdefault(name, file) != file and name != "main":
+                return f"{homes[name]} and {file} both define {name}"
     callees = {
         file: {homes[name] for name in symbols(files[file], "--undefined-only") if name in homes}
         for file in files

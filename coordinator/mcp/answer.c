@@ -124,7 +124,7 @@ static void write_cuts(const struct answer *answer, const struct page *page, str
                            "is cut, put * in that place.\n");
 }
 
-void answer_write(const struct answer *answer, struct buffer *text)
+void answer_to_text(const struct answer *answer, struct buffer *text)
 {
     struct page page = {0};
     if (answer->totals->child) {

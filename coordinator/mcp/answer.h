@@ -29,7 +29,7 @@ void answer_take_table(struct answer *answer, const char *name, cJSON *rows);
 // A sentence outside the marking, so it must hold no text of the job's, or of the caller's.
 void answer_note(struct answer *answer, const char *format, ...) PRINTF_LIKE(2);
 
-void answer_write(const struct answer *answer, struct buffer *text);
+void answer_to_text(const struct answer *answer, struct buffer *text);
 
 static inline size_t answer_end(const struct answer *answer, size_t count)
 {

@@ -142,7 +142,7 @@ static void write_failure(const struct error *error, struct buffer *text)
     answer_init(&answer, 0, 0);
     cJSON_AddStringToObject(answer.totals, "error", error->text);
     answer_note(&answer, "The call failed. The tools jobs and top list names and times to select.");
-    answer_write(&answer, text);
+    answer_to_text(&answer, text);
     answer_fini(&answer);
 }
 
@@ -159,7 +159,7 @@ static bool answer_call(const struct tool_spec *spec, const struct mcp_runs *run
                 values[ARG_LIMIT].number ? (size_t)values[ARG_LIMIT].number : spec->rows);
     is_done = is_done && run_tool(spec, runs, &call, &error);
     if (is_done)
-        answer_write(&call.answer, text);
+        answer_to_text(&call.answer, text);
     else
         write_failure(&error, text);
     answer_fini(&call.answer);

@@ -254,7 +254,7 @@ static void add_timed_spans(struct builder *builder)
         *row = (struct ranked){.name = row->name};
     task_stats_list groups = {0};
     ranking->has_durations = ranking->has_totals =
-        spans_collect(builder->profile, (struct span_sink){builder, take_span}, &groups);
+        spans_read_all(builder->profile, (struct span_sink){builder, take_span}, &groups);
     for (size_t i = 0; !ranking->has_durations && i < named.count; i++)
         ranking->rows.items[i] = named.items[i];
     array_each(group, &groups)
@@ -334,7 +334,7 @@ void ranking_init(struct ranking *ranking, struct profile *profile, struct ranki
     if (by == RANK_SPAN)
         add_timed_spans(&builder);
     if (builder.label == BY_PHASE)
-        spans_collect(profile, (struct span_sink){&builder, take_span_as_phase}, NULL);
+        spans_read_all(profile, (struct span_sink){&builder, take_span_as_phase}, NULL);
     sort_rows(ranking);
     aggregate_fini(&answer);
     intern_fini(&builder.keys);

@@ -83,7 +83,7 @@ static void take_sample(void *context, const struct observation *seen)
     } while (now_ns < seen->time.end_ns);
 }
 
-bool spans_collect(struct profile *profile, struct span_sink sink, task_stats_list *groups)
+bool spans_read_all(struct profile *profile, struct span_sink sink, task_stats_list *groups)
 {
     struct collector collector = {profile, .sink = sink};
     profile_scan(profile, &(struct scan){.context = &collector, .event = take_event});

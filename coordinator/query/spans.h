@@ -14,4 +14,4 @@ struct span_sink {
 
 // Adds the durations' figures for each name, unless `groups` is null. False, having done nothing,
 // if the job timed no span: the label BY_SPAN then says all, and costs less.
-bool spans_collect(struct profile *profile, struct span_sink sink, task_stats_list *groups);
+bool spans_read_all(struct profile *profile, struct span_sink sink, task_stats_list *groups);

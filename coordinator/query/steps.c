@@ -272,8 +272,8 @@ static void take_span(void *context, uint32_t name, const struct observation *se
 
 void steps_refine_phases(struct steps *steps)
 {
-    spans_collect(steps->profile, (struct span_sink){&(struct refiner){.steps = steps}, take_span},
-                  NULL);
+    spans_read_all(steps->profile, (struct span_sink){&(struct refiner){.steps = steps}, take_span},
+                   NULL);
 }
 
 void step_parts_add(step_parts *sum, const step_parts *parts, double factor)

@@ -71,6 +71,8 @@ def test_stop_ends_a_run_whose_result_shows_in_a_notebook(lab, act, monkeypatch,
     with chromium() as browser:
         page = browser.new_page()
         page.set_content(result._repr_html_())
-        expect(page.frame_locator("iframe").locator(".notice.hotspot")).to_contain_text("spin")
+        frame = page.frame_locator("iframe")
+        expect(frame.locator("#findings")).to_contain_text("hotspot")
+        expect(frame.locator(".flame")).to_contain_text("spin")
 
     assert profcoord.stop(coordinator.address).summary == {} and "cannot reach" in caplog.text

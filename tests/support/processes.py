@@ -96,8 +96,7 @@ class Lab:
         self.folder = Path(folder)
         self.started = []
         clean = {k: v for k, v in os.environ.items() if not k.startswith(("PROFCOORD_", "XDG_"))}
-        own = {"HOME": str(folder), "PROFCOORD_SPOOL": str(folder), "PROFCOORD_TOKEN": TOKEN}
-        self.environment = clean | own
+        self.environment = {**clean, "HOME": str(folder), "PROFCOORD_TOKEN": TOKEN}
 
     def __enter__(self):
         return self

@@ -1,7 +1,5 @@
 #include "export/page/html.h"
 
-#include "export/summary.h"
-
 #include <sodium.h>
 #include <string.h>
 

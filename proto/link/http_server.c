@@ -15,6 +15,10 @@ struct http_server {
     void *context;
 };
 
+// nng never lets go of a handler that a request meets just as its server closes. This shows a leak
+// checker that we know.
+static nng_http_handler *volatile last_handler;
+
 void http_respond(struct http_response *response, uint16_t status, const char *line)
 {
     response->status = status;
@@ -59,6 +63,7 @@ static int add_handler(nng_http_server *listener, struct http_server *server)
         free(server);
         return status;
     }
+    last_handler = handler;
     nng_http_handler_set_tree(handler);
     nng_http_handler_set_data(handler, server, free);
     nng_http_handler_collect_body(handler, true, 0);

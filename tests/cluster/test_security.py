@@ -175,6 +175,7 @@ def test_silent_callers_leave_descriptors_for_agents_and_files(lab, act):
         coordinator.stop()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("reads", [True, False])
 def test_a_peer_that_floods_delays_nobody_and_is_named_at_the_stop(lab, act, reads):
     coordinator = lab.coordinator("--stop-timeout", 1)

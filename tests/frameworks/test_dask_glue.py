@@ -85,6 +85,7 @@ def check_memusage(lab, client, scheduler=None):
     assert Run(lab.folder / "memusage.profcoord").summary["complete"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "given",
     ["scheduler", *(pytest.param(n, marks=pytest.mark.full) for n in ["client", "connection"])],

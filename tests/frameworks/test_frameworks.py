@@ -116,6 +116,7 @@ def check_native_frames(lab, node):
     )
 
 
+@pytest.mark.full
 def test_dask(lab, cluster_lab):
     local = [
         "--host",
@@ -153,6 +154,7 @@ def test_dask(lab, cluster_lab):
     assert_hot(coordinator.run, "second", "hot_on_worker")
 
 
+@pytest.mark.full
 def test_a_local_dask_cluster_that_starts_under_the_agent(lab, cluster_lab):
     coordinator = lab.coordinator()
     coordinator.agent("node", lab.start(sys.executable, TARGETS / "dask_job.py", "local").pid)

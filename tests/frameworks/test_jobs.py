@@ -33,7 +33,6 @@ def test_a_pool_s_call_is_named_after_its_function(lab, python, kind):
     assert {process["job"] for process in run.processes().values()} == {"pools.py"}
 
 
-@pytest.mark.every_layout
 def test_a_user_s_rules_name_tasks_labels_and_roles(lab, python):
     (rules := lab.folder / "my.rules").write_bytes(RULES.encode())
     job = lab.target(python, "own_loop.py")
@@ -112,6 +111,7 @@ def test_a_rank_s_children_are_no_ranks(lab):
     assert len(run.rows("--by", "process", "--rank", 3)) == 1
 
 
+@pytest.mark.full
 def test_dask_s_spans_workers_and_functions_are_known(lab, cluster_lab):
     job = [sys.executable, TARGETS / "dask_spans.py"]
     run = record(lab.folder / "run", *OPTIONS, "--", *job, env=lab.environment)

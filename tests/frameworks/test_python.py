@@ -59,6 +59,7 @@ def test_a_block_too_short_for_a_sample_is_no_cause_for_a_warning(job):
     assert job("rate=1")[1:] == (0, "")
 
 
+@pytest.mark.full
 def test_stop_ends_a_run_whose_result_shows_in_a_notebook(lab, act, monkeypatch, caplog):
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PROFCOORD_TOKEN", lab.environment["PROFCOORD_TOKEN"])

@@ -14,7 +14,7 @@ from support.runs import generate, profctl
 from support.tools import BIN
 
 approx = pytest.approx
-RUNS = ["slow task", "ray, uneven", "dask, crumbs", "windows"]
+RUNS = ["slow task", "ray, uneven", "dask, crumbs", pytest.param("windows", marks=pytest.mark.full)]
 RATES = {"windows": 5}
 
 

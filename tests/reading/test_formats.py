@@ -84,7 +84,7 @@ def perfetto(browser):
         server.shutdown()
 
 
-@pytest.mark.parametrize("suffix", [".pftrace", ".json"])
+@pytest.mark.parametrize("suffix", [".pftrace", pytest.param(".json", marks=pytest.mark.full)])
 def test_perfetto_opens_both_timelines(run, perfetto, suffix):
     query = perfetto(export(run, f"{run.folder.name}{suffix}"))
     ((total, deepest),) = query("SELECT total(dur * (depth = 0)), max(depth) FROM slice")

@@ -66,6 +66,7 @@ def test_tasks_and_counters(run):
     assert counters[(counters.name == "cpu") & counters.pid.isna()].limit.max() == os.cpu_count()
 
 
+@pytest.mark.full
 def test_parquet_opens_in_pandas_duckdb_and_dask(run, tmp_path):
     import dask.dataframe  # here, since every worker imports this file
     import duckdb

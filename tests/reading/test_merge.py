@@ -73,6 +73,7 @@ def test_what_cannot_be_merged_is_named_and_leaves_nothing(parts, tmp_path):
     assert (second / "recording.sqlite").read_bytes() == before
 
 
+@pytest.mark.full
 def test_two_runs_of_one_agent_merge_unless_they_sampled_at_once(lab, act):
     job, address, runs = act("idle"), free_address(), []
     beside = lab.coordinator(out="beside")

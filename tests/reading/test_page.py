@@ -292,6 +292,7 @@ def test_in_a_sandboxed_frame_with_a_death_in_sight(page):
     )
 
 
+@pytest.mark.full
 def test_the_source_is_the_one_that_ran(lab, page):
     """Two processes run different versions of a file, which is then deleted."""
     script, coordinator = lab.folder / "job" / "work.py", lab.coordinator()

@@ -30,6 +30,7 @@ def wait_for_more(page):
     wait_for(lambda: total(page) > first, "more samples")
 
 
+@pytest.mark.full
 def test_it_outlasts_a_lost_request_and_a_restart(lab, page, live):
     server, url, status = lab.started[-1], page.url, page.locator("#status")
     page.route("**/data?*", lambda route: route.abort())

@@ -188,13 +188,15 @@ def test_a_foreign_file_is_named_and_left_alone(lab, contents):
     assert (folder / "recording.sqlite").read_bytes() == contents
 
 
+@pytest.mark.full
 def test_of_a_truncated_recording_every_whole_window_is_read(lab):
     run = generate(lab.folder / "run", nodes=1, seconds=400, rate=20)
     file, counts = run.folder / "recording.sqlite", []
     whole, total = file.read_bytes(), sum(count for _, count in run.stacks())
     for size in range(1000, len(whole), len(whole) // 20):
         file.write_bytes(whole[:size])
-        result = profctl("export", run.folder, "--format", "raw", status=(1, 3))
+        # Only leaves have each task. The root's sums alone would give all or nothing.
+        result = profctl("export", run.folder, "--format", "raw", "--group", "task", status=(1, 3))
         assert "cut short" in result.stderr
         counts.append(sum(int(line.split()[-1]) for line in result.stdout.splitlines()))
     assert counts == sorted(counts) and len(set(counts)) > 3 and counts[-1] > 0.6 * total

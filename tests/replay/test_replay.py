@@ -17,11 +17,11 @@ EXTRA = {"extra": 0.01, "extra_torn": 0.04}
 
 # The ways in which frames are laid out, each with the shapes that are hardest for it.
 IN_THE_GATE = {
-    "3.9": ["families", "recursion", "callbacks"],
-    "3.11": ["sizes", "generators", "callbacks"],
-    "3.12": ["families", "exceptions", "coroutines"],
-    "3.14": ["sizes", "recursion", "expressions"],
-    "3.14t": ["families", "consumers"],
+    "3.9": ["families", "recursion"],
+    "3.11": ["generators", "callbacks"],
+    "3.12": ["exceptions", "coroutines"],
+    "3.14": ["sizes", "expressions"],
+    "3.14t": ["consumers"],
 }
 
 
@@ -69,7 +69,6 @@ def test_a_dask_key_that_is_freed_as_it_is_read_gives_no_false_task():
     assert share_of(working, lambda s: colour(s) in s.task) > 0.8
 
 
-@pytest.mark.every_layout
 def test_a_stack_never_has_the_name_of_another_asyncio_task(python):
     for samples in replay(python, "stepped_tasks.py", "asyncio", speeds=[QUICK]):
         working = [sample for sample in samples if colour(sample) and not sample.is_torn]

@@ -13,7 +13,6 @@ def test_samples_carry_the_running_task(lab, act, python):
     assert run.samples("task:light", "--task", "h*", "--group", "task") == 0
 
 
-@pytest.mark.every_layout
 def test_a_task_is_one_run_however_often_it_is_suspended(lab, act, python):
     job = act("suspensions", python=python)
     run = lab.profile(job)

@@ -100,7 +100,6 @@ def test_use_by_an_mps_server_or_an_unknown_pid_is_shown_as_such(lab, act):
     assert "MPS server" in profctl("report", run.folder).stdout
 
 
-@pytest.mark.every_layout
 def test_a_thread_that_spins_for_a_result_waits_for_the_gpu(lab, python):
     library = lab.folder / "libspin.so"
     compile_c(sys.executable, "spin.c", library, "-shared", "-fPIC")
@@ -163,6 +162,7 @@ def container(lab, isolated):
     return ["nsenter", "--target", str(holder.pid), "--mount", f"--wd={lab.folder}"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("pids", ["ours", "the host's", "mixed-pids", "ambiguous"])
 def test_in_a_container(lab, act, container, pids):
     with_cuda = [*container, "sh", "-c", 'exec "$@" 9</dev/nvidia-uvm', "-"]

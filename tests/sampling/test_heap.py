@@ -82,6 +82,7 @@ def test_lost_references_are_told_from_cycles(lab, python):
     assert (lost["bytes"] / MIB, cycles["bytes"] / MIB) == (about(21), about(11))
 
 
+@pytest.mark.full
 def test_a_job_that_allocates_flat_out(lab, python):
     target = lab.target(python, "heaps.py", "churn", 300000)
     moving = count(target)

@@ -87,6 +87,7 @@ def test_threads_that_come_and_go_are_named_and_end(lab, act, python):
     assert sum(brief) < lives["MainThread"] + 0.1
 
 
+@pytest.mark.full
 def test_two_thousand_threads_are_all_seen(lab, act, python):
     coordinator = lab.coordinator("--rate", 100)
     coordinator.agent("node", act("crowd", 2000, python=python).pid)

@@ -79,6 +79,7 @@ def test_stop_flushes_the_last_batch_and_fetches_the_run(lab, act):
     assert last / 1e6 > summary["seconds"] - 0.02
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("how", ["interrupt", "terminate"])
 def test_a_stop_by_signal_names_a_node_that_hangs(lab, act, how):
     coordinator = lab.coordinator("--stop-timeout", 2)

@@ -197,6 +197,7 @@ def test_clones_of_one_host_stay_apart_through_a_restart(lab, act, address):
     assert {name: set(second.processes(name)) for name in second.nodes()} == before
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("is_contained", [False, True])
 def test_two_agents_that_see_one_process_count_it_once(lab, act, isolated, is_contained):
     coordinator = lab.coordinator()

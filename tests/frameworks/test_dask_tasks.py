@@ -65,6 +65,7 @@ def test_tasks_that_end_as_they_are_read_get_no_false_key(lab, job):
     assert len(keys) > 50 and keys <= {f"k-{i}" for i in range(3000)}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("release", ["current", OF_2023])
 @pytest.mark.parametrize("mode", ["processes", pytest.param("preload", marks=pytest.mark.full)])
 def test_the_plugin_gives_every_task_and_transfer(lab, job, release, mode):

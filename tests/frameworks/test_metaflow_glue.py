@@ -29,6 +29,7 @@ def test_each_attempt_has_a_card_and_all_merge_into_one_timeline(lab, cluster_la
     assert run.samples("in_pool") > 20 and set(run.rows("--by", "task")) >= {"train", "join", "end"}
 
 
+@pytest.mark.full
 def test_a_profiler_that_fails_fails_no_step(lab, cluster_lab):
     flow = [TARGETS / "remote_flow.py", "--no-pylint", "run"]
     output = run_python(lab, *flow, METAFLOW_DEFAULT_DECOSPECS="profcoord:rate=fast", LOCALLY="1")

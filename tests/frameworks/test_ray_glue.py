@@ -57,6 +57,7 @@ def test_nodes_that_lack_the_package_are_profiled_though_they_join_late(lab, clu
     check_a_killed_driver(lab, address)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ["local", pytest.param("as_under_yama", marks=pytest.mark.full)])
 def test_a_local_cluster_may_be_shut_down_within_the_block(lab, cluster_lab, way):
     driver = drive(lab, way)

@@ -53,6 +53,7 @@ def test_it_outlasts_a_lost_request_and_a_restart(lab, page, live):
     wait_for(lambda: total(page) == approx(live.run.summary["samples"] / 100, abs=0.1), "the rest")
 
 
+@pytest.mark.full
 def test_a_refresh_leaves_the_reader_alone(page, live):
     page.locator("#picker summary").click()
     page.evaluate("window.list = document.querySelector('#filters select')")

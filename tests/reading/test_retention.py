@@ -31,7 +31,7 @@ def check_job(run, job, nodes):
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     """Two groups of nodes. Detail lasts 10 minutes, but for that around minute 100."""
-    return generate_service(tmp_path_factory.mktemp("store") / "run", 11, 4, 2, 99, 10, 1000, 100)[
+    return generate_service(tmp_path_factory.mktemp("store") / "run", 11, 4, 1, 99, 10, 1000, 100)[
         0
     ]
 

@@ -160,6 +160,7 @@ def test_no_flipped_bit_changes_a_result_silently(lab, rounds, name, table, wher
     assert noticed > 7
 
 
+@pytest.mark.full
 def test_no_damage_to_the_file_crashes_a_reader(run, rounds):
     file, chance = run.folder / "recording.sqlite", random.Random(1)
     whole, statuses = file.read_bytes(), Counter()

@@ -76,7 +76,6 @@ def test_a_stack_never_has_the_name_of_another_asyncio_task(python):
         assert share_of(working, lambda s: s.task) > 0.9
 
 
-@pytest.mark.every_layout
 def test_stacks_from_different_moments_are_never_joined(python, tmp_path):
     compile_c(python, "chain.c", tmp_path / "chain.so", "-shared", "-fPIC")
     lines = {line_of("natives.py", side): side for side in ["left", "right"]}

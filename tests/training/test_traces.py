@@ -101,7 +101,10 @@ def test_a_kernel_s_time_goes_to_the_sampled_line_and_replaces_the_estimate(lab,
     assert merged.processes().keys() == {job.pid} and len(merged.summary["nodes"]) == 1
     assert merged.rows("--by", "kernel")["k"]["launched_from"].startswith("spin (")
     after = merged.rows("--metric", "gpu")["spin"]["total_gpu_seconds"]
-    assert after == approx(before - 0.9 + 0.011, abs=0.1)
+    # On a busy machine, the first reading of the GPU can come within the traced second.
+    second = ["--from", f"{first:.3f}s", "--to", f"{first + 1:.3f}s"]
+    estimate = run.rows("--metric", "gpu", *second)["spin"]["total_gpu_seconds"]
+    assert estimate > 0.2 and after == approx(before - estimate + 0.011, abs=0.05)
     traced = ["--from", f"{first + 0.05:.3f}s", "--to", f"{first + 0.95:.3f}s"]
     within = merged.rows("--metric", "gpu", *traced)["spin"]["total_gpu_seconds"]
     assert within == approx(0.009, rel=1e-3)

@@ -15,9 +15,13 @@ def test_growth_goes_to_its_line_and_shared_memory_stays_apart(lab, python, vers
     assert 120 * MIB < process["peak_private_bytes"] < 150 * MIB
     assert 60 * MIB < process["peak_shared_bytes"] < 90 * MIB
 
-    top = run.report("--by", "line", "--metric", "memory")["rows"][0]
-    assert (top["name"], top["line"]) == ("take_bytes", line_of("hungry.py", "take_bytes"))
-    assert top["self_growth_bytes"] > 60 * MIB  # the last tick's goes to the next line
+    # What follows a tick in which the thread had no CPU goes to the function, with no line.
+    rows = run.report("--by", "line", "--metric", "memory")["rows"]
+    grown = {
+        row.get("line"): row["self_growth_bytes"] for row in rows if row["name"] == "take_slowly"
+    }
+    line = line_of("hungry.py", "take_slowly")
+    assert grown[line] > 0 and grown[line] + grown.get(None, 0) > 100 * MIB
     by_thread = ["--metric", "memory", "--group", "thread"]
     assert run.samples("thread:MainThread", *by_thread) == pytest.approx(120 * MIB, rel=0.05)
     assert run.samples("thread:bystander", *by_thread) < MIB

@@ -3,6 +3,7 @@
 usage: hungry.py ACT [ARGUMENT...]
 """
 
+import itertools
 import mmap
 import os
 import signal
@@ -32,6 +33,11 @@ def take_bytes(mib):
     return b"x" * (mib * MIB)  # at take_bytes
 
 
+def take_slowly(mib):
+    """Over many ticks, so that a late one holds little of it."""
+    return bytes(itertools.repeat(1, mib * MIB))  # at take_slowly
+
+
 def spin(seconds):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -47,7 +53,7 @@ def leak():
 
 def both_kinds():
     threading.Thread(target=spin, name="bystander", args=[3600], daemon=True).start()
-    private = take_bytes(120)
+    private = take_slowly(120)
     shared = mmap.mmap(-1, 60 * MIB)
     for at in range(0, len(shared), mmap.PAGESIZE):
         shared[at] = 1

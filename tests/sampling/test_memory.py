@@ -15,13 +15,11 @@ def test_growth_goes_to_its_line_and_shared_memory_stays_apart(lab, python, vers
     assert 120 * MIB < process["peak_private_bytes"] < 150 * MIB
     assert 60 * MIB < process["peak_shared_bytes"] < 90 * MIB
 
-    # What follows a tick in which the thread had no CPU goes to the function, with no line.
+    # While the thread has no CPU at the ticks, growth goes to a function around it, with no line.
     rows = run.report("--by", "line", "--metric", "memory")["rows"]
-    grown = {
-        row.get("line"): row["self_growth_bytes"] for row in rows if row["name"] == "take_slowly"
-    }
-    line = line_of("hungry.py", "take_slowly")
-    assert grown[line] > 0 and grown[line] + grown.get(None, 0) > 100 * MIB
+    top, *others = [row for row in rows if row.get("line")]
+    assert (top["name"], top["line"]) == ("take_slowly", line_of("hungry.py", "take_slowly"))
+    assert top["self_growth_bytes"] > sum(row["self_growth_bytes"] for row in others)
     by_thread = ["--metric", "memory", "--group", "thread"]
     assert run.samples("thread:MainThread", *by_thread) == pytest.approx(120 * MIB, rel=0.05)
     assert run.samples("thread:bystander", *by_thread) < MIB

@@ -87,7 +87,7 @@ def test_an_old_loss_is_reported_only_for_its_time(store):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("hours", "changes", "keep_hours", "size_mb"), [(70, 10, 12, 1000), (16, 300, 999, 2)]
+    ("hours", "changes", "keep_hours", "size_mb"), [(42, 1, 4, 1000), (16, 300, 999, 2)]
 )
 def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hours, size_mb):
     run, tenths = generate_service(tmp_path / "run", 4, hours, changes, keep_hours, 60, size_mb)

@@ -21,11 +21,11 @@ def test_a_program_that_ends_unseen_fails_its_lab(tmp_path):
 def test_a_crash_of_the_agent_under_record_is_reported(lab, act, isolated, pytestconfig):
     need(IS_SANITIZED, "the sanitizers")
     job, run = act("idle"), Run(lab.folder / "run")
-    lab.start(BIN / "profctl", "record", "--out", run.folder, "--pid", job.pid)
+    record = lab.start(BIN / "profctl", "record", "--out", run.folder, "--pid", job.pid)
     wait_for(run.has_samples, "samples")
     (agent,) = running("profagent")
     os.kill(agent, signal.SIGSEGV)
-    wait_for(lambda: not running("profagent") + running("profctl"), "their end")
+    wait_for(lambda: record.poll() is not None, "its end")
     (report,) = take_reports(pytestconfig)
     assert report.startswith("report.profagent.") and "SEGV" in report
     with pytest.raises(AssertionError, match="ended with 3"):

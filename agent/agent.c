@@ -247,8 +247,12 @@ static void on_plan(void *context, const Wire__Plan *plan)
 static void describe(void *context, Wire__Poll *poll, bool with_inventory, struct arena *arena)
 {
     struct agent *agent = context;
-    if (with_inventory)
-        agent->devices = devices_count_gpus();
+    if (with_inventory) {
+        struct gpu_set gpus = agent->settings->shares_gpus
+                                  ? inventory_list_gpus(&agent->sampler.discovery)
+                                  : devices_list_gpus(getpid());
+        agent->devices = gpu_set_count(&gpus);
+    }
     poll->node->gpus = agent->devices;
     poll->node->head = agent->settings->is_head;
     inventory_describe_node(&agent->sampler.discovery, poll->node);
@@ -287,6 +291,7 @@ static int serve(struct agent *agent)
     const struct agent_settings *settings = agent->settings;
     agent->sampler.keeps_source = settings->has_no_source;
     agent->sampler.ignores_gpus = settings->gpus == 0;
+    agent->sampler.shares_gpus = settings->shares_gpus;
     agent->censuses = censuses_create(&agent->sampler, !settings->has_no_census);
     agent->io = (struct uplink_io){&agent->loop, &settings->coordinator,
                                    .token_file = settings->token_file};

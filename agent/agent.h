@@ -14,6 +14,7 @@ struct agent_settings {
     struct scope scope;
     struct labels labels;
     int64_t gpus;
+    bool shares_gpus;    // with processes that it cannot see
     int64_t patience_ns; // 0 for no end
     bool is_head;
     bool once, has_no_source, has_no_census;

@@ -123,6 +123,8 @@ int main(int argc, char **argv)
         OWN_OPTION(&flags.own),
         {"gpus", .value_name = "N", .help = "the node's GPUs (default: ask the devices and Ray)",
          .integer = &settings.gpus, .max = 1024},
+        {"job-gpus", .help = "count and record only the GPUs that its processes' containers have",
+         .flag = &settings.shares_gpus},
         {"head", .help = "this is a head node: always sampled, never counted",
          .flag = &settings.is_head},
         {"no-source", .help = "send no source text, whatever the coordinator asks",

@@ -7,6 +7,7 @@
 #include "model/labels.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <string.h>
 
 #define MAX_DEVICES 256
@@ -22,7 +23,7 @@ struct device {
     nvml_handle handle;
     char index[24], labels[GPU_LABELS_SIZE];
     bool is_partitioned, is_lost, has_said_unsplit;
-    unsigned power_limit_mw;
+    unsigned minor, power_limit_mw;
     int64_t polled_ns;
     int64_t split_until_ns;  // its use is known by process until then
     uint64_t timestamp_us;   // of the last sample, by a clock of the driver's choice
@@ -73,6 +74,7 @@ struct nvml *nvml_create(void)
         .handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2"),
         .uuid = dlsym(library, "nvmlDeviceGetUUID"),
         .name = dlsym(library, "nvmlDeviceGetName"),
+        .minor_number = dlsym(library, "nvmlDeviceGetMinorNumber"),
         .mig_places = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount"),
         .mig_handle = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex"),
         .utilization = dlsym(library, "nvmlDeviceGetUtilizationRates"),
@@ -136,11 +138,11 @@ static void choose_process_call(struct nvml *nvml)
     }
 }
 
-static void add_device(struct nvml *nvml, nvml_handle handle, const char *index)
+static void add_device(struct nvml *nvml, nvml_handle handle, const char *index, unsigned minor)
 {
     char uuid[NVML_TEXT_SIZE] = "", model[NVML_TEXT_SIZE] = "";
     struct labels labels = {0};
-    struct device device = {handle, .polled_ns = clock_monotonic_ns()};
+    struct device device = {handle, .minor = minor, .polled_ns = clock_monotonic_ns()};
     device.split_until_ns = device.polled_ns;
     CALL(nvml, uuid, handle, uuid, sizeof uuid - 1);
     CALL(nvml, name, handle, model, sizeof model - 1);
@@ -171,14 +173,15 @@ static void add_card(struct nvml *nvml, unsigned number)
         return;
     snprintf(index, sizeof index, "%u", number);
     size_t at = nvml->devices.count;
-    add_device(nvml, card, index);
-    unsigned places = 0;
+    unsigned minor = UINT_MAX, places = 0;
+    CALL(nvml, minor_number, card, &minor);
+    add_device(nvml, card, index, minor);
     CALL(nvml, mig_places, card, &places);
     for (unsigned place = 0; place < MIN(places, MAX_DEVICES); place++) {
         if (CALL(nvml, mig_handle, card, place, &instance) != NVML_OK)
             continue;
         snprintf(index, sizeof index, "%u/%u", number, place);
-        add_device(nvml, instance, index);
+        add_device(nvml, instance, index, minor);
         nvml->devices.items[at].is_partitioned = true;
     }
 }
@@ -246,7 +249,8 @@ static bool is_answered(const struct turn *turn, enum nvml_status status)
 
 static struct reading *add(const struct turn *turn, Wire__Gauge gauge, uint32_t pid, uint64_t value)
 {
-    struct gpu_reading found = {.pid = pid,
+    struct gpu_reading found = {.minor = turn->device->minor,
+                                .pid = pid,
                                 .reading = {gauge, .start_ns = turn->device->polled_ns,
                                             .end_ns = turn->now_ns,
                                             .value = (int64_t)MIN(value, MAX_READING)}};

@@ -8,7 +8,8 @@
 
 struct gpu_reading {
     char device[GPU_LABELS_SIZE];
-    uint32_t pid; // as the driver numbers it; 0 for the whole device
+    unsigned minor; // the N of its card's /dev/nvidiaN; UINT_MAX if the driver does not say
+    uint32_t pid;   // as the driver numbers it; 0 for the whole device
     struct reading reading;
 };
 

@@ -68,6 +68,7 @@ struct nvml_calls {
     enum nvml_status (*count)(unsigned *);
     enum nvml_status (*handle)(unsigned, nvml_handle *);
     enum nvml_status (*uuid)(nvml_handle, char *, unsigned), (*name)(nvml_handle, char *, unsigned);
+    enum nvml_status (*minor_number)(nvml_handle, unsigned *);
     enum nvml_status (*mig_places)(nvml_handle, unsigned *);
     enum nvml_status (*mig_handle)(nvml_handle, unsigned, nvml_handle *);
     enum nvml_status (*utilization)(nvml_handle, unsigned percents[2]);

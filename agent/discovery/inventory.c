@@ -37,6 +37,14 @@ Wire__Inventory *inventory_create(const struct discovery *discovery,
     return inventory;
 }
 
+struct gpu_set inventory_list_gpus(const struct discovery *discovery)
+{
+    struct gpu_set gpus = {0};
+    array_each(program, &discovery->programs)
+        gpu_set_add_all(&gpus, &(*program)->gpus);
+    return gpus;
+}
+
 void inventory_describe_node(const struct discovery *discovery, Wire__Node *node)
 {
     node->ray_jobs = (uint32_t *)discovery->scope.ray_jobs.ids;

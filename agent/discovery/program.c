@@ -63,6 +63,7 @@ struct program *program_create(pid_t pid, const struct process_stat *stat,
         }
         update_process_info(program);
     }
+    program->gpus = parent && parent->image == stat->image ? parent->gpus : devices_list_gpus(pid);
     return program;
 }
 

@@ -3,6 +3,7 @@
 
 #include "cpython/locate.h"
 #include "frameworks/frameworks.h"
+#include "os/devices.h"
 #include "os/procfs.h"
 #include "os/target_lock.h"
 #include "source/notebook.h"
@@ -13,6 +14,7 @@ struct program {
     int64_t started_ns;
     const struct program *parent; // its nearest ancestor that is a program, while that lives
     struct process_info info;
+    struct gpu_set gpus; // that it had files for at its start
 
     enum location location;
     struct process_memory memory;

@@ -106,7 +106,7 @@ static void follow_rule(const struct job_rule *rule, const struct field_source *
 static void follow_rules(struct process_facts *facts, struct process_info *info)
 {
     // The environment that a process started with never changes, so it is read only once.
-    facts->has_variables = info->knows_environment;
+    facts->has_variables |= info->knows_environment;
     struct field_source source = {facts->python, info->globals, .facts = facts};
     array_each(rule, &info->rules->rules)
         if (is_for_process(rule, &source))
@@ -149,7 +149,10 @@ void process_info_update(struct process_info *info, pid_t pid, const struct pyth
             *info = found;
         if (!*info->command) // what follows is a title, which may change with each task
             set_command(&facts, info);
+        if (!info->knows_environment)
+            kubernetes_label(&facts, info, parents);
         follow_rules(&facts, info);
+        kubernetes_name_job(info);
         if (parents)
             inherit(info, parents);
         if (role_is_plain(info->role))

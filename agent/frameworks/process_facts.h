@@ -36,4 +36,8 @@ bool multiprocessing_recognize(struct process_facts *facts, struct process_info 
 bool ray_recognize(struct process_facts *facts, struct process_info *info);
 bool dask_recognize(struct process_facts *facts, struct process_info *info);
 
+void kubernetes_label(struct process_facts *facts, struct process_info *info,
+                      const struct process_info *parents);
+
+void kubernetes_name_job(struct process_info *info);
 void dask_name_job(struct process_info *info);

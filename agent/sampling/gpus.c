@@ -1,7 +1,7 @@
 #include "sampling/gpus.h"
 
 #include "common/text.h"
-#include "os/devices.h"
+#include "discovery/inventory.h"
 #include "sampling/target.h"
 
 #include <unistd.h>
@@ -9,11 +9,14 @@
 #define FIRST_PID_NAMESPACE 0xeffffffc // the same on every machine
 #define MATCH_INTERVAL_NS (2 * SECOND)
 #define SEARCH_INTERVAL_NS MINUTE
+#define CHECK_INTERVAL_NS (3 * SECOND)
 #define STALL_NS (5 * SECOND)
 #define NOT_OURS UINT64_MAX
 
-void gpus_start(struct gpus *gpus, struct recorder *recorder)
+void gpus_start(struct gpus *gpus, bool are_shared, struct recorder *recorder)
 {
+    gpus->are_shared = are_shared;
+    gpus->next_check_ns = 1; // at once
     bool expected = gpus->are_expected = devices_count_gpus();
     gpus->next_search_ns = clock_now_ns(recorder->clock) + SEARCH_INTERVAL_NS;
     gpus->watch = gpu_watch_create(expected);
@@ -120,18 +123,59 @@ static void search_again(struct gpus *gpus, struct recorder *recorder, int64_t n
         return;
     gpus->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
     if (devices_count_gpus()) {
+        bool are_shared = gpus->are_shared;
         gpus_stop(gpus);
-        gpus_start(gpus, recorder);
+        gpus_start(gpus, are_shared, recorder);
     }
+}
+
+// Our container may lack a GPU's file, or have the file and be denied the device.
+static void check_for_unseen(struct gpus *gpus, const struct discovery *discovery,
+                             struct recorder *recorder, int64_t now_ns)
+{
+    if (!gpus->next_check_ns || now_ns < gpus->next_check_ns)
+        return;
+    gpus->next_check_ns = now_ns + CHECK_INTERVAL_NS;
+    struct gpu_set seen =
+        gpu_set_count(&gpus->answering) ? gpus->answering : devices_list_gpus(getpid());
+    array_each(program, &discovery->programs) {
+        if (gpu_set_has_all(&seen, &(*program)->gpus))
+            continue;
+        struct gpu_set used = devices_list_open_gpus((*program)->pid);
+        if (gpu_set_has_all(&seen, &used))
+            continue;
+        attachments_notice(&recorder->attachments,
+                           "cannot see a GPU that a job uses; run the agent's container under "
+                           "NVIDIA's runtime, with NVIDIA_VISIBLE_DEVICES=all and "
+                           "NVIDIA_DRIVER_CAPABILITIES=utility");
+        gpus->next_check_ns = 0;
+        return;
+    }
+}
+
+// A sidecar can be shown all of the node's GPUs or none, and not just its pod's.
+static void keep_jobs_gpus(struct gpus *gpus, const struct discovery *discovery)
+{
+    struct gpu_set ours = inventory_list_gpus(discovery);
+    size_t kept = 0;
+    array_each(found, &gpus->poll.readings)
+        if (gpu_set_has(&ours, found->minor))
+            gpus->poll.readings.items[kept++] = *found;
+    gpus->poll.readings.count = kept;
 }
 
 void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
                   int64_t now_ns)
 {
     search_again(gpus, recorder, now_ns);
+    check_for_unseen(gpus, discovery, recorder, now_ns);
     if (!gpus->watch)
         return;
     gpu_watch_take(gpus->watch, &gpus->poll);
+    array_each(found, &gpus->poll.readings)
+        gpu_set_add(&gpus->answering, found->minor);
+    if (gpus->are_shared && gpus->poll.readings.count)
+        keep_jobs_gpus(gpus, discovery);
     array_each(trouble, &gpus->poll.troubles)
         attachments_notice(&recorder->attachments, "%s", trouble->text);
     if (gpu_watch_stalled_ns(gpus->watch, now_ns) > STALL_NS)

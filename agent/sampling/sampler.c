@@ -319,7 +319,7 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
         sampler->budget = (struct budget){0};
     }
     if (is_starting && !sampler->ignores_gpus)
-        gpus_start(&sampler->gpus, &sampler->recorder);
+        gpus_start(&sampler->gpus, sampler->shares_gpus, &sampler->recorder);
     discover(sampler, now_ns);
     if (is_starting)
         discovery_count_missed(&sampler->discovery, true);

@@ -13,9 +13,9 @@
 struct sampler {
     const struct clock *clock;
     struct discovery discovery;
-    const Wire__Plan *plan;          // null unless it is sampling
-    bool ignores_gpus, keeps_source; // the owner's
-    uint64_t run;                    // the last that it sampled for
+    const Wire__Plan *plan;                       // null unless it is sampling
+    bool ignores_gpus, shares_gpus, keeps_source; // the owner's
+    uint64_t run;                                 // the last that it sampled for
 
     struct recorder recorder;
     struct stack_reader reader;

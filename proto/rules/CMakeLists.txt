@@ -4,7 +4,7 @@ add_module(rules
   LIBRARIES Threads::Threads)
 
 # Where two rules name a process's job, the first counts.
-set(frameworks python libraries metaflow slurm torch transformers lightning jax kubernetes
+set(frameworks python libraries metaflow slurm torch transformers lightning jax
     ray dask celery pyspark airflow
     servers flask django starlette jupyter sacred)
 set(all "")

@@ -87,8 +87,16 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
+    load(NULL);
     *device = (nvmlDevice_t)&cards[index];
-    return NVML_SUCCESS;
+    return has("denied") && *device == BUSY_CARD ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
+}
+
+// As on many machines, the files are not in the order of the indexes.
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)
+{
+    *minor = device == BUSY_CARD ? 1 : 0;
+    return device == INSTANCE ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned size)

@@ -16,10 +16,20 @@ spec:
             name: profagent
             image: profcoord
             # The coordinator is the Service of kubernetes.yaml.
-            command: [profagent, --coordinator=profcoord, --spool=/spool]
+            command:
+              - profagent
+              - --coordinator=profcoord
+              - --spool=/spool
+              - --label=k8s.namespace=$(NAMESPACE)
+              - --job-gpus
             volumeMounts: [{name: spool, mountPath: /spool}]
             env:
               - {name: PROFCOORD_TOKEN, valueFrom: {secretKeyRef: {name: profcoord, key: token}}}
+              - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+              # With NVIDIA's runtime, these show it all the node's GPUs and reserve none. It has no
+              # way to ask for just its pod's, so --job-gpus leaves the others out.
+              - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+              - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
             resources: {requests: {cpu: 20m, memory: 32Mi}}
             securityContext:
               runAsUser: 0
@@ -33,6 +43,7 @@ spec:
       rayStartParams: {}
       template:
         spec:
+          # runtimeClassName: nvidia # for GPUs, where NVIDIA's is not the default runtime
           shareProcessNamespace: true
           volumes: *volumes
           containers:

@@ -60,6 +60,7 @@ spec:
   template:
     metadata: {labels: {app: profagent}}
     spec:
+      # runtimeClassName: nvidia # for GPUs, where NVIDIA's is not the default runtime
       hostPID: true
       hostNetwork: true # or the traffic that it measures would be its own pod's
       dnsPolicy: ClusterFirstWithHostNet

@@ -1,61 +1,95 @@
-"""deploy/slurm.sh on a Slurm of one node."""
+"""deploy/slurm.sh on a Slurm of one node, and on one of two that keeps its jobs in cgroups."""
 
 import os
 import shutil
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from support.needs import need, need_root
+from support.needs import need, need_isolation, need_program, need_root
 from support.network import ip
+from support.node import Node
 from support.processes import Lab, parent_of, running
 from support.runs import Run
 from support.tools import BIN, ROOT, TARGETS, wait_for
+from support.training import QUIET, steps
 
 pytestmark = pytest.mark.full
 
 ADDRESS = "10.78.0.1/32"
 SETTINGS = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={controller}
 SlurmUser=root
 AuthInfo=socket={folder}/munge
 StateSaveLocation={folder}
-SlurmdSpoolDir={folder}
+SlurmdSpoolDir={folder}/%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
-ProctrackType=proctrack/linuxproc
+SlurmdPidFile={folder}/%n.pid
+ProctrackType=proctrack/{tracking}
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MpiDefault=none
-NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8
-PartitionName=all Nodes=node Default=YES
+NodeName={nodes} CPUs=8
+PartitionName=all Nodes=ALL Default=YES
 """
+
+
+def start_slurm(lab, starters, **settings):
+    """Each starter starts a process on the node of its name. The first has the controller."""
+    need(shutil.which("slurmd"), "Slurm")
+    path = lab.folder / "slurm.conf"
+    path.write_text(SETTINGS.format(folder=lab.folder, **settings))
+    lab.environment.update(SLURM_CONF=str(path), PATH=f"{BIN}:{os.environ['PATH']}")
+    (lab.folder / "key").write_bytes(os.urandom(64))
+    files = [f"--{name}-file={lab.folder / name}" for name in ["key", "pid", "seed"]]
+    lab.start("munged", "--foreground", "--force", f"--socket={lab.folder}/munge", *files)
+    wait_for((lab.folder / "munge").exists, "munge")
+    start = next(iter(starters.values()))
+    start("slurmctld", "-D")
+    for name, starter in starters.items():
+        (lab.folder / name).mkdir(exist_ok=True)
+        starter("slurmd", "-D", "-N", name)
+    ask = ["sinfo", "--noheader", "--Node", "--format=%T"]
+    wait_for(lambda: start(*ask).stdout.read().split() == ["idle"] * len(starters), "the nodes")
+    return SimpleNamespace(folder=lab.folder, start=start)
 
 
 @pytest.fixture(scope="module")
 def slurm(tmp_path_factory):
-    need(shutil.which("slurmd") and os.getenv("TEST_ISOLATED"), "Slurm, in namespaces of its own")
     need_root()
+    need_isolation()
     # Slurm resolves no address, not even loopback's, on a machine that has no other.
     ip("address", "add", ADDRESS, "dev", "lo")
+    host = os.uname().nodename.split(".")[0]
     with Lab(tmp_path_factory.mktemp("slurm")) as lab:
-        path = lab.folder / "slurm.conf"
-        path.write_text(SETTINGS.format(folder=lab.folder, host=os.uname().nodename.split(".")[0]))
-        lab.environment.update(SLURM_CONF=str(path), PATH=f"{BIN}:{os.environ['PATH']}")
-        (lab.folder / "key").write_bytes(os.urandom(64))
-        files = [f"--{name}-file={lab.folder / name}" for name in ["key", "pid", "seed"]]
-        lab.start("munged", "--foreground", "--force", f"--socket={lab.folder}/munge", *files)
-        wait_for((lab.folder / "munge").exists, "munge")
-        lab.start("slurmctld", "-D")
-        lab.start("slurmd", "-D", "-N", "node")
-        wait_for(lambda: "idle" in lab.start("sinfo").stdout.read(), "the node")
-        yield lab
+        yield start_slurm(
+            lab,
+            {"node": lab.start},
+            controller=f"{host}(127.0.0.1)",
+            nodes=f"node NodeHostname={host} NodeAddr=127.0.0.1",
+            tracking="linuxproc",
+        )
     ip("address", "delete", ADDRESS, "dev", "lo")
+
+
+@pytest.fixture
+def two_nodes(lab):
+    """They share files and a cable, and see none of each other's processes."""
+    with Node(lab, "one") as one, Node(lab, "two") as two:
+        ends = [["eth0", "netns", node.pid] for node in (one, two)]
+        ip("link", "add", *ends[0], "type", "veth", "peer", *ends[1])
+        for number, node in enumerate([one, two], 1):
+            (node.folder / "hosts").write_text("127.0.0.1 localhost\n10.78.1.1 one\n10.78.1.2 two\n")
+            node.run("sh", "-ec", f"ip address add 10.78.1.{number}/24 dev eth0; ip link set eth0 up")
+        (lab.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        starters = {"one": one.start, "two": two.start}
+        yield start_slurm(lab, starters, controller="one", nodes="one,two", tracking="cgroup")
 
 
 def submit(slurm, name, line, *flags):
@@ -126,3 +160,26 @@ def test_a_signal_to_each_tasks_first_process_alone_reaches_the_job(slurm):
     wait_for(lambda: "SIGUSR1" in output(slurm, "first"), "the signal")
     slurm.start("scancel", job).wait()
     wait_for_end(slurm, job)
+
+
+def test_torchrun_across_two_nodes_has_a_whole_run_at_the_time_limit(two_nodes):
+    slurm, torchrun = two_nodes, need_program("training", "torchrun")
+    meeting = ["--nnodes=2", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=one:29500"]
+    script = "".join(f"export {name}={value}\n" for name, value in QUIET.items())
+    script += "trap : TERM\n" + wrapped("", torchrun, *meeting, TARGETS / "training/endless.py")
+    job = submit(slurm, "job", script, "--nodes=2", "--ntasks-per-node=1", "--time=5")
+    wait_for(lambda: output(slurm, "job").count("training") == 4, "the ranks", 150)
+    assert slurm.start("scontrol", "update", f"job={job}", "endtime=now+2").wait() == 0
+    assert "JobState=TIMEOUT" in wait_for_end(slurm, job)
+
+    said, run = output(slurm, "job"), Run(slurm.folder / f"profcoord-{job}")
+    assert "DUE TO TIME LIMIT" in said and "report.html" in said, said
+    assert run.summary["complete"], said
+    ranks = {}
+    for node in run.summary["nodes"]:
+        assert node["flushed"] and node["lost_seconds"] == 0
+        assert sorted(p["role"] for p in node["processes"]) == ["launcher", "rank", "rank"]
+        ranks[node["name"]] = sorted(p["rank"] for p in node["processes"] if "rank" in p)
+    assert ranks == {"one": ["0", "1"], "two": ["2", "3"]}
+    assert list(run.rows("--by", "job")) == [f"endless.py (Slurm job {job})"]
+    assert [rank["steps"] >= 90 for rank in steps(run)["ranks"]] == [True] * 4

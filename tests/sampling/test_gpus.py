@@ -152,20 +152,68 @@ def test_a_failing_driver_is_reported_and_delays_no_sample(lab, act, fault, word
     assert counters(coordinator.run)["gpu_use", "0", None]["mean"] == approx(0.5)
 
 
-@pytest.fixture
-def container(lab, isolated):
-    """A command line's start, under which /dev has NVIDIA's files."""
-    script = """mkdir dev && mount --rbind /dev dev && mount -t tmpfs none /dev &&
-        ln -s $PWD/dev/* /dev && : >/dev/nvidia0 && : >/dev/nvidia-uvm && echo && read _"""
+def make_container(lab, *minors):
+    """A command line's start, under which /dev has the files of these GPUs."""
+    files = " ".join(f"/dev/nvidia{name}" for name in [*minors, "-uvm"])
+    script = f"""mkdir -p dev && mount --rbind /dev dev && mount -t tmpfs none /dev &&
+        ln -s $PWD/dev/* /dev && touch {files} && echo && read _"""
     holder = lab.start("unshare", "--mount", "sh", "-c", script)
     assert holder.stdout.readline(), holder.log()
     return ["nsenter", "--target", str(holder.pid), "--mount", f"--wd={lab.folder}"]
 
 
+@pytest.fixture
+def container(lab, isolated):
+    return make_container(lab, 0)
+
+
+def using(container, *names):
+    opens = " ".join(f"{9 - i}</dev/nvidia{name}" for i, name in enumerate(names))
+    return [*container, "sh", "-c", f'exec "$@" {opens}', "-"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "opened", "is_said"),
+    [
+        ([], ["-uvm", 1], True),
+        pytest.param([0], ["-uvm", 1], True, marks=pytest.mark.full),
+        pytest.param([0, 1], ["-uvm", 1], False, marks=pytest.mark.full),
+        pytest.param([], [1], False, marks=pytest.mark.full),  # as nvidia-smi does
+    ],
+)
+def test_a_gpu_that_a_job_uses_and_the_agent_lacks_is_reported(
+    lab, act, isolated, ours, opened, is_said
+):
+    job = act("idle", prefix=using(make_container(lab, 1), *opened))
+    run = lab.watch(job, 0.1, prefix=make_container(lab, *ours))
+    assert ("cannot see a GPU that a job uses" in messages(run)) == is_said
+
+
+@pytest.mark.full
+def test_so_is_one_that_the_driver_denies_it(lab, act, isolated):
+    Driver(lab).act("denied")
+    both, coordinator = make_container(lab, 0, 1), lab.coordinator()
+    agent = coordinator.agent("node", act("idle", prefix=using(both, "-uvm", 1)).pid, prefix=both)
+    wait_for(lambda: "cannot see a GPU" in agent.log(), "the notice")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("jobs", "quirk", "uuids"),
+    [([1], "none", {"GPU-a"}), ([0], "none", {"GPU-b"}), ([1], "mig", {"GPU-a", "MIG-a"}), ([], "none", set())],
+)
+def test_job_gpus_leaves_out_those_of_other_containers(lab, act, isolated, jobs, quirk, uuids):
+    Driver(lab).act(quirk, "process 999999 300 50")
+    job = act("idle", prefix=make_container(lab, *jobs))
+    run = lab.watch(job, 1.5, prefix=make_container(lab, 0, 1), env={"PROFCOORD_JOB_GPUS": 1})
+    assert {counter["gpu"]["uuid"] for counter in counters(run).values()} == uuids
+    assert run.summary["nodes"][0]["gpus"] == len(jobs)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("pids", ["ours", "the host's", "mixed-pids", "ambiguous"])
 def test_in_a_container(lab, act, container, pids):
-    with_cuda = [*container, "sh", "-c", 'exec "$@" 9</dev/nvidia-uvm', "-"]
+    with_cuda = using(container, "-uvm")
     driver, job, bystander = (
         Driver(lab),
         act("idle", prefix=with_cuda),

@@ -7,7 +7,7 @@ import pytest
 from support.link import TOKEN
 from support.node import Node, Podman
 from support.processes import Lab
-from support.runs import Run, profctl
+from support.runs import Run
 from support.tools import BIN, wait_for
 
 pytestmark = pytest.mark.full
@@ -39,8 +39,8 @@ def check(run, jobs):
     for process in processes:
         assert process["memory_limit_bytes"] == 200 * MIB
         assert counters["cpu", process["pid"]]["limit"] == 0.25
-        selector = f"--label=container.id={process['labels']['container.id']}"
-        assert "number * number" in profctl("report", run.folder, "--by=line", selector).stdout
+    for job in jobs:
+        assert "number * number" in run.source("/app/train.py", f"--label=container.id={job}")
 
 
 def test_the_host_reads_jobs_in_containers(podman, jobs):
@@ -63,7 +63,8 @@ def test_the_images_coordinator_and_agent_read_other_containers(podman, jobs):
     for container in [coordinator, agent]:
         podman("stop", "--time=60", container)
         assert podman("wait", container) == "0\n"
-    (folder,) = podman.node.folder.glob("var/lib/containers/storage/volumes/runs/_data/*")
+    podman.node.run("cp", "-r", "/var/lib/containers/storage/volumes/runs/_data", "runs")
+    (folder,) = podman.node.lab.folder.glob("runs/*")
     assert Run(folder).summary["complete"] and (folder / "report.html").exists()
     check(Run(folder), jobs)
 

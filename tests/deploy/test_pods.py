@@ -20,8 +20,8 @@ pytestmark = pytest.mark.full
 
 MIB = 1 << 20
 COORDINATOR, AGENT = "--selector=app=profcoord", "--selector=app=profagent"
-# As a Deployment's pods are named, and too long for a host's name.
-LONG_NAME = "train-5d8f7c9b6d-x2x4z-" + "0123456789" * 5
+# As a Deployment's pods are named. With the node's network, it is not its host's name.
+GENERATED_NAME = "train-5d8f7c9b6d-x2x4z"
 VOLUME = """
 apiVersion: v1
 kind: PersistentVolume
@@ -103,7 +103,7 @@ def jobs(cluster):
     specs = {
         ("ml", "worker-0"): {"containers": [job_container("trainer", resources=limits)]},
         ("default", "worker-0"): {"containers": [job_container("scorer", resources=limits)]},
-        ("ml", LONG_NAME): {
+        ("ml", GENERATED_NAME): {
             "hostNetwork": True,
             "containers": [job_container("loader", resources=limits)],
         },

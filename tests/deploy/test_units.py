@@ -18,7 +18,8 @@ RUN = "/var/lib/profcoord/cluster"
 
 def documented_commands():
     text = (ROOT / "docs/deploying.md").read_text().split("### With systemd")[1].split("\n## ")[0]
-    return re.findall(r"(?s)```sh\n(.*?)```", text)
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", text)
+    return [re.sub(r"(?m)^curl .*", "", block) for block in blocks]  # we wait for its health
 
 
 class Machine:

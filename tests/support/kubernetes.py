@@ -11,6 +11,17 @@ from support.tools import CACHE, wait_for
 TOOLS = CACHE / "kubernetes/bin"
 ADDRESS = "10.79.0.1"  # the node's, and its DNS server's
 PODS, SERVICES = "10.79.1.0/24", "10.79.2.0/24"
+# A kubelet changes some of the kernel's settings, so it gets copies of those, and the rest read-only.
+# A cable that leads nowhere gives the node an address, and a route to its Services.
+PREPARE = f"""
+for folder in /proc/sys/{{fs,kernel,vm}}; do mount --bind -o ro $folder $folder; done
+for file in /proc/sys/kernel/{{panic,panic_on_oops,keys/root_max*}} \
+        /proc/sys/vm/{{overcommit_memory,panic_on_oom}}; do
+    cat $file >/run/${{file##*/}}; mount --bind /run/${{file##*/}} $file
+done
+ip link add eth0 type veth peer other; ip address add {ADDRESS}/32 dev eth0
+ip link set eth0 up; ip link set other up; ip route add {SERVICES} dev eth0
+"""
 CONTAINERD = """version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 [plugins."io.containerd.grpc.v1.cri"]
@@ -100,10 +111,7 @@ class Cluster:
         (self.folder / "kubelet.json").write_text(json.dumps(KUBELET))
         settings = self.folder / "containerd.toml"
         settings.write_text(CONTAINERD.format(folder=self.folder, runtime=runtime))
-        # A cable that leads nowhere gives the node an address, and a route to its Services.
-        script = f"""ip link add eth0 type veth peer other; ip address add {ADDRESS}/32 dev eth0
-            ip link set eth0 up; ip link set other up; ip route add {SERVICES} dev eth0"""
-        node.run("sh", "-ec", script)
+        node.run("bash", "-ec", PREPARE)
         node.start("containerd", "--config", settings)
         controller = ["--kubeconfig=access", "--leader-elect=false", "--secure-port=0"]
         node.start(TOOLS / "kube-controller-manager", *controller, f"--controllers={CONTROLLERS}")

@@ -10,20 +10,15 @@ from support.needs import need, need_isolation, need_root
 from support.tools import CACHE, wait_for
 
 NAMESPACES = ["--cgroup", "--ipc", "--mount", "--net", "--pid", "--uts"]
-# A kubelet sets the last of these, and the real ones must stay as they are.
 START = """set -e
 hostname {name}
 cd {name}
 ip link set lo up
 for folder in /run /dev/shm /sys/fs/cgroup; do mount -t tmpfs -o mode=755 none $folder; done
 for folder in /var/lib /var/log; do mkdir -p .$folder; mount --bind .$folder $folder; done
+for folder in /var/lib/container{{d,s}}; do mount --mkdir -t tmpfs -o mode=755 none $folder; done
 for file in hosts resolv.conf; do touch $file; mount --bind $file /etc/$file; done
 {cgroups}
-for folder in /proc/sys/{{fs,kernel,vm}}; do mount --bind -o ro $folder $folder; done
-for file in /proc/sys/kernel/{{panic,panic_on_oops,keys/root_max*}} \
-        /proc/sys/vm/{{overcommit_memory,panic_on_oom}}; do
-    cat $file >${{file##*/}}; mount --bind ${{file##*/}} $file
-done
 mount --make-rshared /
 cd ..
 echo
@@ -54,6 +49,8 @@ def make_cgroup(parent):
     for name in ["cpuset.cpus", "cpuset.mems"]:
         if (folder / name).exists():
             (folder / name).write_text((parent / name).read_text())
+    if (folder / "cpu.shares").exists():  # or a whole machine would weigh as one process
+        (folder / "cpu.shares").write_text("4096")
     return folder
 
 
@@ -103,7 +100,6 @@ class Node:
         self.holder.kill_group()
         for folder in self.cgroups.values():
             wait_for(lambda folder=folder: remove_cgroup(folder), f"{folder} to be empty")
-        shutil.rmtree(self.folder / "var/lib", ignore_errors=True)
 
     def start(self, *command, **options):
         return self.lab.start(*self.prefix, *command, **options)

@@ -8,9 +8,10 @@ add_subdirectory(source)
 add_subdirectory(discovery)
 add_subdirectory(sampling)
 add_subdirectory(census)
+add_subdirectory(checkup)
 add_subdirectory(tracing)
 add_subdirectory(uplink)
 
 add_executable(profagent agent.c main.c one_shot.c)
-use_modules(profagent census codec common counters cpython discovery frameworks link model native os rules
+use_modules(profagent census checkup codec common counters cpython discovery frameworks link model native os rules
                       sampling source trace tracing uplink wire)

@@ -35,6 +35,7 @@ struct agent {
     uint64_t last_trace_order;
     struct censuses *censuses;
     uint64_t last_heap_order;
+    struct node_checkup *checkup; // or null
 
     uint64_t announced_version;
     unsigned devices; // GPUs
@@ -135,8 +136,26 @@ static void continue_tracing(struct agent *agent)
 {
     Wire__TraceReport *report = agent->tracing ? tracing_run(agent->tracing) : NULL;
     if (report) {
-        uplink_report_trace(agent->io.uplink, report);
+        uplink_report(agent->io.uplink, &report->base);
         end_tracing(agent);
+    }
+}
+
+static void begin_checkup(struct agent *agent, const Wire__Plan *plan)
+{
+    struct checkup_settings settings = agent->settings->checkup;
+    settings.needs_perf = plan->native == WIRE__NATIVE__BY_PERF;
+    sampler_discover(&agent->sampler);
+    agent->checkup = node_checkup_create(&settings, &agent->sampler.discovery);
+}
+
+static void continue_checkup(struct agent *agent)
+{
+    Wire__Checkup *report = agent->checkup ? node_checkup_run(agent->checkup) : NULL;
+    if (report) {
+        uplink_report(agent->io.uplink, &report->base);
+        node_checkup_destroy(agent->checkup);
+        agent->checkup = NULL;
     }
 }
 
@@ -184,9 +203,12 @@ static void on_timer(uv_poll_t *handle, int status, int events)
     continue_tracing(agent);
     Wire__HeapReport *heaps = censuses_run(agent->censuses);
     if (heaps)
-        uplink_report_heaps(agent->io.uplink, heaps);
+        uplink_report(agent->io.uplink, &heaps->base);
     if (censuses_is_busy(agent->censuses))
         next_ns = MIN(next_ns, now_ns + CENSUS_POLL_NS);
+    continue_checkup(agent);
+    if (agent->checkup)
+        next_ns = MIN(next_ns, now_ns + CHECKUP_POLL_NS);
     if (agent->sampler.discovery.version != agent->announced_version &&
         now_ns >= agent->next_announcement_ns) {
         uplink_announce(agent->io.uplink);
@@ -239,6 +261,8 @@ static void on_plan(void *context, const Wire__Plan *plan)
         agent->last_heap_order = plan->heap->id;
         censuses_order(agent->censuses, plan->heap);
     }
+    if (plan->wants_checkup && !agent->checkup)
+        begin_checkup(agent, plan);
     agent->has_plan = true;
     agent->is_released = plan->mode == WIRE__MODE__RELEASE || (has_served && agent->is_released);
     wake_now(agent);
@@ -330,6 +354,7 @@ int agent_run(const struct agent_settings *settings)
     int status = is_ready ? serve(&agent) : log_failure(&error, EXIT_FAILED);
     close_attach_socket(&agent);
     end_tracing(&agent);
+    node_checkup_destroy(agent.checkup);
     censuses_destroy(agent.censuses);
     sampler_fini(&agent.sampler);
     loop_finish(&agent.loop);

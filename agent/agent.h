@@ -1,6 +1,7 @@
 // Joins the sampler to the uplink on one event loop.
 #pragma once
 
+#include "checkup/node_checkup.h"
 #include "common/job.h"
 #include "discovery/discovery.h"
 #include "uplink/uplink_io.h"
@@ -11,6 +12,7 @@ struct agent_settings {
     struct endpoint coordinator;
     const char *token_file, *attach_socket; // or null
     struct uplink_settings uplink;
+    struct checkup_settings checkup;
     struct scope scope;
     struct labels labels;
     int64_t gpus;

@@ -15,12 +15,12 @@
 #define MAX_NODE_NAME 200
 
 struct flags {
-    const char *coordinator, *user;
+    const char *coordinator, *user, *spool;
     integer_list pids;
     text_list labels, ray_jobs, rule_files, own;
     double spool_mib;
     int64_t supervisor_fd;
-    bool check, dump, heap;
+    bool check, checkup, dump, heap;
 };
 
 static bool find_user(const char *name, int64_t *user, struct error *error)
@@ -51,19 +51,25 @@ static bool complete_settings(const struct flags *flags, struct agent_settings *
 
     struct spool_settings *spool = &settings->uplink.spool;
     spool->limit = (size_t)(flags->spool_mib * MIB);
-    if (spool->folder && access(spool->folder, W_OK | X_OK) != 0)
-        return FAIL(error, "cannot spool in %s: %m; check --spool", spool->folder);
-    if (!spool->folder)
-        spool->folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    spool->folder = flags->spool ? flags->spool : getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
     // An agent that ends by itself has no successor.
     spool->is_lasting = !settings->once && !settings->job.argv && !settings->patience_ns;
     machine_identify(&settings->uplink.machine);
+    settings->checkup.spool_folder = spool->folder;
+    settings->checkup.spool_bytes = spool->limit;
+    settings->checkup.ignores_gpus = settings->gpus == 0;
+    return labels_parse(&flags->labels, &settings->labels, error) &&
+           (!flags->user || find_user(flags->user, &settings->scope.user, error));
+}
 
+static bool prepare_uplink(const struct flags *flags, struct agent_settings *settings,
+                           struct error *error)
+{
+    if (flags->spool && access(flags->spool, W_OK | X_OK) != 0)
+        return FAIL(error, "cannot spool in %s: %m; check --spool", flags->spool);
     // A token that is absent may yet appear. One that is wrong needs a person.
     struct token token;
     return endpoint_parse(flags->coordinator, false, &settings->coordinator, error) &&
-           labels_parse(&flags->labels, &settings->labels, error) &&
-           (!flags->user || find_user(flags->user, &settings->scope.user, error)) &&
            token_find(settings->token_file, &token, error) != TOKEN_INVALID;
 }
 
@@ -86,12 +92,16 @@ static int run(const struct command_spec *command, const struct flags *flags,
     if (!complete_settings(flags, settings, &error) ||
         !rulebook_add_users(rules, &flags->rule_files, &flags->own, &error))
         return options_complain(command, error.text);
-    if (flags->check)
-        return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+    if (flags->checkup)
+        return one_shot_checkup(settings);
     if (flags->dump)
         return one_shot_dump(settings);
     if (flags->heap)
         return one_shot_heap(settings);
+    if (!prepare_uplink(flags, settings, &error))
+        return options_complain(command, error.text);
+    if (flags->check)
+        return access_check(&error) ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
     if (settings->job.argv && !prepare_job(flags, settings, &error))
         return log_failure(&error, EXIT_FAILED);
     return agent_run(settings);
@@ -103,7 +113,8 @@ int main(int argc, char **argv)
     launch_init();
     struct flags flags = {.coordinator = "localhost",
                           .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};
-    struct agent_settings settings = {.gpus = DETECT_GPUS, .scope.user = ANY_USER};
+    struct agent_settings settings = {
+        .gpus = DETECT_GPUS, .scope.user = ANY_USER, .checkup.argv = argv};
     const struct option_spec options[] = {
         COORDINATOR_OPTION(&flags.coordinator),
         {"node", .value_name = "NAME", .help = "this node's name (default: the host's)",
@@ -137,7 +148,7 @@ int main(int argc, char **argv)
          .help = "pass no signal on to the COMMAND"},
         {"supervisor-fd", .integer = &flags.supervisor_fd, .min = 3, .max = INT32_MAX,
          .never_from_environment = true}, // for 'profctl record'
-        {"spool", .value_name = "DIR", .text = &settings.uplink.spool.folder,
+        {"spool", .value_name = "DIR", .text = &flags.spool,
          .help = "where samples wait for the coordinator (default: TMPDIR, or /var/tmp)"},
         {"spool-size", .value_name = "MIB", .decimal = &flags.spool_mib, .max = 1000000,
          .unit = "MiB", .help = "how much may wait (default 256)"},
@@ -148,7 +159,8 @@ int main(int argc, char **argv)
          .flag = &flags.check, .never_from_environment = true},
         {"dump", .help = "only write each thread's stack, in the form that 'profctl dump' reads",
          .flag = &flags.dump, .never_from_environment = true},
-        {"heap", .flag = &flags.heap, .never_from_environment = true}, // for 'profctl heap'
+        {"heap", .flag = &flags.heap, .never_from_environment = true},       // for 'profctl heap'
+        {"checkup", .flag = &flags.checkup, .never_from_environment = true}, // 'profctl doctor'
         {0},
     };
     const struct command_spec command = {

@@ -19,6 +19,30 @@ static bool write_message(const ProtobufCMessage *message, struct error *error)
     return is_written;
 }
 
+static bool check_node(const struct agent_settings *settings, const struct discovery *discovery,
+                       struct error *error)
+{
+    struct node_checkup *checkup = node_checkup_create(&settings->checkup, discovery);
+    const Wire__Checkup *report;
+    while (!(report = node_checkup_run(checkup)))
+        usleep(CHECKUP_POLL_NS / MICROSECOND);
+    bool is_written = write_message(&report->base, error);
+    node_checkup_destroy(checkup);
+    return is_written;
+}
+
+int one_shot_checkup(const struct agent_settings *settings)
+{
+    struct discovery discovery;
+    struct error error;
+    raise_file_limit();
+    bool is_written = discovery_init(&discovery, settings->scope, (struct discovery_events){0},
+                                     clock_monotonic_ns(), &error) &&
+                      check_node(settings, &discovery, &error);
+    discovery_fini(&discovery);
+    return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+}
+
 int one_shot_dump(const struct agent_settings *settings)
 {
     struct discovery discovery;

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <stdalign.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,17 +36,23 @@ char *arena_text(struct arena *arena, const char *text)
     return memcpy(arena_allocate(arena, size, 1), text, size);
 }
 
-char *arena_format(struct arena *arena, const char *format, ...)
+char *arena_vformat(struct arena *arena, const char *format, va_list arguments)
 {
-    va_list arguments;
     char *text;
-    va_start(arguments, format);
     if (vasprintf(&text, format, arguments) < 0)
         abort(); // out of memory
-    va_end(arguments);
     char *kept = arena_text(arena, text);
     free(text);
     return kept;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vformat(arena, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 void arena_fini(struct arena *arena)

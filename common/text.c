@@ -174,3 +174,18 @@ void text_write_markup(FILE *stream, const char *text, size_t limit)
         }
     }
 }
+
+void text_append_shell_word(struct buffer *command, const char *word)
+{
+    const char *at = word;
+    while (isalnum((unsigned char)*at) || (*at && strchr("%+,-./:=@_", *at)))
+        at++;
+    if (*word && !*at) {
+        buffer_append_text(command, word);
+        return;
+    }
+    buffer_append_text(command, "'");
+    for (at = word; *at; at++)
+        buffer_append_text(command, *at == '\'' ? "'\\''" : (char[]){*at, 0});
+    buffer_append_text(command, "'");
+}

@@ -30,6 +30,8 @@ void text_copy_printable(char *to, size_t capacity, const char *from);
 
 // Escapes all but letters, digits and "-._~".
 void text_append_to_url(struct buffer *url, const char *text, bool keeps_slashes);
+// Appends one word of a shell command, in quotes if it needs them.
+void text_append_shell_word(struct buffer *command, const char *word);
 
 // Writes `text` as a quoted JSON string.
 void text_write_json(FILE *stream, const char *text);

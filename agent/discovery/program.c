@@ -1,6 +1,7 @@
 #include "discovery/program.h"
 
 #include "common/text.h"
+#include "os/access.h"
 
 #include <unistd.h>
 
@@ -82,6 +83,12 @@ bool program_has_ended(const struct program *program)
     return !procfs_stat(program->pid, &stat) || stat.start_ticks != program->start_ticks ||
            stat.image != program->image ||
            (stat.exit_status && stat.state != 'T' && stat.state != 't');
+}
+
+bool program_is_denied(const struct program *program)
+{
+    return program->location == PYTHON_UNREADABLE &&
+           text_starts_with(program->problem.text, ACCESS_DENIED);
 }
 
 bool program_has_loaded_python(const struct program *program)

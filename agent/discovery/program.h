@@ -42,6 +42,7 @@ void program_destroy(struct program *program);
 // Its memory may still be readable, and look the same: after an exec, or when another process has
 // taken its id.
 bool program_has_ended(const struct program *program);
+bool program_is_denied(const struct program *program); // unreadable, for want of permission
 bool program_has_loaded_python(const struct program *program);
 // Looks again at what can change without an exec. True if the coordinator should hear of it.
 bool program_refresh(struct program *program);

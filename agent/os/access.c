@@ -23,7 +23,7 @@ static int yama_scope(void)
     return scope;
 }
 
-static bool can_trace_anything(void)
+bool access_is_privileged(void)
 {
     struct buffer status = {0};
     const char *line = procfs_read(getpid(), "status", MIB, &status)
@@ -50,28 +50,31 @@ void access_explain(pid_t pid, struct error *explanation)
     int64_t owner = procfs_status_first(pid, "Uid:");
     int scope = yama_scope();
     if (scope >= 3)
-        error_format(explanation, "permission denied: kernel.yama.ptrace_scope is 3, which forbids "
-                                  "all reading until a reboot; boot with a lower value");
-    else if (can_trace_anything())
         error_format(explanation,
-                     "permission denied by a security policy or a user namespace; allow ptrace in "
+                     ACCESS_DENIED ": kernel.yama.ptrace_scope is 3, which forbids "
+                                   "all reading until a reboot; boot with a lower value");
+    else if (access_is_privileged())
+        error_format(explanation, ACCESS_DENIED
+                     " by a security policy or a user namespace; allow ptrace in "
                      "the agent's AppArmor, SELinux or seccomp profile, or run it on the host");
     else if (owner != getuid())
-        error_format(
-            explanation,
-            "permission denied: it belongs to user %ld; run the agent as that user, or " GRANT_BOTH,
-            (long)owner);
+        error_format(explanation,
+                     ACCESS_DENIED
+                     ": it belongs to user %ld; run the agent as that user, or " GRANT_BOTH,
+                     (long)owner);
     else if (is_undumpable(pid, owner))
-        error_format(explanation, "permission denied: it changed its user or made itself "
-                                  "undumpable; run the agent with sudo, or " GRANT_BOTH);
+        error_format(explanation,
+                     ACCESS_DENIED ": it changed its user or made itself "
+                                   "undumpable; run the agent with sudo, or " GRANT_BOTH);
     else if (scope > 0)
         error_format(explanation,
-                     "permission denied: kernel.yama.ptrace_scope is %d; run the agent with sudo, "
-                     "or " GRANT "%s",
+                     ACCESS_DENIED ": kernel.yama.ptrace_scope is %d; run the agent with sudo, "
+                                   "or " GRANT "%s",
                      scope, scope == 1 ? ", or start the job as 'profagent -- COMMAND'" : "");
     else
-        error_format(explanation, "permission denied; run the agent with the job's group and "
-                                  "privileges, or " GRANT " (in Docker, --cap-add SYS_PTRACE)");
+        error_format(explanation,
+                     ACCESS_DENIED "; run the agent with the job's group and "
+                                   "privileges, or " GRANT " (in Docker, --cap-add SYS_PTRACE)");
 }
 
 bool access_lacks_files(pid_t pid)
@@ -82,30 +85,26 @@ bool access_lacks_files(pid_t pid)
     return fd < 0 && errno == EACCES;
 }
 
+enum access_cure access_choose_cure(void)
+{
+    return yama_scope() >= 3        ? ACCESS_NEEDS_REBOOT
+           : access_is_privileged() ? ACCESS_NEEDS_POLICY
+           : geteuid() == 0         ? ACCESS_NEEDS_CAPABILITY
+                                    : ACCESS_NEEDS_ROOT;
+}
+
 bool access_check(struct error *error)
 {
     // A child of ours tries to read us: like a job, we are not its descendant.
-    int channel[2];
-    if (pipe(channel) != 0)
-        return FAIL(error, "cannot make a pipe: %m");
-    pid_t child = fork();
-    if (child == 0) {
-        struct process_memory memory;
-        if (!process_memory_open(&memory, getppid(), (uintptr_t)channel)) {
-            access_explain(getppid(), error);
-            dprintf(channel[1], "%s", error->text);
-        }
-        _exit(0);
-    }
-    close(channel[1]);
-    char cause[sizeof error->text] = "";
-    ssize_t length = child < 0 ? -1 : read(channel[0], cause, sizeof cause - 1);
-    if (length < 0)
-        error_format(error, "cannot start a process to try reading: %m");
-    else if (length > 0)
-        error_format(error, "this agent cannot read other processes: %s", cause);
-    close(channel[0]);
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    return length == 0;
+    struct process_memory memory;
+    pid_t self = getpid(), child = fork();
+    if (child == 0)
+        _exit(!process_memory_open(&memory, self, (uintptr_t)&self));
+    int status;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child)
+        return FAIL(error, "cannot start a process to try reading: %m");
+    if (status == 0)
+        return true;
+    access_explain(self, error);
+    return FAIL(error, "this agent cannot read other processes: %s", error->text);
 }

@@ -213,20 +213,19 @@ static void send_dump(struct uplink *uplink)
     arena_fini(&arena);
 }
 
-void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report)
+void uplink_report(struct uplink *uplink, ProtobufCMessage *report)
 {
     Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_TRACE_REPORT;
-    request.trace_report = report;
-    if (uplink_is_connected(uplink))
-        uplink->world.send(uplink->world.context, &request);
-}
-
-void uplink_report_heaps(struct uplink *uplink, Wire__HeapReport *report)
-{
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_HEAP_REPORT;
-    request.heap_report = report;
+    if (report->descriptor == &wire__trace_report__descriptor) {
+        request.body_case = WIRE__REQUEST__BODY_TRACE_REPORT;
+        request.trace_report = (Wire__TraceReport *)report;
+    } else if (report->descriptor == &wire__heap_report__descriptor) {
+        request.body_case = WIRE__REQUEST__BODY_HEAP_REPORT;
+        request.heap_report = (Wire__HeapReport *)report;
+    } else {
+        request.body_case = WIRE__REQUEST__BODY_CHECKUP;
+        request.checkup = (Wire__Checkup *)report;
+    }
     if (uplink_is_connected(uplink))
         uplink->world.send(uplink->world.context, &request);
 }
@@ -338,10 +337,10 @@ static void on_ended(void *context, enum ending ending, const struct error *caus
 {
     struct uplink *uplink = context;
     go_down(uplink);
-    if (ending == ENDING_DENIED)
-        notify(uplink, &uplink->link_notice, "%s", cause->text);
-    else if (ending == ENDING_UNREACHABLE)
+    if (ending_is_unanswered(ending))
         notify_waiting(uplink, cause->text);
+    else if (ending != ENDING_HUNG_UP)
+        notify(uplink, &uplink->link_notice, "%s", cause->text);
 }
 
 static void on_replied(void *context, const Wire__Reply *reply)

@@ -52,9 +52,8 @@ void uplink_maintain(struct uplink *uplink);
 bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts_segment);
 // Tells the coordinator that the description has changed.
 void uplink_announce(struct uplink *uplink);
-// It is lost if there is no connection.
-void uplink_report_trace(struct uplink *uplink, Wire__TraceReport *report);
-void uplink_report_heaps(struct uplink *uplink, Wire__HeapReport *report);
+// A TraceReport, a HeapReport or a Checkup. It is lost if there is no connection.
+void uplink_report(struct uplink *uplink, ProtobufCMessage *report);
 // Says goodbye once everything is delivered. The coordinator answers with RELEASE.
 void uplink_leave(struct uplink *uplink);
 // Call it last. True if all that is undelivered is now on the disk, for the node's next agent.

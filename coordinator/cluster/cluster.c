@@ -125,6 +125,7 @@ static void send_plan(struct cluster *cluster, struct node *node)
     plan.wants_excerpts = settings->source == SOURCE_EXCERPTS;
     plan.wants_whole_source = settings->source == SOURCE_WHOLE;
     plan.wants_dump = node->owes_dump;
+    plan.wants_checkup = node->owes_checkup;
     plan.trace = (Wire__TraceOrder *)node->trace;
     plan.heap = (Wire__HeapOrder *)node->heap;
     plan.native = settings->native;

@@ -9,9 +9,10 @@ struct cluster_events {
     void (*reply)(void *context, connection_id connection, const Wire__Reply *reply);
     void (*node_changed)(void *context, const char *node, const char *change);      // in words
     void (*dumped)(void *context, const struct node *node, const Wire__Dump *dump); // may be null
-    // These two come only after an order.
+    // These come only after an order.
     void (*traced)(void *context, const struct node *node, const Wire__TraceReport *report);
     void (*counted)(void *context, const struct node *node, const Wire__HeapReport *report);
+    void (*checked)(void *context, const struct node *node, const Wire__Checkup *checkup);
 };
 
 struct cluster;
@@ -37,7 +38,8 @@ bool cluster_is_awaited(const struct cluster *cluster);
 const struct run_settings *cluster_settings(const struct cluster *cluster);
 // The period in the plans, if overload has made it longer than the setting; else 0.
 int64_t cluster_lowered_period_ns(const struct cluster *cluster);
-// For SUSPEND, RESUME, FLUSH, CHANGE, DUMP, TRACE and HEAP. The settings come into force with it.
+// For SUSPEND, RESUME, FLUSH, CHANGE, DUMP, TRACE, HEAP and CHECKUP. The settings come into force
+// with it.
 MUST_CHECK bool cluster_give_order(struct cluster *cluster, const Wire__Command *command,
                                    const struct run_settings *settings, struct order *order,
                                    struct error *error);

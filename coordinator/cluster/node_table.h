@@ -25,7 +25,7 @@ struct node {
 
     Wire__Mode mode;
     bool has_exceptions; // processes that are singled out
-    bool owes_dump;
+    bool owes_dump, owes_checkup;
     const Wire__TraceOrder *trace; // that it has yet to report on, which an order owns; or null
     const Wire__HeapOrder *heap;   // the same
     uint64_t plan_version;

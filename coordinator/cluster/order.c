@@ -58,6 +58,20 @@ static void set_pause(struct node_table *table, struct node *node, const Wire__C
     node_table_store_pause(table, node);
 }
 
+// False if the command has no question.
+static bool ask(struct order *order, struct node *node, const Wire__Command *command)
+{
+    bool is_dump = command->verb == WIRE__VERB__DUMP,
+         is_checkup = command->verb == WIRE__VERB__CHECKUP;
+    node->owes_dump |= is_dump;
+    node->owes_checkup |= is_checkup;
+    if (command->trace && node->candidate.is_present)
+        node->trace = order->trace = command->trace;
+    if (command->heap && node->candidate.is_present)
+        node->heap = order->heap = command->heap;
+    return is_dump || is_checkup || command->trace || command->heap;
+}
+
 bool order_pauses_or_resumes_all(const Wire__Command *command)
 {
     return !command->n_nodes && !command->n_pids &&
@@ -84,16 +98,11 @@ bool order_give(struct order *order, struct node_table *table, const Wire__Comma
             set_pause(table, node, command);
         else
             node_replan(node);
-        bool is_dump = command->verb == WIRE__VERB__DUMP;
-        node->owes_dump |= is_dump;
-        if (command->trace && node->candidate.is_present)
-            node->trace = order->trace = command->trace;
-        if (command->heap && node->candidate.is_present)
-            node->heap = order->heap = command->heap;
         // A node that is long gone would otherwise spoil every later command.
-        if (node->candidate.is_present || (command->n_nodes && !node->is_flushed))
+        bool is_wanted = command->n_nodes || command->verb == WIRE__VERB__CHECKUP;
+        if (node->candidate.is_present || (is_wanted && !node->is_flushed))
             array_push(&order->duties, (struct duty){node_hold(node), node->plan_version,
-                                                     is_dump || command->trace || command->heap});
+                                                     ask(order, node, command)});
     }
     map_fini(&with_pid);
     return is_sound;

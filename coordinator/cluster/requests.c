@@ -134,6 +134,17 @@ static bool handle_heap_report(struct cluster *cluster, connection_id connection
     return true;
 }
 
+static void handle_checkup(struct cluster *cluster, connection_id connection,
+                           const Wire__Checkup *checkup)
+{
+    struct node *node = node_table_find(&cluster->table, connection);
+    if (!node || !node->owes_checkup)
+        return;
+    node->owes_checkup = false;
+    cluster->is_awaited = true;
+    cluster->events.checked(cluster->events.context, node, checkup);
+}
+
 static void answer_probe(struct cluster *cluster, connection_id connection,
                          const Wire__Probe *request, int64_t now_ns)
 {
@@ -164,6 +175,9 @@ static bool dispatch(struct cluster *cluster, connection_id connection,
         return true;
     case WIRE__REQUEST__BODY_HEAP_REPORT:
         return handle_heap_report(cluster, connection, request->heap_report, refusal);
+    case WIRE__REQUEST__BODY_CHECKUP:
+        handle_checkup(cluster, connection, request->checkup);
+        return true;
     default:
         return FAIL(refusal, "this coordinator is too old for that request");
     }

@@ -4,6 +4,7 @@
 int command_answer(char **argv);
 int command_cut(char **argv);
 int command_diff(char **argv);
+int command_doctor(char **argv);
 int command_dump(char **argv);
 int command_export(char **argv);
 int command_flush(char **argv);

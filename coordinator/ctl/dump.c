@@ -147,8 +147,8 @@ static int conclude(const cJSON *json, const struct dump_flags *flags)
 static int dump_here(const struct dump_flags *flags, cJSON **json)
 {
     struct arena arena = {0};
-    const Wire__Dump *dump =
-        local_agent_ask("--dump", &flags->pids, NULL, &wire__dump__descriptor, &arena);
+    const Wire__Dump *dump = local_agent_ask((const char *[]){"--dump", NULL}, &flags->pids, NULL,
+                                             &wire__dump__descriptor, &arena);
     if (dump) {
         struct machine machine;
         struct dump_groups *dump_groups = dump_groups_create(NULL, 0);

@@ -66,8 +66,8 @@ static int count_here(const struct heap_flags *flags, cJSON **heaps)
     struct arena arena = {0};
     Wire__HeapOrder order = make_order(flags);
     const Wire__HeapReport *report =
-        local_agent_ask("--heap", &flags->reader.selection.pids, &order.base,
-                        &wire__heap_report__descriptor, &arena);
+        local_agent_ask((const char *[]){"--heap", NULL}, &flags->reader.selection.pids,
+                        &order.base, &wire__heap_report__descriptor, &arena);
     if (report) {
         struct machine machine;
         machine_identify(&machine);

@@ -31,6 +31,7 @@ static const struct {
     {"merge", command_merge, "make one run of several, or of PyTorch's traces"},
     {"cut", command_cut, "make a run of one job or time"},
     {"upload", command_upload, "copy a run to S3 or a web server"},
+    {"doctor", command_doctor, "check this node or all of them, and print each cure"},
     {"token", command_token, "print the token that agents need, creating it if need be"},
 };
 

@@ -15,7 +15,7 @@ struct remote {
     struct url where;
 
     bool is_connected, has_failed;
-    bool was_reached; // if it has failed
+    enum ending ending; // if it has failed
     struct error failure, progress;
     struct arena arena;
     const Wire__Answer *answer;
@@ -34,8 +34,8 @@ static void on_ended(void *context, enum ending ending, const struct error *caus
 {
     struct remote *remote = context;
     struct error line = *cause;
-    remote->was_reached = ending != ENDING_UNREACHABLE;
-    if (!remote->was_reached)
+    remote->ending = ending;
+    if (ending_is_unanswered(ending))
         error_format(&line, "cannot reach a coordinator at %s: %s; check --coordinator",
                      remote->where.text, cause->text);
     fail(remote, &line);
@@ -92,35 +92,54 @@ static void wait_for_event(struct remote *remote, uint64_t patience_ms)
         uv_run(&remote->loop, UV_RUN_DEFAULT);
 }
 
-int remote_open(const struct remote_flags *flags, struct remote **opened)
+struct remote *remote_create(void)
 {
-    struct remote *remote = *opened = NEW(struct remote);
+    struct remote *remote = NEW(struct remote);
     uv_loop_init(&remote->loop);
     uv_timer_init(&remote->loop, &remote->timer);
     remote->timer.data = remote;
+    return remote;
+}
 
-    struct endpoint endpoint = {.tls = flags->tls};
+bool remote_find(const struct remote_flags *flags, struct endpoint *endpoint, struct error *error)
+{
+    *endpoint = (struct endpoint){.tls = flags->tls};
+    return endpoint_parse(flags->coordinator ? flags->coordinator : "localhost", false, endpoint,
+                          error);
+}
+
+bool remote_connect(struct remote *remote, const struct endpoint *endpoint,
+                    const struct token *token, enum ending *ending, struct error *error)
+{
+    remote->where = address_display(&endpoint->address);
+    remote->ending = *ending = ENDING_UNREACHABLE;
+    struct client_events events = {remote, on_connected, on_replied, on_ended};
+    if (!client_create(&remote->loop, endpoint, token, events, &remote->client, error))
+        return false;
+    wait_for_event(remote, CONNECT_MS);
+    *ending = remote->ending;
+    *error = remote->failure;
+    return !remote->has_failed;
+}
+
+int remote_open(const struct remote_flags *flags, struct remote **remote)
+{
+    struct endpoint endpoint;
     struct token token;
     struct error error, token_error;
-    if (!endpoint_parse(flags->coordinator ? flags->coordinator : "localhost", false, &endpoint,
-                        &error))
+    enum ending ending;
+    *remote = remote_create();
+    if (!remote_find(flags, &endpoint, &error))
         return log_failure(&error, EXIT_USAGE);
     enum token_search search = token_find(flags->token_file, &token, &token_error);
     if (search == TOKEN_INVALID)
         return log_failure(&token_error, EXIT_USAGE);
     if (search == TOKEN_ABSENT)
         token_generate(&token); // That nobody is there matters more, so dial all the same.
-
-    remote->where = address_display(&endpoint.address);
-    struct client_events events = {remote, on_connected, on_replied, on_ended};
-    if (!client_create(&remote->loop, &endpoint, &token, events, &remote->client, &error))
-        return log_failure(&error, EXIT_FAILED);
-    wait_for_event(remote, CONNECT_MS);
-    if (!remote->has_failed)
+    if (remote_connect(*remote, &endpoint, &token, &ending, &error))
         return EXIT_DONE;
-    return log_failure(search == TOKEN_ABSENT && remote->was_reached ? &token_error
-                                                                     : &remote->failure,
-                       EXIT_FAILED);
+    bool lacks_token = search == TOKEN_ABSENT && !ending_is_unanswered(ending);
+    return log_failure(lacks_token ? &token_error : &error, EXIT_FAILED);
 }
 
 void remote_close(struct remote *remote)

@@ -26,7 +26,12 @@ struct remote_flags {
 
 struct remote;
 
-// Returns the exit status, having logged any failure. Close `*remote` either way.
+struct remote *remote_create(void);
+MUST_CHECK bool remote_find(const struct remote_flags *flags, struct endpoint *endpoint,
+                            struct error *error);
+MUST_CHECK bool remote_connect(struct remote *remote, const struct endpoint *endpoint,
+                               const struct token *token, enum ending *ending, struct error *error);
+// Those three. Returns the exit status, having logged any failure. Close `*remote` either way.
 MUST_CHECK int remote_open(const struct remote_flags *flags, struct remote **remote);
 void remote_close(struct remote *remote);
 

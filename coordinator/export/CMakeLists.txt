@@ -1,8 +1,8 @@
 generate_messages(messages export otlp perfetto pprof)
 add_module(export
-  SOURCES chrome.c comparison.c curves.c dump_groups.c export.c findings.c flamegraph.c
+  SOURCES checks.c chrome.c comparison.c curves.c dump_groups.c export.c findings.c flamegraph.c
           fold.c gzip.c heaps.c jobs.c lanes.c perfetto.c pprof.c raw.c ray_calls.c rows.c speedscope.c
-          otlp.c otlp_samples.c
+          otlp.c otlp_samples.c review.c
           split.c steps.c summary.c tasks_csv.c timeline.c top_snapshot.c traced_gpus.c tracks.c ${messages}
           page/catalog.c page/dataset.c page/downsample.c page/html.c page/series.c page/sources.c page/sums.c
           page/tasks.c page/timeline.c page/training.c page/writer.c
@@ -22,4 +22,3 @@ read_watched(../web/page/page.html page)
 string(REPLACE "/*STYLE*/" "${style}" page "${page}")
 string(REPLACE "/*SCRIPT*/" "${script}" page "${page}")
 embed_text(export page.html "${page}")
-target_sources(export PRIVATE review.c)

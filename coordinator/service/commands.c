@@ -2,6 +2,7 @@
 #include "service/state.h"
 
 #include "common/text.h"
+#include "export/checks.h"
 #include "export/heaps.h"
 #include "export/top_snapshot.h"
 #include "wire/message.h"
@@ -47,8 +48,15 @@ static void send_summary(struct service *service, const struct caller *caller,
         answer.files = (char **)service->results.files.items;
         answer.n_files = service->results.files.count;
     }
+    struct checkup checkup;
+    checkup_init(&checkup);
+    if (caller->command->verb == WIRE__VERB__CHECKUP) {
+        service_check_itself(service, &checkup);
+        answer.checkup = checkup_finish(&checkup);
+    }
     order_report(&caller->order, &arena, &answer);
     send_answer(service, caller->connection, &answer);
+    checkup_fini(&checkup);
     arena_fini(&arena);
 }
 
@@ -266,6 +274,13 @@ static bool begin_censuses(const struct service *service, struct caller *caller,
     return true;
 }
 
+// It asks nothing of the nodes.
+static bool only_looks(const Wire__Command *command)
+{
+    return command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__TOP ||
+           (command->verb == WIRE__VERB__CHECKUP && command->brief);
+}
+
 static bool take_command(struct service *service, const Wire__Command *command,
                          struct caller *caller, struct error *error)
 {
@@ -274,7 +289,7 @@ static bool take_command(struct service *service, const Wire__Command *command,
     caller->deadline_ns = service_time_ns(service) + timeout_ns;
     if (service->callers.count == MAX_CALLERS)
         return FAIL(error, "%d commands are waiting already", MAX_CALLERS);
-    if ((unsigned)command->verb > WIRE__VERB__HEAP)
+    if ((unsigned)command->verb > WIRE__VERB__CHECKUP)
         return FAIL(error, "this coordinator is too old for that command");
     if (command->n_nodes > MAX_SELECTORS || command->n_pids > MAX_SELECTORS)
         return FAIL(error, "a command may name at most %d nodes and as many pids", MAX_SELECTORS);
@@ -285,7 +300,7 @@ static bool take_command(struct service *service, const Wire__Command *command,
         return FAIL(
             error,
             "a command to trace or to count objects needs its order, and no other may have one");
-    if (command->verb == WIRE__VERB__STATUS || command->verb == WIRE__VERB__TOP)
+    if (only_looks(command))
         return true;
     if (command->verb == WIRE__VERB__FINISH) {
         caller->stage = AWAITS_OUTCOME;
@@ -296,6 +311,8 @@ static bool take_command(struct service *service, const Wire__Command *command,
         return FAIL(error, "the run is stopping");
     if (command->verb == WIRE__VERB__DUMP)
         caller->dump_groups = dump_groups_create(caller->command->pids, command->n_pids);
+    if (command->verb == WIRE__VERB__CHECKUP)
+        caller->report = cJSON_CreateArray();
     if ((command->trace && !begin_trace(service, caller, error)) ||
         (command->heap && !begin_censuses(service, caller, error)))
         return false;
@@ -310,7 +327,7 @@ static bool check_permission(const struct service *service, connection_id connec
 {
     if (!server_is_read_only(service->server, connection))
         return true;
-    if (command->verb != WIRE__VERB__STATUS && command->verb != WIRE__VERB__TOP)
+    if (!only_looks(command))
         return FAIL(error, "this token is read-only; that command needs the one that 'profctl "
                            "token' prints on the coordinator's node");
     // The rest is kept for those who may stop the run.
@@ -320,7 +337,7 @@ static bool check_permission(const struct service *service, connection_id connec
 
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command)
 {
-    struct caller caller = {connection, .stage = AWAITS_NODES};
+    struct caller caller = {connection, .stage = AWAITS_NODES, .asked_real_ns = clock_real_ns()};
     struct error error;
     if (!check_permission(service, connection, command, &error)) {
         server_refuse(service->server, connection, error.text);
@@ -366,6 +383,23 @@ void commands_take_heap_report(void *context, const struct node *node,
     array_each(caller, &((struct service *)context)->callers)
         if (caller->command->heap && order_accept_answer(&caller->order, node))
             heaps_add_report(caller->report, node->row.name, report);
+}
+
+void commands_take_checkup(void *context, const struct node *node, const Wire__Checkup *report)
+{
+    array_each(caller, &((struct service *)context)->callers) {
+        if (caller->command->verb != WIRE__VERB__CHECKUP ||
+            !order_accept_answer(&caller->order, node))
+            continue;
+        struct checkup compared;
+        checkup_init(&compared);
+        checkup_compare_clock(&compared, report, "the node", "the coordinator",
+                              caller->asked_real_ns);
+        checkup_compare_version(&compared, report, "the agent", "the coordinator");
+        checks_add(caller->report, node->row.name, report);
+        checks_add(caller->report, node->row.name, &compared.message);
+        checkup_fini(&compared);
+    }
 }
 
 void commands_forget_caller(struct service *service, connection_id connection)

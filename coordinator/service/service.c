@@ -166,6 +166,8 @@ static void on_request(void *context, connection_id connection, const Wire__Requ
 static void on_denied(void *context, const char *cause)
 {
     struct service *service = context;
+    service->last_denial.time_ns = service_time_ns(service);
+    service->last_denial.cause = cause;
     if (service_time_ns(service) < service->next_denial_log_ns)
         return;
     log_line("turned a caller away: %s", cause);
@@ -268,11 +270,12 @@ bool service_create(uv_loop_t *loop, const struct clock *clock, struct service_s
     struct error obstacle;
     if (settings->flags.upload && !upload_check_access(settings->flags.upload, &obstacle))
         log_line("the upload will fail as things are: %s", obstacle.text);
-    service->cluster = cluster_create(
-        service->recording, &service->run, settings->flags.lend_after_ns,
-        (struct cluster_events){service, reply_for_cluster, on_node_changed, commands_take_dump,
-                                commands_take_trace_report, commands_take_heap_report},
-        service_time_ns(service));
+    service->cluster =
+        cluster_create(service->recording, &service->run, settings->flags.lend_after_ns,
+                       (struct cluster_events){service, reply_for_cluster, on_node_changed,
+                                               commands_take_dump, commands_take_trace_report,
+                                               commands_take_heap_report, commands_take_checkup},
+                       service_time_ns(service));
     service->ray = ray_watch_create(loop, &settings->flags.ray, service->recording, &service->run);
     service->maintenance = (struct maintenance){loop, service->recording,
                                                 .compactor = compactor_create(service->recording)};

@@ -4,6 +4,7 @@
 
 #include "cluster/cluster.h"
 #include "export/dump_groups.h"
+#include "model/checkup.h"
 #include "push/otlp_push.h"
 #include "service/hang_watch.h"
 #include "service/job_watch.h"
@@ -37,7 +38,8 @@ struct caller {
     struct arena arena;
     const Wire__Command *command;    // in that
     struct dump_groups *dump_groups; // for a dump
-    cJSON *report;                   // for a trace, or heaps
+    cJSON *report;                   // for a trace, heaps or checkups
+    int64_t asked_real_ns;
 };
 
 struct service {
@@ -67,6 +69,10 @@ struct service {
     uv_timer_cb on_timer;
     uv_work_t work;
     int64_t deadline_ns, done_ns, next_denial_log_ns;
+    struct {
+        int64_t time_ns; // 0 if there was none
+        const char *cause;
+    } last_denial;
     struct results results; // the worker's too, but for its progress
     int interruptions;      // since the stop began
     bool has_failed, is_suspended;
@@ -91,6 +97,9 @@ int64_t service_time_ns(const struct service *service);
 void service_begin_stop(struct service *service, int64_t timeout_ns);
 void service_settle_soon(struct service *service);
 
+// In self_check.c.
+void service_check_itself(const struct service *service, struct checkup *checkup);
+
 // In commands.c.
 void commands_obey(struct service *service, connection_id connection, const Wire__Command *command);
 // Answers those that can be answered, and tells the rest how things stand. Call it after a commit.
@@ -100,5 +109,6 @@ void commands_take_trace_report(void *context, const struct node *node,
                                 const Wire__TraceReport *report);
 void commands_take_heap_report(void *context, const struct node *node,
                                const Wire__HeapReport *report);
+void commands_take_checkup(void *context, const struct node *node, const Wire__Checkup *report);
 void commands_forget_caller(struct service *service, connection_id connection);
 void commands_fini(struct service *service);

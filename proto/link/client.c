@@ -60,7 +60,7 @@ static void conclude_handshake(struct client *client, const uint8_t *bytes, size
         end(client, ENDING_DENIED,
             "the coordinator at %s speaks another version of the link; upgrade the coordinator");
     } else if (greeting.kind == GREETING_DENIED) {
-        end(client, ENDING_DENIED,
+        end(client, ENDING_WRONG_TOKEN,
             "the coordinator at %s has another token; use the one that 'profctl token' prints on "
             "its node");
     } else if (greeting.kind != GREETING_WELCOME || !greeting.handshake ||
@@ -94,14 +94,21 @@ static void on_received(void *context, uint8_t *bytes, size_t size)
     arena_fini(&arena);
 }
 
-static const char *describe_dial_failure(int status)
+static enum ending explain_dial_failure(int status, struct error *cause)
 {
     // nng adds NNG_ESYSERR to those of getaddrinfo's codes that it does not know, which are
     // negative.
     int resolver_status = status - NNG_ESYSERR;
-    if (resolver_status < 0 && resolver_status > -1000)
-        return gai_strerror(resolver_status);
-    return status == NNG_EADDRINVAL ? "unknown host" : nng_strerror(status);
+    bool is_resolvers = resolver_status < 0 && resolver_status > -1000;
+    if (is_resolvers || status == NNG_EADDRINVAL || status == NNG_EAGAIN) {
+        error_format(cause, "%s",
+                     is_resolvers           ? gai_strerror(resolver_status)
+                     : status == NNG_EAGAIN ? "no name server answers"
+                                            : "unknown host");
+        return ENDING_UNKNOWN_HOST;
+    }
+    error_format(cause, "%s", nng_strerror(status));
+    return status == NNG_ECONNREFUSED ? ENDING_REFUSED : ENDING_UNREACHABLE;
 }
 
 static void on_dialed(void *context, int status)
@@ -109,8 +116,7 @@ static void on_dialed(void *context, int status)
     struct client *client = context;
     if (status) {
         struct error cause;
-        error_format(&cause, "%s", describe_dial_failure(status));
-        client->events.ended(client->events.context, ENDING_UNREACHABLE, &cause);
+        client->events.ended(client->events.context, explain_dial_failure(status, &cause), &cause);
         return;
     }
     client->connection =

@@ -8,10 +8,21 @@
 #include <uv.h>
 
 enum ending {
-    ENDING_UNREACHABLE, // nobody answered; the cause is a few words
-    ENDING_DENIED,      // one side would not have the other, and a person must look
+    // Nobody answered. The cause is a few words.
+    ENDING_UNKNOWN_HOST,
+    ENDING_REFUSED,
+    ENDING_UNREACHABLE,
+    // One side would not have the other, and a person must look.
+    ENDING_WRONG_TOKEN,
+    ENDING_DENIED,
+
     ENDING_HUNG_UP,
 };
+
+static inline bool ending_is_unanswered(enum ending ending)
+{
+    return ending <= ENDING_UNREACHABLE;
+}
 
 // All run on the loop, and must not destroy the client.
 struct client_events {

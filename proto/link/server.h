@@ -14,7 +14,7 @@ typedef uint64_t connection_id; // never 0, and never used again
 struct server_events {
     void *context;
     void (*requested)(void *context, connection_id connection, const Wire__Request *request);
-    void (*denied)(void *context, const char *cause);
+    void (*denied)(void *context, const char *cause);              // which lasts
     void (*disconnected)(void *context, connection_id connection); // only of those who got past
 };
 

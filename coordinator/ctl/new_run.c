@@ -24,11 +24,9 @@ int new_run_write(struct run *run, const struct run_flags *flags, run_filler *fi
     randombytes_buf(&run->id, sizeof run->id);
     run->settings.keep_ns = 0;
     struct arena names = {0};
-    const char *const files[] = {path, arena_format(&names, "%s-journal", path),
-                                 arena_format(&names, "%s-wal", path),
-                                 arena_format(&names, "%s-shm", path), NULL};
+
     bool is_open = recording_open_for_writing(folder, &recording, run, &error);
-    files_remove_if_interrupted(is_open ? files : NULL);
+    files_remove_if_interrupted(is_open ? recording_list_files(folder, &names) : NULL);
     bool is_filled = is_open && fill(recording, run, context, &error);
     results.length_ns = run->length_ns;
     files_remove_if_interrupted(NULL);
@@ -41,8 +39,8 @@ int new_run_write(struct run *run, const struct run_flags *flags, run_filler *fi
     compactor_destroy(compactor);
     recording_close(recording);
     results_fini(&results);
-    for (size_t i = 0; is_open && !is_filled && files[i]; i++)
-        unlink(files[i]);
+    if (is_open && !is_filled)
+        recording_remove(folder);
     arena_fini(&names);
     return status;
 }

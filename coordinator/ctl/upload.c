@@ -8,7 +8,7 @@
 
 struct job {
     struct upload upload;
-    bool is_in_parts;
+    const struct run *run;
     struct upload_progress progress;
     struct error error;
     bool is_sent;
@@ -18,7 +18,7 @@ static void *send_run(void *context)
 {
     struct job *job = context;
     job->upload.progress = &job->progress;
-    job->is_sent = (job->is_in_parts ? parts_upload_rest : upload_run)(&job->upload, &job->error);
+    job->is_sent = upload_stopped(&job->upload, job->run, &job->error);
     return NULL;
 }
 
@@ -56,11 +56,9 @@ static int upload(const char *path, const char *url)
         (run.is_finished ||
          FAIL(&error, "%s is unfinished; stop it, or upload a copy that 'profctl merge' makes",
               path));
-    int status =
-        is_ready
-            ? send_and_watch(&(struct job){{recording_folder(recording), url, .run_id = run.id},
-                                           .is_in_parts = run.is_continuous})
-            : log_failure(&error, EXIT_FAILED);
+    int status = is_ready ? send_and_watch(&(struct job){
+                                {recording_folder(recording), url, .run_id = run.id}, .run = &run})
+                          : log_failure(&error, EXIT_FAILED);
     recording_close(recording);
     return status;
 }

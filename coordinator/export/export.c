@@ -76,7 +76,7 @@ static bool fit_to_viewer(const struct format *format, struct profile *profile,
             .enough_spans = (int64_t)MAX(
                 MIN((double)thinning * TRIAL_SPANS, total_spans / TRIAL_SHARE), TRIAL_SPANS)};
         FILE *nowhere = fopencookie(&trial, "w", (cookie_io_functions_t){.write = count_bytes});
-        profile->progress = (struct progress){&trial, has_read_enough};
+        profile->progress = (struct progress){&trial, .should_end = has_read_enough};
         is_sound = format->write(profile, options, nowhere, error);
         fclose(nowhere);
         double share = profile->was_cut_short ? MIN((double)trial.read_spans / total_spans, 1) : 1;

@@ -172,17 +172,27 @@ const char *say_place_and_caller(struct analysis *analysis, const struct place *
     return caller && !text_equal(caller, task) ? say(analysis, "%s under %s", line, caller) : line;
 }
 
-const char *say_submitter(struct analysis *analysis, struct finding *finding)
+struct top_line place_busiest_line(struct analysis *analysis, tally_filter *is_chosen)
 {
     struct line_sums lines = {0};
-    array_each(tally, &analysis->stats->tallies) {
-        struct code_site site = site_of(analysis, tally);
-        if (site.is_own && site.delegates && !site.is_serving && tally->role == THREAD_ROLE_MAIN &&
-            !code_site_is_start_up(site))
+    array_each(tally, &analysis->stats->tallies)
+        if (site_of(analysis, tally).is_own && is_chosen(analysis, tally))
             line_sums_add(&lines, (struct line_part){tally->site, .amount = tally->seconds});
-    }
     struct top_line top = line_sums_top(&lines, analysis->sites);
     line_sums_fini(&lines);
+    return top;
+}
+
+static bool is_submitting(const struct analysis *analysis, const struct tally *tally)
+{
+    struct code_site site = site_of(analysis, tally);
+    return site.delegates && !site.is_serving && tally->role == THREAD_ROLE_MAIN &&
+           !code_site_is_start_up(site);
+}
+
+const char *say_submitter(struct analysis *analysis, struct finding *finding)
+{
+    struct top_line top = place_busiest_line(analysis, is_submitting);
     finding_set_line(analysis, finding, top);
     return top.amount > 0 ? say(analysis, ", for work that %s submits or waits for",
                                 say_line(analysis, top.site))

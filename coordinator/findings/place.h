@@ -20,6 +20,9 @@ bool place_has(const struct place *place, struct code_site site);
 bool place_recurs(const struct analysis *analysis, const struct place *place);
 enum state place_main_state(const struct place *place);
 
+// The own line in which the chosen tallies' threads have the most seconds.
+struct top_line place_busiest_line(struct analysis *analysis, tally_filter *is_chosen);
+
 // "parse (job.py:12) in task clean under load"
 const char *say_place_and_caller(struct analysis *analysis, const struct place *place);
 // Points the finding at the line in which main threads mostly use a framework. Empty if there is

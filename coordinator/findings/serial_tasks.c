@@ -12,23 +12,15 @@ static bool is_in_a_task(const struct analysis *analysis, const struct tally *ta
     return tally->role == THREAD_ROLE_TASK;
 }
 
-static struct top_line find_waiting_line(struct analysis *analysis, double *seconds)
+static bool awaits_a_result(const struct analysis *analysis, const struct tally *tally)
 {
-    struct line_sums waits = {0};
-    array_each(tally, &analysis->stats->tallies) {
-        struct code_site site = site_of(analysis, tally);
-        if (site.is_own && site.activity == ACTIVITY_AWAITING && tally->state >= STATE_BLOCKED)
-            line_sums_add(&waits, (struct line_part){tally->site, .amount = tally->seconds});
-    }
-    struct top_line top = line_sums_top(&waits, analysis->sites);
-    *seconds = waits.sum;
-    line_sums_fini(&waits);
-    return top;
+    struct code_site site = site_of(analysis, tally);
+    return site.is_own && site.activity == ACTIVITY_AWAITING && tally->state >= STATE_BLOCKED;
 }
 
 void find_serial_tasks(struct analysis *analysis)
 {
-    double elapsed = 0, seconds = 0, blocked = 0, waited, longest = 0;
+    double elapsed = 0, seconds = 0, blocked = 0, longest = 0;
     size_t count = 0;
     array_each(tally, &analysis->stats->tallies) {
         bool counts = is_in_a_task(analysis, tally) && tally->elapsed > 0 &&
@@ -41,7 +33,8 @@ void find_serial_tasks(struct analysis *analysis)
         count += group->count;
         longest = MAX(longest, seconds_from_ns(group->longest_ns));
     }
-    struct top_line wait = find_waiting_line(analysis, &waited);
+    struct top_line wait = place_busiest_line(analysis, awaits_a_result);
+    double waited = seconds_where(analysis, awaits_a_result);
     double cores = cores_in_all(analysis).count,
            at_once = MIN(blocked > seconds / 2 ? MAX(cores, 2) : cores, (double)count);
     // Tasks may also be far apart because the framework is busy between them.

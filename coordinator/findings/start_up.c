@@ -27,15 +27,15 @@ static size_t count_brief_processes(const struct analysis *analysis)
 }
 
 // The line that waits longest for other processes, and so probably starts them.
+static bool is_main_wait(const struct analysis *analysis, const struct tally *tally)
+{
+    (void)analysis;
+    return tally->role == THREAD_ROLE_MAIN && tally->state >= STATE_BLOCKED;
+}
+
 static const char *say_starter(struct analysis *analysis)
 {
-    struct line_sums waits = {0};
-    array_each(tally, &analysis->stats->tallies)
-        if (tally->role == THREAD_ROLE_MAIN && tally->state >= STATE_BLOCKED &&
-            site_of(analysis, tally).is_own)
-            line_sums_add(&waits, (struct line_part){tally->site, .amount = tally->seconds});
-    struct top_line top = line_sums_top(&waits, analysis->sites);
-    line_sums_fini(&waits);
+    struct top_line top = place_busiest_line(analysis, is_main_wait);
     return top.amount > 0 ? say(analysis, ", while %s waits", say_line(analysis, top.site)) : "";
 }
 

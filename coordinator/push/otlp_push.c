@@ -209,7 +209,7 @@ static bool send_oldest(struct otlp_push *push, struct error *error)
     struct profile profile;
     struct otlp_samples samples = {0};
     bool is_read = profile_open(&profile, push->folder, selection, error);
-    profile.progress = (struct progress){push, should_end};
+    profile.progress = (struct progress){push, should_end, .ends_sums = true};
     if (is_read)
         otlp_samples_init(&samples, &profile, &(struct export_options){0}, leaf.time);
     // One that was dropped while it was being read is counted in the next round.

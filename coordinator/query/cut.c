@@ -128,12 +128,6 @@ static void take_facts(void *context, struct facts *facts, struct time_range ran
     task_runs_fini(&pieces);
 }
 
-static bool should_end(void *context, int64_t spans)
-{
-    struct progress progress = ((struct cutter *)context)->profile->progress;
-    return progress.should_end && progress.should_end(progress.context, spans);
-}
-
 static void add_coverage(struct cutter *cutter, const struct coverage *coverage)
 {
     const struct profile *profile = cutter->profile;
@@ -162,7 +156,8 @@ static void cut_minute(struct cutter *cutter, const struct coverage *coverage)
         selector_read(&cutter->selector,
                       (struct fact_request){COPIED_KINDS, ~(field_set)0 >> (64 - FIELD_FAMILY_ROW),
                                             .wants = WANTS_EACH_FACT, .context = cutter,
-                                            .take = take_facts, .should_end = should_end});
+                                            .take = take_facts,
+                                            .progress = cutter->profile->progress});
         window_writer_close(writer);
         writer->window.id = windows_begin(cutter->recording, 0);
         windows_add_blocks(cutter->recording, writer->window.id, &writer->blocks);

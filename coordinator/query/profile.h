@@ -7,6 +7,7 @@
 #include "common/moment.h"
 #include "facts/aggregate.h"
 #include "facts/code_sites.h"
+#include "facts/progress.h"
 #include "facts/run.h"
 #include "model/gauge.h"
 #include "query/jobs.h"
@@ -62,12 +63,6 @@ struct counter_sum {
     Wire__Gauge gauge;
     uint32_t node, process, device; // as in a reading
     int64_t length_ns, mean, peak, limit;
-};
-
-// Hears how many samples a scan has passed, and may end it. The function may be null.
-struct progress {
-    void *context;
-    bool (*should_end)(void *context, int64_t spans);
 };
 
 // It must not move.

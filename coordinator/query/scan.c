@@ -137,12 +137,6 @@ static void take_facts(void *context, struct facts *facts, struct time_range ran
             play_other(scanner, facts, *row, range);
 }
 
-static bool should_end(void *context, int64_t spans)
-{
-    const struct progress *progress = &((struct scanner *)context)->selector.profile->progress;
-    return progress->should_end && progress->should_end(progress->context, spans);
-}
-
 void profile_scan(struct profile *profile, const struct scan *scan)
 {
     struct scanner scanner = {.scan = scan};
@@ -160,7 +154,7 @@ void profile_scan(struct profile *profile, const struct scan *scan)
         .resolution_ns = scan->keeps_amounts ? 0 : scan->resolution_ns,
         .context = &scanner,
         .take = take_facts,
-        .should_end = scan->is_a_step ? NULL : should_end,
+        .progress = scan->is_a_step ? (struct progress){0} : profile->progress,
     };
     bool has_ended = selector_read(&scanner.selector, request) == READ_ENDED;
     if (!scan->is_a_step)

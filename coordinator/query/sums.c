@@ -16,12 +16,6 @@ static void take_facts(void *context, struct facts *facts, struct time_range ran
     query_add_facts(summing->query, &summing->selector, facts, range, summing->answer);
 }
 
-static bool should_end(void *context, int64_t spans)
-{
-    struct progress progress = ((struct summing *)context)->selector.profile->progress;
-    return progress.should_end && progress.should_end(progress.context, spans);
-}
-
 void sums_collect(struct profile *profile, const struct query *query, struct facts *more,
                   struct aggregate *answer)
 {
@@ -39,7 +33,8 @@ void sums_collect(struct profile *profile, const struct query *query, struct fac
                                    query->grid,
                                    .context = &summing,
                                    .take = take_facts};
-    request.should_end = profile->selection.only_leaves.last ? should_end : NULL;
+    if (profile->progress.ends_sums)
+        request.progress = profile->progress;
     for (int attempt = 1;; attempt++) {
         query_begin_answer(query, answer);
         if (selector_read(&summing.selector, request) != READ_OVERTAKEN || attempt == MAX_ATTEMPTS)

@@ -50,7 +50,7 @@ static void review(uv_work_t *work)
         job->end_ns == STILL_RUNNING ? MAX(watch->review.now_ns - LOOKBACK_NS, 0) : 0;
     struct profile profile;
     if (profile_open(&profile, recording_folder(watch->recording), selection, &(struct error){0})) {
-        profile.progress = (struct progress){watch, is_halted};
+        profile.progress = (struct progress){watch, .should_end = is_halted};
         cJSON *json = review_create(&profile, &watch->review.seen);
         find_pins(watch, &profile, json);
         watch->review.json = cJSON_PrintUnformatted(json);

@@ -54,12 +54,8 @@ static void name_part(const struct part *part, const struct run *run, struct buf
 
 static void remove_scratch(const char *folder)
 {
-    static const char *const suffixes[] = {"", "-journal", "-wal", "-shm"};
-    struct arena paths = {0};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        unlink(arena_format(&paths, "%s/" RECORDING_FILE "%s", folder, suffixes[i]));
+    recording_remove(folder);
     rmdir(folder);
-    arena_fini(&paths);
 }
 
 static bool is_cancelled(void *context, int64_t spans)
@@ -99,7 +95,7 @@ static bool send_part(struct upload *upload, const struct part *part, struct err
     struct profile profile;
     struct buffer name = {0};
     bool is_sent = profile_open(&profile, upload->folder, selection, error);
-    profile.progress = (struct progress){upload->progress, is_cancelled};
+    profile.progress = (struct progress){upload->progress, is_cancelled, .ends_sums = true};
     struct time_range time = is_sent ? cut_find_time(&profile) : (struct time_range){0};
     is_sent = is_sent && profile_check(&profile, error);
     if (is_sent && time.end_ns > time.start_ns) {
@@ -141,10 +137,11 @@ static bool send_parts(struct upload *upload, int64_t now_ns, _Atomic int64_t *o
     return is_sent;
 }
 
-bool parts_upload_rest(struct upload *upload, struct error *error)
+bool upload_stopped(struct upload *upload, const struct run *run, struct error *error)
 {
     _Atomic int64_t oldest_end_ns;
-    return send_parts(upload, INT64_MAX, &oldest_end_ns, error);
+    return run->is_continuous ? send_parts(upload, INT64_MAX, &oldest_end_ns, error)
+                              : upload_run(upload, error);
 }
 
 // An outage takes one line, and not one for each try.

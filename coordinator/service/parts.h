@@ -2,12 +2,13 @@
 // sample is in just one, however late it came.
 #pragma once
 
+#include "facts/run.h"
 #include "push/upload.h"
 
 #include <uv.h>
 
-// Of a stopped store: blocks until all that has not been sent is.
-MUST_CHECK bool parts_upload_rest(struct upload *upload, struct error *error);
+// Sends a stopped store's remaining parts, or an ordinary run whole. It blocks.
+MUST_CHECK bool upload_stopped(struct upload *upload, const struct run *run, struct error *error);
 
 // Sends them while the service runs. Set the first two, and zero the rest. It must not move.
 struct part_watch {

@@ -118,7 +118,7 @@ static bool write_files(struct results *results, struct profile *profile, struct
     offer_findings(results);
     struct damage known = catalog_damage(profile);
     int64_t spans = profile_count_spans(profile);
-    profile->progress = (struct progress){results, note_progress};
+    profile->progress = (struct progress){results, .should_end = note_progress};
     add_file(results, "", RECORDING_FILE);
     begin_step(results, STEP_TIMELINE, spans);
     if (!write_file(results, profile, FORMAT_PERFETTO, TIMELINE_FILE, &timeline, error))
@@ -152,7 +152,7 @@ static void upload(struct results *results, const struct profile *profile)
                             .progress = &results->upload};
     struct error error;
     results->step = STEP_UPLOAD;
-    if ((profile->run.is_continuous ? parts_upload_rest : upload_run)(&upload, &error))
+    if (upload_stopped(&upload, &profile->run, &error))
         cJSON_AddStringToObject(results->summary, "uploaded", buffer_text(&upload.location));
     else
         cJSON_AddStringToObject(results->summary, "upload_error", error.text);

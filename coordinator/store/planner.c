@@ -148,9 +148,7 @@ static bool read_block(struct planner *planner, const struct window *window, str
 
 static void report_progress(struct planner *planner, int64_t samples)
 {
-    const struct fact_request *request = planner->request;
-    planner->has_ended = planner->has_ended ||
-                         (request->should_end && request->should_end(request->context, samples));
+    planner->has_ended = planner->has_ended || progress_report(planner->request->progress, samples);
 }
 
 static void read_raw(struct planner *planner, const struct window *window, struct time_range range)

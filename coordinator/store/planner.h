@@ -7,6 +7,7 @@
 #pragma once
 
 #include "codec/decoder.h"
+#include "facts/progress.h"
 #include "store/windows.h"
 
 #define DICTIONARIES_KEPT 32
@@ -28,8 +29,7 @@ struct fact_request {
     void *context;
     // Only the part of the facts that is within the range counts. It may change them.
     void (*take)(void *context, struct facts *facts, struct time_range range);
-    // Hears how many raw samples were read or left out, segment by segment. It may be null.
-    bool (*should_end)(void *context, int64_t samples);
+    struct progress progress; // is told segment by segment
 };
 
 // Set the first three, and zero the rest.

@@ -301,3 +301,20 @@ bool recording_is_damaged(const struct recording *recording)
 {
     return recording->is_damaged;
 }
+
+const char *const *recording_list_files(const char *folder, struct arena *arena)
+{
+    static const char *const suffixes[] = {"", "-journal", "-wal", "-shm"};
+    const char **paths = ARENA_NEW(arena, const char *, COUNT_OF(suffixes) + 1);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        paths[i] = arena_format(arena, "%s/" RECORDING_FILE "%s", folder, suffixes[i]);
+    return paths;
+}
+
+void recording_remove(const char *folder)
+{
+    struct arena arena = {0};
+    for (const char *const *path = recording_list_files(folder, &arena); *path; path++)
+        unlink(*path);
+    arena_fini(&arena);
+}

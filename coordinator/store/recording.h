@@ -50,6 +50,9 @@ MUST_CHECK bool recording_open(const char *path, struct recording **recording, s
 // resumes it unless finished.
 MUST_CHECK bool recording_open_for_writing(const char *folder, struct recording **recording,
                                            struct run *run, struct error *error);
+// The paths of the files that a recording in that folder may have, and then null.
+const char *const *recording_list_files(const char *folder, struct arena *arena);
+void recording_remove(const char *folder); // one that is closed
 // An empty one, in memory or a temporary file. It is never committed.
 struct recording *recording_open_temporary(void);
 // It then keeps a list of jobs, and can outlast its detail. One that was finished goes on.

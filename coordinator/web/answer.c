@@ -40,8 +40,7 @@ static bool write_parts(const struct viewed_runs *runs, const struct question *q
         is_read && (question->compares ? write_comparison(runs, question, &profile, body, error)
                                        : dataset_write(&profile, request, body, error));
     profile_fini(&profile);
-    return is_read && (!progress.should_end || !progress.should_end(progress.context, 0) ||
-                       FAIL(error, "the reading was given up"));
+    return is_read && (!progress_report(progress, 0) || FAIL(error, "the reading was given up"));
 }
 
 bool answer_write(const struct viewed_runs *runs, const char *query, struct progress progress,

@@ -86,7 +86,8 @@ static void answer_question(struct viewer *viewer, const char *query,
     sem_wait(&viewer->readers);
     if (run_is_remote(viewer->runs.paths[AFTER]))
         ask_coordinator(viewer, query, response);
-    else if (!answer_write(&viewer->runs, query, (struct progress){&ticket, should_give_up},
+    else if (!answer_write(&viewer->runs, query,
+                           (struct progress){&ticket, .should_end = should_give_up},
                            &response->body, &error))
         http_respond(response, 400, error.text);
     sem_post(&viewer->readers);

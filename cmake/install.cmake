@@ -24,7 +24,8 @@ endif()
 foreach(program ${programs})
   set(page ${PROJECT_BINARY_DIR}/${program}.1)
   add_custom_command(OUTPUT ${page} DEPENDS ${program} cmake/manual.sh VERBATIM
-    COMMAND bash ${PROJECT_SOURCE_DIR}/cmake/manual.sh $<TARGET_FILE:${program}> ${page})
+    COMMAND bash ${PROJECT_SOURCE_DIR}/cmake/manual.sh $<TARGET_FILE:${program}> ${page}
+            ${CMAKE_CROSSCOMPILING_EMULATOR})
   list(APPEND pages ${page})
   install(FILES deploy/completion.sh RENAME ${program}
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Writes a program's manual page from its --help, so that the two cannot differ.
 #
-# usage: manual.sh PROGRAM PAGE
+# usage: manual.sh PROGRAM PAGE [EMULATOR...]
 set -euo pipefail
-program=$1 name=${1##*/}
+program=("${@:3}" "$1") name=${1##*/}
 
 as_roff() {
     sed 's/\\/\\e/g; s/-/\\-/g' | awk '
@@ -21,13 +21,13 @@ as_roff() {
 }
 
 {
-    echo ".TH ${name^^} 1 \"\" \"$("$program" --version)\""
+    echo ".TH ${name^^} 1 \"\" \"$("${program[@]}" --version)\""
     printf '.SH NAME\n%s \\- part of profcoord, a profiler for Python clusters\n' "$name"
     echo .SH DESCRIPTION
-    "$program" --help | as_roff
-    for command in $("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+    "${program[@]}" --help | as_roff
+    for command in $("${program[@]}" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
         echo ".SH ${command^^}"
-        "$program" "$command" --help | as_roff
+        "${program[@]}" "$command" --help | as_roff
     done
     printf '.SH SEE ALSO\nprofcoord(1), profagent(1), profctl(1), and share/doc/profcoord/docs\n'
 } >"$2"

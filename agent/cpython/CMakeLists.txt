@@ -1,9 +1,3 @@
-set(table layouts/${CMAKE_SYSTEM_PROCESSOR}.inc)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${table})
-  message(FATAL_ERROR "No CPython layouts for ${CMAKE_SYSTEM_PROCESSOR}: "
-                      "make agent/cpython/${table} with layouts/generate.py")
-endif()
-
 add_module(cpython
   SOURCES asyncio.c asyncio_list.c code.c dict.c frame.c layout.c lines.c locate.c object.c repr.c
           snapshot.c suspended.c thread_names.c threads.c stack/await_chain.c stack/call_confirm.c
@@ -12,4 +6,4 @@ add_module(cpython
           stack/link_follow.c stack/look.c stack/sightings.c stack/stack.c stack/stack_link.c
           stack/walk.c
   USES common os)
-target_compile_definitions(cpython PRIVATE LAYOUT_TABLE="cpython/${table}")
+target_compile_definitions(cpython PRIVATE LAYOUT_TABLE="cpython/layouts/table.inc")

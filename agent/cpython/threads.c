@@ -3,9 +3,15 @@
 #include "common/map.h"
 
 #define PTHREAD_SEARCH_SIZE 1024
-#define USUAL_TID_IN_PTHREAD 720  // glibc on x86-64; only a tie-break
 #define C_STACK_REACH (256 * KIB) // less than a thread's stack, and more than most use
 #define CALIBRATION_THREADS 4
+
+// glibc's; only a tie-break. On x86-64 the struct starts with what the thread pointer points to.
+#ifdef __x86_64__
+#define USUAL_TID_IN_PTHREAD 720
+#else
+#define USUAL_TID_IN_PTHREAD 208
+#endif
 
 void threads_fini(struct threads *threads)
 {

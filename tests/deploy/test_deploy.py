@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import platform
 import re
 import signal
 import subprocess
@@ -125,7 +124,4 @@ def test_the_demo_s_first_finding_is_its_fault(lab, isolated):
 def test_the_layout_table_is_what_the_headers_give():
     folder = ROOT / "agent" / "cpython" / "layouts"
     command = [sys.executable, folder / "generate.py", *map(need_python, VERSIONS)]
-    assert (
-        subprocess.check_output(command, text=True)
-        == (folder / f"{platform.machine()}.inc").read_text()
-    )
+    assert subprocess.check_output(command, text=True) == (folder / "table.inc").read_text()

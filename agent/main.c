@@ -6,6 +6,7 @@
 #include "common/options.h"
 #include "common/parse.h"
 #include "link/loop.h"
+#include "native/helper/serve.h"
 #include "one_shot.h"
 #include "os/access.h"
 
@@ -100,6 +101,7 @@ static int run(const struct command_spec *command, const struct flags *flags,
 int main(int argc, char **argv)
 {
     (void)argc;
+    helper_serve_if_asked(argv);
     launch_init();
     struct flags flags = {.coordinator = "localhost",
                           .spool_mib = (double)DEFAULT_SPOOL_SIZE / MIB};

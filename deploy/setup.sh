@@ -35,7 +35,7 @@ without_progress() {
 install_build_packages() {
     install_packages gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler python3-venv \
         libcjson-dev libcurl4-openssl-dev libelf-dev libnng-dev libprotobuf-c-dev libsodium-dev \
-        libsqlite3-dev libuv1-dev libzstd-dev zlib1g-dev
+        libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev zlib1g-dev
 }
 
 # build PRESET

@@ -53,7 +53,7 @@ add_tool(replay replay/replay.c replay/history.c)
 set_tests_properties(fuzz_requests simulation PROPERTIES COST 10) # so that they start first
 add_tool(close_link tools/close_link.c)
 add_tool(print_dataset tools/print_dataset.c)
-add_tool(print_rules tools/print_rules.c)
+add_tool(print_callers tools/print_callers.c)
 add_tool(swarm bench/swarm.c)
 add_tool(generate bench/generate.c)
 add_tool(generate_training bench/generate_training.c)

@@ -59,6 +59,8 @@ static void hand_account_to_parent(struct discovery *discovery, struct process *
     // What it used since its clock was last read is not known.
     double load = is_unsampled(process) ? 0 : MAX(process->program->load, 1);
     int64_t last_ns = (int64_t)(load * (double)(discovery->now_ns - process->checked_ns));
+    if (process->is_ours)
+        process->unsampled_ns = 0; // its time is no part of the job's
     if (parent)
         child_cpu_explain(&parent->children, &process->children,
                           process->cpu_ns - process->unsampled_ns + last_ns);
@@ -155,7 +157,7 @@ static void look(struct discovery *discovery, struct process *process,
         end_program(discovery, process, false);
     if (process->program) {
         discovery->version += program_refresh(process->program);
-    } else if (stat->virtual_size != process->virtual_size && process->pid != getpid() &&
+    } else if (stat->virtual_size != process->virtual_size && !process->is_ours &&
                has_wanted_user(discovery, process->pid)) {
         // Only a process that has mapped something new can have loaded Python.
         if ((process->program = program_create(process->pid, stat, find_parent(discovery, process),
@@ -197,6 +199,7 @@ static struct process *enlist(struct discovery *discovery, pid_t pid, bool is_ro
         .start_ticks = stat->start_ticks,
         .image = stat->image,
         .is_root = is_root,
+        .is_ours = pid == getpid() || pid == discovery->helper_pid,
         .has_run = true,
         .cpu_ns = cpu_ns,
         .checked_ns = discovery->now_ns,

@@ -11,6 +11,7 @@ struct process {
     uint64_t start_ticks, image, virtual_size;
     int64_t cpu_ns, checked_ns, started_ns;
     bool is_root;
+    bool is_ours;      // the agent or its helper
     bool is_unstarted; // a fork that was too new to look at
     bool is_listed;    // its program is among the discovery's
     bool has_run;      // since the last look
@@ -33,6 +34,7 @@ struct discovery {
     ARRAY(struct process *) processes;
     program_list programs;
     bool admits_all;  // not only Python and the frameworks' own programs
+    pid_t helper_pid; // the caller's to set, before the next update; or 0
     uint64_t version; // grows whenever the inventory would differ
 
     struct map by_pid;

@@ -16,6 +16,13 @@ void capture_copy_stack(struct capture *capture, struct memory *memory)
         capture->size += pages[i].size;
 }
 
+bool capture_read_word(const struct capture *capture, remote_address address, uint64_t *word)
+{
+    struct view copy = capture_view(capture, address, address + sizeof *word);
+    *word = view_word(copy, 0);
+    return copy.size == sizeof *word;
+}
+
 struct view capture_view(const struct capture *capture, remote_address start, remote_address end)
 {
     struct view view = view_from((struct view){capture->stack, capture->size},

@@ -15,5 +15,8 @@ struct capture {
 // For a thread that stands still, and whose stack pointer the capture has.
 void capture_copy_stack(struct capture *capture, struct memory *memory);
 
+// False if the copy lacks it.
+MUST_CHECK bool capture_read_word(const struct capture *capture, remote_address address,
+                                  uint64_t *word);
 // The part of the copy between two addresses.
 struct view capture_view(const struct capture *capture, remote_address start, remote_address end);

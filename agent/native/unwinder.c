@@ -7,28 +7,40 @@
 
 #include <inttypes.h>
 
-#define MAX_NATIVE_FRAMES 1024
 #define MAX_SITES 8192
 #define EVALUATOR "_PyEval_EvalFrameDefault"
 #define MAX_COLD_PART_SIZE (64 * KIB)
 #define JUMPS_OF_A_COLD_PART 8
 
+// Of a function. Zeroed if it has no rules.
+struct extent {
+    remote_address start, end;
+};
+
 struct unwinder {
+    struct helper *helper;
+    uint64_t space;
     struct libraries libraries;
     struct symbols *symbols;
     remote_address runtime;
     struct map sites, functions; // by address, and by start
     struct arena arena;          // holds both
     struct buffer name;
+    struct function unknown_function;
+    struct site unknown_site;
 };
 
 struct unwinder *unwinder_create(pid_t pid, struct memory *memory, remote_address runtime,
-                                 struct symbols *symbols)
+                                 struct symbols *symbols, struct helper *helper)
 {
     struct unwinder *unwinder = NEW(struct unwinder);
     libraries_init(&unwinder->libraries, pid, memory);
     unwinder->symbols = symbols;
     unwinder->runtime = runtime;
+    unwinder->helper = helper;
+    unwinder->space = helper_new_space(helper);
+    unwinder->unknown_function = (struct function){"[unknown caller]", .library = "[unknown]"};
+    unwinder->unknown_site.function = &unwinder->unknown_function;
     return unwinder;
 }
 
@@ -37,6 +49,13 @@ static void forget(struct unwinder *unwinder)
     map_fini(&unwinder->sites);
     map_fini(&unwinder->functions);
     arena_fini(&unwinder->arena);
+}
+
+// Another library may be where one has gone.
+static void start_afresh(struct unwinder *unwinder)
+{
+    forget(unwinder);
+    unwinder->space = helper_new_space(unwinder->helper);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -52,22 +71,21 @@ void unwinder_destroy(struct unwinder *unwinder)
 // Compilers move a function's rare paths elsewhere, and a stripped file has no name for those. They
 // show themselves by jumping back.
 static bool is_part_of_evaluator(struct unwinder *unwinder, const struct library *library,
-                                 const struct rule *rule)
+                                 struct extent extent)
 {
-    struct rule loop = rule_find(unwinder->libraries.memory, library->image.unwind_index,
-                                 elf_image_find(&library->image, EVALUATOR));
-    size_t size = MIN(rule->function_end - rule->function_start, MAX_COLD_PART_SIZE);
+    struct elf_symbol loop = elf_image_find_symbol(&library->image, EVALUATOR);
+    size_t size = MIN(extent.end - extent.start, MAX_COLD_PART_SIZE);
     uint8_t *code = allocate(size + 1, 1);
-    bool is_part = memory_read(unwinder->libraries.memory, rule->function_start, size, code) &&
-                   code_count_jumps((struct view){code, size}, rule->function_start,
-                                    loop.function_start, loop.function_end) >= JUMPS_OF_A_COLD_PART;
+    bool is_part = memory_read(unwinder->libraries.memory, extent.start, size, code) &&
+                   code_count_jumps((struct view){code, size}, extent.start,
+                                    loop.address, loop.address + loop.size) >= JUMPS_OF_A_COLD_PART;
     free(code);
     return is_part;
 }
 
 // A program that embeds Python has functions of its own beside the interpreter's.
 static enum function_kind classify(struct unwinder *unwinder, const struct library *library,
-                                   const struct rule *rule, const char *symbol)
+                                   struct extent extent, const char *symbol)
 {
     const char *file = path_basename(library->path);
     if (!unwinder->runtime || unwinder->runtime < library->header ||
@@ -76,21 +94,21 @@ static enum function_kind classify(struct unwinder *unwinder, const struct libra
                        text_starts_with(file, "libpthread") || text_starts_with(file, "ld-")
                    ? FUNCTION_OF_LIBC
                    : FUNCTION_PLAIN;
-    if (symbol ? text_equal(symbol, EVALUATOR) : is_part_of_evaluator(unwinder, library, rule))
+    if (symbol ? text_equal(symbol, EVALUATOR) : is_part_of_evaluator(unwinder, library, extent))
         return FUNCTION_EVALUATOR;
     return !symbol || strstr(symbol, "Py") || strstr(file, "python") ? FUNCTION_MACHINERY
                                                                      : FUNCTION_PLAIN;
 }
 
 static struct function *describe(struct unwinder *unwinder, const struct library *library,
-                                 const struct rule *rule, remote_address address)
+                                 struct extent extent, remote_address address)
 {
     struct buffer *name = &unwinder->name;
-    remote_address start = rule->function_start ? rule->function_start : address;
+    remote_address start = extent.start ? extent.start : address;
     bool is_named =
         symbols_find(unwinder->symbols, unwinder->libraries.pid, library, address, start, name);
     struct function *function = ARENA_NEW(&unwinder->arena, struct function, 1);
-    function->kind = classify(unwinder, library, rule, is_named ? buffer_text(name) : NULL);
+    function->kind = classify(unwinder, library, extent, is_named ? buffer_text(name) : NULL);
     function->library =
         arena_text(&unwinder->arena, *library->path ? library->path : "[anonymous]");
     text_make_printable(function->library);
@@ -106,56 +124,60 @@ static struct function *describe(struct unwinder *unwinder, const struct library
     return function;
 }
 
-static struct site *find_site(struct unwinder *unwinder, remote_address address)
+// Null if it is in no library.
+static struct site *find_site(struct unwinder *unwinder, const struct walked_frame *frame)
 {
-    struct site *site = map_get_pointer(&unwinder->sites, address);
-    const struct library *library = site ? NULL : libraries_find(&unwinder->libraries, address);
+    if (frame->address == UNKNOWN_CALLER)
+        return &unwinder->unknown_site;
+    struct site *site = map_get_pointer(&unwinder->sites, frame->address);
+    const struct library *library = site ? NULL : libraries_find(&unwinder->libraries, frame->address);
     if (!library)
         return site;
     site = ARENA_NEW(&unwinder->arena, struct site, 1);
-    site->rule = rule_find(unwinder->libraries.memory, library->image.unwind_index, address);
-    map_put_pointer(&unwinder->sites, address, site);
+    map_put_pointer(&unwinder->sites, frame->address, site);
 
-    remote_address start = site->rule.function_start;
-    if (!(site->function = start ? map_get_pointer(&unwinder->functions, start) : NULL))
-        site->function = describe(unwinder, library, &site->rule, address);
-    map_put_pointer(&unwinder->functions, start, site->function);
+    struct extent extent = {frame->function_start, frame->function_end};
+    if (extent.start < library->start || extent.start > frame->address)
+        extent = (struct extent){0};
+    if (!(site->function = extent.start ? map_get_pointer(&unwinder->functions, extent.start) : NULL))
+        site->function = describe(unwinder, library, extent, frame->address);
+    map_put_pointer(&unwinder->functions, extent.start, site->function);
     return site;
 }
 
-// False if it met an address that is in no library.
-static bool walk(struct unwinder *unwinder, const struct capture *capture,
-                 struct native_stack *stack)
+// Null if the helper failed. The stack ends before an address that is in no library.
+static const struct walk *walk_and_name(struct unwinder *unwinder, int64_t now_ns,
+                                        struct native_stack *stack)
 {
-    struct cursor cursor;
-    cursor_init(&cursor, capture, &unwinder->libraries);
-    enum step_outcome outcome = STEP_CALLER;
-    stack->is_whole = false;
-    for (stack->frames.count = 0;
-         outcome == STEP_CALLER && stack->frames.count < MAX_NATIVE_FRAMES;) {
-        struct site *site =
-            find_site(unwinder, cursor.registers[REGISTER_PC] - cursor.is_after_call);
-        if (!site)
-            return false;
-        struct native_frame frame = {site, .sp = cursor.registers[REGISTER_SP]};
-        for (size_t i = 0; site->function->kind >= FUNCTION_MACHINERY && i < PRESERVED_COUNT; i++)
-            frame.preserved[i] = cursor.registers[preserved_registers[i]];
+    const struct walk *walk =
+        helper_walk(unwinder->helper, unwinder->space, &unwinder->libraries, now_ns);
+    stack->frames.count = 0;
+    for (size_t i = 0; walk && i < walk->count; i++) {
+        struct native_frame frame = {find_site(unwinder, &walk->frames[i]), .sp = walk->frames[i].sp};
+        if (!frame.site)
+            break;
+        memcpy(frame.preserved, walk->frames[i].preserved, sizeof frame.preserved);
         array_push(&stack->frames, frame);
-        outcome = cursor_step(&cursor, &site->rule);
     }
-    stack->is_whole = outcome == STEP_ROOT;
-    return true;
+    stack->is_whole = walk && walk->is_whole && stack->frames.count == walk->count;
+    return walk;
 }
 
-void unwinder_unwind(struct unwinder *unwinder, const struct capture *capture, int64_t now_ns,
-                     struct native_stack *stack)
+bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_stack *stack)
 {
     struct libraries *libraries = &unwinder->libraries;
-    if (libraries_refresh(libraries, now_ns, false) || unwinder->sites.count > MAX_SITES)
+    if (libraries_refresh(libraries, now_ns, false))
+        start_afresh(unwinder);
+    else if (unwinder->sites.count > MAX_SITES)
         forget(unwinder);
-    if (walk(unwinder, capture, stack))
-        return;
-    if (libraries_refresh(libraries, now_ns, true))
-        forget(unwinder);
-    walk(unwinder, capture, stack);
+    const struct walk *walk = walk_and_name(unwinder, now_ns, stack);
+    if (!walk || stack->frames.count == walk->count)
+        return walk;
+
+    remote_address stray = walk->frames[stack->frames.count].address;
+    bool has_lost_library = libraries_refresh(libraries, now_ns, true);
+    if (has_lost_library)
+        start_afresh(unwinder);
+    return !(has_lost_library || libraries_find(libraries, stray)) ||
+           walk_and_name(unwinder, now_ns, stack);
 }

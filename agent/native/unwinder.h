@@ -1,7 +1,7 @@
 // From one process's captures to stacks of named functions.
 #pragma once
 
-#include "native/cursor.h"
+#include "native/helper.h"
 #include "native/symbols.h"
 
 enum function_kind {
@@ -23,7 +23,6 @@ struct function {
 // An address that stacks have shown.
 struct site {
     struct function *function;
-    struct rule rule;
 
     // The stack merge's: where the loop keeps its pointer while it calls from here.
     bool was_in_register;
@@ -33,7 +32,7 @@ struct site {
 struct native_frame {
     struct site *site;
     remote_address sp;
-    uint64_t preserved[PRESERVED_COUNT]; // only in the interpreter's frames; 0 if unknown
+    uint64_t preserved[PRESERVED_COUNT]; // 0 where unknown
 };
 
 struct native_stack {
@@ -43,9 +42,9 @@ struct native_stack {
 
 // `runtime` is an address in the interpreter's data, or 0. The pointers must outlive the unwinder.
 struct unwinder *unwinder_create(pid_t pid, struct memory *memory, remote_address runtime,
-                                 struct symbols *symbols);
+                                 struct symbols *symbols, struct helper *helper);
 void unwinder_destroy(struct unwinder *unwinder);
 
-// The functions last until the next call.
-void unwinder_unwind(struct unwinder *unwinder, const struct capture *capture, int64_t now_ns,
-                     struct native_stack *stack);
+// From the helper's capture. The functions last until the next call. False, with no frames, if the
+// helper failed.
+MUST_CHECK bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_stack *stack);

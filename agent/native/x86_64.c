@@ -27,6 +27,18 @@ void registers_from_ptrace(const struct user_regs_struct *stopped,
     memcpy(registers, values, sizeof values);
 }
 
+// The caller may have used the register for anything.
+bool frame_record_is_plausible(remote_address address, uint64_t frame_pointer)
+{
+    (void)frame_pointer;
+    return address % 16 == 0;
+}
+
+remote_address code_strip_signature(uint64_t pointer)
+{
+    return pointer;
+}
+
 size_t code_find_locals_size(struct view code)
 {
     enum {

@@ -6,6 +6,8 @@
 #define MAX_DYNAMIC_ENTRIES 512
 #define MAX_CHAIN 256
 
+static const struct elf_symbol no_symbol;
+
 static void read_dynamic(struct elf_image *image, const Elf64_Phdr *segment)
 {
     Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
@@ -51,6 +53,8 @@ bool elf_image_open(struct memory *memory, remote_address header, struct elf_ima
             read_dynamic(image, segment);
         if (segment->p_type == PT_GNU_EH_FRAME)
             image->unwind_index = image->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD)
+            image->end = MAX(image->end, image->bias + segment->p_vaddr + segment->p_memsz);
         // Tools that edit libraries add writable segments, but none with a .bss.
         if (segment->p_type == PT_LOAD && segment->p_memsz > segment->p_filesz) {
             image->data = image->bias + segment->p_vaddr;
@@ -66,7 +70,7 @@ static uint32_t read_u32(const struct elf_image *image, remote_address table, ui
     return memory_read(image->memory, table + index * 4, 4, &value) ? value : 0;
 }
 
-static remote_address match(const struct elf_image *image, uint64_t index, const char *name)
+static struct elf_symbol match(const struct elf_image *image, uint64_t index, const char *name)
 {
     Elf64_Sym symbol;
     char found[64];
@@ -77,16 +81,16 @@ static remote_address match(const struct elf_image *image, uint64_t index, const
                    symbol.st_shndx != SHN_UNDEF &&
                    memory_read(image->memory, image->strings + symbol.st_name, size, found) &&
                    memcmp(found, name, size) == 0;
-    return matches ? image->bias + symbol.st_value : 0;
+    return matches ? (struct elf_symbol){image->bias + symbol.st_value, symbol.st_size} : no_symbol;
 }
 
-static remote_address find_by_gnu_hash(const struct elf_image *image, const char *name)
+static struct elf_symbol find_by_gnu_hash(const struct elf_image *image, const char *name)
 {
     struct {
         uint32_t buckets, first_symbol, bloom_words, bloom_shift;
     } table;
     if (!memory_read(image->memory, image->gnu_hash, sizeof table, &table) || !table.buckets)
-        return 0;
+        return no_symbol;
     uint32_t hash = 5381;
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (uint8_t)*c;
@@ -95,14 +99,14 @@ static remote_address find_by_gnu_hash(const struct elf_image *image, const char
     uint64_t index = read_u32(image, buckets, hash % table.buckets);
     for (int step = 0; index && index >= table.first_symbol && step < MAX_CHAIN; step++, index++) {
         uint32_t link = read_u32(image, buckets, table.buckets + index - table.first_symbol);
-        remote_address address = (link | 1) == (hash | 1) ? match(image, index, name) : 0;
-        if (address || link & 1) // the low bit ends a chain
-            return address;
+        struct elf_symbol symbol = (link | 1) == (hash | 1) ? match(image, index, name) : no_symbol;
+        if (symbol.address || link & 1) // the low bit ends a chain
+            return symbol;
     }
-    return 0;
+    return no_symbol;
 }
 
-static remote_address find_by_sysv_hash(const struct elf_image *image, const char *name)
+static struct elf_symbol find_by_sysv_hash(const struct elf_image *image, const char *name)
 {
     uint32_t buckets = read_u32(image, image->sysv_hash, 0), hash = 0;
     for (const char *c = name; *c; c++) {
@@ -111,17 +115,22 @@ static remote_address find_by_sysv_hash(const struct elf_image *image, const cha
     }
     uint64_t index = buckets ? read_u32(image, image->sysv_hash, 2 + (uint64_t)hash % buckets) : 0;
     for (int step = 0; index && step < MAX_CHAIN; step++) {
-        remote_address address = match(image, index, name);
-        if (address)
-            return address;
+        struct elf_symbol symbol = match(image, index, name);
+        if (symbol.address)
+            return symbol;
         index = read_u32(image, image->sysv_hash, 2 + index + buckets);
     }
-    return 0;
+    return no_symbol;
+}
+
+struct elf_symbol elf_image_find_symbol(const struct elf_image *image, const char *name)
+{
+    if (image->gnu_hash)
+        return find_by_gnu_hash(image, name);
+    return image->sysv_hash ? find_by_sysv_hash(image, name) : no_symbol;
 }
 
 remote_address elf_image_find(const struct elf_image *image, const char *name)
 {
-    if (image->gnu_hash)
-        return find_by_gnu_hash(image, name);
-    return image->sysv_hash ? find_by_sysv_hash(image, name) : 0;
+    return elf_image_find_symbol(image, name).address;
 }

@@ -1,29 +1,63 @@
 #include "sampling/native_sampler.h"
 
+#include "common/text.h"
 #include "native/tracer.h"
 #include "sampling/thread.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #define REFUSALS_TO_BELIEVE 10
 #define DEEP_MEMORY_NS (10 * SECOND)
 #define PERF_SAMPLE_WAIT_NS (20 * MICROSECOND) // and the kernel adds 50
+#define FIRST_TELLING_NS (HELPER_HANG_NS + SECOND) // when the cause is known
 #define NO_RUNNING_FRAMES "has no native frames for running threads: "
 
-void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method)
+void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method,
+                               struct recorder *recorder)
 {
+    struct error error;
+    native_scratch_tell_losses(scratch, recorder);
+    native_scratch_fini(scratch);
     scratch->method = method;
-    if (method && !scratch->capture)
-        scratch->capture = NEW(struct capture);
+    if (method && !(scratch->helper = helper_create(&error)))
+        attachments_notice(&recorder->attachments, "has no native frames: %s", error.text);
 }
 
 void native_scratch_fini(struct native_scratch *scratch)
 {
     symbols_fini(&scratch->symbols);
-    free(scratch->capture);
+    helper_destroy(scratch->helper);
     array_fini(&scratch->stack.frames);
     stack_merge_fini(&scratch->merge);
     *scratch = (struct native_scratch){0};
+}
+
+void native_scratch_tell_losses(struct native_scratch *scratch, struct recorder *recorder)
+{
+    if (scratch->lost_stacks > scratch->told_lost_stacks)
+        attachments_notice(&recorder->attachments,
+                           "has lost the native frames of %" PRIu64
+                           " stack%s so far: the process that unwinds them %s",
+                           scratch->lost_stacks, text_plural(scratch->lost_stacks),
+                           scratch->helper->trouble.text);
+    scratch->told_lost_stacks = scratch->lost_stacks;
+}
+
+// Trouble that lasts is told ever less often, since each notice is kept.
+pid_t native_scratch_tend(struct native_scratch *scratch, struct recorder *recorder, int64_t now_ns)
+{
+    if (!scratch->helper)
+        return 0;
+    helper_tend(scratch->helper, now_ns);
+    if (scratch->lost_stacks == scratch->told_lost_stacks) {
+        scratch->next_telling_ns = now_ns + MAX(scratch->telling_interval_ns, FIRST_TELLING_NS);
+    } else if (now_ns >= scratch->next_telling_ns) {
+        native_scratch_tell_losses(scratch, recorder);
+        scratch->telling_interval_ns = 2 * MAX(scratch->telling_interval_ns, FIRST_TELLING_NS);
+        scratch->next_telling_ns = now_ns + scratch->telling_interval_ns;
+    }
+    return scratch->helper->process.pid;
 }
 
 void native_sampler_fini(struct native_sampler *native)
@@ -74,14 +108,23 @@ static uint32_t add_frame(struct recorder *recorder, struct merged_frame merged)
     return function->frame;
 }
 
-// From the scratch space's capture. False if the stacks did not fit.
-static bool join(struct thread *thread, struct thread_context *context, bool is_one_moment)
+enum join_outcome {
+    JOINED,
+    JOIN_MISSED, // the stacks did not fit
+    JOIN_LOST,
+};
+
+// From the helper's capture.
+static enum join_outcome join(struct thread *thread, struct thread_context *context, bool is_one_moment)
 {
     struct native_scratch *scratch = context->scratch;
     struct recorder *recorder = context->recorder;
-    unwinder_unwind(context->unwinder, scratch->capture, context->now_ns, &scratch->stack);
+    if (!unwinder_unwind(context->unwinder, context->now_ns, &scratch->stack)) {
+        scratch->lost_stacks++;
+        return JOIN_LOST;
+    }
     bool fits = stack_merge_run(&scratch->merge, &thread->native.frames, &scratch->stack,
-                                scratch->capture, is_one_moment && thread->is_stack_whole);
+                                scratch->helper->capture, is_one_moment && thread->is_stack_whole);
     uint32_t stack = EMPTY_STACK;
     array_each(merged, &scratch->merge.frames)
         stack = dictionary_add_stack(&recorder->encoder.dictionary,
@@ -93,13 +136,13 @@ static bool join(struct thread *thread, struct thread_context *context, bool is_
         thread->native.bare_entry = thread->native.entry;
     recorder->tally.native_reads++;
     recorder->tally.native_misses += !fits;
-    return fits;
+    return fits ? JOINED : JOIN_MISSED;
 }
 
 // If its clocks have not moved since before the Python stack was read, neither has the thread.
 static bool look_at_blocked(struct thread *thread, struct thread_context *context)
 {
-    struct capture *capture = context->scratch->capture;
+    struct capture *capture = context->scratch->helper->capture;
     memset(capture->registers, 0, sizeof capture->registers);
     capture->registers[REGISTER_SP] = thread->wait.sp;
     capture->registers[REGISTER_PC] = thread->wait.pc;
@@ -109,12 +152,10 @@ static bool look_at_blocked(struct thread *thread, struct thread_context *contex
     struct thread_usage usage = thread->usage;
     if (!kernel_thread_read_usage(&thread->kernel, &usage))
         return false;
-    if (usage.turns == thread->usage.turns && usage.cpu_ns == thread->usage.cpu_ns) {
-        join(thread, context, true);
-        return true;
-    }
+    if (usage.turns == thread->usage.turns && usage.cpu_ns == thread->usage.cpu_ns)
+        return join(thread, context, true) != JOIN_LOST;
     struct thread_wait wait = kernel_thread_read_wait(&thread->kernel);
-    return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc && join(thread, context, false);
+    return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc && join(thread, context, false) == JOINED;
 }
 
 // BLAS takes so much stack that a capture shows nothing of Python's. It must then lie between two
@@ -148,7 +189,7 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
     if (!is_deep(thread, context))
         return;
     nanosleep(&(struct timespec){.tv_nsec = PERF_SAMPLE_WAIT_NS}, NULL);
-    if (perf_timer_take(&native->timer, context->scratch->capture)) {
+    if (perf_timer_take(&native->timer, context->scratch->helper->capture)) {
         native->is_awaited = false;
         join_between_reads(thread, context, read_again);
     }
@@ -157,7 +198,7 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
 static void look_by_ptrace(struct thread *thread, struct thread_context *context,
                            stack_rereader *read_again)
 {
-    if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->capture)) {
+    if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->helper->capture)) {
         // One that is exiting refuses too.
         if (errno == ESRCH || ++thread->native.refusals < REFUSALS_TO_BELIEVE)
             return;
@@ -208,7 +249,7 @@ void native_sampler_look(struct thread *thread, struct thread_context *context,
 void native_sampler_settle(struct thread *thread, struct thread_context *context)
 {
     struct native_sampler *native = &thread->native;
-    if (!native->is_awaited || !perf_timer_take(&native->timer, context->scratch->capture))
+    if (!native->is_awaited || !perf_timer_take(&native->timer, context->scratch->helper->capture))
         return;
     native->is_awaited = false;
     join(thread, context, false);

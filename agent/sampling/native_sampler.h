@@ -5,6 +5,7 @@
 #include "native/stack_merge.h"
 #include "wire/link.pb-c.h"
 
+struct recorder;
 struct thread;
 struct thread_context;
 
@@ -12,13 +13,22 @@ struct thread_context;
 struct native_scratch {
     Wire__Native method;
     struct symbols symbols;
-    struct capture *capture;
+    struct helper *helper; // null unless there are to be native frames
     struct native_stack stack;
     struct stack_merge merge;
+
+    uint64_t lost_stacks, told_lost_stacks; // through the helper's failures
+    int64_t next_telling_ns, telling_interval_ns;
 };
 
-void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method);
+// No target may be left from the last method.
+void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method,
+                               struct recorder *recorder);
 void native_scratch_fini(struct native_scratch *scratch);
+// Before each tick. The result is the helper's process, or 0.
+pid_t native_scratch_tend(struct native_scratch *scratch, struct recorder *recorder, int64_t now_ns);
+// Makes a notice of the stacks that were lost, if there are more than at the last.
+void native_scratch_tell_losses(struct native_scratch *scratch, struct recorder *recorder);
 
 // Of one thread. Zeroed knows nothing.
 struct native_sampler {

@@ -181,6 +181,7 @@ static int64_t affordable_period(struct sampler *sampler, int64_t now_ns)
         // Each source file is captured once, whatever the rate.
         int64_t cpu_ns = clock_cpu_ns(sampler->clock) - sampler->recorder.captured.cpu_ns -
                          sampler->exempt_cpu_ns;
+        cpu_ns += sampler->scratch.helper ? helper_cpu_ns(sampler->scratch.helper) : 0;
         slowdown = budget_review(&sampler->budget, plan->cpu_budget, slowdown, now_ns, cpu_ns);
     }
     return MIN(slowdown, MAX_PERIOD_NS / plan->period_ns) * plan->period_ns;
@@ -249,10 +250,16 @@ static void end_what_is_full(struct sampler *sampler, int64_t now_ns)
         recorder_flush(recorder);
 }
 
+static void tend_helper(struct sampler *sampler, int64_t now_ns)
+{
+    sampler->discovery.helper_pid = native_scratch_tend(&sampler->scratch, &sampler->recorder, now_ns);
+}
+
 static void tick(struct sampler *sampler, int64_t now_ns)
 {
     struct recorder *recorder = &sampler->recorder;
     int64_t period_ns = recorder->encoder.period_ns, lateness_ns = now_ns - sampler->next_tick_ns;
+    tend_helper(sampler, now_ns);
     settle(sampler);
     if (lateness_ns > MAX_LATENESS_NS + period_ns) {
         int64_t gap_ns = now_ns - recorder_slot_start_ns(recorder);
@@ -289,16 +296,20 @@ void sampler_start(struct sampler *sampler, const Wire__Plan *plan)
     bool keeps_pace = sampler->plan && plan->period_ns == sampler->plan->period_ns &&
                       (plan->cpu_budget > 0 || !sampler->recorder.is_slowed);
     settle(sampler);
-    if (plan->native != sampler->scratch.method) {
+    bool has_new_method = plan->native != sampler->scratch.method;
+    if (has_new_method)
         array_each(program, &sampler->discovery.programs)
             drop_target(sampler, *program);
-        native_scratch_set_method(&sampler->scratch, plan->native);
-    }
     discovery_admit_all(&sampler->discovery,
                         plan->native && plan->include & ROLE_BIT(WIRE__ROLE__NON_PYTHON));
     if (plan->run != sampler->run)
         recorder_begin_run(&sampler->recorder);
     sampler->run = plan->run;
+    if (has_new_method) {
+        native_scratch_set_method(&sampler->scratch, plan->native, &sampler->recorder);
+        tend_helper(sampler, now_ns);
+        now_ns = clock_now_ns(sampler->clock);
+    }
     sampler->recorder.source_mode = sampler->keeps_source      ? SOURCE_NONE
                                     : plan->wants_whole_source ? SOURCE_WHOLE
                                     : plan->wants_excerpts     ? SOURCE_EXCERPTS
@@ -341,8 +352,10 @@ void sampler_stop(struct sampler *sampler)
     // Targets record what they have held back as they go.
     array_each(program, &sampler->discovery.programs)
         let_go(sampler, *program, false);
+    native_scratch_tell_losses(&sampler->scratch, &sampler->recorder);
     recorder_flush(&sampler->recorder);
     native_scratch_fini(&sampler->scratch);
+    sampler->discovery.helper_pid = 0;
     node_counters_fini(&sampler->counters);
     gpus_stop(&sampler->gpus);
     sampler->plan = NULL;

@@ -1,19 +1,19 @@
 // Unwinds our own stack while that, and the unwinding rules in our memory, are damaged.
 //
 // usage: fuzz_unwind FIRST_SEED COUNT
-#include "common/clock.h"
+#include "../unit/unwinding.h"
+#include "native/helper/serve.h"
 #include "native/stack_merge.h"
 #include "random.h"
 
 #include <stdio.h>
-#include <ucontext.h>
-#include <unistd.h>
 
 struct liar {
     struct memory memory;
     struct process_memory real;
     struct random random;
     size_t lies; // in each page's worth
+    long failures; // of the helper
 };
 
 static size_t gather_with_lies(struct memory *memory, const struct region *regions, size_t count)
@@ -30,13 +30,12 @@ static size_t gather_with_lies(struct memory *memory, const struct region *regio
 
 // Whether the stack was whole.
 __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symbols *symbols,
-                                                  struct capture *capture, size_t lies)
+                                                  struct helper *helper, size_t lies)
 {
+    struct capture *capture = helper->capture;
     ucontext_t here;
     getcontext(&here);
-    capture->registers[REGISTER_SP] = here.uc_mcontext.gregs[REG_RSP];
-    capture->registers[REGISTER_PC] = here.uc_mcontext.gregs[REG_RIP];
-    capture->registers[REGISTER_FRAME] = here.uc_mcontext.gregs[REG_RBP];
+    take_registers(&here, capture);
     capture->has_all_registers = !lies || random_below(&liar->random, 2);
     liar->lies = lies;
     capture_copy_stack(capture, &liar->memory);
@@ -45,8 +44,8 @@ __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symb
     struct stack_merge merge = {0};
     struct python_frame frames[] = {{1, true, 0, UINT64_MAX, 0}, {2, true, 0, 0, 8}};
     struct unwinder *unwinder =
-        unwinder_create(getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols);
-    unwinder_unwind(unwinder, capture, HOUR, &stack);
+        unwinder_create(getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols, helper);
+    liar->failures += !unwinder_unwind(unwinder, HOUR, &stack);
     stack_merge_run(&merge, &(python_frames){frames, 2, 2}, &stack, capture, lies % 3);
     size_t python_count = 0;
     array_each(merged, &merge.frames)
@@ -61,20 +60,24 @@ __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symb
 
 int main(int argc, char **argv)
 {
+    helper_serve_if_asked(argv);
     long first = argc == 3 ? strtol(argv[1], NULL, 10) : 0,
          count = first ? strtol(argv[2], NULL, 10) : 0;
     struct liar liar = {.memory = {gather_with_lies}};
     struct symbols symbols = {0};
-    struct capture *capture = NEW(struct capture);
-    bool is_sound = process_memory_open(&liar.real, getpid(), (uintptr_t)capture) &&
-                    unwind_once(&liar, &symbols, capture, 0);
+    struct helper *helper = create_patient_helper();
+    helper_tend(helper, HOUR);
+    bool is_sound = process_memory_open(&liar.real, getpid(), (uintptr_t)helper) &&
+                    unwind_once(&liar, &symbols, helper, 0);
     long whole = 0;
     for (long seed = first; seed < first + count; seed++) {
         liar.random = (struct random){seed};
-        whole += unwind_once(&liar, &symbols, capture, 1 + random_below(&liar.random, 200));
+        map_clear(&helper->strikes); // so that each seed stands alone
+        helper_tend(helper, HOUR + seed * SECOND);
+        whole += unwind_once(&liar, &symbols, helper, 1 + random_below(&liar.random, 200));
     }
-    printf("%ld of %ld damaged stacks were still whole\n", whole, count);
+    printf("%ld of %ld damaged stacks were still whole, and %ld ended the helper\n", whole, count, liar.failures);
     symbols_fini(&symbols);
-    free(capture);
+    helper_destroy(helper);
     return !is_sound || !whole || whole == count;
 }

@@ -1,4 +1,4 @@
-"""The rules that the agent finds in real libraries, against those that binutils finds."""
+"""The callers that the agent finds in real libraries, against the rules that binutils finds."""
 
 import re
 import subprocess
@@ -23,13 +23,30 @@ REGISTERS = [
 COLUMNS = ["CFA", "rbx", "rbp", "r12", "r13", "r14", "r15", "ra"]
 LARGE = ["libcrypto", "openblas", "_multiarray_umath"]
 MOST_ROWS = 20_000
+STACK, SAVED, CAPTURE_SIZE = 0x10000, 0x100000, 63 * 1024
 
 
-def notation(cell):
-    if match := re.fullmatch(r"(r\w+)([+-]\d+)?", cell):
-        number = REGISTERS.index(match[1]) if match[2] else match[1][1:]
-        return f"r{number}{match[2] or '+0'}"
-    return {"s": "u", "vexp": "exp"}.get(cell, cell)
+def register(name):
+    """As print_callers.c makes them up."""
+    number = REGISTERS.index(name) if name in REGISTERS else int(name[1:])
+    return STACK if name == "rsp" else STACK + 256 * (number + 1)
+
+
+def caller_by_binutils(cells):
+    """None if its rules have an expression, which readelf does not show."""
+    if any("exp" in cell or cell.startswith("v") for cell in cells):
+        return None
+    base, offset = re.fullmatch(r"(\w+)([+-]\d+)", cells[0]).groups()
+    frame = register(base) + int(offset)
+    if cells[-1] == "u" or not STACK <= frame <= STACK + CAPTURE_SIZE:
+        return None if cells[-1] != "u" else []
+
+    def value(name, cell):
+        if cell.startswith("c") and frame + int(cell[1:]) >= STACK:
+            return frame + int(cell[1:]) + SAVED
+        return register(cell if cell.startswith("r") else name)
+
+    return [frame, *map(value, COLUMNS[1:], cells[1:])]
 
 
 def rules_by_binutils(path):
@@ -58,12 +75,18 @@ def test_rules_are_those_that_readelf_finds(lab, name):
     maps = Path(f"/proc/{job.pid}/maps").read_text()
     mapped, path = re.search(rf"^(\w+)-\w+ r-xp .* (/\S*{name}\S*)$", maps, re.M).groups()
     rules = rules_by_binutils(path)
-    addresses = list(rules)[:: len(rules) // MOST_ROWS | 1]
+    callers = {a: caller_by_binutils(rules[a]) for a in list(rules)[:: len(rules) // MOST_ROWS | 1]}
+    addresses = [address for address in callers if callers[address] is not None]
     found = subprocess.check_output(
-        [BIN.parent / "tests" / "print_rules", str(job.pid), mapped],
+        [BIN.parent / "tests" / "print_callers", str(job.pid), mapped],
         input="".join(f"{address:x}\n" for address in addresses),
         text=True,
     )
     assert len(addresses) > 5000
     for address, line in zip(addresses, found.splitlines(), strict=True):
-        assert line.split() == list(map(notation, rules[address])), hex(address)
+        assert list(map(int, line.split())) == callers[address], (hex(address), rules[address])
+
+
+@pytest.mark.full
+def test_every_value_of_every_byte_of_a_rule():
+    subprocess.run([BIN.parent / "tests" / "test_unwinding", "--full"], check=True)

@@ -9,12 +9,14 @@
 // task, the stack.
 #include "history.h"
 
+#include "../unit/unwinding.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "cpython/asyncio.h"
 #include "cpython/locate.h"
 #include "frameworks/tasks.h"
+#include "native/helper/serve.h"
 #include "native/stack_merge.h"
 
 #include <inttypes.h>
@@ -40,7 +42,7 @@ struct replay {
 
     struct unwinder *unwinder; // or null
     struct symbols symbols;
-    struct capture capture;
+    struct helper *helper;
     struct native_stack native;
     python_frames frames;
     struct stack_merge merge;
@@ -110,14 +112,15 @@ static bool merge_native_stack(struct replay *replay)
     struct delays delays = history->delays;
     history_advance(history, random_below(&history->random, 1 + 8 * delays.per_call));
     history->delays = (struct delays){0};
-    memcpy(replay->capture.registers, history->moments.items[history->now].registers,
-           sizeof replay->capture.registers);
-    replay->capture.has_all_registers = true;
-    capture_copy_stack(&replay->capture, &history->memory);
-    unwinder_unwind(replay->unwinder, &replay->capture, replay->codes.now_ns, &replay->native);
+    struct capture *capture = replay->helper->capture;
+    memcpy(capture->registers, history->moments.items[history->now].registers, sizeof capture->registers);
+    capture->has_all_registers = true;
+    capture_copy_stack(capture, &history->memory);
+    if (!unwinder_unwind(replay->unwinder, replay->codes.now_ns, &replay->native))
+        abort();
     history->delays = delays;
     list_python_frames(replay);
-    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, &replay->capture,
+    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, capture,
                            false);
 }
 
@@ -177,14 +180,18 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
         return FAIL(error, "the target is no Python with one thread");
     replay->python.memory = &replay->history.memory;
     code_cache_init(&replay->codes, &replay->python);
-    if (wants_native)
+    if (wants_native) {
+        replay->helper = create_patient_helper();
+        helper_tend(replay->helper, HOUR);
         replay->unwinder =
-            unwinder_create(pid, replay->python.memory, replay->python.runtime, &replay->symbols);
+            unwinder_create(pid, replay->python.memory, replay->python.runtime, &replay->symbols, replay->helper);
+    }
     return true;
 }
 
 int main(int argc, char **argv)
 {
+    helper_serve_if_asked(argv);
     static struct replay replay; // which keeps all that it allocates until the exit
     struct error error = {
         "usage: replay python|native SAMPLES SPEED[,SPEED]... PYTHON ARGUMENT..."};

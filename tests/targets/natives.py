@@ -112,6 +112,32 @@ def late():
     sys.stdin.readline()
 
 
+def dozing():
+    import chain
+
+    ready()
+    sys.stdin.readline()
+    chain.release(0)
+
+
+def damaged():
+    """With damaged.c built in the current folder."""
+    import ctypes
+
+    library = ctypes.PyDLL("./damaged.so")
+
+    def to_sound():
+        library.sound(ctypes.c_long(10 * LONG))
+
+    def to_damaged():
+        library.damaged(ctypes.c_long(10 * LONG))
+
+    ready()
+    while True:
+        to_sound()
+        to_damaged()
+
+
 def libraries():
     import zlib
 

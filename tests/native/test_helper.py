@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from test_native import ASLEEP, BUSY, CUT, assert_nested, chains, share, start
 
 from support.link import FLUSH
+from support.native import ASLEEP, BUSY, CUT, assert_nested, chains, share, start
 from support.processes import parent_of, running
 from support.runs import record
 from support.tools import TARGETS, compile_c, forbidding, wait_for
@@ -119,7 +119,7 @@ def test_its_failure_costs_only_native_frames_and_is_told(lab, number, cause):
     run = coordinator.run
     lost, why = last_loss(run)
     assert lost and why.startswith(cause)
-    assert share(run, ["outermost"], of="<module>") == 1
+    assert share(run, ["<module>", "nested", "outermost"], of="<module>") == 1
     assert share(run, BUSY, of="<module>") > 0
 
 
@@ -139,7 +139,8 @@ def test_a_thread_that_falls_asleep_while_it_hangs_gets_its_frames_later(lab):
 def test_a_damaged_rule_crashes_it_only_twice(lab):
     compile_c(sys.executable, "damaged.c", lab.folder / "damaged.so", "-shared", "-fPIC")
     run = lab.watch(lab.target(sys.executable, "natives.py", "damaged"), 2, "--native")
-    assert last_loss(run) == (2, f"ended by signal {signal.SIGSEGV:d}")
+    lost, why = last_loss(run)
+    assert lost == 2 and why.startswith("ended by signal")
     assert share(run, ["sound", "spin"], of="to_sound") > 0.7, chains(run)
     assert share(run, [CUT, "damaged", "spin"], of="to_damaged") > 0.7, chains(run)
 

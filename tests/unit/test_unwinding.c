@@ -63,6 +63,14 @@ static void load(struct made_up *process, const uint8_t instructions[INSTRUCTION
     process->library.identity++;
 }
 
+// libunwind reads whole words, so it matters where in one an instruction lies.
+static void load_shifted(struct made_up *process, const uint8_t few[INSTRUCTIONS_SIZE - 8], size_t shift)
+{
+    uint8_t instructions[INSTRUCTIONS_SIZE] = {0};
+    memcpy(instructions + shift, few, INSTRUCTIONS_SIZE - 8);
+    load(process, instructions);
+}
+
 static int set_up(void **state)
 {
     struct made_up *process = *state = NEW(struct made_up);
@@ -130,11 +138,21 @@ static void signing_is_passed_over_and_operands_that_look_like_it_are_not(void *
         0x41,  0x80 + REGISTER_FRAME, SIGN,  SIGN};
     // clang-format on
     for (size_t shift = 0; shift < 8; shift++) {
-        uint8_t instructions[INSTRUCTIONS_SIZE] = {0};
-        memcpy(instructions + shift, signing, sizeof signing);
-        load(*state, instructions);
+        load_shifted(*state, signing, shift);
         for (uint64_t offset = 0; offset < 3; offset++)
             assert_int_equal(find_caller(*state, offset), offset ? 105 : 100);
+    }
+}
+
+static void registers_that_libunwind_does_not_know_are_passed_over(void **state)
+{
+    // clang-format off
+    static const uint8_t vectors[INSTRUCTIONS_SIZE - 8] = {
+        0x10, 0x80 + 122, 0, 1, 0x38,  0x80 + 23, 4,  0x06, 122,  0xc0 + 23,  0x0e, 24};
+    // clang-format on
+    for (size_t shift = 0; shift < 8; shift++) {
+        load_shifted(*state, vectors, shift);
+        assert_int_equal(find_caller(*state, 1), 102);
     }
 }
 
@@ -310,6 +328,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         WITH_PROCESS(each_place_in_a_function_has_its_own_rule),
         WITH_PROCESS(signing_is_passed_over_and_operands_that_look_like_it_are_not),
+        WITH_PROCESS(registers_that_libunwind_does_not_know_are_passed_over),
         WITH_PROCESS(a_return_address_in_any_other_register_does_no_harm),
         WITH_PROCESS(no_value_of_any_byte_does_harm),
         WITH_PROCESS(an_expression_that_loops_is_given_up),

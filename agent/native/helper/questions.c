@@ -1,7 +1,5 @@
 #include "native/helper/questions.h"
 
-#include "common/map.h"
-
 void questions_begin(struct questions *questions, uint64_t space)
 {
     questions->space = space;
@@ -33,19 +31,21 @@ bool questions_find_library(struct questions *questions, remote_address code,
     return true;
 }
 
-bool questions_read_word(struct questions *questions, remote_address code, remote_address address,
-                         uint64_t *word)
+uint8_t *questions_find_copy(struct questions *questions, remote_address code, remote_address address)
 {
     remote_address start = address - address % PAGE_BYTES;
-    struct cached_page *page = &questions->pages[hash_mix(questions->space, start) % CACHED_PAGES];
-    if (page->space != questions->space || page->address != start) {
+    uint64_t key = hash_mix(questions->space, start);
+    struct cached_page *page = map_get_pointer(&questions->by_address, key);
+    if (!page || page->space != questions->space || page->address != start) {
         struct answer answer;
         if (!ask(questions, MESSAGE_READ_PAGE, (struct question){code, start}, &answer))
-            return false;
+            return NULL;
+        page = &questions->pages[questions->pages_read++ % CACHED_PAGES];
+        map_remove(&questions->by_address, hash_mix(page->space, page->address));
+        map_put_pointer(&questions->by_address, key, page);
         page->space = questions->space;
         page->address = start;
-        memcpy(page->words, answer.page, PAGE_BYTES);
+        memcpy(page->bytes, answer.page, PAGE_BYTES);
     }
-    *word = page->words[address % PAGE_BYTES / sizeof *word];
-    return true;
+    return page->bytes + address % PAGE_BYTES;
 }

@@ -1,6 +1,7 @@
 // What the helper learns of a target's libraries, by asking the agent.
 #pragma once
 
+#include "common/map.h"
 #include "native/messages.h"
 
 #define CACHED_PAGES 256
@@ -12,8 +13,10 @@ struct questions {
     struct cached_page {
         uint64_t space;
         remote_address address;
-        uint64_t words[PAGE_BYTES / sizeof(uint64_t)];
-    } pages[CACHED_PAGES];
+        uint8_t bytes[PAGE_BYTES];
+    } pages[CACHED_PAGES]; // replaced in turn
+    size_t pages_read;
+    struct map by_address;
 };
 
 void questions_begin(struct questions *questions, uint64_t space);
@@ -21,6 +24,6 @@ void questions_begin(struct questions *questions, uint64_t space);
 // False if `code` is in no library.
 MUST_CHECK bool questions_find_library(struct questions *questions, remote_address code,
                                        struct library_extent *library);
-// An aligned word, of the library that holds `code`.
-MUST_CHECK bool questions_read_word(struct questions *questions, remote_address code,
-                                    remote_address address, uint64_t *word);
+// Our copy of an address in the library that holds `code`, up to the end of its page; or null. What
+// is written there stays for as long as the page is cached.
+uint8_t *questions_find_copy(struct questions *questions, remote_address code, remote_address address);

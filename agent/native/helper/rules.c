@@ -11,11 +11,12 @@
 
 #define MAX_KEPT_SIZE (16 * MIB)
 #define MAX_READS_OF_A_SEARCH (256 * KIB) // libunwind reads rules a byte at a time
+#define MAX_READS_OF_RETRIES (256 * KIB)
 #define MAX_READS_OF_A_STEP KIB           // an expression can loop
 #define INDEX_VERSION_AND_ENCODINGS 0x3b031b01 // as every linker writes them
 #define INDEX_HEADER_SIZE 12
-#define CFA_NEGATE_RA_STATE 0x2d
-#define MAX_HIDDEN_BYTES 256
+#define INSTRUCTION_BITS 0xc0 // of a byte that also holds a register, and so has its top bit set
+#define NUMBER_GOES_ON 0x80
 
 // libunwind exports this for accessors to use, and declares it in no header.
 #define search_index UNW_OBJ(dwarf_search_unwind_table)
@@ -35,30 +36,25 @@ struct rules {
     int lacked_register;
     size_t reads_left;
     remote_address last_read;
-    remote_address hidden[MAX_HIDDEN_BYTES]; // which read as 0, the instruction that does nothing
-    size_t hidden_count;
 };
 
-static bool read_aligned(struct rules *rules, remote_address address, uint64_t *word)
+static uint8_t *find_copy(struct rules *rules, remote_address address)
 {
     const struct library_extent *library = &rules->rule.library;
-    if (address < library->start || address >= library->end ||
-        !questions_read_word(&rules->questions, rules->rule.address, address, word))
-        return false;
-    for (size_t i = 0; i < rules->hidden_count; i++)
-        if (rules->hidden[i] - address < sizeof *word)
-            ((uint8_t *)word)[rules->hidden[i] - address] = 0;
-    return true;
+    return address >= library->start && address < library->end
+               ? questions_find_copy(&rules->questions, rules->rule.address, address)
+               : NULL;
 }
 
 static bool read_library(struct rules *rules, remote_address address, uint64_t *word)
 {
-    uint64_t pair[2];
-    size_t offset = address % sizeof *word;
-    if (!read_aligned(rules, address - offset, &pair[0]) ||
-        (offset && !read_aligned(rules, address - offset + sizeof *word, &pair[1])))
-        return false;
-    memcpy(word, (uint8_t *)pair + offset, sizeof *word);
+    for (size_t done = 0, size; done < sizeof *word; done += size) {
+        const uint8_t *copy = find_copy(rules, address + done);
+        if (!copy)
+            return false;
+        size = MIN(sizeof *word - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        memcpy((uint8_t *)word + done, copy, size);
+    }
     return true;
 }
 
@@ -165,52 +161,71 @@ static int keep_state(void *context, void *state, size_t size, unw_word_t start,
     return -UNW_ESTOPUNWIND;
 }
 
+struct search {
+    bool is_refused;        // for an instruction or a register that libunwind does not know
+    remote_address stopped; // the last word that it read
+    size_t reads;
+};
+
 // Fills in the rule under way, as if the thread were at `pc`.
-static int search(struct rules *rules, remote_address pc)
+static struct search search(struct rules *rules, remote_address pc)
 {
     unw_cursor_t cursor;
     struct registers registers = {0};
     registers_set(&registers, REGISTER_SP, 0);
     registers_set(&registers, REGISTER_PC, pc);
-    if (!start_cursor(rules, &registers, MAX_READS_OF_A_SEARCH, &cursor))
-        return -UNW_EUNSPEC;
-    int status = unw_reg_states_iterate(&cursor, keep_state, rules);
-    if (status != -UNW_EINVAL)
+    int status = start_cursor(rules, &registers, MAX_READS_OF_A_SEARCH, &cursor)
+                     ? unw_reg_states_iterate(&cursor, keep_state, rules)
+                     : -UNW_EUNSPEC;
+    struct search search = {status == -UNW_EINVAL || status == -UNW_EBADREG, rules->last_read,
+                            MAX_READS_OF_A_SEARCH - rules->reads_left};
+    if (!search.is_refused && status != -UNW_EUNSPEC)
         rules->rule.is_signal_return = unw_is_signal_frame(&cursor) > 0;
     rules->registers = NULL;
-    return status;
+    return search;
 }
 
-// libunwind 1.6 stops at the instruction that says that the return address is now signed, which we
-// need not know. It is in the last word read, but operands can look the same. Those after it make no
-// difference, so it is the last byte that libunwind gets further without.
-static bool hide_signing(struct rules *rules, int *status)
+// Keeps the change only if libunwind gets further with it.
+static bool try_masking(struct rules *rules, remote_address address, uint8_t mask, struct search *last)
 {
-    remote_address word_address = rules->last_read;
-    size_t reads_left = rules->reads_left;
-    uint8_t bytes[sizeof(uint64_t)];
-    uint64_t word;
-    if (rules->hidden_count == MAX_HIDDEN_BYTES || !read_library(rules, word_address, &word))
+    uint8_t *copy = find_copy(rules, address), byte = copy ? *copy : 0;
+    if (byte == (byte & mask))
         return false;
-    memcpy(bytes, &word, sizeof bytes);
-    for (size_t i = sizeof bytes; i-- > 0;) {
-        if (bytes[i] != CFA_NEGATE_RA_STATE)
-            continue;
-        rules->hidden[rules->hidden_count++] = word_address + i;
-        *status = search(rules, rules->rule.address);
-        if (*status != -UNW_EINVAL || rules->reads_left < reads_left)
+    *copy &= mask;
+    struct search next = search(rules, rules->rule.address);
+    if (!next.is_refused || next.reads > last->reads) {
+        *last = next;
+        return true;
+    }
+    if ((copy = find_copy(rules, address)))
+        *copy = byte;
+    return false;
+}
+
+// libunwind gives up on a whole function over things that we need not know: where Intel's compiler
+// has saved a vector register and, in 1.6, that a return address is now signed. So in our copy the
+// register becomes register 0, which no call preserves, and the instruction becomes the empty one.
+//
+// The byte is in the last word read, or starts a number that ends there. Those after it make no
+// difference, so it is the last one whose change helps.
+static bool pass_over_refusal(struct rules *rules, struct search *last)
+{
+    for (remote_address at = last->stopped + sizeof at, first = last->stopped - 1; at-- > first;) {
+        const uint8_t *copy = find_copy(rules, at);
+        bool may_hold_instruction = copy && *copy & NUMBER_GOES_ON;
+        if ((may_hold_instruction && try_masking(rules, at, INSTRUCTION_BITS, last)) ||
+            try_masking(rules, at, NUMBER_GOES_ON, last))
             return true;
-        rules->hidden_count--;
     }
     return false;
 }
 
 static void work_out_rule(struct rules *rules)
 {
-    int status = search(rules, rules->rule.address);
-    while (status == -UNW_EINVAL && hide_signing(rules, &status))
-        continue;
-    rules->hidden_count = 0;
+    struct search last = search(rules, rules->rule.address);
+    for (size_t reads = 0; last.is_refused && reads < MAX_READS_OF_RETRIES; reads += last.reads)
+        if (!rules->rule.function_start || !pass_over_refusal(rules, &last))
+            break;
     if (rules->rule.function_start)
         return;
     // On arm64 a signal handler returns to code that has no rules, and libunwind knows it by sight.

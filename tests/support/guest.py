@@ -27,6 +27,12 @@ def copy_program(root, file, name):
         copy_in(root, library)
 
 
+def pack_initrd(root):
+    command = "chmod -R a+rX . && find . | busybox cpio -o -H newc >../initrd"
+    subprocess.run(command, shell=True, cwd=root, check=True)
+    return root.parent / "initrd"
+
+
 def make_initrd(folder, script):
     root = folder / "root"
     for name in ["proc", "dev", "tmp", "etc", "cgroup"]:
@@ -48,24 +54,21 @@ def make_initrd(folder, script):
         copy_in(root, TARGETS / name, name)
     shutil.copytree(ROOT / "python/profcoord", root / "profcoord")
     copy_in(root, TARGETS / script, "init")
-    subprocess.run(
-        "chmod -R a+rX . && find . | busybox cpio -o -H newc >../initrd",
-        shell=True,
-        cwd=root,
-        check=True,
-    )
-    return folder / "initrd"
+    return pack_initrd(root)
 
 
-def boot(folder, script, settings=""):
+def boot(folder, script, settings="", kernel=None):
     """Runs a script as the first process. Returns what follows each `## NAME` that it prints."""
     kernels = sorted(CACHE.glob("kernel/boot/vmlinuz-*"))
-    kernel = need(kernels, "Debian's kernel, which tests/run.sh fetches")[-1]
+    kernel = kernel or need(kernels, "Debian's kernel, which tests/run.sh fetches")[-1]
     qemu = need(shutil.which(f"qemu-system-{os.uname().machine}"), "qemu")
     machine = ["-accel", "tcg", "-m", "768", "-nic", "none", "-nographic", "-no-reboot"]
     machine += ["-icount", "shift=2,sleep=off"]  # Its time is its instructions, not the host's.
+    is_arm64 = os.uname().machine == "aarch64"
+    machine += ["-M", "virt", "-cpu", "neoverse-n1"] * is_arm64
+    settings = f"console={'ttyAMA0' if is_arm64 else 'ttyS0'} quiet panic=-1 {settings}"
     start = ["-kernel", kernel, "-initrd", make_initrd(folder, script)]
-    command = [qemu, *machine, *start, "-append", f"console=ttyS0 quiet panic=-1 {settings}"]
+    command = [qemu, *machine, *start, "-append", settings]
     console = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=400)
     parts = dict(re.findall(r"(?s)## (\w+)(.*?)(?=## |$)", console.stdout.decode(errors="replace")))
     assert "end" in parts, console.stdout

@@ -4,12 +4,14 @@ set -euo pipefail
 
 usage() {
     cat <<'END'
-Usage: bootstrap.sh HEAD [--agent PATH|URL] [--sha256 SUM] [--strict] [AGENT OPTION]...
+Usage: bootstrap.sh HEAD [--agent PATH|URL] [--sha256 SUM]... [--strict] [AGENT OPTION]...
 
 Starts profagent for the coordinator at HEAD (host or host:port), and returns.
 
   --agent PATH|URL  profagent or its tarball (default: $PROFCOORD_AGENT, or the one installed)
-  --sha256 SUM      what that must hash to
+                    {machine} in it stands for this node's architecture: x86_64 or aarch64
+                    of a folder, it takes the newest tarball for that architecture
+  --sha256 SUM      what that must hash to; give one for each architecture
   --strict          exit with 1 or 2 after a failure, and not with 0 for the boot's sake
 
 Other options go to profagent; see 'profagent --help'. The token comes from PROFCOORD_TOKEN,
@@ -31,11 +33,18 @@ conclude() {
 }
 
 find_agent() {
+    local machine folder digest
+    machine=$(uname -m)
+    agent=${agent//'{machine}'/$machine}
     if [[ $agent == *://* ]]; then
         curl --fail --silent --show-error --location --connect-timeout 10 --max-time 60 \
             --output "$scratch/profagent" "$agent" || fail 1 "cannot download the agent"
         agent=$scratch/profagent
         chmod 700 "$agent"
+    elif [[ -d $agent ]]; then
+        folder=$agent
+        agent=$(printf '%s\n' "$folder"/profagent-*-"$machine".tar.gz | sort -V | tail -n 1)
+        [[ -f $agent ]] || fail 1 "$folder has no profagent-*-$machine.tar.gz"
     elif [[ -z $agent ]]; then
         # Installed, this script is in share/profcoord; in a checkout, in deploy.
         local here
@@ -44,16 +53,18 @@ find_agent() {
             fail 1 "profagent is not installed; give its path or URL with --agent"
     fi
     [[ -f $agent ]] || fail 1 "there is no agent at $agent"
-    [[ -z $sum ]] || sha256sum --check --status <<<"${sum//[[:space:]]/}  $agent" ||
+    digest=$(sha256sum <"$agent")
+    [[ -z $sums || "${sums,,} " == *" ${digest%% *} "* ]] ||
         fail 1 "the agent does not have the SHA-256 that --sha256 gives"
     if tar -xzf "$agent" -C "$scratch" --strip-components 1 2>/dev/null; then
         agent=$scratch/bin/profagent
     fi
     agent=$(realpath "$agent")
-    "$agent" --version >/dev/null || fail 1 "that agent does not run on this machine"
+    "$agent" --version >/dev/null ||
+        fail 1 "that agent does not run on this machine, which needs a build for $machine"
 }
 
-head='' agent=${PROFCOORD_AGENT:-} sum='' options=() is_strict=false scratch=''
+head='' agent=${PROFCOORD_AGENT:-} sums='' options=() is_strict=false scratch=''
 [[ " $* " != *" --strict "* ]] || is_strict=true
 trap conclude EXIT
 while (($#)); do
@@ -63,7 +74,7 @@ while (($#)); do
     --agent=* | --sha256=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
     --agent | --sha256)
         (($# > 1)) || fail 2 "$1 needs a value"
-        if [[ $1 == --agent ]]; then agent=$2; else sum=$2; fi
+        if [[ $1 == --agent ]]; then agent=$2; else sums+=${2:+ ${2//[[:space:]]/}}; fi
         shift
         ;;
     *) if [[ -z $head && $1 != -* && ${#options[@]} == 0 ]]; then head=$1; else options+=("$1"); fi ;;

@@ -3,10 +3,17 @@
 #include <math.h>
 #include <unistd.h>
 
+#define MAX_PAGES_PER_PLAIN_FAULT 16
+
 // What one page of page table maps.
-static int64_t huge_page_bytes(void)
+int64_t growth_huge_page_bytes(void)
 {
     return (int64_t)getpagesize() / 8 * getpagesize();
+}
+
+bool growth_is_of_huge_pages(int64_t bytes, uint64_t faults)
+{
+    return bytes / (int64_t)faults > MAX_PAGES_PER_PLAIN_FAULT * (int64_t)getpagesize();
 }
 
 // Filling huge pages takes one fault for each, in native code as a rule. Threads that make Python
@@ -15,9 +22,9 @@ static struct suspect *likeliest_user_of_huge_pages(int64_t bytes, struct suspec
                                                     size_t count)
 {
     struct suspect *best = NULL;
-    double pages = MAX((double)bytes / (double)huge_page_bytes(), 1), least_doubt = INFINITY;
+    double pages = MAX((double)bytes / (double)growth_huge_page_bytes(), 1), least_doubt = INFINITY;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
-        if (each->attribute_bytes >= (int64_t)each->faults * huge_page_bytes())
+        if (each->attribute_bytes >= (int64_t)each->faults * growth_huge_page_bytes())
             continue;
         double doubt = fabs(log((double)each->faults / pages)) + (each->is_native ? 0 : 2);
         if (doubt < least_doubt) {
@@ -39,10 +46,10 @@ static int64_t share_rise(int64_t bytes, struct suspect *suspects, size_t count)
         bytes -= suspects[i].attribute_bytes =
             (int64_t)((double)suspects[i].faults * bytes_per_fault);
 
-    for (struct suspect *user; bytes >= huge_page_bytes() / 2 &&
+    for (struct suspect *user; bytes >= growth_huge_page_bytes() / 2 &&
                                (user = likeliest_user_of_huge_pages(bytes, suspects, count));) {
         int64_t taken =
-            MIN(bytes, (int64_t)user->faults * huge_page_bytes() - user->attribute_bytes);
+            MIN(bytes, (int64_t)user->faults * growth_huge_page_bytes() - user->attribute_bytes);
         user->attribute_bytes += taken;
         bytes -= taken;
     }

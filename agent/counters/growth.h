@@ -15,3 +15,6 @@ struct suspect {
 
 // Returns the growth that the faults cannot explain.
 int64_t growth_share(int64_t bytes, struct suspect *suspects, size_t count);
+
+int64_t growth_huge_page_bytes(void); // 2 MiB, or with larger pages 32 or 512 MiB
+bool growth_is_of_huge_pages(int64_t bytes, uint64_t faults); // which is not 0

@@ -173,8 +173,9 @@ static void classify_call(long number, struct thread_wait *wait)
         i++;
     wait->kind = i < COUNT_OF(calls) ? calls[i].kind : WAIT_OTHER;
     wait->object = i < COUNT_OF(calls) ? calls[i].object : WAITS_ON_NOTHING_NAMED;
-    // select() with no descriptors is how time.sleep() works before Python 3.11.
-    if (wait->object == WAITS_ON_EVENTS && !wait->arguments[0])
+    // With no descriptors, select() is time.sleep() before Python 3.11, and ppoll() arm64's
+    // pause().
+    if ((wait->object == WAITS_ON_EVENTS || wait->object == WAITS_ON_POLLED) && !wait->arguments[0])
         *wait = (struct thread_wait){.kind = WAIT_SLEEP, .pc = wait->pc};
 }
 struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread)

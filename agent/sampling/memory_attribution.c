@@ -9,7 +9,6 @@
 #define MAX_THREADS_SEARCHED 128
 #define NOTABLE_CPU_NS (150 * MICROSECOND)
 #define UNEXPLAINED_BYTES ((int64_t)MIB)
-#define HUGE_PAGE_BYTES (2 * (int64_t)MIB)
 #define MUCH_GROWTH_BYTES (8 * (int64_t)MIB)
 #define READS_FOR_A_HUGE_PAGE 100
 
@@ -128,12 +127,12 @@ static void record_growth(struct thread_context *context, struct thread *thread,
     int64_t bytes = suspect->attribute_bytes;
     // With no faults of its own, it has only called those who had them.
     bool is_its_own = bytes > 0 && suspect->faults && thread->allocations.ticks &&
-                      bytes / HUGE_PAGE_BYTES <= (int64_t)suspect->faults;
-    uint32_t stack =
-        is_its_own ? allocation_sites_blame(&thread->allocations, &encoder->dictionary, bytes,
-                                            thread->faults_now,
-                                            bytes / (int64_t)suspect->faults > HUGE_PAGE_BYTES / 32)
-                   : EMPTY_STACK;
+                      bytes / growth_huge_page_bytes() <= (int64_t)suspect->faults;
+    uint32_t stack = is_its_own
+                         ? allocation_sites_blame(&thread->allocations, &encoder->dictionary, bytes,
+                                                  thread->faults_now,
+                                                  growth_is_of_huge_pages(bytes, suspect->faults))
+                         : EMPTY_STACK;
     struct sample sample = is_earlier ? thread->earlier : thread->sample;
     if (!stack || stack == sample.stack || (!is_earlier && stack == thread->python_stack)) {
         encoder_add_growth(encoder, thread->row, bytes, is_earlier);

@@ -15,10 +15,10 @@ for module in virtio_mmio virtio-rng failover net_failover virtio_net netfs 9pne
 done
 
 # Only the last can change, so only it has no cache.
-number=0
+number=0 last=$(tail -n 1 /shares)
 while read -r place; do
     cache=loose
-    [ "$place" != "$(tail -n 1 /shares)" ] || cache=mmap
+    [ "$place" != "$last" ] || cache=mmap
     mkdir -p "$place"
     mount -t 9p -o "trans=virtio,msize=512000,cache=$cache" "share$number" "$place"
     number=$((number + 1))

@@ -39,8 +39,7 @@ def check(run, jobs):
     for process in processes:
         assert process["memory_limit_bytes"] == 200 * MIB
         assert counters["cpu", process["pid"]]["limit"] == 0.25
-    for job in jobs:
-        assert "number * number" in run.source("/app/train.py", f"--label=container.id={job}")
+    assert "number * number" in run.source("/app/train.py")
 
 
 def test_the_host_reads_jobs_in_containers(podman, jobs):

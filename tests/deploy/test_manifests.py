@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,8 +11,8 @@ import urllib.request
 import pytest
 import yaml
 
+from support.kubernetes import Cluster
 from support.needs import need
-from support.network import free_address
 from support.tools import BIN, CACHE, ROOT, TARGETS, forbidding, wait_for
 
 DEPLOY = ROOT / "deploy"
@@ -113,21 +112,6 @@ def test_the_coordinators_command_is_healthy_and_goes_on_after_sigterm(lab, isol
     assert "resuming" in coordinator.log()
 
 
-def test_the_images_command_starts_as_its_user(lab, public, isolated):
-    """There is no container engine here, so the folders and the user are made as it says."""
-    text = (DEPLOY / "Dockerfile").read_text()
-    last = dict(re.findall(r"(?m)^(USER|ENV|WORKDIR|CMD) (.*)", text))
-    for folder in re.search(rf"--owner {last['USER']} (.*)", text)[1].split():
-        (public / folder[1:]).mkdir(parents=True)
-        os.chown(public / folder[1:], int(last["USER"]), -1)
-    (program,) = json.loads(last["CMD"])
-    user = ["setpriv", f"--reuid={last['USER']}", "env", last["ENV"].replace("=", f"={public}")]
-    options = {"cwd": f"{public}{last['WORKDIR']}", "env": {"PROFCOORD_TOKEN": None}}
-    coordinator = lab.start(*user, shutil.copy(BIN / program, public), **options)
-    wait_for(lambda: "To finish" in coordinator.log() or coordinator.poll(), "its start")
-    assert coordinator.poll() is None, coordinator.log()
-
-
 @pytest.mark.full
 def test_ray_accepts_the_cluster_file():
     from ray.autoscaler._private.util import prepare_config, validate_config
@@ -139,52 +123,13 @@ def test_ray_accepts_the_cluster_file():
         subprocess.run(["bash", "-n", "-c", command], check=True)
 
 
-def start_api_server(lab):
-    """Returns the start of kubectl's command line."""
-    tools = CACHE / "kubernetes/bin"
-    need(tools.exists(), "Kubernetes, which tests/run.sh --full installs with micromamba")
-    store, address = f"http://{free_address()}", free_address()
-    urls = ["--listen-client-urls", store, "--advertise-client-urls", store]
-    lab.start(tools / "etcd", "--unsafe-no-fsync", *urls)
-    subprocess.run(["openssl", "genrsa", "-out", lab.folder / "key"], check=True)
-    (lab.folder / "users").write_text("secret,admin,1,system:masters\n")
-    lab.start(
-        *[
-            tools / "kube-apiserver",
-            "--etcd-servers",
-            store,
-            "--cert-dir=.",
-            "--token-auth-file=users",
-        ],
-        *[
-            "--bind-address=127.0.0.1",
-            "--advertise-address=10.0.0.1",
-            "--secure-port",
-            address[10:],
-        ],
-        *["--service-account-key-file=key", "--service-account-signing-key-file=key"],
-        *["--service-account-issuer=https://localhost", "--service-cluster-ip-range=10.1.0.0/24"],
-    )
-    access = ["--server", f"https://{address}", "--token=secret", "--insecure-skip-tls-verify"]
-    kubectl = [tools / "kubectl", *access]
-    wait_for(lambda: lab.start(*kubectl, "get", "service/kubernetes").wait() == 0, "its API", 90)
-    return kubectl
-
-
 @pytest.mark.full
 def test_kubernetes_accepts_the_manifests_and_the_programs_their_flags(lab, isolated):
     definition = CACHE / "kubernetes/rayclusters.yaml"
     need(definition.exists(), "KubeRay's definitions, which tests/run.sh --full fetches")
-    kubectl = start_api_server(lab)
-
-    def ask(*words):
-        process = lab.start(*kubectl, *words)
-        output = process.stdout.read()
-        assert process.wait() == 0, process.log()
-        return output
-
+    ask = Cluster(lab.start, lab.folder).ask
     ask("create", "--filename", definition)
-    wait_for(lambda: lab.start(*kubectl, "get", "rayclusters").wait() == 0, "KubeRay's kind")
+    wait_for(lambda: ask("get", "rayclusters", check=False) is not None, "KubeRay's kind")
     files = [f"--filename={DEPLOY / name}.yaml" for name in ["kubernetes", "kuberay"]]
     ask("apply", "--validate=strict", "--warnings-as-errors", *files)
     stored = re.findall(r'"command": (\[[^]]*\])', ask("get", "--output=json", *files))

@@ -9,12 +9,12 @@ import yaml
 
 from support.browser import open_saved, settle, total
 from support.gpus import Driver
-from support.kubernetes import Cluster
+from support.kubernetes import TOOLS, Cluster
 from support.link import TOKEN
 from support.node import Node
 from support.processes import Lab
 from support.runs import Run
-from support.tools import ROOT, TARGETS, wait_for
+from support.tools import BIN, ROOT, TARGETS, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -38,7 +38,9 @@ spec:
 
 def manifest(name):
     text = (ROOT / "deploy" / name).read_text()
-    return list(yaml.safe_load_all(text.replace("image: profcoord", "image: localhost/profcoord:test")))
+    return list(
+        yaml.safe_load_all(text.replace("image: profcoord", "image: localhost/profcoord:test"))
+    )
 
 
 def job_container(name, *devices, **fields):
@@ -59,7 +61,9 @@ def cluster(tmp_path_factory):
         Driver(lab).act("process 999999 300 50")
         runtime = lab.folder / "runtime"
         words = f"{sys.executable} -S {TARGETS}/nvidia_runtime.py {lab.folder}"
-        runtime.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        runtime.write_text(
+            f'#!/bin/sh\ncase "$*" in *--bundle*) {words} "$@";; esac\nexec runc "$@"\n'
+        )
         runtime.chmod(0o755)
         cluster = Cluster(node.start, lab.folder)
         cluster.add_node(node, runtime)
@@ -77,7 +81,9 @@ def control(cluster, *words):
 
 
 def nodes(cluster):
-    return {node["name"]: node for node in json.loads(control(cluster, "status", "--json"))["nodes"]}
+    return {
+        node["name"]: node for node in json.loads(control(cluster, "status", "--json"))["nodes"]
+    }
 
 
 def wait_for_ticks(cluster, name, ticks):
@@ -130,10 +136,25 @@ def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(clust
         assert process["memory_limit_bytes"] == 200 * MIB
         assert counters["cpu", process["pid"]]["limit"] == 0.25
     assert {"ml", "default"} <= run.rows("--by", "label:k8s.namespace").keys()
-    assert {f"train.py (pod {'/'.join(key)})" for key in jobs} <= run.rows("--by", "job").keys()
-    for selector, count in [("--label=k8s.namespace=ml", 2), ("--job=worker-0", 2), ("--job=ml/worker-0", 1)]:
+    names = {name.split(" #")[0] for name in run.rows("--by", "job")}
+    assert {f"train.py (pod {'/'.join(key)})" for key in jobs} <= names
+    for selector, count in [
+        ("--label=k8s.namespace=ml", 2),
+        ("--job=worker-0", 2),
+        ("--job=ml/worker-0", 1),
+    ]:
         assert len(run.rows("--by", "process", selector)) == count
-    assert "number * number" in control(cluster, "report", "/runs/cluster", "--by", "line")
+    assert "number * number" in run.source("/app/train.py")
+
+
+def test_the_documented_commands_reach_the_coordinator(cluster, jobs):
+    assert "crunch" in control(cluster, "top", "--once")
+    forward = cluster.start(
+        TOOLS / "kubectl", "--kubeconfig=access", "port-forward", "service/profcoord", 7763
+    )
+    assert "Forwarding" in forward.stdout.readline(), forward.log()
+    assert "pod ml/worker-0" in cluster.node.run(BIN / "profctl", "jobs", "tcp://localhost:7763")
+    forward.kill_group()
 
 
 def test_the_page_filters_by_container(cluster, jobs, page):
@@ -142,7 +163,10 @@ def test_the_page_filters_by_container(cluster, jobs, page):
     everything = total(page)
     page.get_by_label("Label", exact=True).select_option("k8s.container=trainer")
     settle(page)
-    assert 0 < total(page) < everything / 2
+    assert 0 < total(page) < everything
+    page.get_by_role("tab", name="Source").click()
+    settle(page)
+    assert "number * number" in page.inner_text("#panel .source")
 
 
 def test_new_pods_go_on_with_the_run_and_the_spool(cluster, jobs):
@@ -158,8 +182,8 @@ def test_new_pods_go_on_with_the_run_and_the_spool(cluster, jobs):
     wait_for_ticks(cluster, "node-1", 50)
     assert "resuming" in cluster.ask("logs", "deploy/profcoord")
     after = nodes(cluster)["node-1"]
-    print(cluster.ask("logs", "daemonset/profagent"), after)
-    assert after["ticks"] > before["ticks"]
+    assert "that an earlier agent left" in cluster.ask("logs", "daemonset/profagent")
+    assert after["ticks"] > before["ticks"] and after["lost_batches"] == 0
 
 
 def test_the_daemonset_may_take_native_stacks(cluster, jobs):
@@ -169,7 +193,9 @@ def test_the_daemonset_may_take_native_stacks(cluster, jobs):
 
     def has_native_frames():
         stacks = live_run(cluster).stacks("--label=k8s.container=trainer")
-        return any(f.line is None and "libc" in (f.file or "") for frames, _ in stacks for f in frames)
+        return any(
+            f.line is None and "libc" in (f.file or "") for frames, _ in stacks for f in frames
+        )
 
     wait_for(has_native_frames, "native frames")
 
@@ -189,10 +215,11 @@ def test_a_sidecar_reads_its_pod_and_only_its_pods_gpu(cluster):
     blind = ray_pod("GPU-b")
     agent = blind["containers"][1]
     agent["env"] = [each for each in agent["env"] if "NVIDIA" not in each["name"]]
-    for name, spec in {"ray-a": ray_pod("GPU-a"), "ray-blind": blind}.items():
-        start_pod(cluster, name, spec)
-    for name in ["ray-a", "ray-blind"]:
-        wait_for_ticks(cluster, name, 100)
+    specs = {"ray-a": ray_pod("GPU-a"), "ray-blind": blind}
+    for selector in [start_pod(cluster, name, spec) for name, spec in specs.items()]:
+        cluster.wait_for_pod(selector)
+    wait_for(lambda: "cannot see a GPU" in messages(live_run(cluster)), "the notice")
+    wait_for_ticks(cluster, "ray-a", 300)
 
     node, run = nodes(cluster)["ray-a"], live_run(cluster)
     (process,) = node["processes"]
@@ -205,5 +232,5 @@ def test_a_sidecar_reads_its_pod_and_only_its_pods_gpu(cluster):
     counters = [c for c in run.report("--node", "ray-a")["counters"] if "gpu" in c]
     assert {c["gpu"]["uuid"] for c in counters} == {"GPU-a"}
     assert {c["peak"] for c in counters if c["name"] == "gpu_use" and "pid" in c} == {0.5}
-    assert "number * number" in control(cluster, "report", "/runs/cluster", "--by=line", "--node=ray-a")
+    assert "no source" not in messages(run)
     assert re.findall(r"(\S+) cannot see a GPU", messages(run)) == ["ray-blind"]

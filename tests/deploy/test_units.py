@@ -27,9 +27,14 @@ class Machine:
         self.podman = podman
         self.id = podman.start(
             *[f"--cap-add={CAPABILITIES}", "--security-opt=seccomp=unconfined", "--systemd=always"],
-            *["--add-host=head:127.0.0.1", f"--volume={ROOT}/deploy:/runs/deploy:ro", "systemd:test"],
+            *[
+                "--add-host=head:127.0.0.1",
+                f"--volume={ROOT}/deploy:/runs/deploy:ro",
+                "systemd:test",
+            ],
         )
         wait_for(lambda: self("systemctl is-active basic.target", check=False), "systemd")
+        self("mount --make-rshared /")  # as it does itself, unless it is in a container
 
     def __call__(self, script, **options):
         return self.podman("exec", self.id, "bash", "-ec", script, **options)
@@ -56,12 +61,11 @@ class Machine:
 def machine(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("units")) as lab, Node(lab, limits=False) as node:
         machine = Machine(Podman(node, "systemd"))
-        machine("systemd-run --uid=1000 --setenv=RANK=3 --unit=job python3 /app/train.py")
+        machine("systemd-run --uid=nobody --setenv=RANK=3 --unit=job python3 /app/train.py")
         for commands in documented_commands():
             machine(commands)
         machine.wait_for_ticks(100)
         yield machine
-        print(machine("journalctl --no-pager"))
 
 
 def test_the_agent_reads_another_users_job(machine):
@@ -73,7 +77,9 @@ def test_the_agent_reads_another_users_job(machine):
     assert "captures no source" in machine("journalctl --unit=profagent")
 
 
-@pytest.mark.parametrize(("unit", "capabilities"), [("profagent", 1 << 2 | 1 << 19 | 1 << 38), ("profcoord", 0)])
+@pytest.mark.parametrize(
+    ("unit", "capabilities"), [("profagent", 1 << 2 | 1 << 19 | 1 << 38), ("profcoord", 0)]
+)
 def test_each_is_confined(machine, unit, capabilities):
     pid = machine.show(unit, "MainPID")
     status = dict(re.findall(r"(\w+):\s+(\w+)", machine(f"cat /proc/{pid}/status")))
@@ -98,11 +104,14 @@ def test_a_stop_is_clean_and_the_next_agent_delivers_the_spool(machine):
     wait_for(lambda: machine("ls /var/lib/profagent/"), "the spool")
     machine("systemctl stop profagent")
     for unit in ["profagent", "profcoord"]:
-        assert (machine.show(unit, "ActiveState"), machine.show(unit, "Result")) == ("inactive", "success")
-    machine("echo PROFCOORD_NATIVE=perf >>/etc/profcoord/coordinator")
+        assert (machine.show(unit, "ActiveState"), machine.show(unit, "Result")) == (
+            "inactive",
+            "success",
+        )
     machine("systemctl start profagent profcoord")
     machine.wait_for_ticks(50)
-    print(machine("journalctl --unit=profagent"), machine.status())
+    assert "that an earlier agent left" in machine("journalctl --unit=profagent")
+    assert machine.status()["nodes"][0]["lost_batches"] == 0
 
 
 def test_the_agent_may_take_native_stacks(machine):

@@ -85,8 +85,12 @@ def two_nodes(lab):
         ends = [["eth0", "netns", node.pid] for node in (one, two)]
         ip("link", "add", *ends[0], "type", "veth", "peer", *ends[1])
         for number, node in enumerate([one, two], 1):
-            (node.folder / "hosts").write_text("127.0.0.1 localhost\n10.78.1.1 one\n10.78.1.2 two\n")
-            node.run("sh", "-ec", f"ip address add 10.78.1.{number}/24 dev eth0; ip link set eth0 up")
+            (node.folder / "hosts").write_text(
+                "127.0.0.1 localhost\n10.78.1.1 one\n10.78.1.2 two\n"
+            )
+            node.run(
+                "sh", "-ec", f"ip address add 10.78.1.{number}/24 dev eth0; ip link set eth0 up"
+            )
         (lab.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         starters = {"one": one.start, "two": two.start}
         yield start_slurm(lab, starters, controller="one", nodes="one,two", tracking="cgroup")
@@ -164,7 +168,12 @@ def test_a_signal_to_each_tasks_first_process_alone_reaches_the_job(slurm):
 
 def test_torchrun_across_two_nodes_has_a_whole_run_at_the_time_limit(two_nodes):
     slurm, torchrun = two_nodes, need_program("training", "torchrun")
-    meeting = ["--nnodes=2", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=one:29500"]
+    meeting = [
+        "--nnodes=2",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=one:29500",
+    ]
     script = "".join(f"export {name}={value}\n" for name, value in QUIET.items())
     script += "trap : TERM\n" + wrapped("", torchrun, *meeting, TARGETS / "training/endless.py")
     job = submit(slurm, "job", script, "--nodes=2", "--ntasks-per-node=1", "--time=5")

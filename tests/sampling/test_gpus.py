@@ -200,7 +200,12 @@ def test_so_is_one_that_the_driver_denies_it(lab, act, isolated):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("jobs", "quirk", "uuids"),
-    [([1], "none", {"GPU-a"}), ([0], "none", {"GPU-b"}), ([1], "mig", {"GPU-a", "MIG-a"}), ([], "none", set())],
+    [
+        ([1], "none", {"GPU-a"}),
+        ([0], "none", {"GPU-b"}),
+        ([1], "mig", {"GPU-a", "MIG-a"}),
+        ([], "none", set()),
+    ],
 )
 def test_job_gpus_leaves_out_those_of_other_containers(lab, act, isolated, jobs, quirk, uuids):
     Driver(lab).act(quirk, "process 999999 300 50")

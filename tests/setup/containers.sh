@@ -28,6 +28,11 @@ install_base_image() {
     unshare --mount debootstrap --variant=minbase bookworm "$folder" >/dev/null
     rm -rf "$folder"/var/cache/apt/archives/*.deb "$folder"/var/lib/apt/lists/* \
         "$folder"/usr/share/{doc,info,locale,man}/*
+    cat >"$folder/etc/apt/apt.conf.d/lean" <<'END'
+Dir::Cache { pkgcache ""; srcpkgcache ""; };
+APT::Keep-Downloaded-Packages "false";
+DPkg::Options { "--force-unsafe-io"; "--path-exclude=/usr/share/man/*"; };
+END
     own_buildah build --quiet --tag debian:12-slim --file - "$folder" >/dev/null <<'END'
 FROM scratch
 COPY . /

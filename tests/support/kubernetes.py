@@ -85,7 +85,10 @@ class Cluster:
             *["--bind-address=127.0.0.1", f"--advertise-address={ADDRESS}"],
             *["--service-account-key-file=key", "--service-account-signing-key-file=key"],
             "--service-account-issuer=https://localhost",
-            *[f"--service-cluster-ip-range={SERVICES}", "--kubelet-preferred-address-types=InternalIP"],
+            *[
+                f"--service-cluster-ip-range={SERVICES}",
+                "--kubelet-preferred-address-types=InternalIP",
+            ],
         )
         wait_for(lambda: self.ask("get", "service/kubernetes", check=False), "its API", 90)
 

@@ -28,7 +28,9 @@ read _
 
 def image(name):
     path = CACHE / f"containers/{name}.tar"
-    return need(path.exists() and path, f"the image {name}, which tests/run.sh --full deploy builds")
+    return need(
+        path.exists() and path, f"the image {name}, which tests/run.sh --full deploy builds"
+    )
 
 
 def own_cgroups():

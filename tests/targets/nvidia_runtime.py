@@ -1,11 +1,10 @@
-"""Stands in for NVIDIA's container runtime, on a node with two GPUs: runc, after it has given the
-container the files that its variables ask for. The current folder is the container's bundle.
+"""Stands in for NVIDIA's container runtime, on a node with two GPUs. Before runc creates a container,
+it adds the files that the container's variables ask for.
 
 usage: nvidia_runtime.py DRIVER_FOLDER RUNC_ARGUMENT...
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -28,9 +27,7 @@ def equip(spec, driver):
         spec["process"]["env"].append("NVML_SCRIPT=/dev/nvidiactl")
 
 
-if "create" in sys.argv:
-    path = Path("config.json")
-    config = json.loads(path.read_text())
-    equip(config, sys.argv[1])
-    path.write_text(json.dumps(config))
-os.execvp("runc", ["runc", *sys.argv[2:]])
+path = Path(sys.argv[sys.argv.index("--bundle") + 1], "config.json")
+config = json.loads(path.read_text())
+equip(config, sys.argv[1])
+path.write_text(json.dumps(config))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.link import TOKEN
-from support.node import Node, Podman
+from support.node import Node, Podman, has_jobs_source
 from support.processes import Lab
 from support.runs import Run
 from support.tools import BIN, wait_for
@@ -39,7 +39,7 @@ def check(run, jobs):
     for process in processes:
         assert process["memory_limit_bytes"] == 200 * MIB
         assert counters["cpu", process["pid"]]["limit"] == 0.25
-    assert "number * number" in run.source("/app/train.py")
+    assert has_jobs_source(run)
 
 
 def test_the_host_reads_jobs_in_containers(podman, jobs):
@@ -52,7 +52,8 @@ def test_the_host_reads_jobs_in_containers(podman, jobs):
 def test_the_images_coordinator_and_agent_read_other_containers(podman, jobs):
     token = f"--env=PROFCOORD_TOKEN={TOKEN}"
     coordinator = podman.start(token, "--volume=runs:/runs", "profcoord:test")
-    agent = podman.start(token, *AGENT, "profcoord:test", "profagent", "--node=node")
+    own_cgroups = "--cgroupns=private"  # which is the default with version 2
+    agent = podman.start(token, *AGENT, own_cgroups, "profcoord:test", "profagent", "--node=node")
 
     def ticks():
         status = podman("exec", coordinator, "profctl", "status", "--json", check=False)

@@ -1,4 +1,4 @@
-"""deploy/kubernetes.yaml and kuberay.yaml, as they are but for the image's name, under a kubelet."""
+"""deploy/kubernetes.yaml and kuberay.yaml under a kubelet, with only the image's name changed."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from support.browser import open_saved, settle, total
 from support.gpus import Driver
 from support.kubernetes import TOOLS, Cluster
 from support.link import TOKEN
-from support.node import Node
+from support.node import Node, has_jobs_source
 from support.processes import Lab
 from support.runs import Run
 from support.tools import BIN, ROOT, TARGETS, wait_for
@@ -144,7 +144,7 @@ def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(clust
         ("--job=ml/worker-0", 1),
     ]:
         assert len(run.rows("--by", "process", selector)) == count
-    assert "number * number" in run.source("/app/train.py")
+    assert has_jobs_source(run)
 
 
 def test_the_documented_commands_reach_the_coordinator(cluster, jobs):

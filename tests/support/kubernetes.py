@@ -11,7 +11,7 @@ from support.tools import CACHE, wait_for
 TOOLS = CACHE / "kubernetes/bin"
 ADDRESS = "10.79.0.1"  # the node's, and its DNS server's
 PODS, SERVICES = "10.79.1.0/24", "10.79.2.0/24"
-# A kubelet changes some of the kernel's settings, so it gets copies of those, and the rest read-only.
+# A kubelet changes some settings of the kernel, so it gets copies of those, and the rest read-only.
 # A cable that leads nowhere gives the node an address, and a route to its Services.
 PREPARE = f"""
 for folder in /proc/sys/{{fs,kernel,vm}}; do mount --bind -o ro $folder $folder; done

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import zstandard
+
 from support.needs import need, need_isolation, need_root
 from support.tools import CACHE, wait_for
 
@@ -31,6 +33,14 @@ def image(name):
     return need(
         path.exists() and path, f"the image {name}, which tests/run.sh --full deploy builds"
     )
+
+
+def has_jobs_source(run):
+    """Of the image `job`, in which only the job's user may read it."""
+    rows = run.query(
+        "SELECT data FROM sources JOIN texts ON text = id WHERE path = '/app/train.py'"
+    )
+    return any(b"number * number" in zstandard.decompress(data) for (data,) in rows)
 
 
 def own_cgroups():

@@ -11,8 +11,6 @@ import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
-import zstandard
-
 from support.tools import BIN, SANITIZER_VARIABLES
 
 Frame = namedtuple("Frame", "name file line")
@@ -96,11 +94,6 @@ class Run:
         return [
             (e["ts"], e["args"]["value"]) for e in events if e["ph"] == "C" and e["name"] == name
         ]
-
-    def source(self, path):
-        """All that was captured of a file."""
-        rows = self.query("SELECT data FROM sources JOIN texts ON text = id WHERE path = ?", path)
-        return "".join(zstandard.decompress(text).decode() for (text,) in rows)
 
     def processes(self):
         return {p["pid"]: p for node in self.summary["nodes"] for p in node["processes"]}

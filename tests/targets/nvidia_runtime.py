@@ -1,5 +1,5 @@
-"""Stands in for NVIDIA's container runtime, on a node with two GPUs. Before runc creates a container,
-it adds the files that the container's variables ask for.
+"""Stands in for NVIDIA's container runtime, on a node with two GPUs. Before runc creates a
+container, it adds the files that the container's variables ask for.
 
 usage: nvidia_runtime.py DRIVER_FOLDER RUNC_ARGUMENT...
 """

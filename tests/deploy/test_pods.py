@@ -8,10 +8,11 @@ import pytest
 import yaml
 
 from support.browser import open_saved, settle, total
+from support.engines import has_jobs_source
 from support.gpus import Driver
 from support.kubernetes import TOOLS, Cluster
 from support.link import TOKEN
-from support.node import Node, has_jobs_source
+from support.node import Node
 from support.processes import Lab
 from support.runs import Run
 from support.tools import BIN, ROOT, TARGETS, wait_for
@@ -91,6 +92,11 @@ def wait_for_ticks(cluster, name, ticks):
     wait_for(lambda: nodes(cluster).get(name, {}).get("ticks", 0) >= wanted, f"ticks of {name}")
 
 
+def trainers(cluster):
+    processes = nodes(cluster).get("node-1", {}).get("processes", [])
+    return [process for process in processes if process["title"] == "train.py"]
+
+
 def live_run(cluster):
     control(cluster, "flush")
     return Run(cluster.node.folder / "var/lib/disk/cluster")
@@ -116,16 +122,18 @@ def jobs(cluster):
     }
     selectors = {key: start_pod(cluster, key[1], spec, key[0]) for key, spec in specs.items()}
     pods = {key: cluster.wait_for_pod(selector) for key, selector in selectors.items()}
-    wait_for_ticks(cluster, "node-1", 100)
+
+    def is_each_measured():
+        control(cluster, "flush")
+        return sum(bool(process["peak_memory_bytes"]) for process in trainers(cluster)) == len(pods)
+
+    wait_for(is_each_measured, "the jobs")
+    wait_for_ticks(cluster, "node-1", 300)  # counters are read each second
     return pods
 
 
 def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(cluster, jobs):
-    found = {
-        (p["labels"]["k8s.namespace"], p["labels"]["k8s.pod"]): p
-        for p in nodes(cluster)["node-1"]["processes"]
-        if p["title"] == "train.py"
-    }
+    found = {(p["labels"]["k8s.namespace"], p["labels"]["k8s.pod"]): p for p in trainers(cluster)}
     assert found.keys() == jobs.keys()
     run = live_run(cluster)
     counters = {(c["name"], c.get("pid")): c for c in run.report()["counters"]}
@@ -144,7 +152,7 @@ def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(clust
         ("--job=ml/worker-0", 1),
     ]:
         assert len(run.rows("--by", "process", selector)) == count
-    assert has_jobs_source(run)
+    assert has_jobs_source(run, "node-1")
 
 
 def test_the_documented_commands_reach_the_coordinator(cluster, jobs):
@@ -232,5 +240,5 @@ def test_a_sidecar_reads_its_pod_and_only_its_pods_gpu(cluster):
     counters = [c for c in run.report("--node", "ray-a")["counters"] if "gpu" in c]
     assert {c["gpu"]["uuid"] for c in counters} == {"GPU-a"}
     assert {c["peak"] for c in counters if c["name"] == "gpu_use" and "pid" in c} == {0.5}
-    assert "no source" not in messages(run)
+    assert has_jobs_source(run, "ray-a")
     assert re.findall(r"(\S+) cannot see a GPU", messages(run)) == ["ray-blind"]

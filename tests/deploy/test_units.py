@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support.node import Node, Podman
+from support.engines import start_podman
+from support.node import Node
 from support.processes import Lab
 from support.tools import ROOT, wait_for
 
@@ -30,7 +31,7 @@ class Machine:
             *[
                 "--add-host=head:127.0.0.1",
                 f"--volume={ROOT}/deploy:/runs/deploy:ro",
-                "systemd:test",
+                "systemd",
             ],
         )
         wait_for(lambda: self("systemctl is-active basic.target", check=False), "systemd")
@@ -60,7 +61,7 @@ class Machine:
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("units")) as lab, Node(lab, limits=False) as node:
-        machine = Machine(Podman(node, "systemd"))
+        machine = Machine(start_podman(node, "systemd"))
         machine("systemd-run --uid=nobody --setenv=RANK=3 --unit=job python3 /app/train.py")
         for commands in documented_commands():
             machine(commands)

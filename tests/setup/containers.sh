@@ -40,6 +40,15 @@ END
     rm -rf "$folder"
 }
 
+# Unpacked, since the package would displace a Docker that the machine has.
+install_docker() {
+    local folder=$cache/containers/docker
+    [[ -d $folder/usr ]] && return
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq docker.io 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr && rm ./*.deb)
+}
+
 install_containers() {
     if ((EUID)); then
         say "this is not root, so the tests of containers will be skipped"
@@ -47,7 +56,7 @@ install_containers() {
     fi
     install_packages buildah containerd containernetworking-plugins debootstrap dnsmasq-base \
         iptables podman runc
-    mkdir -p "$cache/containers"
+    install_docker
     install_base_image
     say "building the images"
     build_image profcoord --file "$root/deploy/Dockerfile" "$root"

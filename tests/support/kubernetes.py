@@ -4,21 +4,15 @@ import json
 import shutil
 import subprocess
 
+from support.engines import image
 from support.needs import need
-from support.node import image
 from support.tools import CACHE, wait_for
 
 TOOLS = CACHE / "kubernetes/bin"
 ADDRESS = "10.79.0.1"  # the node's, and its DNS server's
 PODS, SERVICES = "10.79.1.0/24", "10.79.2.0/24"
-# A kubelet changes some settings of the kernel, so it gets copies of those, and the rest read-only.
 # A cable that leads nowhere gives the node an address, and a route to its Services.
-PREPARE = f"""
-for folder in /proc/sys/{{fs,kernel,vm}}; do mount --bind -o ro $folder $folder; done
-for file in /proc/sys/kernel/{{panic,panic_on_oops,keys/root_max*}} \
-        /proc/sys/vm/{{overcommit_memory,panic_on_oom}}; do
-    cat $file >/run/${{file##*/}}; mount --bind /run/${{file##*/}} $file
-done
+CABLE = f"""
 ip link add eth0 type veth peer other; ip address add {ADDRESS}/32 dev eth0
 ip link set eth0 up; ip link set other up; ip route add {SERVICES} dev eth0
 """
@@ -114,7 +108,8 @@ class Cluster:
         (self.folder / "kubelet.json").write_text(json.dumps(KUBELET))
         settings = self.folder / "containerd.toml"
         settings.write_text(CONTAINERD.format(folder=self.folder, runtime=runtime))
-        node.run("bash", "-ec", PREPARE)
+        node.protect_kernel()
+        node.run("sh", "-ec", CABLE)
         node.start("containerd", "--config", settings)
         controller = ["--kubeconfig=access", "--leader-elect=false", "--secure-port=0"]
         node.start(TOOLS / "kube-controller-manager", *controller, f"--controllers={CONTROLLERS}")

@@ -2,14 +2,11 @@
 
 import contextlib
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
-import zstandard
-
 from support.needs import need, need_isolation, need_root
-from support.tools import CACHE, wait_for
+from support.tools import wait_for
 
 NAMESPACES = ["--cgroup", "--ipc", "--mount", "--net", "--pid", "--uts"]
 START = """set -e
@@ -18,7 +15,9 @@ cd {name}
 ip link set lo up
 for folder in /run /dev/shm /sys/fs/cgroup; do mount -t tmpfs -o mode=755 none $folder; done
 for folder in /var/lib /var/log; do mkdir -p .$folder; mount --bind .$folder $folder; done
-for folder in /var/lib/container{{d,s}}; do mount --mkdir -t tmpfs -o mode=755 none $folder; done
+for folder in /var/lib/{{containerd,containers,docker}}; do
+    mount --mkdir -t tmpfs -o mode=755 none $folder
+done
 for file in hosts resolv.conf; do touch $file; mount --bind $file /etc/$file; done
 {cgroups}
 mount --make-rshared /
@@ -26,21 +25,13 @@ cd ..
 echo
 read _
 """
-
-
-def image(name):
-    path = CACHE / f"containers/{name}.tar"
-    return need(
-        path.exists() and path, f"the image {name}, which tests/run.sh --full deploy builds"
-    )
-
-
-def has_jobs_source(run):
-    """Of the image `job`, in which only the job's user may read it."""
-    rows = run.query(
-        "SELECT data FROM sources JOIN texts ON text = id WHERE path = '/app/train.py'"
-    )
-    return any(b"number * number" in zstandard.decompress(data) for (data,) in rows)
+PROTECT = """
+for folder in /proc/sys/{fs,kernel,vm}; do mount --bind -o ro $folder $folder; done
+for file in /proc/sys/kernel/{panic,panic_on_oops,keys/root_max*} \
+        /proc/sys/vm/{overcommit_memory,panic_on_oom}; do
+    cat $file >/run/${file##*/}; mount --bind /run/${file##*/} $file
+done
+"""
 
 
 def own_cgroups():
@@ -113,6 +104,10 @@ class Node:
         for folder in self.cgroups.values():
             wait_for(lambda folder=folder: remove_cgroup(folder), f"{folder} to be empty")
 
+    def protect_kernel(self):
+        """A kubelet and Docker change its settings: they get copies, and the rest read-only."""
+        self.run("bash", "-ec", PROTECT)
+
     def start(self, *command, **options):
         return self.lab.start(*self.prefix, *command, **options)
 
@@ -122,27 +117,3 @@ class Node:
         output = process.communicate(text)[0]
         assert process.returncode == 0 or not check, f"{command}\n{output}{process.log()}"
         return output if process.returncode == 0 else None
-
-
-class Podman:
-    def __init__(self, node, *images):
-        need(shutil.which("podman"), "podman, which tests/run.sh --full deploy installs")
-        self.node = node
-        settings = node.lab.folder / "containers.conf"
-        # Its usual limits on descriptors and processes may be more than we may give.
-        settings.write_text(
-            '[containers]\nnetns = "host"\npids_limit = 0\ndefault_sysctls = []\n'
-            'default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n'
-            '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nruntime = "runc"\n'
-            '[network]\nnetwork_config_dir = "/run/networks"\n'
-        )
-        self.command = ["env", f"CONTAINERS_CONF={settings}", "podman", "--storage-driver=overlay"]
-        for name in images:
-            self("load", "--input", image(name))
-
-    def __call__(self, *words, **options):
-        return self.node.run(*self.command, *words, **options)
-
-    def start(self, *words):
-        """Returns the container's id."""
-        return self("run", "--detach", "--pull=never", *words).strip()

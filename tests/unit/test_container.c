@@ -35,7 +35,7 @@ TEST(other_cgroups_give_none)
         "0::/\n",
         "0::/system.slice/slurmstepd.scope/job_12/step_0/user/task_0\n",
         "0::/kubepods/pod0123456789abcdef0123456789abcdef\n",
-        "0::/" ID "0\n",
+        ("0::/" ID "0\n"),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct container container = {0};

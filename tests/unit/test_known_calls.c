@@ -2,12 +2,12 @@
 
 #include "cpython/stack/known_calls.h"
 
-TEST(a_stray_proof_does_not_vouch_for_a_coroutines_call)
+static void expect_a_stray_proof_to_lapse(bool are_callers_coroutines)
 {
     struct code_cache codes = {0};
-    struct code usual = {.fingerprint = 1, .is_coroutine = true}, stray = usual, leaf = usual;
+    struct code usual = {.fingerprint = 1, .is_coroutine = are_callers_coroutines}, stray = usual;
+    struct code leaf = {.fingerprint = 3, .is_coroutine = true};
     stray.fingerprint = 2;
-    leaf.fingerprint = 3;
     struct raw_frame callers[] = {{.code = &usual, .unit = UNKNOWN_UNIT},
                                   {.code = &stray, .unit = UNKNOWN_UNIT}};
     struct raw_frame callee = {.code = &leaf};
@@ -25,10 +25,21 @@ TEST(a_stray_proof_does_not_vouch_for_a_coroutines_call)
     map_fini(&codes.calls);
 }
 
+TEST(a_stray_proof_does_not_vouch_for_a_coroutines_call)
+{
+    expect_a_stray_proof_to_lapse(true);
+}
+
+TEST(nor_for_a_plain_function_that_resumes_a_coroutine)
+{
+    expect_a_stray_proof_to_lapse(false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stray_proof_does_not_vouch_for_a_coroutines_call),
+        cmocka_unit_test(nor_for_a_plain_function_that_resumes_a_coroutine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

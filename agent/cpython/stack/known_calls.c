@@ -14,12 +14,17 @@ static uint64_t proofs_key(uint64_t key)
     return hash_mix(key, 1);
 }
 
+static bool is_counted(const struct raw_frame *caller, const struct raw_frame *callee)
+{
+    return caller && (caller->code->is_coroutine || callee->code->is_coroutine);
+}
+
 // Coroutines take each other's addresses so quickly that now and then a false call is proven. So a
 // call that was proven only rarely is not accepted without proof.
 static bool is_rare(const struct code_cache *codes, const struct raw_frame *caller,
                     const struct raw_frame *callee)
 {
-    return caller && caller->code->is_coroutine &&
+    return is_counted(caller, callee) &&
            map_get(&codes->calls, proofs_key(key_of(caller, callee))) * RARE_ONE_IN <
                map_get(&codes->calls, proofs_key(key_of(NULL, callee)));
 }
@@ -52,7 +57,7 @@ void known_calls_add(struct code_cache *codes, const struct raw_frame *caller,
     if (codes->calls.count >= MAX_CALLS)
         map_clear(&codes->calls);
     uint64_t key = key_of(caller, callee);
-    if (caller && caller->code->is_coroutine) {
+    if (is_counted(caller, callee)) {
         count_proof(codes, key);
         count_proof(codes, key_of(NULL, callee));
     }

@@ -4,7 +4,8 @@
 #include "cpython/frame.h"
 
 // A null caller stands for the root of a stack. `site` is the instruction that last made the call,
-// or UNKNOWN_UNIT. A coroutine that made few of the callee's proven calls does not count.
+// or UNKNOWN_UNIT. Where either is a coroutine, a caller that made few of the callee's proven calls
+// does not count.
 bool known_calls_find(const struct code_cache *codes, const struct raw_frame *caller,
                       const struct raw_frame *callee, int32_t *site);
 void known_calls_add(struct code_cache *codes, const struct raw_frame *caller,

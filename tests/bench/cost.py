@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from support import clusters
-from support.processes import Lab, cpu_seconds, memory_mib
+from support.processes import Lab, cpu_seconds, cpu_seconds_with_helper, memory_mib
 from support.tools import CACHE, find_python, pinned
 
 RATE = 100
@@ -88,12 +88,12 @@ class CrashError(Exception):
 def microseconds_per_tick(profilers, warm_up_seconds):
     """Of all their threads."""
     time.sleep(warm_up_seconds)
-    before, start = sum(cpu_seconds(p.pid) for p in profilers), time.monotonic()
+    before, start = sum(cpu_seconds_with_helper(p.pid) for p in profilers), time.monotonic()
     time.sleep(SECONDS)
     for profiler in profilers:
         if profiler.poll() is not None:
             raise CrashError(profiler.log())
-    used = sum(cpu_seconds(p.pid) for p in profilers) - before
+    used = sum(cpu_seconds_with_helper(p.pid) for p in profilers) - before
     return used / ((time.monotonic() - start) * RATE) * 1e6
 
 

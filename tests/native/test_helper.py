@@ -10,11 +10,10 @@ import pytest
 
 from support.link import FLUSH
 from support.native import ASLEEP, BUSY, CUT, assert_nested, chains, share, start
-from support.processes import parent_of, running
+from support.processes import HELPER, parent_of, running
 from support.runs import record
 from support.tools import TARGETS, compile_c, forbidding, wait_for
 
-NAME = "prof-unwinder"
 LOSS = r"lost the native frames of (\d+) stacks? so far: the process that unwinds them (.*)"
 
 
@@ -27,8 +26,8 @@ def find_helper(agent, other_than=None):
     """Once it has confined itself."""
 
     def find():
-        for pid in set(running(NAME)) - {other_than}:
-            if parent_of(pid) == agent.pid and status_of(pid)["Name"] == NAME:
+        for pid in set(running(HELPER)) - {other_than}:
+            if parent_of(pid) == agent.pid and status_of(pid)["Name"] == HELPER:
                 return pid
 
     return wait_for(find, "a helper")

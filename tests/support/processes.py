@@ -14,6 +14,7 @@ from support.runs import CHILD_CRASH, Run, profctl
 from support.tools import BIN, TARGETS, wait_for
 
 PROGRAMS = {"profagent", "profcoord", "profctl"}
+HELPER = "prof-unwinder"
 CRASHES = [signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV]
 # The last is of a program that had no handler yet, or of a command under one.
 STATUSES_AFTER_SIGTERM = [0, 3, -signal.SIGTERM]
@@ -41,6 +42,12 @@ def running(program, *words):
             if Path(name).name == program and set(words) <= set(arguments):
                 found.append(int(path.parent.name))
     return found
+
+
+def cpu_seconds_with_helper(pid):
+    """Of an agent, and of the process that unwinds its native stacks."""
+    helpers = [other for other in running(HELPER) if parent_of(other) == pid]
+    return sum(map(cpu_seconds, [pid, *helpers]))
 
 
 class Process(subprocess.Popen):

@@ -160,6 +160,18 @@ def libraries():
         sort(matrix[:200])
 
 
+def tensors():
+    import torch
+
+    torch.set_num_threads(1)
+    layers = torch.nn.Conv2d(3, 16, 3), torch.nn.GELU(), torch.nn.Flatten(), torch.nn.LazyLinear(64)
+    model, batch = torch.nn.Sequential(*layers), torch.rand(32, 3, 32, 32)
+    model(batch).sum().backward()
+    ready()
+    while True:
+        model(batch).exp().sum().backward()
+
+
 def signalled():
     """Counts the signals that it sends itself, and starts and ends threads all the while."""
     import signal

@@ -16,9 +16,10 @@
 static struct capture *share_capture(int *fd)
 {
     *fd = (int)syscall(SYS_memfd_create, "capture", MFD_CLOEXEC);
-    void *shared = *fd >= 0 && ftruncate(*fd, sizeof(struct capture)) == 0
-                       ? mmap(NULL, sizeof(struct capture), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)
-                       : MAP_FAILED;
+    void *shared =
+        *fd >= 0 && ftruncate(*fd, sizeof(struct capture)) == 0
+            ? mmap(NULL, sizeof(struct capture), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)
+            : MAP_FAILED;
     return shared == MAP_FAILED ? NULL : shared;
 }
 
@@ -196,7 +197,9 @@ const struct walk *helper_walk(struct helper *helper, uint64_t space, struct lib
         give_up_process(helper, false);
     } else {
         helper->late_since_ns = now_ns;
-        error_format(&helper->trouble, "was late");
+        // A failure that has just made it start again is the better explanation.
+        if (!*helper->trouble.text || now_ns - helper->next_start_ns > MINUTE)
+            error_format(&helper->trouble, "was late");
     }
     return NULL;
 }

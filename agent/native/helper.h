@@ -1,8 +1,8 @@
 // The agent's side of the helper process, in which libunwind runs.
 //
-// Unwinding rules are a program that the target chooses, and libunwind trusts it: one wrong byte can
-// make it index past its registers. So it runs where it can harm nothing, and sees only the capture
-// and the pages of libraries that it asks for.
+// Unwinding rules are a program that the target chooses, and libunwind trusts it: one wrong byte
+// can make it index past its registers. So it runs where it can harm nothing, and sees only the
+// capture and the pages of libraries that it asks for.
 #pragma once
 
 #include "common/map.h"
@@ -37,6 +37,7 @@ int64_t helper_cpu_ns(struct helper *helper);
 
 // A name for a process's memory, for as long as its libraries stay where they are.
 uint64_t helper_new_space(struct helper *helper);
-// Null if the helper failed. The result lasts until the next call, and nothing in it can be trusted.
+// Null if the helper failed. The result lasts until the next call, and nothing in it can be
+// trusted.
 const struct walk *helper_walk(struct helper *helper, uint64_t space, struct libraries *libraries,
                                int64_t now_ns);

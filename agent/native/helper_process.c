@@ -27,7 +27,7 @@ static char *find_library_path(void)
 // The exec leaves our memory behind. Under systemd, it is also the only way to lose capabilities.
 _Noreturn static void become_helper(int socket, int capture_fd)
 {
-    setsid();
+    setpgid(0, 0); // so that a signal to the job's group cannot stop or kill it
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     dup2(socket, HELPER_SOCKET);
@@ -90,9 +90,8 @@ static bool is_unreaped(const struct helper_process *process)
 {
     struct pollfd end = {process->socket, .events = 0};
     struct process_stat stat;
-    return poll(&end, 1, 0) == 0 ||
-           (procfs_stat(process->pid, &stat) && stat.parent == getpid() &&
-            text_equal(stat.name, HELPER_NAME));
+    return poll(&end, 1, 0) == 0 || (procfs_stat(process->pid, &stat) && stat.parent == getpid() &&
+                                     text_equal(stat.name, HELPER_NAME));
 }
 
 int helper_process_stop(struct helper_process *process)

@@ -4,7 +4,7 @@
 // which gets an answer, and ends with FRAMES. The capture is in memory that the two share.
 #pragma once
 
-#include "native/capture.h"
+#include "native/shortcut.h"
 
 #include <unistd.h>
 
@@ -54,6 +54,7 @@ struct walked_frame {
     remote_address sp;
     remote_address function_start, function_end; // 0 if it has no rules
     uint64_t preserved[PRESERVED_COUNT];         // 0 where unknown
+    struct shortcut shortcut;
 };
 
 // In place of an address, for a caller that is known only to have been there.

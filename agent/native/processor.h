@@ -13,6 +13,7 @@
 #define REGISTER_PC 16
 #define REGISTER_RETURN REGISTER_PC // the one whose rule gives the return address
 #define PRESERVED_COUNT 6
+#define PRESERVED_FRAME 1    // the frame pointer's index among them
 #define FRAME_RECORD_REACH 6 // words above a function's locals, in which it can lie
 #define SECCOMP_ARCHITECTURE AUDIT_ARCH_X86_64
 #elif defined(__aarch64__)
@@ -22,6 +23,7 @@
 #define REGISTER_PC 32
 #define REGISTER_RETURN 30
 #define PRESERVED_COUNT 11
+#define PRESERVED_FRAME 10
 #define FRAME_RECORD_REACH 32
 #define SECCOMP_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif

@@ -77,8 +77,8 @@ static bool is_part_of_evaluator(struct unwinder *unwinder, const struct library
     size_t size = MIN(extent.end - extent.start, MAX_COLD_PART_SIZE);
     uint8_t *code = allocate(size + 1, 1);
     bool is_part = memory_read(unwinder->libraries.memory, extent.start, size, code) &&
-                   code_count_jumps((struct view){code, size}, extent.start,
-                                    loop.address, loop.address + loop.size) >= JUMPS_OF_A_COLD_PART;
+                   code_count_jumps((struct view){code, size}, extent.start, loop.address,
+                                    loop.address + loop.size) >= JUMPS_OF_A_COLD_PART;
     free(code);
     return is_part;
 }
@@ -130,7 +130,8 @@ static struct site *find_site(struct unwinder *unwinder, const struct walked_fra
     if (frame->address == UNKNOWN_CALLER)
         return &unwinder->unknown_site;
     struct site *site = map_get_pointer(&unwinder->sites, frame->address);
-    const struct library *library = site ? NULL : libraries_find(&unwinder->libraries, frame->address);
+    const struct library *library =
+        site ? NULL : libraries_find(&unwinder->libraries, frame->address);
     if (!library)
         return site;
     site = ARENA_NEW(&unwinder->arena, struct site, 1);
@@ -139,28 +140,64 @@ static struct site *find_site(struct unwinder *unwinder, const struct walked_fra
     struct extent extent = {frame->function_start, frame->function_end};
     if (extent.start < library->start || extent.start > frame->address)
         extent = (struct extent){0};
-    if (!(site->function = extent.start ? map_get_pointer(&unwinder->functions, extent.start) : NULL))
+    if (!(site->function =
+              extent.start ? map_get_pointer(&unwinder->functions, extent.start) : NULL))
         site->function = describe(unwinder, library, extent, frame->address);
     map_put_pointer(&unwinder->functions, extent.start, site->function);
     return site;
 }
 
-// Null if the helper failed. The stack ends before an address that is in no library.
-static const struct walk *walk_and_name(struct unwinder *unwinder, int64_t now_ns,
+static void add_frame(struct native_stack *stack, struct site *site, remote_address sp,
+                      const uint64_t preserved[PRESERVED_COUNT])
+{
+    array_push(&stack->frames, (struct native_frame){site, .sp = sp});
+    memcpy(array_last(&stack->frames)->preserved, preserved, PRESERVED_COUNT * sizeof *preserved);
+}
+
+enum walk_outcome {
+    WALK_DONE,
+    WALK_STRAYED, // to an address that is in no library
+    WALK_FAILED,
+};
+
+static enum walk_outcome walk_by_helper(struct unwinder *unwinder, int64_t now_ns,
                                         struct native_stack *stack)
 {
     const struct walk *walk =
         helper_walk(unwinder->helper, unwinder->space, &unwinder->libraries, now_ns);
     stack->frames.count = 0;
-    for (size_t i = 0; walk && i < walk->count; i++) {
-        struct native_frame frame = {find_site(unwinder, &walk->frames[i]), .sp = walk->frames[i].sp};
-        if (!frame.site)
-            break;
-        memcpy(frame.preserved, walk->frames[i].preserved, sizeof frame.preserved);
-        array_push(&stack->frames, frame);
+    if (!walk)
+        return WALK_FAILED;
+    for (const struct walked_frame *frame = walk->frames; frame < walk->frames + walk->count;
+         frame++) {
+        struct site *site = find_site(unwinder, frame);
+        if (!site)
+            return WALK_STRAYED;
+        site->shortcut = frame->shortcut;
+        add_frame(stack, site, frame->sp, frame->preserved);
     }
-    stack->is_whole = walk && walk->is_whole && stack->frames.count == walk->count;
-    return walk;
+    stack->is_whole = walk->is_whole;
+    return WALK_DONE;
+}
+
+static enum walk_outcome walk(struct unwinder *unwinder, int64_t now_ns, struct native_stack *stack)
+{
+    const struct capture *capture = unwinder->helper->capture;
+    struct frame_state state = frame_state_of_leaf(capture);
+    enum shortcut_outcome outcome = SHORTCUT_REACHED_CALLER;
+    stack->is_whole = false;
+    for (stack->frames.count = 0;
+         outcome == SHORTCUT_REACHED_CALLER && stack->frames.count < MAX_NATIVE_FRAMES;) {
+        struct site *site = map_get_pointer(&unwinder->sites, state.address);
+        if (!site)
+            return libraries_find(&unwinder->libraries, state.address)
+                       ? walk_by_helper(unwinder, now_ns, stack)
+                       : WALK_STRAYED;
+        add_frame(stack, site, state.sp, state.preserved);
+        outcome = shortcut_follow(&site->shortcut, capture, &state);
+    }
+    stack->is_whole = outcome == SHORTCUT_REACHED_ROOT;
+    return outcome == SHORTCUT_NEEDS_HELPER ? walk_by_helper(unwinder, now_ns, stack) : WALK_DONE;
 }
 
 bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_stack *stack)
@@ -170,14 +207,13 @@ bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_st
         start_afresh(unwinder);
     else if (unwinder->sites.count > MAX_SITES)
         forget(unwinder);
-    const struct walk *walk = walk_and_name(unwinder, now_ns, stack);
-    if (!walk || stack->frames.count == walk->count)
-        return walk;
-
-    remote_address stray = walk->frames[stack->frames.count].address;
-    bool has_lost_library = libraries_refresh(libraries, now_ns, true);
-    if (has_lost_library)
-        start_afresh(unwinder);
-    return !(has_lost_library || libraries_find(libraries, stray)) ||
-           walk_and_name(unwinder, now_ns, stack);
+    enum walk_outcome outcome = walk(unwinder, now_ns, stack);
+    if (outcome == WALK_STRAYED) {
+        int64_t listed_ns = libraries->listed_ns;
+        if (libraries_refresh(libraries, now_ns, true))
+            start_afresh(unwinder);
+        if (libraries->listed_ns != listed_ns)
+            outcome = walk(unwinder, now_ns, stack);
+    }
+    return outcome != WALK_FAILED;
 }

@@ -23,6 +23,7 @@ struct function {
 // An address that stacks have shown.
 struct site {
     struct function *function;
+    struct shortcut shortcut;
 
     // The stack merge's: where the loop keeps its pointer while it calls from here.
     bool was_in_register;
@@ -47,4 +48,5 @@ void unwinder_destroy(struct unwinder *unwinder);
 
 // From the helper's capture. The functions last until the next call. False, with no frames, if the
 // helper failed.
-MUST_CHECK bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_stack *stack);
+MUST_CHECK bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns,
+                                struct native_stack *stack);

@@ -9,7 +9,7 @@
 
 #define REFUSALS_TO_BELIEVE 10
 #define DEEP_MEMORY_NS (10 * SECOND)
-#define PERF_SAMPLE_WAIT_NS (20 * MICROSECOND) // and the kernel adds 50
+#define PERF_SAMPLE_WAIT_NS (20 * MICROSECOND)     // and the kernel adds 50
 #define FIRST_TELLING_NS (HELPER_HANG_NS + SECOND) // when the cause is known
 #define NO_RUNNING_FRAMES "has no native frames for running threads: "
 
@@ -115,7 +115,8 @@ enum join_outcome {
 };
 
 // From the helper's capture.
-static enum join_outcome join(struct thread *thread, struct thread_context *context, bool is_one_moment)
+static enum join_outcome join(struct thread *thread, struct thread_context *context,
+                              bool is_one_moment)
 {
     struct native_scratch *scratch = context->scratch;
     struct recorder *recorder = context->recorder;
@@ -155,7 +156,8 @@ static bool look_at_blocked(struct thread *thread, struct thread_context *contex
     if (usage.turns == thread->usage.turns && usage.cpu_ns == thread->usage.cpu_ns)
         return join(thread, context, true) != JOIN_LOST;
     struct thread_wait wait = kernel_thread_read_wait(&thread->kernel);
-    return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc && join(thread, context, false) == JOINED;
+    return wait.sp == thread->wait.sp && wait.pc == thread->wait.pc &&
+           join(thread, context, false) == JOINED;
 }
 
 // BLAS takes so much stack that a capture shows nothing of Python's. It must then lie between two

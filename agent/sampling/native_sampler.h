@@ -26,7 +26,8 @@ void native_scratch_set_method(struct native_scratch *scratch, Wire__Native meth
                                struct recorder *recorder);
 void native_scratch_fini(struct native_scratch *scratch);
 // Before each tick. The result is the helper's process, or 0.
-pid_t native_scratch_tend(struct native_scratch *scratch, struct recorder *recorder, int64_t now_ns);
+pid_t native_scratch_tend(struct native_scratch *scratch, struct recorder *recorder,
+                          int64_t now_ns);
 // Makes a notice of the stacks that were lost, if there are more than at the last.
 void native_scratch_tell_losses(struct native_scratch *scratch, struct recorder *recorder);
 

@@ -252,7 +252,8 @@ static void end_what_is_full(struct sampler *sampler, int64_t now_ns)
 
 static void tend_helper(struct sampler *sampler, int64_t now_ns)
 {
-    sampler->discovery.helper_pid = native_scratch_tend(&sampler->scratch, &sampler->recorder, now_ns);
+    sampler->discovery.helper_pid =
+        native_scratch_tend(&sampler->scratch, &sampler->recorder, now_ns);
 }
 
 static void tick(struct sampler *sampler, int64_t now_ns)

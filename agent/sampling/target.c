@@ -61,8 +61,9 @@ struct target *target_create(struct program *program, struct recorder *recorder,
                                 .scratch = scratch,
                                 .files.python = &program->python};
     if (scratch->helper)
-        target->context.unwinder = unwinder_create(program->pid, &program->memory.memory,
-                                                   program->python.runtime, &scratch->symbols, scratch->helper);
+        target->context.unwinder =
+            unwinder_create(program->pid, &program->memory.memory, program->python.runtime,
+                            &scratch->symbols, scratch->helper);
     if (access_lacks_files(program->pid))
         attachments_notice(&recorder->attachments,
                            "cannot see the roles, labels and waits of other users' "

@@ -12,7 +12,7 @@ struct liar {
     struct memory memory;
     struct process_memory real;
     struct random random;
-    size_t lies; // in each page's worth
+    size_t lies;   // in each page's worth
     long failures; // of the helper
 };
 
@@ -26,6 +26,17 @@ static size_t gather_with_lies(struct memory *memory, const struct region *regio
             ((uint8_t *)regions[i].copy)[random_below(&liar->random, regions[i].size)] =
                 random_next(&liar->random);
     return done;
+}
+
+static void assert_same_by_shortcuts(struct unwinder *unwinder, const struct native_stack *first)
+{
+    struct native_stack again = {0};
+    if (first->frames.count && unwinder_unwind(unwinder, HOUR, &again) &&
+        (again.frames.count != first->frames.count || again.is_whole != first->is_whole ||
+         memcmp(again.frames.items, first->frames.items,
+                again.frames.count * sizeof *again.frames.items) != 0))
+        abort();
+    array_fini(&again.frames);
 }
 
 // Whether the stack was whole.
@@ -43,9 +54,10 @@ __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symb
     struct native_stack stack = {0};
     struct stack_merge merge = {0};
     struct python_frame frames[] = {{1, true, 0, UINT64_MAX, 0}, {2, true, 0, 0, 8}};
-    struct unwinder *unwinder =
-        unwinder_create(getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols, helper);
+    struct unwinder *unwinder = unwinder_create(
+        getpid(), &liar->memory, lies % 2 ? (uintptr_t)&environ : 0, symbols, helper);
     liar->failures += !unwinder_unwind(unwinder, HOUR, &stack);
+    assert_same_by_shortcuts(unwinder, &stack);
     stack_merge_run(&merge, &(python_frames){frames, 2, 2}, &stack, capture, lies % 3);
     size_t python_count = 0;
     array_each(merged, &merge.frames)
@@ -76,7 +88,8 @@ int main(int argc, char **argv)
         helper_tend(helper, HOUR + seed * SECOND);
         whole += unwind_once(&liar, &symbols, helper, 1 + random_below(&liar.random, 200));
     }
-    printf("%ld of %ld damaged stacks were still whole, and %ld ended the helper\n", whole, count, liar.failures);
+    printf("%ld of %ld damaged stacks were still whole, and %ld ended the helper\n", whole, count,
+           liar.failures);
     symbols_fini(&symbols);
     helper_destroy(helper);
     return !is_sound || !whole || whole == count;

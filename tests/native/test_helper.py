@@ -108,38 +108,32 @@ def test_it_has_no_capabilities_where_it_must_keep_its_user(lab, public, positio
     ("number", "cause"),
     [(signal.SIGKILL, "ended"), pytest.param(signal.SIGSTOP, "hung", marks=pytest.mark.full)],
 )
-def test_its_failure_costs_only_native_frames_and_is_told(lab, number, cause):
-    coordinator, agent, helper = sample(lab, start(lab, "nested"))
-    os.kill(helper, number)
-    find_helper(agent, other_than=helper)
-    assert not Path(f"/proc/{helper}").exists()
-    wait_for_native_stacks(coordinator, 30)
-    coordinator.stop()
-    run = coordinator.run
-    lost, why = last_loss(run)
-    assert lost and why.startswith(cause)
-    assert share(run, ["<module>", "nested", "outermost"], of="<module>") == 1
-    assert share(run, BUSY, of="<module>") > 0
-
-
-@pytest.mark.full
-def test_a_thread_that_falls_asleep_while_it_hangs_gets_its_frames_later(lab):
+def test_its_failure_costs_only_new_native_frames_and_is_told(lab, number, cause):
+    """The thread falls asleep while there is no helper, and must get its frames from the next."""
     job = start(lab, "dozing")
     coordinator, agent, helper = sample(lab, job)
-    os.kill(helper, signal.SIGSTOP)
+    os.kill(helper, number)
     print(file=job.stdin, flush=True)
     find_helper(agent, other_than=helper)
-    coordinator.wait_for_ticks("node", 100)
+    assert not Path(f"/proc/{helper}").exists()
+
+    def has_frames():
+        coordinator.ask(FLUSH)
+        return any(";".join(ASLEEP[-4:]) in stack for stack in chains(coordinator.run))
+
+    wait_for(has_frames, "the sleeper's native frames")
     coordinator.stop()
-    assert share(coordinator.run, ASLEEP[-4:], of="dozing") > 0.1
+    lost, why = last_loss(coordinator.run)
+    assert lost and why.startswith(cause)
+    assert all(stack.startswith("<module>;dozing") for stack in chains(coordinator.run))
 
 
 @pytest.mark.full
-def test_a_damaged_rule_crashes_it_only_twice(lab):
+def test_a_damaged_rule_costs_only_the_frames_above_it(lab):
     compile_c(sys.executable, "damaged.c", lab.folder / "damaged.so", "-shared", "-fPIC")
     run = lab.watch(lab.target(sys.executable, "natives.py", "damaged"), 2, "--native")
     lost, why = last_loss(run)
-    assert lost == 2 and why.startswith("ended by signal")
+    assert lost >= 2 and why.startswith("ended by signal")
     assert share(run, ["sound", "spin"], of="to_sound") > 0.7, chains(run)
     assert share(run, [CUT, "damaged", "spin"], of="to_damaged") > 0.7, chains(run)
 

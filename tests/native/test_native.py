@@ -1,6 +1,7 @@
 """--native, on an extension whose call chains are known, and on real libraries."""
 
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -40,6 +41,13 @@ def test_in_the_systems_stripped_python_from_every_kind_of_call(lab):
 def test_with_frame_pointers_which_a_blocked_thread_does_not_tell(lab):
     job = start(lab, "nested", flags=["-fno-omit-frame-pointer"])
     assert_nested(lab.watch(job, 0.5, "--native"))
+
+
+@pytest.mark.full
+def test_a_thread_that_is_blocked_in_a_leaf(lab):
+    run = lab.watch(start(lab, "parked"), 0.3, "--native")
+    caller = "[unknown caller]" if platform.machine() == "aarch64" else "wait_in_leaf"
+    assert share(run, ["parked", "park", "above_leaf", caller, "syscall"], of="parked") > 0.5
 
 
 def test_a_thread_that_waits_for_a_cpu_keeps_its_native_frames(lab, act):

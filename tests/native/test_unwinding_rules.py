@@ -46,7 +46,8 @@ def caller_by_binutils(cells):
             return frame + int(cell[1:]) + SAVED
         return register(cell if cell.startswith("r") else name)
 
-    return [frame, *map(value, COLUMNS[1:], cells[1:])]
+    has_shortcut = base in ["rsp", "rbp"] and all(cell[0] in "cus" and cell != "c+0" for cell in cells[1:])
+    return [has_shortcut, frame, *map(value, COLUMNS[1:], cells[1:])]
 
 
 def rules_by_binutils(path):

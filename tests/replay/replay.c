@@ -113,15 +113,15 @@ static bool merge_native_stack(struct replay *replay)
     history_advance(history, random_below(&history->random, 1 + 8 * delays.per_call));
     history->delays = (struct delays){0};
     struct capture *capture = replay->helper->capture;
-    memcpy(capture->registers, history->moments.items[history->now].registers, sizeof capture->registers);
+    memcpy(capture->registers, history->moments.items[history->now].registers,
+           sizeof capture->registers);
     capture->has_all_registers = true;
     capture_copy_stack(capture, &history->memory);
     if (!unwinder_unwind(replay->unwinder, replay->codes.now_ns, &replay->native))
         abort();
     history->delays = delays;
     list_python_frames(replay);
-    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, capture,
-                           false);
+    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, capture, false);
 }
 
 static void print_sample(struct replay *replay, long speed)
@@ -183,8 +183,8 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
     if (wants_native) {
         replay->helper = create_patient_helper();
         helper_tend(replay->helper, HOUR);
-        replay->unwinder =
-            unwinder_create(pid, replay->python.memory, replay->python.runtime, &replay->symbols, replay->helper);
+        replay->unwinder = unwinder_create(pid, replay->python.memory, replay->python.runtime,
+                                           &replay->symbols, replay->helper);
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #include <Python.h>
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LINK __attribute__((noinline, used))
@@ -85,13 +86,42 @@ static PyObject *right(PyObject *module, PyObject *turns)
 
 // Like a BLAS kernel: it moves the stack pointer, and its unwinding rules do not say so.
 void kernel(long turns);
+#ifdef __aarch64__
+__asm__(".text\n.type kernel, @function\nkernel: .cfi_startproc\n"
+        "str x30, [sp, -16]!\nmov x30, 0\n1: subs x0, x0, 1\nb.ne 1b\nldr x30, [sp], 16\nret\n"
+        ".cfi_endproc\n.size kernel, . - kernel");
+#else
 __asm__(".text\n.type kernel, @function\nkernel: .cfi_startproc\n"
         "push $0\n1: dec %rdi\njnz 1b\npop %rdi\nret\n.cfi_endproc\n.size kernel, . - kernel");
+#endif
 
 static PyObject *opaque(PyObject *module, PyObject *turns)
 {
     (void)module;
     kernel(PyLong_AsLong(turns));
+    Py_RETURN_NONE;
+}
+
+// syscall() is a leaf: on arm64 it does not save its return address.
+LINK static void wait_in_leaf(void)
+{
+    syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+    NO_TAIL_CALL();
+}
+
+LINK static void above_leaf(void)
+{
+    volatile char locals[200] = {0};
+    wait_in_leaf();
+    locals[0]++;
+}
+
+static PyObject *park(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    PyThreadState *state = PyEval_SaveThread();
+    above_leaf();
+    PyEval_RestoreThread(state);
     Py_RETURN_NONE;
 }
 
@@ -118,6 +148,7 @@ PyMODINIT_FUNC PyInit_chain(void)
         {"left", left, METH_O, NULL},
         {"right", right, METH_O, NULL},
         {"opaque", opaque, METH_O, NULL},
+        {"park", park, METH_NOARGS, NULL},
         {"start_pool", start_pool, METH_NOARGS, NULL},
         {0},
     };

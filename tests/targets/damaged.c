@@ -15,7 +15,8 @@ void sound(long turns)
 
 void damaged(long turns)
 {
-    __asm__ volatile(".cfi_escape 9, 3, 255, 255, 255, 255, 255, 127"); // saved in register 2^42 - 1
+    __asm__ volatile(
+        ".cfi_escape 9, 3, 255, 255, 255, 255, 255, 127"); // saved in register 2^42 - 1
     spin(turns);
     __asm__ volatile("");
 }

@@ -112,6 +112,13 @@ def late():
     sys.stdin.readline()
 
 
+def parked():
+    import chain
+
+    ready()
+    chain.park()
+
+
 def dozing():
     import chain
 

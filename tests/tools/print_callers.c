@@ -1,6 +1,6 @@
-// Unwinds one frame of a made-up stack, from each address that standard input gives. These are as in
-// the file of the library that is mapped there. Prints the caller's stack pointer, its preserved
-// registers and the return address, or an empty line if it has none.
+// Unwinds one frame of a made-up stack, from each address that standard input gives. These are as
+// in the file of the library that is mapped there. Prints whether there is a shortcut, the caller's
+// stack pointer, its preserved registers and the return address, or an empty line if it has none.
 //
 // The stack pointer is STACK, register N holds STACK + 256 * (N + 1), and each word of the stack
 // holds its own address plus SAVED.
@@ -26,12 +26,26 @@ static void make_up(struct capture *capture)
                sizeof(uint64_t));
 }
 
-static void print_caller(const struct walked_frame *caller)
+static void print_caller(const struct walk *walk)
 {
-    printf("%" PRIu64, caller->sp);
+    const struct walked_frame *caller = &walk->frames[1];
+    printf("%d %" PRIu64, walk->frames->shortcut.kind != SHORTCUT_NONE, caller->sp);
     for (size_t i = 0; i < PRESERVED_COUNT; i++)
         printf(" %" PRIu64, caller->preserved[i]);
     printf(" %" PRIu64, caller->address + 1);
+}
+
+// A shortcut must lead where libunwind does.
+static bool agrees(const struct capture *capture, const struct walk *walk)
+{
+    struct frame_state state = frame_state_of_leaf(capture);
+    const struct walked_frame *caller = &walk->frames[1];
+    enum shortcut_outcome outcome = shortcut_follow(&walk->frames->shortcut, capture, &state);
+    if (outcome != SHORTCUT_REACHED_CALLER)
+        return outcome == SHORTCUT_NEEDS_HELPER ||
+               (walk->count == 1 && walk->is_whole == (outcome == SHORTCUT_REACHED_ROOT));
+    return walk->count > 1 && state.address == caller->address && state.sp == caller->sp &&
+           memcmp(state.preserved, caller->preserved, sizeof caller->preserved) == 0;
 }
 
 int main(int argc, char **argv)
@@ -55,8 +69,10 @@ int main(int argc, char **argv)
     for (char line[32]; library && fgets(line, sizeof line, stdin); putchar('\n')) {
         helper->capture->registers[REGISTER_PC] = library->image.bias + strtoull(line, NULL, 16);
         const struct walk *walk = helper_walk(helper, space, &libraries, HOUR);
-        if (walk && walk->count > 1)
-            print_caller(&walk->frames[1]);
+        if (!walk || !agrees(helper->capture, walk))
+            abort();
+        if (walk->count > 1)
+            print_caller(walk);
     }
     helper_destroy(helper);
     libraries_fini(&libraries);

@@ -64,7 +64,8 @@ static void load(struct made_up *process, const uint8_t instructions[INSTRUCTION
 }
 
 // libunwind reads whole words, so it matters where in one an instruction lies.
-static void load_shifted(struct made_up *process, const uint8_t few[INSTRUCTIONS_SIZE - 8], size_t shift)
+static void load_shifted(struct made_up *process, const uint8_t few[INSTRUCTIONS_SIZE - 8],
+                         size_t shift)
 {
     uint8_t instructions[INSTRUCTIONS_SIZE] = {0};
     memcpy(instructions + shift, few, INSTRUCTIONS_SIZE - 8);
@@ -290,7 +291,8 @@ static void assert_same_callers(const struct walk *walk)
     assert_non_null(walk);
     assert_true(walk->is_whole);
     assert_int_equal(walk->count, interruption.depth);
-    // The two are at different lines of the handler, and the frame that was interrupted made no call.
+    // The two are at different lines of the handler, and the frame that was interrupted made no
+    // call.
     for (size_t i = 1; i < walk->count; i++)
         assert_int_equal(walk->frames[i].address + (i != 2), (uintptr_t)interruption.callers[i]);
 }

@@ -3,12 +3,12 @@
 #include "native/messages.h"
 #include "os/procfs.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

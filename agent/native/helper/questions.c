@@ -12,10 +12,9 @@ static bool ask(struct questions *questions, enum message_kind kind, struct ques
     static struct helper_message message; // too large to clear each time
     message.kind = kind;
     message.question = question;
-    questions->is_too_late = questions->is_too_late ||
-                             write(HELPER_SOCKET, &message, helper_message_size(0)) <= 0 ||
-                             read(HELPER_SOCKET, answer, sizeof *answer) <= 0 ||
-                             answer->outcome == ANSWER_TOO_LATE;
+    questions->is_too_late =
+        questions->is_too_late || write(HELPER_SOCKET, &message, helper_message_size(0)) <= 0 ||
+        read(HELPER_SOCKET, answer, sizeof *answer) <= 0 || answer->outcome == ANSWER_TOO_LATE;
     bool is_found = !questions->is_too_late && answer->outcome == ANSWER_FOUND;
     questions->unanswered += !is_found;
     return is_found;
@@ -25,13 +24,15 @@ bool questions_find_library(struct questions *questions, remote_address code,
                             struct library_extent *library)
 {
     struct answer answer;
-    if (code < PAGE_BYTES || !ask(questions, MESSAGE_WHICH_LIBRARY, (struct question){code, 0}, &answer))
+    if (code < PAGE_BYTES ||
+        !ask(questions, MESSAGE_WHICH_LIBRARY, (struct question){code, 0}, &answer))
         return false;
     *library = answer.library;
     return true;
 }
 
-uint8_t *questions_find_copy(struct questions *questions, remote_address code, remote_address address)
+uint8_t *questions_find_copy(struct questions *questions, remote_address code,
+                             remote_address address)
 {
     remote_address start = address - address % PAGE_BYTES;
     uint64_t key = hash_mix(questions->space, start);

@@ -26,4 +26,5 @@ MUST_CHECK bool questions_find_library(struct questions *questions, remote_addre
                                        struct library_extent *library);
 // Our copy of an address in the library that holds `code`, up to the end of its page; or null. What
 // is written there stays for as long as the page is cached.
-uint8_t *questions_find_copy(struct questions *questions, remote_address code, remote_address address);
+uint8_t *questions_find_copy(struct questions *questions, remote_address code,
+                             remote_address address);

@@ -17,9 +17,11 @@ _Noreturn static void serve(void)
     struct helper_message *message = NEW(struct helper_message);
     const struct capture *capture =
         mmap(NULL, sizeof *capture, PROT_READ, MAP_SHARED, HELPER_CAPTURE_FILE, 0);
-    struct rules *rules = capture == MAP_FAILED ? NULL : rules_create();
-    message->failure = rules && confine(HELPER_SOCKET) ? 0 : errno;
-    bool is_serving = tell(message, 0) && !message->failure;
+    struct rules *rules = NEW(struct rules);
+    bool is_ready =
+        capture != MAP_FAILED && accessors_init(&rules->accessors) && confine(HELPER_SOCKET);
+    message->failure = is_ready ? 0 : errno;
+    bool is_serving = tell(message, 0) && is_ready;
 
     message->kind = MESSAGE_FRAMES;
     for (struct request request;

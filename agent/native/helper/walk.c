@@ -23,20 +23,30 @@ static void add_frame(struct walker *walker, remote_address address, const struc
     if (rule) {
         frame->function_start = rule->function_start;
         frame->function_end = rule->function_end;
+        frame->shortcut = rule->shortcut;
     }
     for (size_t i = 0; i < PRESERVED_COUNT; i++)
         frame->preserved[i] = walker->registers.values[preserved_registers[i]];
+}
+
+static size_t find_locals_size(struct walker *walker, const struct rule *rule)
+{
+    uint64_t code[PROLOGUE_WORDS];
+    size_t size = 0;
+    while (size < sizeof code &&
+           accessors_read_library(&walker->rules->accessors, &rule->place,
+                                  rule->function_start + size, &code[size / sizeof *code]))
+        size += sizeof *code;
+    return code_find_locals_size((struct view){(const uint8_t *)code, size});
 }
 
 // The address of the first record above the function's locals, or 0.
 static remote_address find_record(struct walker *walker, const struct rule *rule,
                                   struct frame_record *record)
 {
-    uint64_t code[PROLOGUE_WORDS];
-    remote_address lowest =
-        walker->registers.values[REGISTER_SP] +
-        code_find_locals_size(rules_read_prologue(walker->rules, rule, code, COUNT_OF(code)));
-    for (remote_address at = lowest; at < lowest + FRAME_RECORD_REACH * sizeof at; at += sizeof at) {
+    remote_address lowest = walker->registers.values[REGISTER_SP] + find_locals_size(walker, rule);
+    for (remote_address at = lowest; at < lowest + FRAME_RECORD_REACH * sizeof at;
+         at += sizeof at) {
         if (!capture_read_word(walker->capture, at, &record->frame_pointer) ||
             !capture_read_word(walker->capture, at + sizeof at, &record->return_address))
             continue;
@@ -63,8 +73,8 @@ static enum step_outcome skip_caller(struct walker *walker, const struct rule *r
     registers_set(&registers, REGISTER_PC, record.return_address);
     registers_set(&registers, REGISTER_FRAME, record.frame_pointer);
     registers_set(&registers, REGISTER_SP, least_sp);
-    if (rules_follow(walker->rules, next, &registers, step) != STEP_CALLER || !step->frame_record ||
-        step->frame_record > record.frame_pointer)
+    if (step_take(&walker->rules->accessors, next, &registers, step) != STEP_CALLER ||
+        !step->frame_record || step->frame_record > record.frame_pointer)
         return STEP_LOST;
     registers_set(&registers, REGISTER_SP, least_sp + record.frame_pointer - step->frame_record);
     step->caller = registers;
@@ -74,15 +84,17 @@ static enum step_outcome skip_caller(struct walker *walker, const struct rule *r
 
 static enum step_outcome follow(struct walker *walker, const struct rule *rule, struct step *step)
 {
-    enum step_outcome outcome = rules_follow(walker->rules, rule, &walker->registers, step);
+    enum step_outcome outcome =
+        step_take(&walker->rules->accessors, rule, &walker->registers, step);
     if (outcome == STEP_LACKS_LINK_REGISTER && walker->walk->count == 1)
         return skip_caller(walker, rule, step);
     struct frame_record record;
-    remote_address at = outcome == STEP_LACKS_FRAME_POINTER ? find_record(walker, rule, &record) : 0;
+    remote_address at =
+        outcome == STEP_LACKS_FRAME_POINTER ? find_record(walker, rule, &record) : 0;
     if (!at)
         return outcome;
     registers_set(&walker->registers, REGISTER_FRAME, at);
-    return rules_follow(walker->rules, rule, &walker->registers, step);
+    return step_take(&walker->rules->accessors, rule, &walker->registers, step);
 }
 
 static enum step_outcome go_to_caller(struct walker *walker)
@@ -95,7 +107,8 @@ static enum step_outcome go_to_caller(struct walker *walker)
     if (outcome != STEP_CALLER)
         return outcome;
     // Only a function that has made no call can do without stack.
-    if (step.caller.values[REGISTER_SP] < walker->registers.values[REGISTER_SP] + walker->is_after_call)
+    if (step.caller.values[REGISTER_SP] <
+        walker->registers.values[REGISTER_SP] + walker->is_after_call)
         return STEP_LOST;
     walker->registers = step.caller;
     walker->is_after_call = !rule->is_signal_return;

@@ -29,7 +29,7 @@ install_test_environment
 install_every_python
 if [[ $benchmark == cost || $benchmark == native ]]; then
     install_conda peers/conda austin=3.7 py-spy
-    install_conda peers/libc sysroot_linux-64=2.39
+    install_conda peers/libc "sysroot_linux-$(uname -m | sed s/x86_//)=2.39"
     make_environment "$cache/peers/pypi" austin-dist
 fi
 if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then

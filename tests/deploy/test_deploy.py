@@ -1,8 +1,9 @@
-"""The scripts, the installation, and the generated layouts."""
+"""The scripts, and the installation."""
 
 import hashlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from profcoord import _programs
 from support.link import TOKEN
-from support.needs import need_built, need_python
-from support.tools import BIN, CACHE, ROOT, VERSIONS, wait_for
+from support.needs import need_built
+from support.tools import BIN, CACHE, ROOT, wait_for
 
 BOOTSTRAP = ROOT / "deploy" / "bootstrap.sh"
 
@@ -82,6 +84,32 @@ def test_bootstrap_downloads_an_agent_and_takes_a_token_file(lab, act, bootstrap
     wait_for(lambda: coordinator.nodes().get("node", {}).get("samples"), "samples")
 
 
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_bootstrap_picks_the_build_for_its_machine(lab, bootstrap, machine):
+    def write_script(path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+
+    sums = []
+    for build in ["0.9.0-x86_64", "0.10.0-x86_64", "0.9.0-aarch64", "0.10.0-aarch64"]:
+        says_its_name = f'[ "$1" = --version ] || {{ echo "this is {build}" >&2; exit 2; }}'
+        write_script(lab.folder / "profagent/bin/profagent", says_its_name)
+        tarball = Path(
+            shutil.make_archive(lab.folder / f"profagent-{build}", "gztar", lab.folder, "profagent")
+        )
+        sums += ["--sha256", hashlib.sha256(tarball.read_bytes()).hexdigest()]
+    write_script(lab.folder / "tools/uname", f"echo {machine}")
+
+    def output(*words):
+        return bootstrap("127.0.0.1:1", *words, env={"PATH": f"{lab.folder}/tools:/usr/bin"})[1]
+
+    assert f"this is 0.10.0-{machine}" in output("--agent", ".", *sums)
+    assert f"this is 0.9.0-{machine}" in output("--agent", "profagent-0.9.0-{machine}.tar.gz")
+    assert "SHA-256" in output("--agent", ".", *sums[:2])
+    assert f"has no profagent-*-{machine}.tar.gz" in output("--agent", "tools")
+
+
 @pytest.mark.parametrize(
     ("words", "status", "complaint"),
     [
@@ -120,8 +148,16 @@ def test_the_demo_s_first_finding_is_its_fault(lab, isolated):
     assert os.path.getsize(output.rsplit(": ", 1)[1].strip()) > 0
 
 
-@pytest.mark.full
-def test_the_layout_table_is_what_the_headers_give():
-    folder = ROOT / "agent" / "cpython" / "layouts"
-    command = [sys.executable, folder / "generate.py", *map(need_python, VERSIONS)]
-    assert subprocess.check_output(command, text=True) == (folder / "table.inc").read_text()
+def test_shipped_programs_of_another_architecture_give_way_to_installed_ones(tmp_path, monkeypatch):
+    header = bytearray((BIN / "profagent").read_bytes()[:64])
+    header[18] ^= 0x3E ^ 0xB7  # x86-64 for arm64, or the other way
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/profagent").write_bytes(header)
+    monkeypatch.setattr(_programs, "CARRIED", tmp_path)
+    monkeypatch.setenv("PATH", str(BIN))
+    assert _programs.find("profagent") == str((BIN / "profagent").resolve())
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(
+        _programs.Error, match=f"install profcoord's wheel for {os.uname().machine}"
+    ):
+        _programs.find("profagent")

@@ -1,7 +1,6 @@
 """What deploy/package.sh and pip make, away from the checkout. tests/run.sh --full builds it."""
 
 import json
-import platform
 import re
 import shutil
 import subprocess
@@ -10,10 +9,10 @@ import tarfile
 import pytest
 
 from support.needs import need, need_built, need_python, need_root
+from support.packages import copy_glibc, glibc_of
 from support.runs import Run
 from support.tools import BIN, CACHE, NOBODY, ROOT, TARGETS
 
-GLIBC = CACHE / f"portable/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
 PROGRAMS = ["profagent", "profcoord", "profctl"]
 
 
@@ -24,22 +23,14 @@ def install(wheel, folder):
 
 
 def make_bare_root(root):
-    """With nothing but glibc 2.28. Returns the start of a command line that runs in it."""
-    (root / "proc").mkdir(parents=True)
-    (root / "lib64").mkdir()
-    (root / "dev").mkdir()
-    (root / "dev/urandom").touch()
-    for name in [
-        "ld-linux*",
-        *(f"lib{n}.so.?" for n in ["c", "m", "dl", "pthread", "rt", "resolv"]),
-    ]:
-        shutil.copy(next(GLIBC.glob(name)), root / "lib64")
+    """Returns the start of a command line that runs in it."""
+    copy_glibc(CACHE / f"portable-{glibc_of(need_built('*manylinux*.whl'))}", root)
     script = 'mount --bind /dev/urandom "$0/dev/urandom" && exec unshare -R "$0" --mount-proc "$@"'
     return ["unshare", "--mount", "sh", "-c", script, root]
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("wheel", ["*manylinux_2_28*.whl", "from-git/*.whl"])
+@pytest.mark.parametrize("wheel", ["*manylinux*.whl", "from-git/*.whl"])
 def test_a_wheel_profiles_from_an_environment_that_is_not_active(lab, wheel):
     environment = install(need_built(wheel), lab.folder / "venv")
     script = shutil.copy(TARGETS / "own_profile.py", lab.folder)

@@ -17,6 +17,7 @@
 #define WORDS_PER_PAGE (PAGE_BYTES / sizeof(uint64_t))
 #define MAX_INSTRUCTIONS 1000000
 #define BYTES_AT_ONCE 128 // even one region is not copied in one moment
+#define CACHE_LINE 64
 
 // Bits of /proc/PID/pagemap.
 #define IS_EXCLUSIVE (UINT64_C(1) << 56)
@@ -57,7 +58,7 @@ static void find_written_pages(struct history *history)
     for (char line[PATH_MAX], *rest; maps && fgets(line, sizeof line, maps);) {
         remote_address address = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
         for (uint64_t bits; rest[2] == 'w' && address < end; address += PAGE_BYTES)
-            if (pread(pagemap, &bits, sizeof bits, (off_t)(address / PAGE_BYTES * sizeof bits)) >
+            if (pread(pagemap, &bits, sizeof bits, (off_t)(address / getpagesize() * sizeof bits)) >
                     0 &&
                 (bits & (IS_EXCLUSIVE | IS_OF_A_FILE)) == IS_EXCLUSIVE)
                 array_push(&history->pages, (struct region){address, PAGE_BYTES, NULL});
@@ -92,7 +93,8 @@ static bool add_moment(struct history *history, uint64_t *before)
             continue;
         for (size_t i = start; i < start + WORDS_PER_PAGE; i++)
             if (before[i] != history->image[i])
-                array_push(&history->changes, (struct change){i, before[i] = history->image[i]});
+                array_push(&history->changes, (struct change){i, before[i], history->image[i]});
+        memcpy(before + start, history->image + start, PAGE_BYTES);
     }
     array_push(&history->moments, (struct memory_state){.changes_end = history->changes.count});
     registers_from_ptrace(&registers, array_last(&history->moments)->registers);
@@ -120,12 +122,33 @@ static bool step_through(struct history *history)
     return stop == SIGUSR1;
 }
 
+// Takes back, in a copy of a part of the image, the writes that are not to be seen yet.
+static void hide_recent_writes(const struct history *history, size_t offset, size_t size,
+                               uint8_t *copy)
+{
+    size_t most = history->delays.lag / INSTRUCTIONS_PER_MOMENT;
+    for (size_t age = 0; age < MIN(most, history->now); age++) {
+        const struct memory_state *moment = &history->moments.items[history->now - age];
+        for (size_t i = moment[-1].changes_end; i < moment->changes_end; i++) {
+            const struct change *change = &history->changes.items[i];
+            size_t at = change->index * sizeof change->before, line = at / CACHE_LINE;
+            size_t start = MAX(at, offset), end = MIN(at + sizeof change->before, offset + size);
+            if (start < end &&
+                age < hash_bytes(history->delays.lag_seed, &line, sizeof line) % (most + 1))
+                memcpy(copy + start - offset, (const uint8_t *)&change->before + start - at,
+                       end - start);
+        }
+    }
+}
+
 static bool copy_piece(struct history *history, remote_address address, size_t size, uint8_t *copy)
 {
     const uint8_t *page = map_get_pointer(&history->copies, address - address % PAGE_BYTES);
     if (!page)
         return memory_read(&history->process.memory, address, size, copy);
-    memcpy(copy, page + address % PAGE_BYTES, size);
+    const uint8_t *original = page + address % PAGE_BYTES;
+    memcpy(copy, original, size);
+    hide_recent_writes(history, original - (const uint8_t *)history->image, size, copy);
     return true;
 }
 
@@ -183,7 +206,7 @@ void history_seek(struct history *history, size_t moment)
     }
     for (; history->applied < history->moments.items[moment].changes_end; history->applied++) {
         const struct change *change = &history->changes.items[history->applied];
-        history->image[change->index] = change->word;
+        history->image[change->index] = change->after;
     }
     history->now = moment;
 }

@@ -17,7 +17,7 @@
 
 struct change {
     size_t index; // of a word in the image
-    uint64_t word;
+    uint64_t before, after;
 };
 
 struct memory_state {
@@ -31,6 +31,10 @@ struct delays {
     // Or else it runs just once, for `jump` instructions, when so many more regions have been
     // copied.
     size_t jump, regions_before_jump;
+    // Writes to each cache line show late, by up to `lag` instructions, as `lag_seed` decides. So
+    // those to two lines can show in the wrong order, as on arm64.
+    size_t lag;
+    uint64_t lag_seed;
 };
 
 struct history {

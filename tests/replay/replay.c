@@ -4,9 +4,9 @@
 // usage: replay python|native SAMPLES SPEED[,SPEED]... PYTHON ARGUMENT...
 //
 // A SPEED is how many instructions the target runs in the time of one system call. With a minus, it
-// runs that far just once in each read: after its first region, or its second, and so on. Each
-// sample is a line of four fields between tabs: the speed (0 when stopped), whole or torn, the
-// task, the stack.
+// runs that far just once in each read: after its first region, or its second, and so on.
+// SPEED+LAG also shows its writes out of order, up to LAG instructions late. Each sample is a
+// line of four fields between tabs: the speed (0 when stopped), whole or torn, the task, the stack.
 #include "history.h"
 
 #include "../unit/unwinding.h"
@@ -113,23 +113,23 @@ static bool merge_native_stack(struct replay *replay)
     history_advance(history, random_below(&history->random, 1 + 8 * delays.per_call));
     history->delays = (struct delays){0};
     struct capture *capture = replay->helper->capture;
-    memcpy(capture->registers, history->moments.items[history->now].registers, sizeof capture->registers);
+    memcpy(capture->registers, history->moments.items[history->now].registers,
+           sizeof capture->registers);
     capture->has_all_registers = true;
     capture_copy_stack(capture, &history->memory);
     if (!unwinder_unwind(replay->unwinder, replay->codes.now_ns, &replay->native))
         abort();
     history->delays = delays;
     list_python_frames(replay);
-    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, capture,
-                           false);
+    return stack_merge_run(&replay->merge, &replay->frames, &replay->native, capture, false);
 }
 
-static void print_sample(struct replay *replay, long speed)
+static void print_sample(struct replay *replay, const char *pace)
 {
     const raw_frames *frames = &replay->reader.frames;
     read_stack(replay);
     bool fits = !replay->unwinder || merge_native_stack(replay);
-    printf("%ld\t%s\t", speed, fits && !replay->reader.is_torn ? "whole" : "torn");
+    printf("%s\t%s\t", pace, fits && !replay->reader.is_torn ? "whole" : "torn");
     print_task(replay);
     putchar('\t');
     for (size_t i = frames->count; !replay->unwinder && i-- > 0;)
@@ -147,13 +147,15 @@ static void print_every_moment(struct replay *replay)
 {
     for (size_t moment = 0; moment < replay->history.moments.count; moment++) {
         history_seek(&replay->history, moment);
-        print_sample(replay, 0);
+        print_sample(replay, "0");
     }
 }
 
 // Multiples of the golden ratio cover the loop more evenly than chance would.
-static void print_samples(struct replay *replay, size_t count, long speed)
+static void print_samples(struct replay *replay, size_t count, const char *pace)
 {
+    char *lag;
+    long speed = strtol(pace, &lag, 10);
     struct history *history = &replay->history;
     size_t size = labs(speed);
     forget(replay);
@@ -162,8 +164,10 @@ static void print_samples(struct replay *replay, size_t count, long speed)
             speed > 0
                 ? (struct delays){size, size / 4, .per_kib = size / 16}
                 : (struct delays){.jump = size, .regions_before_jump = 1 + count % JUMP_POINTS};
+        history->delays.lag = strtoul(lag, NULL, 10);
+        history->delays.lag_seed = phase;
         history_seek(history, phase * history->moments.count >> 32);
-        print_sample(replay, speed);
+        print_sample(replay, pace);
     }
 }
 
@@ -183,8 +187,8 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
     if (wants_native) {
         replay->helper = create_patient_helper();
         helper_tend(replay->helper, HOUR);
-        replay->unwinder =
-            unwinder_create(pid, replay->python.memory, replay->python.runtime, &replay->symbols, replay->helper);
+        replay->unwinder = unwinder_create(pid, replay->python.memory, replay->python.runtime,
+                                           &replay->symbols, replay->helper);
     }
     return true;
 }
@@ -203,7 +207,7 @@ int main(int argc, char **argv)
     if (is_ready)
         print_every_moment(&replay);
     for (char *speed; is_ready && (speed = strsep(&argv[3], ","));)
-        print_samples(&replay, strtoul(argv[2], NULL, 10), strtol(speed, NULL, 10));
+        print_samples(&replay, strtoul(argv[2], NULL, 10), speed);
     history_fini(&replay.history);
     return is_ready ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
 }

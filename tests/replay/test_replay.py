@@ -12,6 +12,7 @@ from support.tools import VERSIONS, compile_c, line_of
 TURNS = 8  # of the loop in each call, which then takes about 900 instructions
 QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
 JUMP = 1000  # a call or so passes between two chosen reads
+LAG = 400  # as many instructions as a processor may have under way
 # Reads go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
 EXTRA = {"extra": 0.01, "extra_torn": 0.04}
 
@@ -52,6 +53,17 @@ def test_stacks_are_possible_and_shares_true(release, shape):
         if samples is quick and not has_true_shares_when_quick(release, shape):
             figures = figures[:2]
         assert [figure for figure in figures if figure[1] >= figure[2]] == [], found
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("release, shape", [(v, s) for v in IN_THE_GATE for s in IN_THE_GATE[v]])
+def test_stacks_are_possible_when_writes_show_out_of_order(release, shape):
+    speeds = [QUICK, f"{QUICK}+{LAG}"]
+    still, ordered, late = replay(need_python(release), "shapes.py", shape, TURNS, speeds=speeds)
+    assert sorted(stacks(late), key=str) != sorted(stacks(ordered), key=str)
+    found = assess(stacks(late), count_shares(stacks(still)), share_of(late, lambda s: s.is_torn))
+    figures = against_limits(found, release, shape, is_quick=True, **EXTRA)[:3]
+    assert [figure for figure in figures if figure[1] >= figure[2]] == [], found
 
 
 def colour(sample):

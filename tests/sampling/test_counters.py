@@ -55,7 +55,8 @@ def test_cpu_disk_and_network(lab, address):
         assert total(found[name, None]) > 60 * MIB
     assert 1.3 < total(found["cpu", job.pid]) < total(found["cpu", None]) + 0.1
     assert found["cpu", None]["limit"] == os.cpu_count()
-    assert found["memory", None]["limit"] == approx(os.sysconf("SC_PHYS_PAGES") * 4096, rel=0.01)
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    assert found["memory", None]["limit"] == approx(installed, rel=0.01)
     assert 20 * MIB < found["memory", None]["mean"] < found["memory", None]["limit"]
 
     # Sums from a segment's totals, and from its batches.

@@ -33,9 +33,17 @@ install_arm64_guest() {
     local version
     install_packages qemu-system-arm busybox-static xz-utils
     install_cross_tools
+    [[ $(uname -m) == x86_64 ]] || install_packages gcc-x86-64-linux-gnu libc6-dev-amd64-cross
     # Unpacking leaves Debian's Python without bytecode, which is slow to make in an emulator.
     /usr/bin/python3 -m compileall -q "$cache"/arm64/sysroot/usr/lib/python3.*/
     install_arm64_kernel 4k linux-image-arm64
     install_arm64_kernel 16k linux-image-arm64-16k
     for version in 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t; do install_arm64_python "$version"; done
+    install_conda arm64/glibc-2.34 --platform linux-aarch64 sysroot_linux-aarch64=2.34
+}
+
+build_for_arm64() {
+    build arm64
+    rm -rf "$cache/arm64/dist"
+    "$root/deploy/package.sh" --arm64 "$cache/arm64/dist"
 }

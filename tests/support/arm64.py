@@ -7,19 +7,21 @@ reaches only the loopback of the test's namespace, as HOST.
 
 import shlex
 import shutil
-import socket
 import subprocess
 
 from support.guest import copy_in, pack_initrd
 from support.link import TOKEN
 from support.needs import need, need_isolation
-from support.network import free_address
+from support.network import connect, free_address
 from support.runs import CHILD_CRASH
 from support.tools import CACHE, ROOT, TARGETS, wait_for
 
 ARM64 = CACHE / "arm64"
-BIN = ROOT / "build-arm64/bin"
+ARM64_BUILD = ROOT / "build-arm64"
+# conda-forge's builds, which tests/setup/arm64.sh installs.
+ARM64_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 HOST = "10.0.2.2"
+SHELL_PORT, OPEN_PORT = 23, 7700  # the second is reached from here at `open_address`
 PATIENCE_SECONDS = 200
 # It signs return addresses, by a method that is quick to emulate.
 PROCESSOR = "max,pauth-impdef=on,sve=off,sme=off"
@@ -36,9 +38,10 @@ def arm64_python(version):
 class GuestProcess:
     """Has `pid`, `stdin`, `stdout` and `log()`, as those of a Lab do."""
 
-    def __init__(self, port, words, log):
+    def __init__(self, address, words, log):
         self.log = log.read_text
-        self.connection = socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS)
+        self.connection = connect(address)
+        self.connection.settimeout(PATIENCE_SECONDS)
         self.stdin, self.stdout = self.connection.makefile("w"), self.connection.makefile("r")
         self.stdin.reconfigure(line_buffering=True)
         self.status = log.with_suffix(".status")
@@ -66,7 +69,7 @@ class Guest:
     def __init__(self, folder, kernel="16k"):
         need_isolation()
         self.folder, self.started, self.count = folder, [], 0
-        self.port = int(free_address().split(":")[1])
+        self.shell_address, self.open_address = free_address(), free_address("127.0.0.2")
         self.console = folder / "console"
         command = self._command(need_arm64(ARM64 / "kernels" / kernel))
         self.qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL)
@@ -96,17 +99,20 @@ class Guest:
         shutil.copytree(kernel / "modules", root / "modules")
         (root / "shares").write_text("".join(f"{place}\n" for place in shares))
         (root / "profile").write_text(
-            f"cd {self.folder}; export HOME=/run PATH=$PATH:{BIN} PROFCOORD_TOKEN={TOKEN}\n"
+            f"cd {self.folder}\n"
+            f"export HOME=/run PATH=$PATH:{ARM64_BUILD}/bin PROFCOORD_TOKEN={TOKEN}\n"
         )
         return pack_initrd(root)
 
     def _command(self, kernel):
         shares = {"/usr": ARM64 / "sysroot/usr", **{p: p for p in [ARM64, ROOT, self.folder]}}
-        need_arm64(BIN / "profagent")
+        need_arm64(ARM64_BUILD / "bin/profagent")
         command = [need(shutil.which("qemu-system-aarch64"), "qemu-system-aarch64"), "-nodefaults"]
         command += ["-M", "virt", "-accel", "tcg", "-cpu", PROCESSOR, "-smp", "2", "-m", "1536"]
         command += ["-display", "none", "-no-reboot", "-serial", f"file:{self.console}"]
-        command += ["-netdev", f"user,id=net,ipv6=off,hostfwd=tcp:127.0.0.1:{self.port}-:23"]
+        ports = {self.shell_address: SHELL_PORT, self.open_address: OPEN_PORT}
+        forwards = [f"hostfwd=tcp:{outer}-:{inner}" for outer, inner in ports.items()]
+        command += ["-netdev", ",".join(["user,id=net,ipv6=off", *forwards])]
         command += ["-device", "virtio-net-device,netdev=net", "-device", "virtio-rng-device"]
         for number, path in enumerate(shares.values()):
             access = "" if path == self.folder else ",readonly=on"
@@ -117,7 +123,9 @@ class Guest:
 
     def start(self, *words):
         self.count += 1
-        self.started.append(GuestProcess(self.port, words, self.folder / f"{self.count}.log"))
+        self.started.append(
+            GuestProcess(self.shell_address, words, self.folder / f"{self.count}.log")
+        )
         return self.started[-1]
 
     def run(self, *words, status=0):
@@ -133,11 +141,14 @@ class Guest:
         assert process.stdout.readline(), process.log()
         return process
 
+    def address_of(self, coordinator):
+        """Of one on this machine's loopback."""
+        return coordinator.address.replace("127.0.0.1", HOST)
+
     def agent(self, coordinator, name, *pids, flags=()):
-        """For a coordinator on this machine's loopback."""
         assert pids, "an agent is always scoped"
         scope = [word for pid in pids for word in ("--pid", pid)]
-        address = coordinator.address.replace("127.0.0.1", HOST)
+        address = self.address_of(coordinator)
         return self.start("profagent", "--coordinator", address, "--node", name, *scope, *flags)
 
     def end_all(self):

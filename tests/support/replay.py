@@ -14,12 +14,12 @@ def replay(python, script, *arguments, speeds, samples=6000, native=False, **opt
     tool = [BIN.parent / "tests/replay", "native" if native else "python", samples]
     command = [*tool, ",".join(map(str, speeds)), python, "-B", TARGETS / script, *arguments]
     output = subprocess.check_output(list(map(str, command)), text=True, **options)
-    found = {speed: [] for speed in [0, *speeds]}
+    found = {str(speed): [] for speed in [0, *speeds]}
     for line, count in Counter(output.splitlines()).items():
         speed, state, task, stack = line.split("\t")
         execution, _, name = task.partition(" ")
         frames = [parse_frame(frame) for frame in stack.split(";")[:-1]]
-        found[int(speed)].append(Sample(state == "torn", execution, name, frames, count))
+        found[speed].append(Sample(state == "torn", execution, name, frames, count))
     return list(found.values())
 
 

@@ -102,6 +102,12 @@ def hog():
     ctypes.PyDLL(None).sleep(3600)
 
 
+def hog_and_rival():
+    """The same, while another thread wants the GIL."""
+    start("rival", spin)
+    hog()
+
+
 def fight(seconds):
     """The GIL is not shared fairly, so each thread says what part of its life it went without."""
     import json

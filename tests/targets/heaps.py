@@ -74,6 +74,13 @@ def kinds():
     rows(100000)
 
 
+def rows_and_blobs():
+    """Some of each way to allocate, and few enough for an emulator."""
+    global LARGE, SMALL
+    LARGE, SMALL = [bytes([i]) * 3 * MIB for i in range(4)], blobs(8)
+    rows(20000)
+
+
 def churn(count):
     CACHE.rows.extend(Row(i) for i in range(int(count)))
     print(flush=True)

@@ -62,6 +62,12 @@ def both_kinds():
     time.sleep(0.5)
 
 
+def keep(mib):
+    kept = take_slowly(int(mib))
+    print(len(kept), flush=True)
+    sys.stdin.readline()
+
+
 def end(how):
     kept = take_bytes(50)
     spin(0.3)

@@ -80,7 +80,7 @@ def without_system_calls():
         0x20,
         0x15,
         0x06,
-        1,
+        {"x86_64": 1, "aarch64": 64}[os.uname().machine],
         0x7FFF << 16,
         1 << 31,
     )

@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import select
+import signal
 import socket
 import subprocess
 import sys
@@ -28,6 +30,9 @@ WAITS = {
     "flock": lambda: fcntl.flock(waiter, fcntl.LOCK_EX),
     "lock": threading.Event().wait,
     "sleep": lambda: time.sleep(1000),
+    "pause": signal.pause,
+    "select": lambda: select.select([quiet], [], []),
+    "epoll": select.epoll().poll,
 }
 for name, wait in WAITS.items():
     threading.Thread(target=wait, name=name, daemon=True).start()

@@ -5,7 +5,17 @@
 #include "counters/growth.h"
 #include "counters/growth_watch.h"
 
+#include <unistd.h>
+
 #define MB ((int64_t)MIB)
+
+static int page_bytes = 4096;
+
+// In the place of the C library's, so that every machine tests every size.
+int getpagesize(void)
+{
+    return page_bytes;
+}
 
 TEST(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults)
 {
@@ -20,6 +30,20 @@ TEST(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults)
     assert_in_range(suspects[1].attribute_bytes, 19 * MB, 20 * MB);
     assert_in_range(suspects[2].attribute_bytes, 0, 4096);
     assert_int_equal(suspects[3].attribute_bytes, 0);
+}
+
+TEST(a_large_page_is_no_huge_one)
+{
+    for (page_bytes = 65536; page_bytes > 4096; page_bytes /= 4) {
+        int64_t huge_bytes = page_bytes == 65536 ? 512 * MB : 32 * MB;
+        int64_t plain_bytes = 1000 * (int64_t)page_bytes;
+        struct suspect suspects[] = {{.faults = 1000}, {.faults = 2, .is_native = true}};
+        assert_int_equal(growth_share(plain_bytes + 2 * huge_bytes, suspects, 2), 0);
+        assert_int_equal(suspects[0].attribute_bytes, plain_bytes);
+        // The faults are counted a moment before the memory.
+        assert_false(growth_is_of_huge_pages(plain_bytes, 990));
+        assert_true(growth_is_of_huge_pages(2 * huge_bytes, 2));
+    }
 }
 
 TEST(growth_with_no_faults_is_nobodys)
@@ -99,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(huge_pages_go_to_the_native_thread_and_not_to_the_one_with_most_faults),
+        cmocka_unit_test(a_large_page_is_no_huge_one),
         cmocka_unit_test(growth_with_no_faults_is_nobodys),
         cmocka_unit_test(only_a_thread_that_ran_frees_and_only_what_it_holds),
         cmocka_unit_test(the_memory_cgroup_is_found_however_it_is_mounted),

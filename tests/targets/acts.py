@@ -103,8 +103,9 @@ def hog():
 
 
 def hog_and_rival():
-    """The same, while another thread wants the GIL."""
-    start("rival", spin)
+    """The same, while another thread wants the GIL, and seldom wakes to ask for it."""
+    sys.setswitchinterval(1000)
+    start("rival", lambda: [time.sleep(0.01) for _ in range(10**9)])
     hog()
 
 

@@ -102,6 +102,13 @@ def hog():
     ctypes.PyDLL(None).sleep(3600)
 
 
+def hog_and_rival():
+    """The same, while another thread wants the GIL, and seldom wakes to ask for it."""
+    sys.setswitchinterval(1000)
+    start("rival", lambda: [time.sleep(0.01) for _ in range(10**9)])
+    hog()
+
+
 def fight(seconds):
     """The GIL is not shared fairly, so each thread says what part of its life it went without."""
     import json

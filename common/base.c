@@ -31,7 +31,9 @@ void *allocate(size_t count, size_t size)
 
 void *reallocate(void *old, size_t count, size_t size)
 {
-    return require(reallocarray(old, MAX(count, 1), size));
+    size_t bytes; // glibc has reallocarray() only from 2.26
+    return require(__builtin_mul_overflow(MAX(count, 1), size, &bytes) ? NULL
+                                                                       : realloc(old, bytes));
 }
 
 void *duplicate(const void *bytes, size_t size)

@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 bool file_read_all(int fd, size_t limit, struct buffer *contents)
@@ -44,6 +46,16 @@ int file_open_regular(int folder_fd, const char *path)
                  ? open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
                  : -1;
     close(handle);
+    return fd;
+}
+
+// glibc wraps the call only from 2.27, and Linux has it from 3.17.
+int file_create_in_memory(const char *purpose)
+{
+    char path[] = "/dev/shm/profcoord-XXXXXX";
+    int fd = (int)syscall(SYS_memfd_create, purpose, MFD_CLOEXEC);
+    if (fd < 0 && errno == ENOSYS && (fd = mkostemp(path, O_CLOEXEC)) >= 0)
+        unlink(path);
     return fd;
 }
 

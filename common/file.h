@@ -13,6 +13,9 @@ MUST_CHECK bool file_read_all(int fd, size_t limit, struct buffer *contents);
 // effects. Else -1.
 int file_open_regular(int folder_fd, const char *path);
 
+// A file with no name that stays off the disk, and is closed on exec; else -1.
+int file_create_in_memory(const char *purpose);
+
 // Like `mkdir -p`; what it creates is private to the user.
 MUST_CHECK bool folder_create(const char *path, struct error *error);
 // The same for a folder that is to be ours alone. One that exists must be empty, and becomes

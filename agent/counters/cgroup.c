@@ -220,7 +220,7 @@ int64_t cgroup_limit_bytes(const struct cgroup *cgroup)
 // The kernel can take back the pages of files, so those count as room.
 int64_t cgroup_room_bytes(const struct cgroup *cgroup)
 {
-    int64_t room = read_number("/proc", strlen("/proc"), "meminfo", "MemAvailable:") * (int64_t)KIB;
+    int64_t room = machine_read_memory().available_kib * (int64_t)KIB;
     const char *folder = cgroup->folder;
     for (size_t level = 0; climb(cgroup, &level);) {
         bool is_v1 = cgroup->is_v1;
@@ -241,6 +241,21 @@ int64_t cgroup_oom_kills(const struct cgroup *cgroup)
     const char *file = cgroup->is_v1 ? "memory.oom_control" : "memory.events";
     return cgroup->folder ? read_number(cgroup->folder, strlen(cgroup->folder), file, "\noom_kill ")
                           : -1;
+}
+
+struct machine_memory machine_read_memory(void)
+{
+    struct buffer file = {0};
+    const char *text = file_read("/proc/meminfo", 4 * KIB - 1, &file) ? buffer_text(&file) : "";
+    struct machine_memory memory = {text_number_after(text, "MemTotal:"),
+                                    text_number_after(text, "MemAvailable:")};
+    // Before Linux 3.14 the kernel makes no estimate, which is mostly these.
+    if (memory.available_kib < 0)
+        memory.available_kib = text_number_after(text, "MemFree:") +
+                               text_number_after(text, "\nActive(file):") +
+                               text_number_after(text, "\nInactive(file):");
+    buffer_fini(&file);
+    return memory;
 }
 
 int64_t machine_oom_kills(void)

@@ -45,3 +45,8 @@ int64_t cgroup_room_bytes(const struct cgroup *cgroup);
 int64_t cgroup_oom_kills(const struct cgroup *cgroup);
 // The same for the whole machine.
 int64_t machine_oom_kills(void);
+
+struct machine_memory {
+    int64_t total_kib, available_kib; // negative if unknown
+};
+struct machine_memory machine_read_memory(void);

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "counters/cgroup.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -69,9 +70,8 @@ static void read_cpu(const struct round *round)
 
 static void read_memory(const struct round *round)
 {
-    const char *text = read_text(round, "/proc/meminfo", 256);
-    int64_t total_kib = text_number_after(text, "MemTotal:"),
-            available_kib = text_number_after(text, "MemAvailable:");
+    struct machine_memory memory = machine_read_memory();
+    int64_t total_kib = memory.total_kib, available_kib = memory.available_kib;
     if (round->counters->read_ns && available_kib >= 0 && total_kib >= available_kib)
         encoder_add_reading(round->encoder,
                             &(struct reading){WIRE__GAUGE__MEMORY, 0, WHOLE_NODE, EMPTY_STRING,

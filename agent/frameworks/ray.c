@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "cpython/object.h"
 #include "os/procfs.h"
+#include "os/tids.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
@@ -170,8 +171,7 @@ static void describe_actor(const char *title, struct process_info *info)
 static const char *find_own_log(struct process_facts *facts)
 {
     char pattern[64];
-    snprintf(pattern, sizeof pattern, "*/python-core-*_%d.log*",
-             (int)procfs_status_last(facts->pid, "NSpid:"));
+    snprintf(pattern, sizeof pattern, "*/python-core-*_%d.log*", tids_inner_id(facts->pid));
     return process_facts_open_file(facts, pattern);
 }
 

@@ -33,7 +33,10 @@ static int open_event(pid_t tid, bool fires_in_kernel)
         .sample_regs_user = perf_register_mask,
         .sample_stack_user = CAPTURE_SIZE,
     };
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, 0);
+    if (fd >= 0)
+        ioctl(fd, FIOCLEX); // the flag for that needs Linux 3.14
+    return fd;
 }
 
 static size_t mapping_size(void)
@@ -68,7 +71,7 @@ void perf_timer_close(struct perf_timer *timer)
 
 static void copy_out(const struct perf_timer *timer, uint64_t position, size_t size, void *copy)
 {
-    const uint8_t *data = (const uint8_t *)timer->ring + timer->ring->data_offset;
+    const uint8_t *data = (const uint8_t *)timer->ring + getpagesize();
     size_t offset = position % RING_SIZE, first = MIN(size, RING_SIZE - offset);
     memcpy(copy, data + offset, first);
     memcpy((uint8_t *)copy + first, data, size - first);

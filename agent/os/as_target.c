@@ -3,11 +3,11 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "os/procfs.h"
+#include "os/rooted_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
@@ -82,8 +82,7 @@ void as_target_leave(struct as_target *as_target)
 
 int open_as_target(const struct as_target *as_target, const char *path, const char *suffix)
 {
-    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int handle = (int)syscall(SYS_openat2, as_target->root_fd, path, &how, sizeof how);
+    int handle = rooted_path_open(as_target->root_fd, path);
     if (handle < 0)
         return -1;
     char link[32], real[PATH_MAX] = "";

@@ -8,6 +8,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// The headers of a portable build are older than these.
+#if defined __x86_64__ && !defined __NR_statx
+#define __NR_preadv2 327
+#define __NR_pwritev2 328
+#define __NR_statx 332
+#endif
+#ifndef __NR_io_uring_enter
+#define __NR_io_uring_enter 426
+#endif
+
 #define NOT_OPEN (-1)
 #define UNAVAILABLE (-2)
 #define SPARE_DESCRIPTORS 128
@@ -102,13 +112,13 @@ static const struct {
     enum wait_kind kind;
     enum wait_object object;
 } calls[] = {
-#define ON_NOTHING(name, kind)                   \
-    {                                            \
-        SYS_##name, kind, WAITS_ON_NOTHING_NAMED \
+#define ON_NOTHING(name, kind)                    \
+    {                                             \
+        __NR_##name, kind, WAITS_ON_NOTHING_NAMED \
     }
-#define ON_A_DESCRIPTOR(name)                      \
-    {                                              \
-        SYS_##name, WAIT_IO, WAITS_ON_A_DESCRIPTOR \
+#define ON_A_DESCRIPTOR(name)                       \
+    {                                               \
+        __NR_##name, WAIT_IO, WAITS_ON_A_DESCRIPTOR \
     }
     ON_NOTHING(futex, WAIT_LOCK),
     ON_NOTHING(semop, WAIT_LOCK),

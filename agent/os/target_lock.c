@@ -1,6 +1,7 @@
 #include "os/target_lock.h"
 
 #include "os/procfs.h"
+#include "os/tids.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@ static void set_lock(const struct target_lock *lock, short type)
 void target_lock_take(struct target_lock *lock, pid_t pid, uint64_t run)
 {
     if (lock->state == TARGET_LOCK_NONE) {
-        int64_t own_pid = procfs_status_last(pid, "NSpid:");
+        pid_t own_pid = tids_inner_id(pid);
         lock->fd = procfs_open(pid, "ns/pid");
         lock->offset = (off_t)(run >> (64 - RUN_BITS) << PID_BITS) + (own_pid > 0 ? own_pid : pid);
         lock->state = TARGET_LOCK_DENIED;

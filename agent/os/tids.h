@@ -7,10 +7,12 @@
 
 struct tids {
     pid_t pid;
-    pid_t inner_pid;
     bool is_nested;
     struct map outer_by_inner, inner_by_outer;
 };
+
+// What a process or thread calls itself; -1 if that cannot be told.
+pid_t tids_inner_id(pid_t outer);
 
 void tids_init(struct tids *tids, pid_t pid);
 void tids_fini(struct tids *tids);

@@ -1,6 +1,7 @@
 #include "sampling/native_sampler.h"
 
 #include "native/tracer.h"
+#include "os/kernel.h"
 #include "sampling/thread.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 void native_scratch_set_method(struct native_scratch *scratch, Wire__Native method)
 {
     scratch->method = method;
+    scratch->can_stop_threads = kernel_has(KERNEL_THREAD_STOPS);
     if (method && !scratch->capture)
         scratch->capture = NEW(struct capture);
 }
@@ -157,7 +159,12 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
 static void look_by_ptrace(struct thread *thread, struct thread_context *context,
                            stack_rereader *read_again)
 {
-    if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->capture)) {
+    // Such a kernel would stop the thread, and then not let us wait for that and release it.
+    if (!context->scratch->can_stop_threads) {
+        thread->native.is_refused = true;
+        attachments_notice(&context->recorder->attachments, NO_RUNNING_FRAMES
+                           "--native=ptrace needs Linux 4.7; choose --native=perf");
+    } else if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->capture)) {
         // One that is exiting refuses too.
         if (errno == ESRCH || ++thread->native.refusals < REFUSALS_TO_BELIEVE)
             return;

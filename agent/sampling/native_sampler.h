@@ -11,6 +11,7 @@ struct thread_context;
 // What all targets share.
 struct native_scratch {
     Wire__Native method;
+    bool can_stop_threads;
     struct symbols symbols;
     struct capture *capture;
     struct native_stack stack;

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "discovery/selection.h"
 #include "os/exit_watch.h"
+#include "os/kernel.h"
 #include "sampling/exit_report.h"
 #include "sampling/target.h"
 
@@ -67,6 +68,7 @@ bool sampler_init(struct sampler *sampler, const struct clock *clock, struct sco
     *sampler = (struct sampler){clock, .random = clock->read_ns(clock, CLOCK_REALTIME)};
     recorder_init(&sampler->recorder, clock, sink);
     stack_reader_init(&sampler->reader);
+    kernel_describe_losses(&sampler->kernel_losses);
     sampler->spans.recorder = &sampler->recorder;
     sampler->recorder.peer_search.discovery = &sampler->discovery;
     return discovery_init(&sampler->discovery, scope, (struct discovery_events){sampler, let_go},
@@ -165,6 +167,8 @@ static void discover(struct sampler *sampler, int64_t now_ns)
         array_each(program, &discovery->programs)
             if ((*program)->target)
                 target_restate((*program)->target, &sampler->recorder.encoder.dictionary);
+    if (*sampler->kernel_losses.text)
+        attachments_notice(&sampler->recorder.attachments, "%s", sampler->kernel_losses.text);
     choose_targets(sampler);
     sampler->stated_version = discovery->version;
     gpus_collect(&sampler->gpus, discovery, &sampler->recorder, now_ns);

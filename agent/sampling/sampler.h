@@ -23,6 +23,7 @@ struct sampler {
     struct spans spans;
     struct node_counters counters;
     struct gpus gpus;
+    struct error kernel_losses;
     int64_t next_counters_ns;
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
     uint64_t random;

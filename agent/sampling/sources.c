@@ -96,9 +96,6 @@ static bool open_file(struct capturer *capturer, const char *folder, const char 
 {
     snprintf(file->path, sizeof file->path, "%s%s%s", folder, *folder ? "/" : "", name);
     file->fd = open_as_target(&capturer->as_target, file->path, SUFFIX);
-    if (file->fd < 0 && errno == ENOSYS)
-        attachments_notice(capturer->attachments,
-                           "captures no source, which needs openat2 of Linux 5.6");
     return file->fd >= 0 && fstat(file->fd, &file->status) == 0 &&
            file->status.st_size <= (off_t)MAX_SOURCE_SIZE;
 }

@@ -1,6 +1,7 @@
 #include "sampling/spans.h"
 
 #include "common/redact.h"
+#include "os/tids.h"
 #include "sampling/target.h"
 
 #include <sys/stat.h>
@@ -54,7 +55,7 @@ void spans_search(struct spans *spans, struct program *program)
         return;
     program->span_source = add_source(spans, fd);
     array_push(&program->span_source->holders,
-               (struct holder){program, (pid_t)procfs_status_last(program->pid, "NSpid:")});
+               (struct holder){program, tids_inner_id(program->pid)});
 }
 
 // A child that we have not met passes for a copy of its parent. From inside a container its id

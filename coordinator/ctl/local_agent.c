@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,8 +39,7 @@ void *local_agent_ask(const char *option, const integer_list *pids,
                       const ProtobufCMessage *question,
                       const ProtobufCMessageDescriptor *answer_type, struct arena *arena)
 {
-    int input_fd = memfd_create("question", MFD_CLOEXEC),
-        output_fd = memfd_create("answer", MFD_CLOEXEC);
+    int input_fd = file_create_in_memory("question"), output_fd = file_create_in_memory("answer");
     struct buffer bytes = {0};
     void *answer = NULL;
     if (question)

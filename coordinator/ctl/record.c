@@ -11,7 +11,6 @@
 #include "service/service.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -186,7 +185,7 @@ static int record(struct session *session)
             settings->flags.duration_ns ? "recording" : "recording; press Ctrl-C to stop";
 
     // The agent reads the token through /proc, so the command inherits neither it nor a variable.
-    int token_fd = memfd_create("token", MFD_CLOEXEC);
+    int token_fd = file_create_in_memory("token");
     uv_loop_init(&session->loop);
     bool started =
         (dprintf(token_fd, "%s\n", settings->token.text) > 0 ||

@@ -18,6 +18,7 @@ import threading
 from typing import Iterator
 
 FILE_NAME = b"profcoord-spans-1"
+_MEMFD_CREATE = {("Linux", "x86_64"): 319, ("Linux", "aarch64"): 279}
 MAX_LANES = 256
 LANE_RECORDS = 1 << 16
 TEXT_SIZE = 93
@@ -55,6 +56,13 @@ class _Lane:
         return self._number_at(slot) < self._number_at(0)
 
 
+def _create_file() -> int:
+    """Conda's Python has no os.memfd_create, and glibc has none before 2.27."""
+    system, close_on_exec = os.uname(), 1
+    number = _MEMFD_CREATE[system.sysname, system.machine]
+    return int(ctypes.CDLL(None).syscall(ctypes.c_long(number), FILE_NAME, close_on_exec))
+
+
 def _take_lane(fd: int) -> _Lane:
     import fcntl
 
@@ -80,9 +88,9 @@ def _own_lane() -> _Lane | None:
                 _lanes.append(_take_lane(_lanes[-1].fd))
                 _is_ours = True
     if not _is_ours:
-        # Off Linux, or short of descriptors, there is none. Conda's Python has no os.memfd_create.
-        with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
-            _lanes.append(_take_lane(ctypes.CDLL(None).memfd_create(FILE_NAME, 1)))
+        # Off Linux, or short of descriptors, there is none.
+        with contextlib.suppress(OSError, ValueError, AttributeError, KeyError):
+            _lanes.append(_take_lane(_create_file()))
             _is_ours = True
     return _lanes[-1] if _is_ours else None
 

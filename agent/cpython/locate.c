@@ -9,6 +9,7 @@
 #include "os/procfs.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -58,6 +59,25 @@ static uint32_t find_version(const struct elf_image *image, remote_address runti
     return version ? version : search_for_banner(image);
 }
 
+static uint64_t size_of_instances(const struct elf_image *image, const struct python *python,
+                                  const char *type)
+{
+    return python_field(python, elf_image_find(image, type), python->layout.type_basic_size);
+}
+
+// A version's number does not fix its layout: Py_TRACE_REFS and forks of CPython add fields. The
+// interpreter's own types say how large its structs are.
+static bool fits_layout(const struct elf_image *image, const struct python *python)
+{
+    const struct layout *layout = &python->layout;
+    uint64_t code_size = size_of_instances(image, python, "PyCode_Type"),
+             frame_size = size_of_instances(image, python, "PyFrame_Type");
+    return !elf_image_find(image, "PyCode_Type") ||
+           (code_size == (uint64_t)layout->code_size &&
+            (layout->frame_locals == ABSENT ||
+             frame_size == layout->frame_locals + sizeof(void *)));
+}
+
 enum location python_locate_in_image(struct memory *memory, remote_address start,
                                      uint64_t runtime_section, struct python *python,
                                      struct error *problem)
@@ -78,9 +98,15 @@ enum location python_locate_in_image(struct memory *memory, remote_address start
     if (!layout_select(memory, python->runtime, version, &python->layout, problem))
         return PYTHON_UNREADABLE;
     python->version = version_format(version, python->layout.is_free_threaded);
-    return python_field(python, python->runtime, python->layout.runtime_interpreters)
-               ? PYTHON_FOUND
-               : PYTHON_STARTING;
+    if (!python_field(python, python->runtime, python->layout.runtime_interpreters))
+        return PYTHON_STARTING;
+    if (fits_layout(&image, python))
+        return PYTHON_FOUND;
+    error_format(problem,
+                 "this build of Python %s has objects of other sizes than CPython's, as with "
+                 "--with-trace-refs or in a fork of it; use a standard build",
+                 python->version.text);
+    return PYTHON_UNREADABLE;
 }
 
 // A program that embeds Python need not export its symbols.
@@ -117,13 +143,40 @@ static enum location refuse(pid_t pid, const struct maps *maps, struct error *pr
     return is_python ? PYTHON_UNREADABLE : PYTHON_ABSENT;
 }
 
+static const char *name_other_implementation(const char *path)
+{
+    const char *name = path_basename(path);
+    return text_starts_with(name, "libpypy")       ? "PyPy"
+           : text_starts_with(name, "libpythonvm") ? "GraalPy"
+                                                   : NULL;
+}
+
+// For a file with Python's name, in which no interpreter was found. False if it has none.
+static bool explain_absence(struct memory *memory, remote_address start, struct error *problem)
+{
+    uint8_t identity[EI_NIDENT];
+    struct elf_image image;
+    uint32_t version = elf_image_open(memory, start, &image) ? search_for_banner(&image) : 0;
+    bool is_narrow = memory_read(memory, start, sizeof identity, identity) &&
+                     memcmp(identity, ELFMAG, SELFMAG) == 0 && identity[EI_CLASS] == ELFCLASS32;
+    if (is_narrow)
+        error_format(problem, "32-bit Python is not supported; use a 64-bit build");
+    else if (version)
+        error_format(problem,
+                     "this Python %s exports none of its symbols; link it with -rdynamic, or use "
+                     "3.10 or later",
+                     version_format(version, false).text);
+    return is_narrow || version;
+}
+
 static enum location search_files(pid_t pid, const struct maps *maps, struct memory *memory,
                                   struct python *python, struct error *problem)
 {
     enum location best = PYTHON_ABSENT;
     array_each(file, &maps->files) {
-        if (text_starts_with(path_basename(file->path), "libpypy")) {
-            error_format(problem, "PyPy is not supported; this agent reads CPython");
+        const char *other = name_other_implementation(file->path);
+        if (other) {
+            error_format(problem, "%s is not supported; this agent reads CPython", other);
             return PYTHON_UNREADABLE;
         }
         if (!file->is_program && !is_named_python(file->path))
@@ -134,6 +187,10 @@ static enum location search_files(pid_t pid, const struct maps *maps, struct mem
             return found;
         best = MAX(best, found);
     }
+    array_each(file, &maps->files)
+        if (best == PYTHON_ABSENT && is_named_python(file->path) &&
+            explain_absence(memory, file->start, problem))
+            return PYTHON_UNREADABLE;
     return best;
 }
 

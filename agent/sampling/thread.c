@@ -1,6 +1,7 @@
 #include "sampling/thread.h"
 
 #include "common/text.h"
+#include "cpython/gil_wait.h"
 #include "cpython/object.h"
 
 #define STEADY_NS (40 * MILLISECOND)
@@ -342,14 +343,6 @@ static bool read_blocked_stack(struct thread *thread, struct thread_context *con
            (usage.turns == thread->usage.turns || read_stack_again(thread, context));
 }
 
-static bool is_inside_a_gil(const struct thread_context *context, remote_address address)
-{
-    array_each(interpreter, &context->threads.interpreters)
-        if (address - interpreter->gil.address < (size_t)context->python->layout.gil_size)
-            return true;
-    return false;
-}
-
 // `has_stalled` if it was waiting at the last look, and has got no further.
 static enum state find_state(struct thread *thread, const struct thread_context *context,
                              struct standing standing, bool has_stalled)
@@ -357,7 +350,8 @@ static enum state find_state(struct thread *thread, const struct thread_context 
     struct thread_wait wait = thread->wait = kernel_thread_read_wait(&thread->kernel);
     switch (wait.kind) {
     case WAIT_LOCK:
-        return wait.futex && is_inside_a_gil(context, wait.futex) ? STATE_GIL_WAIT : STATE_LOCK;
+        return gil_is_awaited(&context->threads, context->python, wait) ? STATE_GIL_WAIT
+                                                                        : STATE_LOCK;
     case WAIT_SLEEP:
         return STATE_SLEEP;
     case WAIT_IO:

@@ -9,5 +9,6 @@ uint64_t mimalloc_scan_segment(struct heap *heap, remote_address start, remote_a
 uint64_t glibc_scan_main_heap(struct heap *heap, remote_address start, remote_address limit);
 uint64_t glibc_scan_thread_heap(struct heap *heap, remote_address start, remote_address limit);
 uint64_t glibc_scan_mapping(struct heap *heap, remote_address start, remote_address limit);
+uint64_t musl_scan_group(struct heap *heap, remote_address start, remote_address limit);
 
 bool pymalloc_has_pool(struct heap *heap, remote_address start, remote_address limit);

@@ -118,7 +118,7 @@ static bool count(struct heap *heap, pid_t pid, struct census_settings settings,
     struct owners owners;
     struct roots roots = {0};
     // With no numbers, parts too are found by sampling from the roots.
-    if (settings.wants_holders || !heap->blocks.are_numbered || !heap->has_glibc_heap)
+    if (settings.wants_holders || !heap->blocks.are_numbered || !heap->knows_malloc)
         find_owners(heap, pid, &owners, &roots);
     else
         find_parts(heap, &owners);

@@ -9,7 +9,7 @@
 //   roots       starts the search at modules, running functions and C's variables
 //   owners      gives each block to the first that reaches it
 //   references  says what a block points to
-//   scan        finds the blocks of pymalloc, mimalloc and glibc, with a file for each
+//   scan        finds the blocks of pymalloc, mimalloc, glibc and musl, with a file for each
 //   blocks      numbers them, and counts them by type
 //   types       tells an object by its header
 //

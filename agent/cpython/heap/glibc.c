@@ -86,7 +86,7 @@ uint64_t glibc_scan_main_heap(struct heap *heap, remote_address start, remote_ad
     remote_address preamble_end = MIN(start + MAX_PREAMBLE_BYTES, limit);
     if (find_chain(heap, start, preamble_end, limit) == preamble_end)
         return 0;
-    heap->has_glibc_heap = true;
+    heap->has_glibc_heap = heap->knows_malloc = true;
     walk_heap(heap, start, limit);
     return limit - start;
 }

@@ -16,8 +16,8 @@ struct heap {
     struct heap_types types;
     struct blocks blocks;
 
-    uint64_t allocator_bytes; // resident, whether in use or not
-    bool has_glibc_heap;
+    uint64_t allocator_bytes;          // resident, whether in use or not
+    bool has_glibc_heap, knows_malloc; // the second if that is glibc's or musl's
     ARRAY(struct unknown_memory) unknown;
 
     const atomic_bool *is_cancelled;

@@ -80,7 +80,7 @@ uint64_t owners_own_bytes(const struct owners *owners, uint32_t id)
     return owners->weights ? (uint64_t)((double)bytes * owners->weights[id]) : bytes;
 }
 
-// Where malloc is not glibc's, a large object is found only when something refers to it.
+// Where malloc is not one that we know, a large object is found only when something refers to it.
 static uint32_t adopt_object(struct heap *heap, remote_address object)
 {
     const struct layout *layout = &heap->python.layout;
@@ -119,7 +119,7 @@ static uint32_t adopt_part(struct heap *heap, const struct reference *reference)
         return NO_BLOCK;
     uint32_t id = blocks_adopt(
         &heap->blocks, (struct block){reference->target, .size = reference->size}, KIND_RAW);
-    if (id && reference->role == TO_A_TABLE && heap->has_glibc_heap &&
+    if (id && reference->role == TO_A_TABLE && heap->knows_malloc &&
         reference->size < (uint64_t)heap->pages.footprint.private_bytes)
         heap->blocks.marks.items[id] = HAS_MOVED;
     return id;
@@ -150,8 +150,8 @@ uint32_t owners_resolve(struct owners *owners, const struct reference *reference
     if (!blocks_find(&heap->blocks, reference->target, block)) {
         uint32_t id = reference->role == TO_A_TABLE || reference->role == TO_A_BUFFER
                           ? adopt_part(heap, reference)
-                      : heap->has_glibc_heap ? NO_BLOCK
-                                             : adopt_object(heap, reference->target);
+                      : heap->knows_malloc ? NO_BLOCK
+                                           : adopt_object(heap, reference->target);
         *block = id ? blocks_get(&heap->blocks, id) : (struct block){0};
     } else if (!block->id) {
         block->id = blocks_adopt(&heap->blocks, *block, look_at(heap, *block));

@@ -14,6 +14,7 @@ static uint64_t scan_at(struct heap *heap, const struct area *area, remote_addre
         size = glibc_scan_main_heap(heap, start, area->end);
     size = size ? size : glibc_scan_mapping(heap, start, area->end);
     size = size ? size : glibc_scan_thread_heap(heap, start, area->end);
+    size = size || heap->has_glibc_heap ? size : musl_scan_group(heap, start, area->end);
     size = size ? size
            : heap->python.layout.pool_size != ABSENT
                ? pymalloc_scan_pool(heap, start, area->end)

@@ -1,7 +1,6 @@
 """Heaps whose contents are known. Each says that it is ready, then waits or goes on changing."""
 
 import collections
-import ctypes
 import functools
 import gc
 import random
@@ -134,6 +133,8 @@ def assortment():
 
 
 def unreached():
+    import ctypes
+
     gc.disable()
     for blob in blobs(10):
         node = Node()
@@ -150,6 +151,8 @@ def freed():
 
 
 def native():
+    import ctypes
+
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
     for _ in range(60 * MIB // 4000):

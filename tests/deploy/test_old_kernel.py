@@ -1,0 +1,89 @@
+"""Linux 3.10, as tests/targets/old_kernel.c simulates it. test_kernels.py has real kernels."""
+
+import json
+import sys
+
+import pytest
+
+from support.needs import need_python
+from support.runs import profctl, record, share
+from support.tools import ROOT, TARGETS, compile_c
+
+full = pytest.mark.full
+LOSSES = (
+    "runs Linux 3.10.0, and so goes without most exit statuses (no pidfds), pressure counters "
+    "(no PSI), out-of-memory as a cause of death (no oom_kill), musl programs in containers "
+    "(no NSpid), the guard against two agents on one process (no OFD locks), spans (no memfd), "
+    "--native=ptrace (no waitid on threads)"
+)
+
+
+@pytest.fixture
+def old(lab):
+    """The variables of a program that is to see that kernel."""
+    library = compile_c(sys.executable, "old_kernel.c", lab.folder / "old.so", "-shared", "-fPIC")
+    return {"LD_PRELOAD": library, "KEEP_GETRANDOM": "1"}  # Debian's nng needs it
+
+
+def coverage(run):
+    return [f["message"] for f in run.summary["findings"] if f["kind"] == "coverage"]
+
+
+def test_an_agent_says_once_what_it_loses_and_keeps_the_rest(lab, act, old):
+    coordinator = lab.coordinator()
+    agent = coordinator.agent("old", act("states").pid, env=old)
+    coordinator.wait_for_ticks("old", 1)
+    status = " ".join(coordinator.control("status").stdout.split())
+    coordinator.stop()
+    run = coordinator.run
+    assert status.count(LOSSES) == agent.log().count(LOSSES) == 1
+    assert coverage(run).count(f"node old {LOSSES}") == 1
+    assert run.samples("spin") and share(run.threads()["io"], "io") > 0.5
+    assert run.query("SELECT 1 FROM sources WHERE path LIKE '%/acts.py'")
+
+
+@full
+def test_record_and_heap_work_and_so_does_a_job_with_spans(lab, old):
+    environment = {**lab.environment, **old, "PYTHONPATH": str(ROOT / "python")}
+    code = "import acts, profcoord\nwith profcoord.span('a'): acts.spin(2)"
+    run = record(lab.folder / "run", "--", sys.executable, "-c", code, env=environment, cwd=TARGETS)
+    counters = {counter["name"] for counter in run.report()["counters"]}
+    assert run.samples("spin") and {"cpu", "memory"} <= counters
+    assert not [name for name in counters if "pressure" in name]
+
+    job = lab.target(sys.executable, "heaps.py", "rows", 5000)
+    answer = profctl("heap", "--pid", job.pid, "--json", env=environment).stdout
+    (heap,) = json.loads(answer)["processes"]
+    assert {row["name"]: row["count"] for row in heap["types"]}["__main__.Row"] == 5000
+
+
+@full
+def test_spans_need_no_inner_ids_where_a_distribution_has_added_memfd(lab, old):
+    job = lab.target(sys.executable, "spanning.py", "kinds", env={"PYTHONPATH": ROOT / "python"})
+    coordinator = lab.coordinator()
+    coordinator.agent("node", job.pid, env=old)
+    coordinator.wait_for_ticks("node", 1)
+    print(file=job.stdin, flush=True)
+    job.stdout.readline()
+    coordinator.stop()
+    spans = [e for e in coordinator.run.events("span") if e["name"] in ("decorated", "child")]
+    assert len({span["pid"] for span in spans}) == 4
+
+
+@full
+@pytest.mark.parametrize("release", ["3.9", "3.14"])
+def test_the_threads_of_a_container_are_found(lab, act, old, isolated, release):
+    container = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    run = lab.watch(act("states", python=need_python(release), prefix=container), 0.5, env=old)
+    assert set(run.threads()) == {"MainThread", "sleep", "lock", "io", "native"}
+    assert run.samples("spin")
+
+
+@full
+def test_perf_gives_native_frames_and_ptrace_is_refused_before_it_stops_a_thread(lab, old):
+    compile_c(sys.executable, "chain.c", lab.folder / "chain.so", "-shared", "-fPIC")
+    job = lab.target(sys.executable, "natives.py", "nested")
+    assert lab.watch(job, 0.5, "--native", env=old).samples("shapes::Grid<int>::fill")
+    run = lab.watch(job, 0.5, "--native=ptrace", env=old)
+    assert any("--native=ptrace needs Linux 4.7" in message for message in coverage(run))
+    assert share(run.threads()["MainThread"], "python") == 1

@@ -74,6 +74,11 @@ def test_holders_have_the_names_that_a_user_knows_and_no_key_or_value(lab, pytho
     assert not re.search("hunter2|swordfish", json.dumps(heap))
 
 
+def test_large_objects_beside_a_threads_stack_are_found(lab):
+    heap = count(lab.target(sys.executable, "heaps.py", "beside_a_stack"))
+    assert heap.mib("__main__.LARGE") == pytest.approx(30, abs=0.2)
+
+
 def test_lost_references_are_told_from_cycles(lab, python):
     heap = count(lab.target(python, "heaps.py", "unreached"))
     lost, cycles = heap["holders"][:2]
@@ -101,6 +106,7 @@ def test_other_allocators_of_python(lab, python, version, allocator):
     heap = count(lab.target(python, "heaps.py", "rows", 100000, env=env))
     assert heap.types["__main__.Row"]["count"] == pytest.approx(100000, abs=10)
     assert heap["holders"][0]["path"] == "__main__.CACHE.rows"
+    assert heap.types["type"]["count"] > 30  # which are too large for pymalloc
 
 
 def test_buffers_count_once_however_many_views_they_have(lab):

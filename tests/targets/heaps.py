@@ -73,6 +73,15 @@ def kinds():
     rows(100000)
 
 
+def beside_a_stack():
+    """The kernel puts the stack just below them, in what is then one range of memory."""
+    global LARGE
+    LARGE = [bytes([i]) * 3 * MIB for i in range(10)]
+    threading.stack_size(16 * MIB)
+    threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
+    ready()
+
+
 def churn(count):
     CACHE.rows.extend(Row(i) for i in range(int(count)))
     print(flush=True)

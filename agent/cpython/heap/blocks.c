@@ -7,6 +7,7 @@
 
 #define DIRECTORY_BYTES (2 * MIB)
 #define ENTRY_BYTES (16 * KIB)
+#define DEBUG_GUARD UINT64_C(0xfdfdfdfdfdfdfd00)
 #define IDS_IN_A_GROUP 64
 #define LARGE_BLOCK (4 * (uint64_t)PAGE_BYTES) // of which a part may not be resident
 
@@ -73,9 +74,23 @@ static void keep_run(struct blocks *blocks, struct run run)
         array_push(&blocks->runs, run);
 }
 
+// In debug mode Python gives each block a header, which ends with a letter and seven guard bytes.
+// A block that its own allocator passes on to malloc gets a second, which we leave out.
+static struct run without_outer_header(struct blocks *blocks, struct run run)
+{
+    if (run.count == 1 && run.stride > 2 * DEBUG_HEADER_SIZE &&
+        pages_word(blocks->pages, run.start + WORD) == (DEBUG_GUARD | 'r') &&
+        pages_word(blocks->pages, run.start + DEBUG_HEADER_SIZE + WORD) >> 8 == DEBUG_GUARD >> 8) {
+        run.start += DEBUG_HEADER_SIZE;
+        run.stride -= DEBUG_HEADER_SIZE;
+    }
+    return run;
+}
+
 void blocks_add(struct blocks *blocks, struct run run, const bool *is_free)
 {
     struct heap_types *types = blocks->types;
+    run = without_outer_header(blocks, run);
     keep_run(blocks, run);
     for (uint32_t i = 0; i < run.count; i++) {
         struct block block = {run.start + i * run.stride, .size = run.stride};

@@ -25,17 +25,18 @@ static uint64_t scan_at(struct heap *heap, const struct area *area, remote_addre
 
 static void scan_area(struct heap *heap, const struct area *area)
 {
-    remote_address unknown_since = area->start;
+    uint64_t unknown_bytes = 0; // resident ones: most of a thread's stack is no reason to leap
     for (remote_address at = area->start;
          (at = pages_find_resident(&heap->pages, at, area->end)) < area->end &&
          heap_spend(heap, 1);) {
         uint64_t size = scan_at(heap, area, at);
         if (size) {
-            unknown_since = at += size;
+            at += size;
+            unknown_bytes = 0;
             continue;
         }
         remote_address next = (at / LEAP_BYTES + 1) * LEAP_BYTES;
-        if (at - unknown_since < LONG_UNKNOWN_BYTES || next >= area->end ||
+        if (unknown_bytes < LONG_UNKNOWN_BYTES || next >= area->end ||
             pages_resident_bytes(&heap->pages, at, next + PAGE_BYTES - at) <
                 next + PAGE_BYTES - at ||
             pymalloc_has_pool(heap, next, area->end))
@@ -44,6 +45,7 @@ static void scan_area(struct heap *heap, const struct area *area)
             array_last(&heap->unknown)->end = next;
         else
             array_push(&heap->unknown, (struct unknown_memory){at, next});
+        unknown_bytes += next - at;
         at = next;
     }
 }

@@ -98,6 +98,7 @@ enum location python_locate_in_image(struct memory *memory, remote_address start
     if (!layout_select(memory, python->runtime, version, &python->layout, problem))
         return PYTHON_UNREADABLE;
     python->version = version_format(version, python->layout.is_free_threaded);
+    python->is_debug = elf_image_find(&image, "_Py_NegativeRefcount");
     if (!python_field(python, python->runtime, python->layout.runtime_interpreters))
         return PYTHON_STARTING;
     if (fits_layout(&image, python))

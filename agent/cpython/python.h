@@ -19,6 +19,7 @@ struct python {
     struct layout layout;
     remote_address runtime; // _PyRuntime
     struct version_text version;
+    bool is_debug;               // --with-pydebug
     struct builtin_types *types; // the owner's; may be null
 };
 

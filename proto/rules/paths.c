@@ -71,9 +71,25 @@ static bool applies(const struct path_rule *rule, const char *path, bool is_in_a
     return false;
 }
 
+// PyInstaller leaves each file only the name by which it is imported. A script may well be run as
+// ray/job.py, but not under the name of a common library.
+static bool is_frozen_library(const struct rulebook *book, const char *path)
+{
+    array_each(rule, &book->paths)
+        if (!rule->framework && !rule->is_users && starts_path(path, rule->start))
+            return true;
+    return false;
+}
+
+static enum origin find_origin(const struct rulebook *book, const char **path)
+{
+    enum origin origin = find_library(path);
+    return origin == ORIGIN_USER && is_frozen_library(book, *path) ? ORIGIN_STANDARD : origin;
+}
+
 struct code_class code_classify(const struct rulebook *book, const char *path, const char *function)
 {
-    enum origin origin = find_library(&path);
+    enum origin origin = find_origin(book, &path);
     bool is_in_a_library = origin == ORIGIN_STANDARD || origin == ORIGIN_PACKAGE;
     struct code_class class = {.origin = origin};
     class.package = is_in_a_library ? hash_bytes(0, path, strcspn(path, "/")) : 0;
@@ -100,7 +116,7 @@ struct code_class code_classify(const struct rulebook *book, const char *path, c
 void path_append_package(const struct rulebook *book, const char *path, struct buffer *name)
 {
     bool is_own = code_classify(book, path, "").origin == ORIGIN_USER;
-    enum origin origin = find_library(&path);
+    enum origin origin = find_origin(book, &path);
     if (is_own || origin == ORIGIN_USER || origin <= ORIGIN_STRING)
         buffer_append_text(name, "[own code]");
     else

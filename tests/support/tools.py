@@ -39,9 +39,9 @@ def config(python, expression):
 
 
 @functools.cache
-def _compile_once(python, source, *flags):
+def _compile_once(compiler, python, source, *flags):
     include = config(python, "get_path('include')")
-    command = ["cc", "-O2", "-Wall", "-Wextra", "-Werror", TARGETS / source]
+    command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", TARGETS / source]
     for folder in ["", "/internal", "/internal/mimalloc"]:
         command += ["-isystem", include + folder]
     with tempfile.TemporaryDirectory() as folder:
@@ -49,10 +49,10 @@ def _compile_once(python, source, *flags):
         return Path(folder, "output").read_bytes()
 
 
-def compile_c(python, source, output, *flags):
+def compile_c(python, source, output, *flags, compiler="cc"):
     """Builds a file of tests/targets against an interpreter's headers."""
     Path(output).unlink(missing_ok=True)  # a process may have it mapped
-    Path(output).write_bytes(_compile_once(python, source, *flags))
+    Path(output).write_bytes(_compile_once(compiler, python, source, *flags))
     Path(output).chmod(0o755)
     return str(output)
 

@@ -23,8 +23,8 @@
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define SKIP_UNLESS(test, value, count) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, count)
 #define FAIL_WITH(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
-#define INVALID(call, argument, test, value)                                            \
-    LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_##call, 3), LOAD(args[argument]),                \
+#define INVALID(call, argument, test, value)                             \
+    LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_##call, 3), LOAD(args[argument]), \
         SKIP_UNLESS(test, value, 1), FAIL_WITH(EINVAL)
 
 __attribute__((constructor)) static void refuse_later_calls(void)
@@ -60,8 +60,8 @@ static int is_among(const char *text, const char *const *patterns)
 // Those who read these files open them anew each time, and so can do with a pipe.
 static int leave_out_later_lines(int fd)
 {
-    static const char *const later[] = {"NS*",     "Rss[AFS]*",   "Umask:*", "MemAvailable:*",
-                                        "0::*",    "oom_kill *",  "* - cgroup2 *", NULL};
+    static const char *const later[] = {"NS*",  "Rss[AFS]*",  "Umask:*",       "MemAvailable:*",
+                                        "0::*", "oom_kill *", "* - cgroup2 *", NULL};
     FILE *file = fdopen(fd, "r");
     int ends[2];
     if (!file || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)

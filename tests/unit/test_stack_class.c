@@ -64,6 +64,8 @@ static void the_users_innermost_frame_is_the_jobs_own(void **state)
                         "/job/a.py");
     assert_string_equal(READ(LIB "threading.py", "/job/shipped.zip/a.py").own,
                         "/job/shipped.zip/a.py");
+    assert_string_equal(READ("frozen.py", "asyncio/events.py", "selectors.py").own, "frozen.py");
+    assert_string_equal(READ("threading.py", "ray/job.py").own, "ray/job.py");
 }
 
 static void an_installed_job_is_the_first_package_that_is_entered(void **state)

@@ -138,6 +138,9 @@ static bool count(struct heap *heap, pid_t pid, struct census_settings settings,
 bool census_take(pid_t pid, const struct python *python, struct census_settings settings,
                  struct arena *arena, Wire__Census **census, struct error *error)
 {
+    // Its mimalloc has other fields.
+    if (python->is_debug && python->layout.is_free_threaded)
+        return FAIL(error, "a free-threaded debug build is not supported; use one or the other");
     struct heap *heap = NEW(struct heap);
     struct builtin_types builtins = {0};
     heap->python = *python;

@@ -21,5 +21,5 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void scratch_remove(const struct scratch *scratch)
 {
-    assert_int_equal(nftw(scratch->path, remove_entry, 4, FTW_DEPTH), 0);
+    assert_int_equal(nftw(scratch->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }

@@ -12,7 +12,7 @@ source "$(dirname "$0")/setup.sh"
 # shellcheck source=deploy/sysroot.sh
 source "$root/deploy/sysroot.sh"
 
-glibc=2.28 machine=$(uname -m) toolchain=conda work=$root/build-portable
+glibc=2.17 machine=$(uname -m) toolchain=conda work=$root/build-portable
 if [[ ${1:-} == --arm64 ]]; then
     machine=aarch64 toolchain=debian work+=-arm64
     shift

@@ -20,7 +20,7 @@ function(add_c_test folder name)
 endfunction()
 
 foreach(name alignment batches child_cpu chunk cluster common counters descriptors known_calls labels link native
-    procfs ray ray_tasks redact schedule snapshot spool stack_class step_clock unwinding)
+    procfs ray ray_tasks redact schedule snapshot spool stack_class step_clock systems unwinding)
   add_c_test(unit ${name})
 endforeach()
 

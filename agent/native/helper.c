@@ -1,11 +1,10 @@
 #include "native/helper.h"
 
+#include "common/file.h"
 #include "os/procfs.h"
 
 #include <errno.h>
-#include <linux/memfd.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #define PATIENCE_NS (100 * MILLISECOND)
 #define START_INTERVAL_NS SECOND
@@ -15,10 +14,11 @@
 
 static struct capture *share_capture(int *fd)
 {
-    *fd = (int)syscall(SYS_memfd_create, "capture", MFD_CLOEXEC);
-    void *shared = *fd >= 0 && ftruncate(*fd, sizeof(struct capture)) == 0
-                       ? mmap(NULL, sizeof(struct capture), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)
-                       : MAP_FAILED;
+    *fd = file_create_in_memory("capture");
+    void *shared =
+        *fd >= 0 && ftruncate(*fd, sizeof(struct capture)) == 0
+            ? mmap(NULL, sizeof(struct capture), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0)
+            : MAP_FAILED;
     return shared == MAP_FAILED ? NULL : shared;
 }
 
@@ -28,7 +28,7 @@ struct helper *helper_create(struct error *error)
     helper->patience_ns = PATIENCE_NS;
     if ((helper->capture = share_capture(&helper->capture_fd)))
         return helper;
-    error_format(error, "cannot make shared memory with memfd_create: %m");
+    error_format(error, "cannot make shared memory: %m");
     helper_destroy(helper);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "os/exit_watch.h"
+#include "os/target_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

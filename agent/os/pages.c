@@ -40,7 +40,7 @@ static void add_area(struct pages *pages, struct area area, const char *permissi
 static void parse_smaps(struct pages *pages)
 {
     struct area area = {.path = ""};
-    char permissions[5] = "", *rest;
+    char permissions[5] = "", *rest = NULL;
     int64_t resident_bytes = 0;
     struct footprint *sum = &pages->footprint;
     for (char *line = (char *)pages->text.bytes; (line = strtok_r(line, "\n", &rest));

@@ -7,7 +7,13 @@
 
 #include "common/base.h"
 
+#include <fcntl.h>
 #include <sys/types.h>
+
+#ifndef F_OFD_GETLK // in a portable build's headers
+#define F_OFD_GETLK 36
+#define F_OFD_SETLK 37
+#endif
 
 // Zeroed is unclaimed.
 struct target_lock {

@@ -90,7 +90,7 @@ static bool print_answer(const Wire__Answer *answer, const char *path, struct er
 {
     struct buffer bytes = {0};
     struct output output;
-    for (char *rest, *line = strtok_r(answer->messages, "\n", &rest); line;
+    for (char *rest = NULL, *line = strtok_r(answer->messages, "\n", &rest); line;
          line = strtok_r(NULL, "\n", &rest)) {
         text_make_printable(line);
         fprintf(stderr, "%s\n", line);

@@ -42,12 +42,13 @@ static void name_process(void *context, uint32_t pid, const char *name, const ch
     struct writer *writer = context;
     Perfetto__Track track = PERFETTO__TRACK__INIT;
     Perfetto__Track__Process process = PERFETTO__TRACK__PROCESS__INIT;
-    char *pairs = arena_text(&writer->arena, labels), *rest;
+    const char separator[] = {LABEL_SEPARATOR, 0};
+    char *pairs = arena_text(&writer->arena, labels), *rest = NULL;
     track.uuid = process.pid = (int32_t)pid;
     track.process = &process;
     process.name = (char *)name;
     process.labels = ARENA_NEW(&writer->arena, char *, strlen(labels));
-    for (; (pairs = strtok_r(pairs, (char[]){LABEL_SEPARATOR, 0}, &rest)); pairs = NULL)
+    for (; (pairs = strtok_r(pairs, separator, &rest)); pairs = NULL)
         process.labels[process.n_labels++] = pairs;
     write_track(writer, &track);
 }

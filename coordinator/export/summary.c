@@ -36,7 +36,7 @@ static void describe_last_stack(const struct last_stack *last, cJSON *object)
     cJSON_AddStringToObject(object, "task", last->task);
     cJSON_AddStringToObject(object, "state", last->state);
     cJSON *frames = cJSON_AddArrayToObject(object, "stack");
-    char *lines = text_duplicate(last->stack), *rest;
+    char *lines = text_duplicate(last->stack), *rest = NULL;
     for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         cJSON_AddItemToArray(frames, cJSON_CreateString(line));
     free(lines);

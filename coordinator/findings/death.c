@@ -41,7 +41,7 @@ static void set_line(struct analysis *analysis, struct finding *finding, const c
     dictionary_init(&dictionary);
     cJSON *frames = cJSON_AddArrayToObject(finding->evidence, "stack");
     uint32_t stack = EMPTY_STACK;
-    char *lines = text_duplicate(last_stack), *rest;
+    char *lines = text_duplicate(last_stack), *rest = NULL;
     for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         cJSON_AddItemToArray(frames, cJSON_CreateString(line));
         add_frame(&dictionary, line, &stack);

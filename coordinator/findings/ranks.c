@@ -17,7 +17,7 @@ struct member {
 };
 
 // For how long a task or a main thread of one process waited at one line.
-struct wait {
+struct rank_wait {
     uint32_t group, site;
     bool is_for_peers; // as far as the wait itself shows
     double seconds;
@@ -26,7 +26,7 @@ struct wait {
 struct waits {
     bool are_loaded;
     struct intern keys; // a group, a process and a frame
-    ARRAY(struct wait) list;
+    ARRAY(struct rank_wait) list;
 };
 
 static bool is_a_wait(const struct analysis *analysis, const struct tally *tally)
@@ -57,7 +57,7 @@ static void load_waits(struct analysis *analysis, uint32_t group, struct waits *
         uint32_t key[] = {tally.group, aggregate_key(&sums, row)[AFTER_TALLY_LABELS], site.frame};
         uint32_t index = intern_add(&waits->keys, key, sizeof key);
         if (index == waits->list.count)
-            array_push(&waits->list, (struct wait){tally.group, .site = tally.site});
+            array_push(&waits->list, (struct rank_wait){tally.group, .site = tally.site});
         waits->list.items[index].seconds += tally.seconds;
         waits->list.items[index].is_for_peers |=
             site.activity == ACTIVITY_COLLECTIVE || site.delegates;

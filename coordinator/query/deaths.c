@@ -76,7 +76,7 @@ static bool is_a_helper_s_end(const struct death *death)
     if (death->cause != WIRE__CAUSE__EXITED || !text_equal(death->process.role, "ray-actor") ||
         !death->stack_count)
         return false;
-    char *lines = text_duplicate(death->stacks->stack), *rest;
+    char *lines = text_duplicate(death->stacks->stack), *rest = NULL;
     bool has_work = false;
     for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         const char *file = strstr(line, " (");

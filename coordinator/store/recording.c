@@ -14,6 +14,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#ifndef XFS_SUPER_MAGIC // in a portable build's headers
+#define XFS_SUPER_MAGIC 0x58465342
+#endif
+
 #define APPLICATION_ID 0x70726f66 // "prof"
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 

@@ -116,7 +116,7 @@ bool question_parse(const char *query, const struct selection *given, struct que
     struct selection *selection = &question->selection;
     selection->nodes = selection->labels = selection->jobs = selection->ranks = (text_list){0};
     selection->pids = (integer_list){0};
-    char *text = (char *)arena_text(&question->arena, query), *rest;
+    char *text = (char *)arena_text(&question->arena, query), *rest = NULL;
     for (char *pair = strtok_r(text, "&", &rest); pair; pair = strtok_r(NULL, "&", &rest)) {
         char *key = strsep(&pair, "=");
         if (pair)

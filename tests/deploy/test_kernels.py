@@ -1,12 +1,19 @@
-"""On Debian's kernel in qemu: Yama's ptrace_scope=1, as on Ubuntu, and cgroups."""
+"""On Debian's kernels in qemu: Yama's ptrace_scope=1, as on Ubuntu; cgroups; and an old one."""
 
 import json
 
 import pytest
 
 from support.guest import boot
+from support.needs import need
+from support.tools import CACHE
 
 MIB = 1 << 20
+
+
+def old_kernel():
+    found = CACHE.glob("kernel-5.10/boot/vmlinuz-*")
+    return need(next(found, None), "Debian 11's kernel, which tests/run.sh --full fetches")
 
 
 @pytest.mark.full
@@ -22,7 +29,8 @@ def test_an_ordinary_user_under_yama(tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("cgroups", [1, 2])
 def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgroups):
-    parts = boot(tmp_path, "guest_cgroup.sh", f"CGROUP={cgroups}")
+    kernel = old_kernel() if cgroups == 1 else None
+    parts = boot(tmp_path, "guest_cgroup.sh", f"CGROUP={cgroups}", kernel)
     (death,) = json.loads(parts["summary"])["deaths"]
     assert (death["cause"], death["memory_limit_bytes"]) == ("out-of-memory", 128 * MIB)
     assert death["memory_bytes"] > 100 * MIB
@@ -39,3 +47,17 @@ def test_a_kill_for_want_of_memory_and_throttling_are_called_that(tmp_path, cgro
     assert "a quota of 0.5 cores throttles them" in starved["message"]
     contained = {c["name"]: c for c in json.loads(parts["contained"])["counters"] if "pid" in c}
     assert contained["cpu"]["limit"] == 0.5
+
+
+@pytest.mark.full
+def test_an_old_kernel_without_psi_or_cgroups_loses_only_pressure(tmp_path):
+    parts = boot(tmp_path, "guest_old.sh", "psi=0", old_kernel())
+    report = json.loads(parts["report"])
+    (notice,) = [f["message"] for f in report["findings"] if "goes without" in f["message"]]
+    assert notice.endswith("runs Linux 5.10.0, and so goes without pressure counters (no PSI)")
+    counters = {counter["name"] for counter in report["counters"]}
+    assert {"cpu", "memory"} <= counters and not any("pressure" in name for name in counters)
+    assert any(row.get("native") for row in report["rows"]), report["rows"]
+    assert "spin (/acts.py:" in parts["stacks"]
+    (heap,) = json.loads(parts["heap"])["processes"]
+    assert {row["name"]: row["count"] for row in heap["types"]}["function"] > 100

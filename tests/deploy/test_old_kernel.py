@@ -1,13 +1,16 @@
 """Linux 3.10, as tests/targets/old_kernel.c simulates it. test_kernels.py has real kernels."""
 
 import json
+import os
+import shutil
 import sys
 
 import pytest
 
-from support.needs import need_python
+from support.needs import need_built, need_python
+from support.packages import copy_glibc
 from support.runs import profctl, record, share
-from support.tools import ROOT, TARGETS, compile_c
+from support.tools import CACHE, ROOT, TARGETS, compile_c, wait_for
 
 full = pytest.mark.full
 LOSSES = (
@@ -87,3 +90,24 @@ def test_perf_gives_native_frames_and_ptrace_is_refused_before_it_stops_a_thread
     run = lab.watch(job, 0.5, "--native=ptrace", env=old)
     assert any("--native=ptrace needs Linux 4.7" in message for message in coverage(run))
     assert share(run.threads()["MainThread"], "python") == 1
+
+
+@full
+def test_the_portable_agent_on_glibc_2_17_as_well(lab, act, old, isolated):
+    tarball, root = need_built(f"profagent-*-{os.uname().machine}.tar.gz"), lab.folder / "root"
+    copy_glibc(CACHE / "portable-2.17", root)
+    (root / "dev/shm").mkdir()
+    shutil.copy(old["LD_PRELOAD"], root)
+    shutil.unpack_archive(tarball, root)
+    (root / "etc").mkdir()
+    (root / "etc/ld.so.preload").write_text("/old.so")
+    script = 'mount --bind /dev/urandom "$0/dev/urandom" && exec unshare -R "$0" --mount-proc "$@"'
+    inside = ["unshare", "--mount", "sh", "-c", script, root, "/profagent/bin/profagent"]
+    coordinator = lab.coordinator("--native")
+    flags = ["--coordinator", coordinator.address, "--node", "old", "--spool", "/"]
+    agent = lab.start(*inside, *flags, "--pid", act("busy").pid)
+    coordinator.wait_for_ticks("old", 1)
+    wait_for(lambda: any(row.get("native") for row in coordinator.run.rows().values()), "C frames")
+    assert "function" in coordinator.control("heap").stdout
+    coordinator.stop()
+    assert coordinator.run.samples("spin") and LOSSES in agent.log()

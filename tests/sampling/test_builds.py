@@ -10,7 +10,7 @@ import pytest
 
 from support.needs import need, need_library, need_program, need_python
 from support.runs import profctl, share
-from support.tools import CACHE, SYSTEM_PYTHON, TARGETS, compile_c, config, line_of
+from support.tools import BIN, CACHE, SYSTEM_PYTHON, TARGETS, compile_c, config, line_of
 
 pytestmark = pytest.mark.full
 MIB = 1 << 20
@@ -112,6 +112,14 @@ def test_what_musls_malloc_keeps_is_called_free(lab):
     account, _, holders = take_census(lab.target(find_build(lab, "musl"), "heaps.py", "freed"))
     assert 2 < holders["__main__.KEPT"] < 2.4  # each has 2,033 bytes, in a slot of 2,336
     assert account["free"] > 10 and account["unexplained"] < 4, account
+
+
+def test_damaged_heaps_of_musl(lab):
+    job = lab.target(
+        find_build(lab, "musl"), "heaps.py", "assortment", env={"PYTHONMALLOC": "malloc"}
+    )
+    fuzzer = lab.start(BIN.parent / "tests/fuzz_heap", job.pid, 1, 100)
+    assert fuzzer.wait() == 0, fuzzer.log()
 
 
 @pytest.mark.parametrize("build", ["relinked", "debug", "bolt"])

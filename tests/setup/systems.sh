@@ -99,9 +99,3 @@ install_other_pythons() {
     install_bolt_python
     install_conda pyinstaller python=3.12 pyinstaller
 }
-
-install_old_glibc() {
-    local machine
-    machine=$(uname -m)
-    install_conda glibc-2.17 "sysroot_linux-${machine/x86_64/64}=2.17"
-}

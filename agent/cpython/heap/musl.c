@@ -7,6 +7,11 @@
 #define SLOT_TRAILER 4 // the next slot's header
 #define MAX_NESTING 8
 
+// Records fill pages of their own, after a header that ends with their count.
+#define RECORD_SIZE 40
+#define RECORD_PAGE_SIZE 4096
+#define RECORD_PAGE_HEADER_SIZE 24
+
 // In a record.
 enum {
     RECORD_GROUP = 16,
@@ -33,11 +38,19 @@ static const uint16_t slot_sizes[] = {
     36,  42,  50,  63,   72,   84,   102,  127,  146,  170,  204,  255,  292,  340,  409,  511,
     584, 682, 818, 1023, 1169, 1364, 1637, 2047, 2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191};
 
+static bool is_a_record(struct heap *heap, remote_address address)
+{
+    remote_address first = address - address % RECORD_PAGE_SIZE + RECORD_PAGE_HEADER_SIZE;
+    return address >= first && (address - first) % RECORD_SIZE == 0 &&
+           pages_find_area(&heap->pages, address) &&
+           heap_word(heap, first - WORD) ==
+               (RECORD_PAGE_SIZE - RECORD_PAGE_HEADER_SIZE) / RECORD_SIZE;
+}
+
 static bool read_group(struct heap *heap, remote_address start, struct group *group)
 {
     remote_address record = heap_word(heap, start);
-    if (record % WORD || !pages_find_area(&heap->pages, record) ||
-        heap_word(heap, record + RECORD_GROUP) != start)
+    if (!is_a_record(heap, record) || heap_word(heap, record + RECORD_GROUP) != start)
         return false;
     uint64_t shape = heap_word(heap, record + RECORD_SHAPE);
     unsigned class = shape >> 6 & 63;

@@ -1,7 +1,6 @@
 """Heaps whose contents are known. Each says that it is ready, then waits or goes on changing."""
 
 import collections
-import ctypes
 import functools
 import gc
 import random
@@ -74,6 +73,15 @@ def kinds():
     rows(100000)
 
 
+def beside_a_stack():
+    """The kernel puts the stack just below them, in what is then one range of memory."""
+    global LARGE
+    LARGE = [bytes([i]) * 3 * MIB for i in range(10)]
+    threading.stack_size(16 * MIB)
+    threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
+    ready()
+
+
 def rows_and_blobs():
     """Some of each way to allocate, and few enough for an emulator."""
     global LARGE, SMALL
@@ -141,6 +149,8 @@ def assortment():
 
 
 def unreached():
+    import ctypes
+
     gc.disable()
     for blob in blobs(10):
         node = Node()
@@ -157,6 +167,8 @@ def freed():
 
 
 def native():
+    import ctypes
+
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
     for _ in range(60 * MIB // 4000):

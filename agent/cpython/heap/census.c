@@ -118,7 +118,7 @@ static bool count(struct heap *heap, pid_t pid, struct census_settings settings,
     struct owners owners;
     struct roots roots = {0};
     // With no numbers, parts too are found by sampling from the roots.
-    if (settings.wants_holders || !heap->blocks.are_numbered || !heap->has_glibc_heap)
+    if (settings.wants_holders || !heap->blocks.are_numbered || !heap->knows_malloc)
         find_owners(heap, pid, &owners, &roots);
     else
         find_parts(heap, &owners);
@@ -138,6 +138,9 @@ static bool count(struct heap *heap, pid_t pid, struct census_settings settings,
 bool census_take(pid_t pid, const struct python *python, struct census_settings settings,
                  struct arena *arena, Wire__Census **census, struct error *error)
 {
+    // Its mimalloc has other fields.
+    if (python->is_debug && python->layout.is_free_threaded)
+        return FAIL(error, "a free-threaded debug build is not supported; use one or the other");
     struct heap *heap = NEW(struct heap);
     struct builtin_types builtins = {0};
     heap->python = *python;

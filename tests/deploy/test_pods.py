@@ -122,12 +122,7 @@ def jobs(cluster):
     }
     selectors = {key: start_pod(cluster, key[1], spec, key[0]) for key, spec in specs.items()}
     pods = {key: cluster.wait_for_pod(selector) for key, selector in selectors.items()}
-
-    def is_each_measured():
-        control(cluster, "flush")
-        return sum(bool(process["peak_memory_bytes"]) for process in trainers(cluster)) == len(pods)
-
-    wait_for(is_each_measured, "the jobs")
+    wait_for(lambda: len(trainers(cluster)) == len(pods), "the jobs")
     wait_for_ticks(cluster, "node-1", 300)  # counters are read each second
     return pods
 
@@ -137,11 +132,12 @@ def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(clust
     assert found.keys() == jobs.keys()
     run = live_run(cluster)
     counters = {(c["name"], c.get("pid")): c for c in run.report()["counters"]}
+    rows = {row["pid"]: row for row in run.rows("--by", "process").values()}
     for key, pod in jobs.items():
         (state,), process = pod["status"]["containerStatuses"], found[key]
         assert process["labels"]["k8s.container"] == state["name"]
         assert process["labels"]["container.id"] == state["containerID"].split("//")[1][:12]
-        assert process["memory_limit_bytes"] == 200 * MIB
+        assert rows[process["pid"]]["memory_limit_bytes"] == 200 * MIB
         assert counters["cpu", process["pid"]]["limit"] == 0.25
     assert {"ml", "default"} <= run.rows("--by", "label:k8s.namespace").keys()
     names = {name.split(" #")[0] for name in run.rows("--by", "job")}

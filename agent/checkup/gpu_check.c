@@ -67,7 +67,7 @@ static void conclude(struct checkup *checkup, const struct gpu_poll *poll)
     Wire__Checkup__Result result =
         devices_count_gpus() || poll->readings.count ? CHECK_FAILED : CHECK_WARNING;
     if (poll->troubles.count)
-        checkup_add(checkup, "gpu", result, "the node %s", poll->troubles.items[0].text);
+        checkup_add(checkup, "gpu", result, "the node %s", poll->troubles.items[0].error.text);
     else
         checkup_add(checkup, "gpu", CHECK_FAILED, "the driver has not answered in %d s",
                     PATIENCE_SECONDS);

@@ -65,7 +65,7 @@ static bool start(struct gpu_watch *watch, struct gpu_poll *poll)
         return true;
     error_format(&error, "cannot read its GPUs: %s; try nvidia-smi there", error.text);
     if (watch->expects_gpus)
-        array_push(&poll->troubles, error);
+        array_push(&poll->troubles, (struct gpu_trouble){error, .minor = UINT_MAX});
     return false;
 }
 

@@ -7,7 +7,6 @@
 #include "model/labels.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <string.h>
 
 #define MAX_DEVICES 256
@@ -233,8 +232,8 @@ bool nvml_start(struct nvml *nvml, struct error *error)
 
 static void add_trouble(const struct turn *turn, const char *before, const char *after)
 {
-    struct error trouble;
-    error_format(&trouble, "%s GPU %s%s", before, turn->device->index, after);
+    struct gpu_trouble trouble = {.minor = turn->device->minor};
+    error_format(&trouble.error, "%s GPU %s%s", before, turn->device->index, after);
     array_push(&turn->poll->troubles, trouble);
 }
 

@@ -4,6 +4,8 @@
 #include "common/array.h"
 #include "model/gauge.h"
 
+#include <limits.h>
+
 #define GPU_LABELS_SIZE 256
 
 struct gpu_reading {
@@ -13,10 +15,15 @@ struct gpu_reading {
     struct reading reading;
 };
 
+struct gpu_trouble {
+    struct error error; // follows the node's name
+    unsigned minor;     // as in a reading; UINT_MAX also if it is of no one card
+};
+
 // What one round of questions found.
 struct gpu_poll {
     ARRAY(struct gpu_reading) readings;
-    ARRAY(struct error) troubles; // each follows the node's name
+    ARRAY(struct gpu_trouble) troubles;
 };
 
 void gpu_poll_fini(struct gpu_poll *poll);

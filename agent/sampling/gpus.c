@@ -162,6 +162,11 @@ static void keep_jobs_gpus(struct gpus *gpus, const struct discovery *discovery)
         if (gpu_set_has(&ours, found->minor))
             gpus->poll.readings.items[kept++] = *found;
     gpus->poll.readings.count = kept;
+    kept = 0;
+    array_each(trouble, &gpus->poll.troubles)
+        if (trouble->minor == UINT_MAX || gpu_set_has(&ours, trouble->minor))
+            gpus->poll.troubles.items[kept++] = *trouble;
+    gpus->poll.troubles.count = kept;
 }
 
 void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct recorder *recorder,
@@ -174,10 +179,10 @@ void gpus_collect(struct gpus *gpus, const struct discovery *discovery, struct r
     gpu_watch_take(gpus->watch, &gpus->poll);
     array_each(found, &gpus->poll.readings)
         gpu_set_add(&gpus->answering, found->minor);
-    if (gpus->are_shared && gpus->poll.readings.count)
+    if (gpus->are_shared)
         keep_jobs_gpus(gpus, discovery);
     array_each(trouble, &gpus->poll.troubles)
-        attachments_notice(&recorder->attachments, "%s", trouble->text);
+        attachments_notice(&recorder->attachments, "%s", trouble->error.text);
     if (gpu_watch_stalled_ns(gpus->watch, now_ns) > STALL_NS)
         attachments_notice(&recorder->attachments,
                            "has gaps in its GPUs' counters, since the driver hung");

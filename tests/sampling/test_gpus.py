@@ -202,7 +202,7 @@ def test_so_is_one_that_the_driver_denies_it(lab, act, isolated):
     ("jobs", "quirk", "uuids"),
     [
         ([1], "none", {"GPU-a"}),
-        ([0], "none", {"GPU-b"}),
+        ([0], "lost", {"GPU-b"}),
         ([1], "mig", {"GPU-a", "MIG-a"}),
         ([], "none", set()),
     ],
@@ -213,6 +213,7 @@ def test_job_gpus_leaves_out_those_of_other_containers(lab, act, isolated, jobs,
     run = lab.watch(job, 1.5, prefix=make_container(lab, 0, 1), env={"PROFCOORD_JOB_GPUS": 1})
     assert {counter["gpu"]["uuid"] for counter in counters(run).values()} == uuids
     assert run.summary["nodes"][0]["gpus"] == len(jobs)
+    assert "lost GPU" not in messages(run)
 
 
 @pytest.mark.full

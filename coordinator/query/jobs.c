@@ -208,12 +208,15 @@ void jobs_fini(struct jobs *jobs)
     arena_fini(&jobs->arena);
 }
 
+bool job_id_matches(const char *given, const char *pattern)
+{
+    const char *id = strrchr(given, ' '), *pod = id ? strchr(id, '/') : NULL;
+    return (id && text_matches(pattern, id + 1)) || (pod && text_matches(pattern, pod + 1));
+}
+
 bool job_name_matches(const struct job_name *name, const char *pattern)
 {
-    const char *id = strrchr(name->given, ' ');
-    const char *pod = id ? strchr(id, '/') : NULL; // without its namespace
     // Of two with one command, the first has that as its whole name.
-    return text_matches(pattern, name->whole) || (id && text_matches(pattern, id + 1)) ||
-           (pod && text_matches(pattern, pod + 1)) ||
+    return text_matches(pattern, name->whole) || job_id_matches(name->given, pattern) ||
            (*name->given && *name->command && text_matches(pattern, name->command));
 }

@@ -50,3 +50,5 @@ const struct job_member *jobs_find(const struct jobs *jobs, int64_t node, uint32
                                    uint64_t start_ticks);
 // By a shell pattern for its whole name, its command, or its id.
 bool job_name_matches(const struct job_name *name, const char *pattern);
+// "Slurm job 12" is also known as 12, and "pod ml/worker-0" with or without its namespace.
+bool job_id_matches(const char *given, const char *pattern);

@@ -137,13 +137,11 @@ static bool look_at(void *context, const struct job_row *job)
 {
     struct search *search = context;
     struct arena arena = {0};
-    // "train.py (Slurm job 12)" is also known by Slurm's number.
-    const char *given = arena_format(&arena, "%.*s", (int)strcspn(job->key, "\n"), job->key),
-               *their_id = strrchr(given, ' ');
+    const char *given = arena_format(&arena, "%.*s", (int)strcspn(job->key, "\n"), job->key);
     bool matches = text_matches(search->pattern, stored_job_name(job, &arena)) ||
                    text_matches(search->pattern, job->name) ||
                    (*job->command && text_matches(search->pattern, job->command)) ||
-                   (their_id && text_equal(search->pattern, their_id + 1));
+                   job_id_matches(given, search->pattern);
     arena_fini(&arena);
     if (matches && search->skipped-- == 0)
         search->id = job->id;

@@ -144,7 +144,7 @@ def test_the_daemonset_reads_other_pods_with_their_names_limits_and_source(clust
     assert {f"train.py (pod {'/'.join(key)})" for key in jobs} <= names
     for selector, count in [
         ("--label=k8s.namespace=ml", 2),
-        ("--job=worker-0", 2),
+        (f"--job={GENERATED_NAME}", 1),
         ("--job=ml/worker-0", 1),
     ]:
         assert len(run.rows("--by", "process", selector)) == count

@@ -2,6 +2,13 @@
 # The areas of `run.sh --full`, and what each needs beyond the gate's tools.
 # shellcheck disable=SC2154 # run.sh sources this
 
+# shellcheck source=tests/setup/arm64.sh
+source "$root/tests/setup/arm64.sh"
+# shellcheck source=tests/setup/containers.sh
+source "$root/tests/setup/containers.sh"
+# shellcheck source=tests/setup/systems.sh
+source "$root/tests/setup/systems.sh"
+
 # A kernel that has Yama, to boot under qemu. It is unpacked, never installed.
 install_kernel() {
     compgen -G "$cache/kernel/boot/vmlinuz-*" >/dev/null && return
@@ -68,8 +75,16 @@ test_area() {
         test_in_c test
         return
         ;;
+    arm64) # in one process, so that each kernel boots once
+        install_every_python
+        install_arm64_guest
+        build_for_arm64
+        isolated python -m pytest --quiet --basetemp "$scratch/t" --full tests/arm64 "${@:2}"
+        return
+        ;;
     replay | sampling | native)
         install_every_python
+        [[ $1 != sampling ]] || install_other_pythons
         options=(--dist worksteal) # they share no costly fixture
         ;;
     cluster)
@@ -87,14 +102,18 @@ test_area() {
         install_dask_of_2023
         install_services
         install_real_jobs
+        install_training
         install_conda mongodb mongodb
         ;;
     training) install_training ;;
     deploy)
         install_every_python
-        install_packages qemu-system-x86 busybox-static systemd
+        install_packages "qemu-system-$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm/')" \
+            busybox-static systemd
         install_kernel
+        install_old_kernel
         install_kubernetes
+        install_containers
         install_bare_environment
         make_environment "$cache/demo" dask distributed
         build test

@@ -9,7 +9,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$root"
 
-areas=(sim replay sampling native cluster reading frameworks training deploy)
+areas=(sim replay sampling native cluster reading frameworks training deploy arm64)
 stages=() starts=()
 
 # stage NAME COMMAND...

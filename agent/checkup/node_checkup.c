@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "native/perf.h"
+#include "os/kernel.h"
 
 #include <unistd.h>
 
@@ -49,6 +50,23 @@ static void check_perf(struct checkup *checkup, bool is_needed)
     buffer_fini(&paranoia);
 }
 
+static void check_kernel(struct checkup *checkup)
+{
+    size_t earlier_checks = checkup->message.n_checks;
+    for (enum kernel_feature i = 0; i < KERNEL_FEATURE_COUNT; i++) {
+        const struct kernel_feature_text *feature = &kernel_features[i];
+        if (kernel_has(i))
+            continue;
+        checkup_add(checkup, "kernel", feature->is_often_lacking ? CHECK_OK : CHECK_WARNING,
+                    "has no %s (from Linux %s), and so goes without %s", feature->name,
+                    feature->since, feature->loss);
+        if (feature->cure)
+            checkup_cure(checkup, "%s", feature->cure);
+    }
+    if (checkup->message.n_checks == earlier_checks)
+        checkup_add(checkup, "kernel", CHECK_OK, "has all that the agent uses");
+}
+
 struct node_checkup *node_checkup_create(const struct checkup_settings *settings,
                                          const struct discovery *discovery)
 {
@@ -59,6 +77,7 @@ struct node_checkup *node_checkup_create(const struct checkup_settings *settings
     checkup_add_disk(&node->checkup, "disk", settings->spool_folder, settings->spool_bytes,
                      "profagent --spool");
     check_perf(&node->checkup, settings->needs_perf);
+    check_kernel(&node->checkup);
     gpu_check_init(&node->gpu_check, settings->ignores_gpus);
     return node;
 }

@@ -22,7 +22,7 @@ extern const struct kernel_feature_text {
     const char *name;
     const char *since; // the version of Linux
     const char *loss;
-    const char *cure;      // null if only another kernel helps
+    const char *cure;      // a command; null if only another kernel helps
     bool is_often_lacking; // so that a run does not mention it
 } kernel_features[KERNEL_FEATURE_COUNT];
 

@@ -14,7 +14,7 @@
 
 static const char *const results[] = {"ok", "warning", "failed"};
 
-// Checks of one name and result that have the same cure.
+// Checks of one name and result that have the same cure, or without one the same message.
 struct group {
     const cJSON *first[NODES_NAMED];
     size_t count;
@@ -63,6 +63,8 @@ static void gather(const cJSON *checks, int result, group_list *groups)
         if (!has_result(check, result))
             continue;
         const char *name = json_text(check, "name"), *cure = json_text(check, "cure");
+        if (!*cure && result != CHECK_OK)
+            cure = json_text(check, "message");
         bool is_here = !*json_text(check, "node");
         uint64_t key = hash_bytes(hash_bytes(is_here, name, strlen(name)), cure, strlen(cure));
         if (is_here || !map_get(&places, key)) {

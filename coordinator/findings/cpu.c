@@ -9,12 +9,16 @@
 #define MIN_FOREIGN_SHARE 0.4 // of the cores
 #define MIN_NATIVE_SHARE 0.3  // of the processes' CPU
 
+// Of a node, or of one process.
 struct hunger {
     int64_t cpu_ns, starved_ns; // whole numbers, whose sums are the same in any order of threads
-    double throttled;           // the share of the periods, of the process that is most so
-    double quota;               // the least of its processes', in cores; or 0
     double process_cpu_seconds; // also of the threads that are not Python's
     struct cores cores;
+
+    // A node's are those of the limit under which most time is lost.
+    double quota;           // in cores; or 0
+    double throttled;       // the share of its periods
+    double limited_seconds; // for which the threads under it could have run
 };
 
 static double runnable_seconds(const struct hunger *hunger)
@@ -27,26 +31,52 @@ static double share_of(const struct hunger *hunger)
     return seconds_from_ns(hunger->starved_ns) / runnable_seconds(hunger);
 }
 
-static void measure(const struct profile *profile, struct hunger nodes[])
+static struct hunger *measure_processes(const struct profile *profile)
 {
+    struct hunger *processes = allocate(profile->processes.count, sizeof *processes);
     array_each(thread, &profile->threads) {
-        struct hunger *node = &nodes[profile->processes.items[thread->process].node];
-        node->cpu_ns += thread->cpu_ns;
-        node->starved_ns += thread->starved_ns;
+        processes[thread->process].cpu_ns += thread->cpu_ns;
+        processes[thread->process].starved_ns += thread->starved_ns;
     }
     array_each(sum, &profile->counters) {
-        struct hunger *node = &nodes[sum->node];
-        double value = (double)sum->mean / PER_MILLE, limit = (double)sum->limit / PER_MILLE;
+        if (sum->process == WHOLE_NODE ||
+            profile->processes.items[sum->process].row.role == WIRE__ROLE__ENGINE)
+            continue;
+        struct hunger *process = &processes[sum->process];
+        double value = (double)sum->mean / PER_MILLE;
         if (sum->gauge == WIRE__GAUGE__THROTTLED) {
-            node->throttled = MAX(node->throttled, value);
-        } else if (sum->gauge == WIRE__GAUGE__CPU && sum->process != WHOLE_NODE &&
-                   profile->processes.items[sum->process].row.role != WIRE__ROLE__ENGINE) {
-            node->process_cpu_seconds += value * seconds_from_ns(sum->length_ns);
-            node->quota = !sum->limit       ? node->quota
-                          : node->quota > 0 ? MIN(node->quota, limit)
-                                            : limit;
+            process->throttled = value;
+        } else if (sum->gauge == WIRE__GAUGE__CPU) {
+            process->process_cpu_seconds += value * seconds_from_ns(sum->length_ns);
+            process->quota = (double)sum->limit / PER_MILLE;
         }
     }
+    return processes;
+}
+
+// Processes with the same limit share it, unless together they got more than it gives: then each
+// has its own, as in containers of one size.
+static void find_limit(const struct profile *profile, const struct hunger processes[], size_t node,
+                       double seconds, struct hunger *hunger)
+{
+    const struct hunger *worst = NULL;
+    for (size_t i = 0; i < profile->processes.count; i++)
+        if (profile->processes.items[i].node == node && processes[i].quota > 0 &&
+            (!worst || processes[i].starved_ns > worst->starved_ns))
+            worst = &processes[i];
+    if (!worst)
+        return;
+    struct hunger alike = {0};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        if (profile->processes.items[i].node == node && processes[i].quota == worst->quota) {
+            alike.cpu_ns += processes[i].cpu_ns;
+            alike.starved_ns += processes[i].starved_ns;
+        }
+    }
+    bool is_shared = FULL * seconds_from_ns(alike.cpu_ns) <= worst->quota * seconds;
+    hunger->quota = worst->quota;
+    hunger->throttled = worst->throttled;
+    hunger->limited_seconds = runnable_seconds(is_shared ? &alike : worst);
 }
 
 struct cause {
@@ -69,10 +99,13 @@ static struct cause explain(struct analysis *analysis, const struct hunger *hung
                                   "a quota of %.3g cores throttles them in %.0f%% of its periods",
                                   hunger->quota, 100 * hunger->throttled),
                               "raise the CPU limit", .saved_share = unmet};
-    if (hunger->quota > 0 && hunger->quota < MIN(wanted, cores->count))
-        return (struct cause){
-            say(analysis, "they want %.1f cores and may use %.3g", wanted, hunger->quota),
-            "widen their affinity or limit", .saved_share = unmet};
+    double limited = hunger->limited_seconds / seconds;
+    if (hunger->quota > 0 && hunger->quota < MIN(limited, cores->count) &&
+        cores->used_by_job < FULL * cores->count)
+        return (struct cause){say(analysis, "%s want %.1f cores and may use %.3g",
+                                  limited < FULL * wanted ? "some of them" : "they", limited,
+                                  hunger->quota),
+                              "widen their affinity or limit", .saved_share = unmet};
     if (native_share >= MIN_NATIVE_SHARE && cores->used_by_job > foreign)
         return (struct cause){
             say(analysis,
@@ -119,7 +152,8 @@ static bool is_starved(const struct hunger *hunger, double seconds)
     double wanted = runnable_seconds(hunger) / seconds;
     bool lacks_cores = hunger->throttled >= MIN_THROTTLED || share_of(hunger) >= CERTAIN_SHARE ||
                        hunger->cores.used >= FULL * hunger->cores.count ||
-                       FULL * wanted > (hunger->quota > 0 ? hunger->quota : hunger->cores.count);
+                       FULL * wanted > hunger->cores.count ||
+                       FULL * hunger->limited_seconds > hunger->quota * seconds;
     return lacks_cores && share_of(hunger) >= MIN_SHARE &&
            seconds_from_ns(hunger->starved_ns) >= MIN_SHARE * seconds;
 }
@@ -130,12 +164,20 @@ void find_cpu_starvation(struct analysis *analysis)
     struct hunger *nodes = allocate(profile->nodes.count, sizeof *nodes);
     size_t worst = 0, count = 0;
     struct cores *cores = cores_by_node(analysis);
-    measure(profile, nodes);
+    struct hunger *processes = measure_processes(profile);
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        struct hunger *node = &nodes[profile->processes.items[i].node];
+        node->cpu_ns += processes[i].cpu_ns;
+        node->starved_ns += processes[i].starved_ns;
+        node->process_cpu_seconds += processes[i].process_cpu_seconds;
+    }
     for (size_t i = 0; i < profile->nodes.count; i++) {
         nodes[i].cores = cores[i];
         double seconds = seconds_from_ns(analysis->coverage->nodes[i].covered_ns);
-        if (seconds > 0 && is_enough(analysis, seconds_from_ns(nodes[i].starved_ns)) &&
-            is_starved(&nodes[i], seconds) &&
+        if (seconds <= 0 || !is_enough(analysis, seconds_from_ns(nodes[i].starved_ns)))
+            continue;
+        find_limit(profile, processes, i, seconds, &nodes[i]);
+        if (is_starved(&nodes[i], seconds) &&
             (!count++ || nodes[i].starved_ns > nodes[worst].starved_ns))
             worst = i;
     }
@@ -166,6 +208,7 @@ void find_cpu_starvation(struct analysis *analysis)
         finding_add_figure(finding, "throttled_share", hunger->throttled);
         finding_add_figure(finding, "nodes", (double)count);
     }
+    free(processes);
     free(cores);
     free(nodes);
 }

@@ -36,7 +36,7 @@ def here(lab, pid, *words, **options):
 def test_a_sound_node_passes(lab, act):
     checks = here(lab, act("idle").pid, "--coordinator", lab.coordinator().address, status=0)
     assert checks["permission"]["message"].startswith("reads 1 Python process now")
-    assert checks.keys() >= {"disk", "perf", "gpu"}
+    assert checks.keys() >= {"disk", "perf", "kernel", "gpu"}
     for name in ["permission", "python", "token", "coordinator", "clock", "version"]:
         assert checks[name]["result"] == "ok", checks[name]
 

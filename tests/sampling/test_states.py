@@ -1,12 +1,14 @@
 """What each thread is doing, and for how long."""
 
 import os
+import re
 import signal
 import sqlite3
 import time
 
 import pytest
 
+from support.needs import need_two_cores
 from support.runs import record, share
 from support.tools import TARGETS, pinned, wait_for
 
@@ -43,6 +45,16 @@ def test_a_thread_starved_of_cpu_shows_as_such(lab, act):
     row = lab.watch(rivals[0], 1.5).threads()["MainThread"]
     assert share(row, "python") == 1
     assert 0 < row["cpu_seconds"] < row["starved_seconds"]
+
+
+@pytest.mark.full
+def test_the_limit_of_one_process_is_not_held_against_what_all_of_them_want(lab, act):
+    need_two_cores()
+    narrow = act("three_native_threads", prefix=pinned(0))
+    beside = act("three_native_threads", prefix=pinned(0, 1))
+    findings = lab.watch(narrow, 3, others=[beside.pid]).report()["findings"]
+    (message,) = [finding["message"] for finding in findings if finding["kind"] == "cpu-starved"]
+    assert not re.search(r"want [4-9]\.\d cores and may use 1", message), message
 
 
 def test_late_ticks_are_counted_and_weights_add_up_to_wall_time(lab, act):

@@ -94,6 +94,14 @@ def states():
     busy()
 
 
+def three_native_threads():
+    import hashlib
+
+    for number in range(3):
+        start(f"native-{number}", hashlib.pbkdf2_hmac, "sha256", b"", b"", 2**31 - 1)
+    idle()
+
+
 def hog():
     """Sleeps without letting go of the GIL."""
     import ctypes

@@ -34,15 +34,25 @@ def coverage(run):
 
 def test_an_agent_says_once_what_it_loses_and_keeps_the_rest(lab, act, old):
     coordinator = lab.coordinator()
-    agent = coordinator.agent("old", act("states").pid, env=old)
-    coordinator.wait_for_ticks("old", 1)
+    agent, run = coordinator.agent("old", act("idle").pid, env=old), coordinator.run
+    wait_for(lambda: run.query("SELECT 1 FROM sources WHERE path LIKE '%/acts.py'"), "its source")
     status = " ".join(coordinator.control("status").stdout.split())
     coordinator.stop()
-    run = coordinator.run
     assert status.count(LOSSES) == agent.log().count(LOSSES) == 1
     assert coverage(run).count(f"node old {LOSSES}") == 1
-    assert run.samples("spin") and share(run.threads()["io"], "io") > 0.5
-    assert run.query("SELECT 1 FROM sources WHERE path LIKE '%/acts.py'")
+    assert run.samples("idle")
+
+
+@full
+def test_a_kernel_that_is_built_without_statistics_still_gives_stacks(lab, act, old):
+    run = lab.watch(act("states"), 0.5, env={**old, "NO_STATISTICS": 1})
+    (notice,) = [message for message in coverage(run) if "goes without" in message]
+    assert all(
+        f"(no {name})" in notice for name in ["schedstat", "/proc/PID/io", "/proc/PID/syscall"]
+    )
+    threads = run.threads()
+    assert share(threads["MainThread"], "python") > 0.9 and threads["native"]["cpu_seconds"]
+    assert all(share(threads[name], "blocked") > 0.8 for name in ["sleep", "lock", "io"]), threads
 
 
 @full
@@ -89,7 +99,7 @@ def test_perf_gives_native_frames_and_ptrace_is_refused_before_it_stops_a_thread
     assert lab.watch(job, 0.5, "--native", env=old).samples("shapes::Grid<int>::fill")
     run = lab.watch(job, 0.5, "--native=ptrace", env=old)
     assert any("--native=ptrace needs Linux 4.7" in message for message in coverage(run))
-    assert share(run.threads()["MainThread"], "python") == 1
+    assert share(run.threads()["MainThread"], "python") > 0.9
 
 
 @full

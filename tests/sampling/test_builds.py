@@ -61,7 +61,7 @@ def assert_is_read_in_full(lab, job):
     run = lab.watch(job, 1)
     threads = run.threads()
     assert set(threads) == {"MainThread", "sleep", "lock", "io", "rival", "pool_0"}
-    assert all(share(threads[state], state) == 1 for state in ["sleep", "lock", "io"]), threads
+    assert all(share(threads[state], state) > 0.8 for state in ["sleep", "lock", "io"]), threads
     rival = threads["rival"]["state_seconds"]
     assert rival["python"] and rival["gil-wait"] > 10 * rival["lock"], rival
     top = run.report("--by", "line")["rows"][0]

@@ -57,6 +57,15 @@ static int is_among(const char *text, const char *const *patterns)
     return *patterns != NULL;
 }
 
+static int is_missing(const char *path)
+{
+    static const char *const later[] = {"/proc/pressure/*", "/proc/*/smaps_rollup",
+                                        "/proc/*/timens_offsets", NULL};
+    static const char *const optional[] = {"/proc/*/schedstat", "/proc/*/io", "/proc/*/syscall",
+                                           NULL};
+    return is_among(path, later) || (getenv("NO_STATISTICS") && is_among(path, optional));
+}
+
 // Those who read these files open them anew each time, and so can do with a pipe.
 static int leave_out_later_lines(int fd)
 {
@@ -78,16 +87,19 @@ static int leave_out_later_lines(int fd)
 
 int open(const char *path, int flags, ...)
 {
-    static const char *const missing[] = {"/proc/pressure/*", "/proc/*/smaps_rollup",
-                                          "/proc/*/timens_offsets", NULL};
     static const char *const shorter[] = {"/proc/*/status", "/proc/*/cgroup", "/proc/*/mountinfo",
                                           "/proc/meminfo",  "/proc/vmstat",   NULL};
     va_list rest;
     va_start(rest, flags);
     mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
     va_end(rest);
-    int fd = openat(AT_FDCWD, is_among(path, missing) ? "" : path, flags, mode);
+    int fd = openat(AT_FDCWD, is_missing(path) ? "" : path, flags, mode);
     return fd >= 0 && is_among(path, shorter) ? leave_out_later_lines(fd) : fd;
+}
+
+int access(const char *path, int mode)
+{
+    return (int)syscall(SYS_faccessat, AT_FDCWD, is_missing(path) ? "" : path, mode);
 }
 
 int uname(struct utsname *system)

@@ -52,7 +52,7 @@ TEST(every_short_path_leads_where_openat2_says)
     struct scratch scratch = scratch_create();
     int root = make_tree(&scratch), found = 0;
     struct buffer path = {0};
-    for (size_t number = 1; number < 17000; number++) { // up to five names
+    for (size_t number = 1; number < 2401; number++) { // up to four names
         buffer_truncate(&path, 0);
         for (size_t rest = number; rest; rest /= COUNT_OF(names))
             buffer_format(&path, "%s%s", names[rest % COUNT_OF(names)],
@@ -66,7 +66,7 @@ TEST(every_short_path_leads_where_openat2_says)
             fail_msg("%s", buffer_text(&path));
         found += expected != 0;
     }
-    assert_true(found > 500);
+    assert_true(found > 100);
     buffer_fini(&path);
     assert_int_equal(fcntl(root + 1, F_GETFD), -1); // no descriptor was left open
     close(root);

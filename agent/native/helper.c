@@ -2,12 +2,13 @@
 
 #include "os/procfs.h"
 
-#include <errno.h>
 #include <linux/memfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #define PATIENCE_NS (100 * MILLISECOND)
+#define WAITS_FOR_A_START 5
+#define START_LIMIT_NS (30 * SECOND) // its libraries may be on a slow file system
 #define START_INTERVAL_NS SECOND
 #define STARTS_IN_A_BURST 4
 #define STRIKES_OF_AN_ADDRESS 2 // one may be chance, since anyone can kill the helper
@@ -85,7 +86,7 @@ static void give_up_process(struct helper *helper, bool hangs)
     add_strike(helper, helper->suspect.address);
     add_strike(helper, helper->suspect.library);
     helper->earlier_cpu_ns = helper_cpu_ns(helper);
-    helper->cpu_ns = helper->late_since_ns = 0;
+    helper->cpu_ns = helper->deadline_ns = 0;
     int signal = helper_process_stop(&helper->process);
     if (hangs)
         error_format(&helper->trouble, "hung");
@@ -93,20 +94,6 @@ static void give_up_process(struct helper *helper, bool hangs)
         error_format(&helper->trouble, "ended by signal %d", signal);
     else
         error_format(&helper->trouble, "ended");
-}
-
-static void start_if_due(struct helper *helper, int64_t now_ns)
-{
-    if (now_ns < helper->next_start_ns)
-        return;
-    helper->next_start_ns =
-        MAX(helper->next_start_ns, now_ns - (STARTS_IN_A_BURST - 1) * START_INTERVAL_NS) +
-        START_INTERVAL_NS;
-    struct error error;
-    if (helper_process_start(&helper->process, helper->capture_fd, &error))
-        helper_process_set_patience(&helper->process, helper->patience_ns);
-    else
-        error_format(&helper->trouble, "could not start: %s", error.text);
 }
 
 static bool send_outcome(struct helper *helper, enum answer_outcome outcome,
@@ -117,25 +104,46 @@ static bool send_outcome(struct helper *helper, enum answer_outcome outcome,
 }
 
 // One that only had to wait for a CPU keeps what it has learnt.
-static void check_late_process(struct helper *helper, int64_t now_ns)
+static void receive_owed(struct helper *helper, bool waits, int64_t now_ns)
 {
-    enum reception reception = helper_process_receive(&helper->process, false, &helper->message);
-    if (reception == RECEIVED && helper->message.kind == MESSAGE_FRAMES)
-        helper->late_since_ns = 0;
-    else if (reception == RECEIVED_END ||
-             (reception == RECEIVED &&
-              !send_outcome(helper, ANSWER_TOO_LATE, (struct library_extent){0})))
+    const struct helper_message *message = &helper->message;
+    enum reception reception = helper_process_receive(&helper->process, waits, &helper->message);
+    if (reception == RECEIVED && message->kind == MESSAGE_HELLO && message->failure) {
         give_up_process(helper, false);
-    else if (now_ns - helper->late_since_ns >= HELPER_HANG_NS)
+        error_format(&helper->trouble, "could not start: %s", strerror(message->failure));
+    } else if (reception == RECEIVED && (message->kind == MESSAGE_HELLO || message->kind == MESSAGE_FRAMES)) {
+        helper->deadline_ns = 0;
+    } else if (reception == RECEIVED_END ||
+               (reception == RECEIVED && !send_outcome(helper, ANSWER_TOO_LATE, (struct library_extent){0}))) {
+        give_up_process(helper, false);
+    } else if (now_ns >= helper->deadline_ns) {
         give_up_process(helper, true);
+    }
+}
+
+static void start(struct helper *helper, int64_t now_ns)
+{
+    struct error error;
+    helper->next_start_ns =
+        MAX(helper->next_start_ns, now_ns - (STARTS_IN_A_BURST - 1) * START_INTERVAL_NS) +
+        START_INTERVAL_NS;
+    if (!helper_process_start(&helper->process, helper->capture_fd, &error)) {
+        error_format(&helper->trouble, "could not start: %s", error.text);
+        return;
+    }
+    helper->suspect = (struct strike_keys){0};
+    helper->deadline_ns = now_ns + START_LIMIT_NS;
+    helper_process_set_patience(&helper->process, helper->patience_ns);
+    for (int i = 0; i < WAITS_FOR_A_START && helper->deadline_ns; i++)
+        receive_owed(helper, true, now_ns);
 }
 
 void helper_tend(struct helper *helper, int64_t now_ns)
 {
-    if (helper->late_since_ns)
-        check_late_process(helper, now_ns);
-    if (!helper->process.pid)
-        start_if_due(helper, now_ns);
+    if (helper->deadline_ns)
+        receive_owed(helper, false, now_ns);
+    if (!helper->process.pid && now_ns >= helper->next_start_ns)
+        start(helper, now_ns);
 }
 
 static struct library_extent find_extent(const struct library *library)
@@ -187,19 +195,18 @@ static enum reception converse(struct helper *helper, uint64_t space, struct lib
 const struct walk *helper_walk(struct helper *helper, uint64_t space, struct libraries *libraries,
                                int64_t now_ns)
 {
-    if (!helper->process.pid || helper->late_since_ns)
-        return NULL;
-    helper->suspect = (struct strike_keys){0};
-    enum reception reception = converse(helper, space, libraries);
-    if (reception == RECEIVED)
-        return &helper->message.walk;
-    if (reception == RECEIVED_END) {
-        give_up_process(helper, false);
-    } else {
-        helper->late_since_ns = now_ns;
-        // A failure that has just made it start again is the better explanation.
-        if (!*helper->trouble.text || now_ns - helper->next_start_ns > MINUTE)
-            error_format(&helper->trouble, "was late");
+    if (helper->process.pid && !helper->deadline_ns) {
+        helper->suspect = (struct strike_keys){0};
+        enum reception reception = converse(helper, space, libraries);
+        if (reception == RECEIVED)
+            return &helper->message.walk;
+        if (reception == RECEIVED_END)
+            give_up_process(helper, false);
+        else
+            helper->deadline_ns = now_ns + HELPER_HANG_NS;
     }
+    // A failure that has just made it start again is the better explanation.
+    if (!*helper->trouble.text || (helper->deadline_ns && now_ns - helper->next_start_ns > MINUTE))
+        error_format(&helper->trouble, "was late");
     return NULL;
 }

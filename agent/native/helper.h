@@ -9,6 +9,8 @@
 #include "native/helper_process.h"
 #include "native/libraries.h"
 
+#define HELPER_HANG_NS (2 * SECOND)
+
 struct helper {
     struct capture *capture; // the only one that it can unwind
     int64_t patience_ns;     // for one stack; may be changed before the first helper_tend()
@@ -19,7 +21,7 @@ struct helper {
     struct helper_message message;
     uint64_t last_space;
     int64_t next_start_ns;
-    int64_t late_since_ns;          // 0 unless it is still at a stack that we have given up
+    int64_t deadline_ns; // 0 unless it owes a message that we no longer wait for
     int64_t cpu_ns, earlier_cpu_ns; // of this process, and of those before it
 
     struct map strikes; // how often it has failed at an address, and in a library

@@ -52,18 +52,6 @@ static pid_t fork_helper(int socket, int capture_fd)
     return pid;
 }
 
-static bool wait_for_hello(const struct helper_process *process, struct error *error)
-{
-    struct helper_message *hello = NEW(struct helper_message);
-    helper_process_set_patience(process, HELPER_HANG_NS);
-    bool has_answered = helper_process_receive(process, true, hello) == RECEIVED;
-    int failure = hello->failure;
-    free(hello);
-    if (!has_answered)
-        return FAIL(error, "it gave no answer");
-    return !failure || FAIL(error, "%s", strerror(failure));
-}
-
 bool helper_process_start(struct helper_process *process, int capture_fd, struct error *error)
 {
     int ends[2];
@@ -78,10 +66,7 @@ bool helper_process_start(struct helper_process *process, int capture_fd, struct
     }
     close(ends[1]);
     *process = (struct helper_process){pid, ends[0]};
-    if (wait_for_hello(process, error))
-        return true;
-    helper_process_stop(process);
-    return false;
+    return true;
 }
 
 // An agent that runs a job reaps all its children, so the id of a helper that died unnoticed may be

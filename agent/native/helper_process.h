@@ -4,15 +4,13 @@
 #include "common/clock.h"
 #include "native/messages.h"
 
-#define HELPER_HANG_NS (2 * SECOND)
-
 // Zeroed is none.
 struct helper_process {
     pid_t pid;
     int socket;
 };
 
-// Waits until it has given up its privileges. The program's main() must call helper_serve().
+// The program's main() must call helper_serve().
 MUST_CHECK bool helper_process_start(struct helper_process *process, int capture_fd,
                                      struct error *error);
 // Kills it, if it still runs. The result is the signal that ended it, or 0 if that is not known.

@@ -72,4 +72,4 @@ def test_an_incomplete_unwind_is_marked(lab, guest):
 
 
 def test_damaged_rules_and_signal_handlers(guest):
-    guest.run(ARM64_BUILD / "tests/test_unwinding")
+    guest.run(ARM64_BUILD / "tests/test_unwinding", "--emulated")

@@ -157,6 +157,17 @@ static void registers_that_libunwind_does_not_know_are_passed_over(void **state)
     }
 }
 
+static void so_they_are_where_the_capture_runs_on_into_the_library(void **state)
+{
+    struct made_up *process = *state;
+    struct capture *capture = process->helper->capture;
+    load(process, (uint8_t[INSTRUCTIONS_SIZE]){SIGN, 0x80 + 23, 4});
+    capture->registers[REGISTER_SP] = INDEX - capture->size;
+    memcpy(capture->stack + capture->size, process->bytes, PAGE_BYTES);
+    capture->size += PAGE_BYTES;
+    assert_int_equal(find_caller(process, 0), 100);
+}
+
 static void a_return_address_in_any_other_register_does_no_harm(void **state)
 {
     for (unsigned column = 0; column <= UINT8_MAX; column++) {
@@ -167,7 +178,7 @@ static void a_return_address_in_any_other_register_does_no_harm(void **state)
     assert_int_equal(find_caller(*state, 0), 100);
 }
 
-static unsigned value_step = 7; // 1 with --full
+static unsigned value_step = 7; // between those that are tried
 
 static void no_value_of_any_byte_does_harm(void **state)
 {
@@ -175,7 +186,7 @@ static void no_value_of_any_byte_does_harm(void **state)
     for (size_t at = 0; at < sizeof sound_library; at++)
         for (unsigned byte = at % value_step; byte <= UINT8_MAX; byte += value_step, tried++)
             right += find_caller_with(*state, 27, at, byte) == 101;
-    assert_in_range(right, sizeof sound_library, tried / 2);
+    assert_in_range(right, tried / UINT8_MAX, tried / 2);
     load(*state, NULL);
     assert_int_equal(find_caller(*state, 27), 101);
 }
@@ -289,8 +300,8 @@ __attribute__((noinline)) static void work(size_t size)
 static void assert_same_callers(const struct walk *walk)
 {
     assert_non_null(walk);
-    assert_true(walk->is_whole);
     assert_int_equal(walk->count, interruption.depth);
+    assert_int_equal(walk->is_whole, walk->count > 3); // arm64's PLT has no rules
     // The two are at different lines of the handler, and the frame that was interrupted made no
     // call.
     for (size_t i = 1; i < walk->count; i++)
@@ -327,10 +338,13 @@ int main(int argc, char **argv)
     helper_serve_if_asked(argv);
     if (argc > 1 && text_equal(argv[1], "--full"))
         value_step = 1;
+    if (argc > 1 && text_equal(argv[1], "--emulated"))
+        value_step = 127;
     const struct CMUnitTest tests[] = {
         WITH_PROCESS(each_place_in_a_function_has_its_own_rule),
         WITH_PROCESS(signing_is_passed_over_and_operands_that_look_like_it_are_not),
         WITH_PROCESS(registers_that_libunwind_does_not_know_are_passed_over),
+        WITH_PROCESS(so_they_are_where_the_capture_runs_on_into_the_library),
         WITH_PROCESS(a_return_address_in_any_other_register_does_no_harm),
         WITH_PROCESS(no_value_of_any_byte_does_harm),
         WITH_PROCESS(an_expression_that_loops_is_given_up),

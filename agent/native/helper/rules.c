@@ -123,7 +123,12 @@ const struct rule *rules_find(struct rules *rules, remote_address address)
         return NULL;
     rule = ARENA_NEW(&rules->arena, struct rule, 1);
     *rule = (struct rule){questions->space, .place = {address, library}};
+    // A capture can run on into a library, and would hide the changes to our copy of that.
+    static struct capture nothing;
+    const struct capture *capture = rules->accessors.capture;
+    rules->accessors.capture = &nothing;
     work_out_rule(rules, rule);
+    rules->accessors.capture = capture;
     if (questions->unanswered == unanswered) {
         rule->shortcut = step_find_shortcut(&rules->accessors, rule);
         map_put_pointer(&rules->by_address, key, rule);

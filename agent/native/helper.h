@@ -1,13 +1,15 @@
 // The agent's side of the helper process, in which libunwind runs.
 //
-// Unwinding rules are a program that the target chooses, and libunwind trusts it: one wrong byte can
-// make it index past its registers. So it runs where it can harm nothing, and sees only the capture
-// and the pages of libraries that it asks for.
+// Unwinding rules are a program that the target chooses, and libunwind trusts it: one wrong byte
+// can make it index past its registers. So it runs where it can harm nothing, and sees only the
+// capture and the pages of libraries that it asks for.
 #pragma once
 
 #include "common/map.h"
 #include "native/helper_process.h"
 #include "native/libraries.h"
+
+#define HELPER_HANG_NS (2 * SECOND)
 
 struct helper {
     struct capture *capture; // the only one that it can unwind
@@ -19,7 +21,7 @@ struct helper {
     struct helper_message message;
     uint64_t last_space;
     int64_t next_start_ns;
-    int64_t late_since_ns;          // 0 unless it is still at a stack that we have given up
+    int64_t deadline_ns; // 0 unless it owes a message that we no longer wait for
     int64_t cpu_ns, earlier_cpu_ns; // of this process, and of those before it
 
     struct map strikes; // how often it has failed at an address, and in a library
@@ -37,6 +39,7 @@ int64_t helper_cpu_ns(struct helper *helper);
 
 // A name for a process's memory, for as long as its libraries stay where they are.
 uint64_t helper_new_space(struct helper *helper);
-// Null if the helper failed. The result lasts until the next call, and nothing in it can be trusted.
+// Null if the helper failed. The result lasts until the next call, and nothing in it can be
+// trusted.
 const struct walk *helper_walk(struct helper *helper, uint64_t space, struct libraries *libraries,
                                int64_t now_ns);

@@ -27,7 +27,7 @@ static char *find_library_path(void)
 // The exec leaves our memory behind. Under systemd, it is also the only way to lose capabilities.
 _Noreturn static void become_helper(int socket, int capture_fd)
 {
-    setsid();
+    setpgid(0, 0); // so that a signal to the job's group cannot stop or kill it
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     dup2(socket, HELPER_SOCKET);
@@ -52,18 +52,6 @@ static pid_t fork_helper(int socket, int capture_fd)
     return pid;
 }
 
-static bool wait_for_hello(const struct helper_process *process, struct error *error)
-{
-    struct helper_message *hello = NEW(struct helper_message);
-    helper_process_set_patience(process, HELPER_HANG_NS);
-    bool has_answered = helper_process_receive(process, true, hello) == RECEIVED;
-    int failure = hello->failure;
-    free(hello);
-    if (!has_answered)
-        return FAIL(error, "it gave no answer");
-    return !failure || FAIL(error, "%s", strerror(failure));
-}
-
 bool helper_process_start(struct helper_process *process, int capture_fd, struct error *error)
 {
     int ends[2];
@@ -78,10 +66,7 @@ bool helper_process_start(struct helper_process *process, int capture_fd, struct
     }
     close(ends[1]);
     *process = (struct helper_process){pid, ends[0]};
-    if (wait_for_hello(process, error))
-        return true;
-    helper_process_stop(process);
-    return false;
+    return true;
 }
 
 // An agent that runs a job reaps all its children, so the id of a helper that died unnoticed may be
@@ -90,9 +75,8 @@ static bool is_unreaped(const struct helper_process *process)
 {
     struct pollfd end = {process->socket, .events = 0};
     struct process_stat stat;
-    return poll(&end, 1, 0) == 0 ||
-           (procfs_stat(process->pid, &stat) && stat.parent == getpid() &&
-            text_equal(stat.name, HELPER_NAME));
+    return poll(&end, 1, 0) == 0 || (procfs_stat(process->pid, &stat) && stat.parent == getpid() &&
+                                     text_equal(stat.name, HELPER_NAME));
 }
 
 int helper_process_stop(struct helper_process *process)

@@ -13,7 +13,7 @@ from support.needs import need_isolation, need_python, need_root
 from support.processes import Lab
 from support.tools import BIN, LAYOUT_VERSIONS, TARGETS, USUAL_VERSION, VERSIONS
 
-pytest.register_assert_rewrite("support.waits", "support.zoo")
+pytest.register_assert_rewrite("support.replay", "support.waits", "support.zoo")
 pytest_plugins = ["support.sanitizers", "support.figures", "support.scenarios", "support.browser"]
 
 TIME_LIMIT_SECONDS = 240

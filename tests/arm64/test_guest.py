@@ -10,6 +10,7 @@ import pytest
 from support.arm64 import ARM64, ARM64_BUILD, ARM64_VERSIONS, OPEN_PORT, arm64_python
 from support.needs import need
 from support.packages import copy_glibc, glibc_of
+from support.replay import OUT_OF_ORDER, TURNS, assert_stacks_are_possible, parse_samples
 from support.runs import Run, profctl, share
 from support.tools import BIN, ROOT, TARGETS, line_of, wait_for
 from support.waits import assert_each_wait_is_named
@@ -148,6 +149,17 @@ def test_one_run_has_both_architectures_and_either_reads_it(lab, guest, act):
         assert [frame.name for frame in frames] == ["<module>", "busy", "spin"]
         assert frames[-1].file == str(script) and frames[-1].line - line_of("acts.py", "spin") < 2
     assert json.loads(guest.run("profctl", "report", out, "--json")) == Run(out).report()
+
+
+@pytest.mark.parametrize("guest", ["4k"], indirect=True)
+@pytest.mark.parametrize("release, shape", [("3.9", "families"), ("3.14", "sizes")])
+def test_stacks_are_possible_at_every_point_of_arm64_s_instructions(guest, release, shape):
+    """Its compiler orders a frame's writes in its own way. See tests/replay."""
+    program = [arm64_python(release), "-B", TARGETS / "shapes.py", shape, TURNS]
+    output = guest.run(ARM64_BUILD / "tests/replay", "python", 3000, OUT_OF_ORDER, *program)
+    still, moving = parse_samples(output, [OUT_OF_ORDER])
+    for samples in still, moving:
+        assert_stacks_are_possible(samples, still, release, shape)
 
 
 def test_the_unit_tests_pass(guest):

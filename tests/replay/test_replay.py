@@ -6,15 +6,19 @@ import pytest
 
 from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess, count_shares
 from support.needs import need_python
-from support.replay import replay, share_of
+from support.replay import (
+    EXTRA,
+    JUMP,
+    OUT_OF_ORDER,
+    QUICK,
+    SLOW,
+    TURNS,
+    assert_stacks_are_possible,
+    replay,
+    share_of,
+    stacks,
+)
 from support.tools import VERSIONS, compile_c, line_of
-
-TURNS = 8  # of the loop in each call, which then takes about 900 instructions
-QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
-JUMP = 1000  # a call or so passes between two chosen reads
-LAG = 400  # as many instructions as a processor may have under way
-# Reads go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
-EXTRA = {"extra": 0.01, "extra_torn": 0.04}
 
 # The ways in which frames are laid out, each with the shapes that are hardest for it.
 IN_THE_GATE = {
@@ -29,10 +33,6 @@ IN_THE_GATE = {
 def case(version, shape):
     marks = [] if shape in IN_THE_GATE.get(version, []) else [pytest.mark.full]
     return pytest.param(version, shape, marks=marks)
-
-
-def stacks(samples):
-    return [(sample.frames, sample.count) for sample in samples]
 
 
 def has_true_shares_when_quick(version, shape):
@@ -58,12 +58,10 @@ def test_stacks_are_possible_and_shares_true(release, shape):
 @pytest.mark.full
 @pytest.mark.parametrize("release, shape", [(v, s) for v in IN_THE_GATE for s in IN_THE_GATE[v]])
 def test_stacks_are_possible_when_writes_show_out_of_order(release, shape):
-    speeds = [QUICK, f"{QUICK}+{LAG}"]
+    speeds = [QUICK, OUT_OF_ORDER]
     still, ordered, late = replay(need_python(release), "shapes.py", shape, TURNS, speeds=speeds)
     assert sorted(stacks(late), key=str) != sorted(stacks(ordered), key=str)
-    found = assess(stacks(late), count_shares(stacks(still)), share_of(late, lambda s: s.is_torn))
-    figures = against_limits(found, release, shape, is_quick=True, **EXTRA)[:3]
-    assert [figure for figure in figures if figure[1] >= figure[2]] == [], found
+    assert_stacks_are_possible(late, still, release, shape)
 
 
 def colour(sample):

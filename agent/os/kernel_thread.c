@@ -173,8 +173,7 @@ static void classify_call(long number, struct thread_wait *wait)
         i++;
     wait->kind = i < COUNT_OF(calls) ? calls[i].kind : WAIT_OTHER;
     wait->object = i < COUNT_OF(calls) ? calls[i].object : WAITS_ON_NOTHING_NAMED;
-    // With no descriptors, select() is time.sleep() before Python 3.11, and ppoll() arm64's
-    // pause().
+    // With no descriptors these are time.sleep() before Python 3.11, and pause() on arm64.
     if ((wait->object == WAITS_ON_EVENTS || wait->object == WAITS_ON_POLLED) && !wait->arguments[0])
         *wait = (struct thread_wait){.kind = WAIT_SLEEP, .pc = wait->pc};
 }

@@ -26,7 +26,8 @@ def _installed(name: str) -> Path | None:
 
     with contextlib.suppress(metadata.PackageNotFoundError):
         for file in metadata.files("profcoord") or []:
-            if file.parts[-2:] == ("bin", name) and os.access(str(file.locate()), os.X_OK):
+            is_named = file.parts[-2:] == ("bin", name) and CARRIED.name not in file.parts
+            if is_named and os.access(str(file.locate()), os.X_OK):
                 return Path(str(file.locate())).resolve()
     path = shutil.which(name)
     return Path(path).resolve() if path else None

@@ -171,6 +171,10 @@ static bool add_remnant(struct merger *merger, size_t group)
 static bool has_same_root(const struct merger *merger)
 {
     size_t groups = merger->merge->groups.count, evaluators = merger->merge->evaluators.count;
+    // musl has no rules for its own functions, those that start a program or a thread among them.
+    if (groups && evaluators == groups &&
+        function_at(merger, merger->native->frames.count - 1)->kind == FUNCTION_OF_LIBC)
+        return true;
     if (!merger->native->is_whole || evaluators >= groups)
         return merger->native->is_whole;
     return evaluators && !merger->is_one_moment &&

@@ -50,7 +50,7 @@ install_musl_python() {
     say "building Python on musl"
     rm -rf "$folder" && mkdir -p "$folder/source"
     (
-        cd "$folder/source"
+        cd "$folder/source" || exit
         apt_of_debian_11 apt-get source --download-only python3.9
         tar --strip-components 1 -xf python3.9_*.orig.tar.xz
         # Without this folder, which holds glibc's headers, modules that need them are left out.
@@ -76,7 +76,7 @@ install_bolt_python() {
     library=$(/usr/bin/python3 -c 'import sysconfig; print("%(LIBPL)s/%(LIBRARY)s" % sysconfig.get_config_vars())')
     rm -rf "$folder" && mkdir -p "$folder/bin"
     (
-        cd "$folder"
+        cd "$folder" || exit
         cc -O2 "$root/tests/targets/embedder.c" "$library" -no-pie -rdynamic -Wl,--emit-relocs \
             -lm -lz -lexpat -o plain
         "$bolt" plain -instrument -instrumentation-file "$folder/profile" -o counting

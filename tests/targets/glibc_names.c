@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-// NOLINTBEGIN(*-reserved-identifier, cert-*, *-unused-parameter, *-missing-prototypes)
+// NOLINTBEGIN(*-reserved-identifier, cert-*, misc-unused-parameters, *-missing-prototypes)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 // These take the same arguments in the same registers, and perhaps more.
@@ -48,4 +48,4 @@ int __sprintf_chk(char *text, int flag, size_t room, const char *format, ...)
     return length;
 }
 
-// NOLINTEND(*-reserved-identifier, cert-*, *-unused-parameter, *-missing-prototypes)
+// NOLINTEND(*-reserved-identifier, cert-*, misc-unused-parameters, *-missing-prototypes)

@@ -1,6 +1,6 @@
 // Preloaded, it makes this kernel look like Linux 3.10 as it was released. Later system calls and
 // flags fail as they did there, and later files and lines of /proc are missing.
-#define _GNU_SOURCE // NOLINT(*-reserved-identifier, cert-*)
+#define _GNU_SOURCE 1 // NOLINT(*-reserved-identifier, cert-*)
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>

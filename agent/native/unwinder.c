@@ -9,6 +9,7 @@
 
 #define MAX_SITES 8192
 #define EVALUATOR "_PyEval_EvalFrameDefault"
+#define PROGRAM_START_SIZE 64
 #define MAX_COLD_PART_SIZE (64 * KIB)
 #define JUMPS_OF_A_COLD_PART 8
 
@@ -135,6 +136,7 @@ static struct site *find_site(struct unwinder *unwinder, const struct walked_fra
     if (!library)
         return site;
     site = ARENA_NEW(&unwinder->arena, struct site, 1);
+    site->is_program_start = !frame->function_start && frame->address - library->image.entry < PROGRAM_START_SIZE;
     map_put_pointer(&unwinder->sites, frame->address, site);
 
     struct extent extent = {frame->function_start, frame->function_end};
@@ -215,5 +217,7 @@ bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_st
         if (libraries->listed_ns != listed_ns)
             outcome = walk(unwinder, now_ns, stack);
     }
+    // With musl, or the old glibc that conda links against on arm64, _start has no rule to say so.
+    stack->is_whole |= stack->frames.count > 1 && array_last(&stack->frames)->site->is_program_start;
     return outcome != WALK_FAILED;
 }

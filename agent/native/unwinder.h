@@ -24,6 +24,7 @@ struct function {
 struct site {
     struct function *function;
     struct shortcut shortcut;
+    bool is_program_start;
 
     // The stack merge's: where the loop keeps its pointer while it calls from here.
     bool was_in_register;

@@ -48,6 +48,7 @@ bool elf_image_open(struct memory *memory, remote_address header, struct elf_ima
     if (first == end)
         return false;
     image->bias = header - (first->p_vaddr - first->p_offset);
+    image->entry = image->bias + file.e_entry;
     for (const Elf64_Phdr *segment = segments; segment < end; segment++) {
         if (segment->p_type == PT_DYNAMIC)
             read_dynamic(image, segment);

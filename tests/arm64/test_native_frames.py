@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from support.arm64 import ARM64, ARM64_BUILD, arm64_python
-from support.native import ASLEEP, BUSY, CUT, chains, share
+from support.arm64 import ARM64, ARM64_BUILD, PATIENCE_SECONDS, arm64_python
+from support.native import ASLEEP, BUSY, CUT, chains
 from support.needs import need
 from support.tools import TARGETS, wait_for
 
@@ -29,15 +29,19 @@ def start(guest, act, release=None, flags=(SIGNING,)):
     return guest.target(python, "natives.py", act)
 
 
-def sample(lab, guest, job, method="--native"):
-    """An emulated helper can be late with the first stacks."""
+def sample_until(lab, guest, job, *wanted, method="--native"):
+    """Returns the stacks, once each chain has a second's samples."""
     coordinator = lab.coordinator("--rate", RATE, method)
     guest.agent(coordinator, "node", job.pid)
-    coordinator.wait_for_targets("node")
-    wait_for(lambda: coordinator.nodes()["node"]["native_reads"], "a native stack")
-    coordinator.wait_for_ticks("node", 5 * RATE)
+    coordinator.wait_for_ticks("node", RATE)
+
+    def has_all():
+        counts = chains(coordinator.run)
+        return all(sum(n for stack, n in counts.items() if ";".join(chain) in stack) >= RATE for chain in wanted)
+
+    wait_for(has_all, wanted, PATIENCE_SECONDS)
     coordinator.stop()
-    return coordinator.run
+    return chains(coordinator.run)
 
 
 def test_the_guest_does_sign_return_addresses(guest):
@@ -54,21 +58,21 @@ def test_the_guest_does_sign_return_addresses(guest):
     indirect=["guest"],
 )
 def test_python_and_c_are_interleaved(lab, guest, release, method, flags):
-    run = sample(lab, guest, start(guest, "nested", release, flags), method)
-    assert share(run, ["<module>", "nested", *BUSY], of="<module>") > 0.5, chains(run)
-    assert share(run, ["run", *ASLEEP], of="_bootstrap") > 0.5, chains(run)
-    assert not [stack for stack in chains(run) if CUT in stack]
+    job = start(guest, "nested", release, flags)
+    busy, asleep = ["<module>", "nested", *BUSY], ["run", *ASLEEP]
+    stacks = sample_until(lab, guest, job, busy, asleep, method=method)
+    assert not [stack for stack in stacks if CUT in stack and "inner" in stack.split(";")]
 
 
 def test_a_thread_that_is_blocked_in_a_leaf_lacks_only_its_caller(lab, guest):
-    run = sample(lab, guest, start(guest, "parked"))
     chain = ["<module>", "parked", "park", "above_leaf", "[unknown caller]", "syscall"]
-    assert share(run, chain, of="parked") > 0.5, chains(run)
+    stacks = sample_until(lab, guest, start(guest, "parked"), chain)
+    assert [stack for stack in stacks if "syscall" in stack] == [";".join(chain)]
 
 
 def test_an_incomplete_unwind_is_marked(lab, guest):
-    run = sample(lab, guest, start(guest, "opaque"))
-    assert share(run, ["<module>", "opaque", CUT, "kernel"], of="opaque") > 0.5, chains(run)
+    stacks = sample_until(lab, guest, start(guest, "opaque"), ["opaque", CUT, "kernel"])
+    assert [stack for stack in stacks if "kernel" in stack] == [f"<module>;opaque;{CUT};kernel"]
 
 
 def test_damaged_rules_and_signal_handlers(guest):

@@ -111,10 +111,12 @@ static void receive_owed(struct helper *helper, bool waits, int64_t now_ns)
     if (reception == RECEIVED && message->kind == MESSAGE_HELLO && message->failure) {
         give_up_process(helper, false);
         error_format(&helper->trouble, "could not start: %s", strerror(message->failure));
-    } else if (reception == RECEIVED && (message->kind == MESSAGE_HELLO || message->kind == MESSAGE_FRAMES)) {
+    } else if (reception == RECEIVED &&
+               (message->kind == MESSAGE_HELLO || message->kind == MESSAGE_FRAMES)) {
         helper->deadline_ns = 0;
     } else if (reception == RECEIVED_END ||
-               (reception == RECEIVED && !send_outcome(helper, ANSWER_TOO_LATE, (struct library_extent){0}))) {
+               (reception == RECEIVED &&
+                !send_outcome(helper, ANSWER_TOO_LATE, (struct library_extent){0}))) {
         give_up_process(helper, false);
     } else if (now_ns >= helper->deadline_ns) {
         give_up_process(helper, true);

@@ -21,7 +21,7 @@ struct helper {
     struct helper_message message;
     uint64_t last_space;
     int64_t next_start_ns;
-    int64_t deadline_ns; // 0 unless it owes a message that we no longer wait for
+    int64_t deadline_ns;            // 0 unless it owes a message that we no longer wait for
     int64_t cpu_ns, earlier_cpu_ns; // of this process, and of those before it
 
     struct map strikes; // how often it has failed at an address, and in a library

@@ -136,7 +136,8 @@ static struct site *find_site(struct unwinder *unwinder, const struct walked_fra
     if (!library)
         return site;
     site = ARENA_NEW(&unwinder->arena, struct site, 1);
-    site->is_program_start = !frame->function_start && frame->address - library->image.entry < PROGRAM_START_SIZE;
+    site->is_program_start =
+        !frame->function_start && frame->address - library->image.entry < PROGRAM_START_SIZE;
     map_put_pointer(&unwinder->sites, frame->address, site);
 
     struct extent extent = {frame->function_start, frame->function_end};
@@ -218,6 +219,7 @@ bool unwinder_unwind(struct unwinder *unwinder, int64_t now_ns, struct native_st
             outcome = walk(unwinder, now_ns, stack);
     }
     // With musl, or the old glibc that conda links against on arm64, _start has no rule to say so.
-    stack->is_whole |= stack->frames.count > 1 && array_last(&stack->frames)->site->is_program_start;
+    stack->is_whole |=
+        stack->frames.count > 1 && array_last(&stack->frames)->site->is_program_start;
     return outcome != WALK_FAILED;
 }

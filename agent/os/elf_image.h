@@ -6,9 +6,9 @@
 
 struct elf_image {
     struct memory *memory;
-    uint64_t bias;      // add to an address in the file
+    uint64_t bias;        // add to an address in the file
     remote_address entry; // where a program starts
-    remote_address end; // of its last segment
+    remote_address end;   // of its last segment
     remote_address data;
     uint64_t data_size; // of the last writable segment, with its .bss
     remote_address symbols, strings, gnu_hash, sysv_hash;

@@ -37,7 +37,10 @@ def sample_until(lab, guest, job, *wanted, method="--native"):
 
     def has_all():
         counts = chains(coordinator.run)
-        return all(sum(n for stack, n in counts.items() if ";".join(chain) in stack) >= RATE for chain in wanted)
+        return all(
+            sum(n for stack, n in counts.items() if ";".join(chain) in stack) >= RATE
+            for chain in wanted
+        )
 
     wait_for(has_all, wanted, PATIENCE_SECONDS)
     coordinator.stop()

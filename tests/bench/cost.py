@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from support import clusters
-from support.processes import Lab, cpu_seconds, cpu_seconds_with_helper, memory_mib
+from support.processes import Lab, cpu_seconds_with_helper, memory_mib
 from support.tools import CACHE, find_python, pinned
 
 RATE = 100

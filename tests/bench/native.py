@@ -53,7 +53,9 @@ class Side:
     """An agent with a job of its own. Both stand still but for their turns."""
 
     def __init__(self, lab, program, target, method):
-        self.coordinator = lab.coordinator("--rate", cost.RATE, method, out=f"run{len(lab.started)}")
+        self.coordinator = lab.coordinator(
+            "--rate", cost.RATE, method, out=f"run{len(lab.started)}"
+        )
         self.job = lab.target(*target, prefix=pinned(0))
         flags = ["--coordinator", self.coordinator.address, "--pid", self.job.pid]
         self.agent = lab.start(*pinned(1), program, *flags)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.link import FLUSH
-from support.native import ASLEEP, BUSY, CUT, assert_nested, chains, share, start
+from support.native import ASLEEP, CUT, assert_nested, chains, share, start
 from support.processes import HELPER, parent_of, running
 from support.runs import record
 from support.tools import TARGETS, compile_c, forbidding, wait_for
@@ -138,6 +138,7 @@ def test_a_damaged_rule_costs_only_the_frames_above_it(lab):
     assert share(run, [CUT, "damaged", "spin"], of="to_damaged") > 0.7, chains(run)
 
 
+@pytest.mark.full
 def test_it_is_no_part_of_the_job(lab):
     flags = ["--native", "--include", "non-python"]
     run = record(lab.folder / "run", *flags, "--", sys.executable, TARGETS / "acts.py", "busy", 0.3)
@@ -146,6 +147,8 @@ def test_it_is_no_part_of_the_job(lab):
 
 @pytest.mark.full
 def test_where_it_cannot_start_python_frames_remain(lab):
-    run = lab.watch(start(lab, "nested"), 0.5, "--native", prefix=forbidding("socketpair", lab.folder))
+    run = lab.watch(
+        start(lab, "nested"), 0.5, "--native", prefix=forbidding("socketpair", lab.folder)
+    )
     assert last_loss(run)[1].startswith("could not start: socketpair")
     assert share(run, ["outermost", "<lambda>", "between", "innermost"], of="<module>") > 0.9

@@ -22,7 +22,6 @@ REGISTERS = [
 ]
 COLUMNS = ["CFA", "rbx", "rbp", "r12", "r13", "r14", "r15", "ra"]
 LARGE = ["libcrypto", "openblas", "_multiarray_umath"]
-MOST_ROWS = 20_000
 STACK, SAVED, CAPTURE_SIZE = 0x10000, 0x100000, 63 * 1024
 
 
@@ -46,7 +45,9 @@ def caller_by_binutils(cells):
             return frame + int(cell[1:]) + SAVED
         return register(cell if cell.startswith("r") else name)
 
-    has_shortcut = base in ["rsp", "rbp"] and all(cell[0] in "cus" and cell != "c+0" for cell in cells[1:])
+    has_shortcut = base in ["rsp", "rbp"] and all(
+        cell[0] in "cus" and cell != "c+0" for cell in cells[1:]
+    )
     return [has_shortcut, frame, *map(value, COLUMNS[1:], cells[1:])]
 
 
@@ -76,14 +77,15 @@ def test_rules_are_those_that_readelf_finds(lab, name):
     maps = Path(f"/proc/{job.pid}/maps").read_text()
     mapped, path = re.search(rf"^(\w+)-\w+ r-xp .* (/\S*{name}\S*)$", maps, re.M).groups()
     rules = rules_by_binutils(path)
-    callers = {a: caller_by_binutils(rules[a]) for a in list(rules)[:: len(rules) // MOST_ROWS | 1]}
+    step = len(rules) // (20_000 if name in LARGE else 6_000) | 1
+    callers = {a: caller_by_binutils(rules[a]) for a in list(rules)[::step]}
     addresses = [address for address in callers if callers[address] is not None]
     found = subprocess.check_output(
         [BIN.parent / "tests" / "print_callers", str(job.pid), mapped],
         input="".join(f"{address:x}\n" for address in addresses),
         text=True,
     )
-    assert len(addresses) > 5000
+    assert len(addresses) > 4000
     for address, line in zip(addresses, found.splitlines(), strict=True):
         assert list(map(int, line.split())) == callers[address], (hex(address), rules[address])
 

@@ -8,6 +8,7 @@
 #include "sampling/gpu_attribution.h"
 #include "sampling/stalls.h"
 #include "sampling/task_inheritance.h"
+#include "sampling/thread_task.h"
 
 #define NEW_FORK_NS (50 * MILLISECOND)
 #define ACTIVITY_NS (3 * SECOND)

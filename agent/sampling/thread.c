@@ -3,15 +3,10 @@
 #include "common/text.h"
 #include "cpython/gil_wait.h"
 #include "cpython/object.h"
+#include "sampling/thread_cpu.h"
+#include "sampling/thread_task.h"
 
-#define STEADY_NS (40 * MILLISECOND)
 #define MAX_NAMING_INTERVAL_NS (2 * SECOND)
-
-struct asyncio_source thread_context_asyncio(struct thread_context *context)
-{
-    return (struct asyncio_source){&context->asyncio, context->python,      &context->threads,
-                                   context->recorder, context->process_row, context->now_ns};
-}
 
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns)
 {
@@ -97,79 +92,6 @@ void thread_leave_shared_task(struct thread *thread, struct thread_context *cont
     thread->sample.task = thread->sample.task_source = thread->has_shared_task = 0;
     thread->has_left_task = true;
     record(thread, context);
-}
-
-static bool is_pool_thread(const struct thread *thread)
-{
-    return thread->sample.state == STATE_NATIVE && thread->earlier.state == STATE_NATIVE;
-}
-
-static void join_shared_task(struct thread *thread, struct thread_context *context)
-{
-    const struct shared_task *shared = &context->shared_task;
-    // A Ray worker's native threads mostly serve Ray.
-    if (thread->execution || thread->has_shared_task || !shared->execution ||
-        (!thread->visit_count && !is_pool_thread(thread)))
-        return;
-    bool is_owner = thread->kernel.tid == thread->kernel.pid && context->tasks.info->has_own_task;
-    thread->sample.task = recorder_add_name(context->recorder, shared->name);
-    thread->sample.task_source = shared->task_source & ~(is_owner ? TASK_SOURCE_HELPER : 0);
-    thread->has_shared_task = true;
-}
-
-static uint32_t find_asyncio_task(struct thread_context *context)
-{
-    buffer_truncate(&context->text, 0);
-    remote_address task = asyncio_task_name(&context->asyncio, context->python, context->reader,
-                                            context->now_ns, &context->text);
-    const char *name = buffer_text(&context->text);
-    // A framework's own tasks are its plumbing.
-    if (task && role_is_plain(context->tasks.info->role)) {
-        struct asyncio_source source = thread_context_asyncio(context);
-        name = asyncio_runs_sample(&context->asyncio_runs, &source, task, name);
-    }
-    return task ? recorder_add_name(context->recorder, name) : EMPTY_STRING;
-}
-
-// A loader's worker is a fork, with a copy of its rank's stack and optimizer.
-static void follow_training(struct thread *thread, struct thread_context *context, enum phase phase)
-{
-    thread->phase = context->tasks.info->role_by_rules == WIRE__ROLE__LOADER ? PHASE_OTHER : phase;
-    if (!thread->trainer && (thread->phase || (!phase && step_counter_is_hinted(&context->tasks))))
-        thread->trainer =
-            trainer_create(context->recorder, &context->process_row, thread->kernel.tid);
-    if (thread->trainer)
-        trainer_look(thread->trainer, &context->tasks, &context->reader->frames, thread->phase);
-}
-
-// A framework's task comes first, then one that the process shares, a default one, and asyncio's.
-static void update_task(struct thread *thread, struct thread_context *context)
-{
-    struct recorder *recorder = context->recorder;
-    struct found_task found = {.execution = thread->execution,
-                               thread->kernel.tid == thread->kernel.pid};
-    task_find(&context->tasks, context->reader, &found);
-    thread->is_importing = found.is_importing;
-    if (!context->reader->is_torn)
-        follow_training(thread, context, found.phase);
-    if (found.is_default && context->shared_task.execution) {
-        found = (struct found_task){0};
-        buffer_truncate(&context->tasks.name, 0);
-    }
-    recorder->tally.ray_submitting_ns += found.is_submitting ? recorder->encoder.period_ns : 0;
-    if (found.execution != thread->execution && (found.task_source || !context->reader->is_torn)) {
-        thread->has_left_task |= thread->execution || thread->has_shared_task;
-        thread->execution = found.execution;
-        thread->has_shared_task = false;
-        thread->has_default_task = found.is_default;
-        thread->sample.task_source = found.task_source;
-        thread->sample.span = recorder_add_name(recorder, buffer_text(&context->tasks.span));
-        thread->sample.task = recorder_add_name(recorder, buffer_text(&context->tasks.name));
-        context->have_tasks_changed = true;
-    }
-    if (thread->execution || thread->has_shared_task)
-        return;
-    thread->sample.task = find_asyncio_task(context);
 }
 
 static bool read_name(const struct thread *thread, struct thread_context *context)
@@ -311,7 +233,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
         thread->is_fetching = context->uses_a_gpu && leaf && leaf->code && !standing->holds &&
                               fetches_from_a_gpu(context, leaf);
         if (i == 0)
-            update_task(thread, context);
+            thread_task_update(thread, context);
     }
     bool has_frames = recorder->pending.count;
     if (!has_frames)
@@ -400,32 +322,6 @@ void thread_find_peer(struct thread *thread, struct thread_context *context)
     record(thread, context);
 }
 
-// A holder that never leaves its CPU cannot be blocked, so the kernel is asked only now and then.
-static bool is_steady(const struct thread *thread, const struct thread_context *context,
-                      struct standing standing)
-{
-    return standing.holds && !standing.has_switched && thread->sample.state == STATE_PYTHON &&
-           !context->unwinder && thread->usage_read_ns - thread->turn_began_ns >= STEADY_NS &&
-           context->now_ns - thread->usage_read_ns < STEADY_NS;
-}
-
-// Puts what has grown since the last time into `growth`. False if the thread is gone.
-static bool read_usage(struct thread *thread, struct thread_context *context,
-                       struct thread_usage *growth)
-{
-    struct thread_usage before = thread->usage;
-    if ((thread->is_gone = !kernel_thread_read_usage(&thread->kernel, &thread->usage)))
-        return false;
-    if (thread->usage_read_ns)
-        *growth = (struct thread_usage){thread->usage.cpu_ns - before.cpu_ns,
-                                        thread->usage.starved_ns - before.starved_ns,
-                                        thread->usage.turns - before.turns};
-    if (growth->turns || !growth->cpu_ns)
-        thread->turn_began_ns = context->now_ns;
-    thread->usage_read_ns = context->now_ns;
-    return true;
-}
-
 // The CPU time since the last look is of the task that has ended, unless another has begun.
 static void record_with_usage(struct thread *thread, struct thread_context *context,
                               struct thread_usage growth, bool has_left_task)
@@ -445,42 +341,9 @@ static void record_with_usage(struct thread *thread, struct thread_context *cont
     encoder_add_usage(encoder, thread->row, growth.cpu_ns, growth.starved_ns);
 }
 
-// What the scheduler says of a thread since the last look.
-struct progress {
-    struct thread_usage growth;
-    bool is_usage_put_off;
-    bool is_still_running; // so that the kernel need not be asked for its state
-    bool has_run;
-};
-
-// False if the thread is gone.
-static bool check_usage(struct thread *thread, struct thread_context *context,
-                        struct standing standing, struct progress *found)
-{
-    int64_t elapsed_ns = context->now_ns - thread->usage_read_ns;
-    const struct thread_usage *growth = &found->growth;
-    found->is_usage_put_off = is_steady(thread, context, standing);
-    if (!found->is_usage_put_off && !read_usage(thread, context, &found->growth))
-        return false;
-    bool was_runnable_throughout =
-        growth->cpu_ns &&
-        (!growth->turns || (int64_t)(growth->cpu_ns + growth->starved_ns) >= elapsed_ns);
-    found->is_still_running =
-        found->is_usage_put_off ||
-        (standing.holds && thread->sample.state == STATE_PYTHON && was_runnable_throughout);
-    // The CPU clock lags, but the count of turns moves the moment a sleeper runs.
-    found->has_run = growth->turns || growth->cpu_ns || thread->sample.state == STATE_ABSENT ||
-                     state_is_running(thread->sample.state);
-    if (found->has_run) {
-        thread->ran_ns = context->now_ns;
-        thread->may_have_moved = true;
-    }
-    return true;
-}
-
 bool thread_sample(struct thread *thread, struct thread_context *context)
 {
-    struct progress found = {0};
+    struct cpu_check found = {0};
     if (thread->looked_ns != context->now_ns)
         thread->earlier = thread->sample;
     thread->looked_ns = context->now_ns;
@@ -494,7 +357,7 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     bool is_urgent = was_running && is_last_holder;
     struct standing standing = find_standing(thread, context);
     if ((is_urgent && !read_stack(thread, context, &standing)) ||
-        !check_usage(thread, context, standing, &found))
+        !thread_cpu_check(thread, context, standing.holds, standing.has_switched, &found))
         return false;
     bool must_read = is_urgent || !thread->is_stack_known ||
                      (thread->may_have_moved && (standing.has_switched || is_last_holder));
@@ -521,9 +384,9 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     if (context->now_ns >= thread->next_naming_ns && thread->ran_ns > thread->named_ns)
         update_name(thread, context);
     if (found.has_run)
-        join_shared_task(thread, context);
+        thread_task_join_shared(thread, context);
     if (found.is_usage_put_off && thread->execution != previous_execution &&
-        read_usage(thread, context, &found.growth))
+        thread_cpu_read(thread, context, &found.growth))
         found.is_usage_put_off = false;
     context->is_cpu_pending |= found.is_usage_put_off;
     record_with_usage(thread, context, found.growth,

@@ -99,8 +99,6 @@ struct thread {
 };
 typedef ARRAY(struct thread *) thread_list;
 
-struct asyncio_source thread_context_asyncio(struct thread_context *context);
-
 struct thread *thread_create(pid_t pid, pid_t tid, int64_t now_ns);
 // Records that the thread is absent from now on.
 void thread_destroy(struct thread *thread, struct thread_context *context);

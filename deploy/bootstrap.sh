@@ -89,6 +89,7 @@ state=${XDG_STATE_HOME:-${HOME:-/var/lib}/.local/state}/profcoord
 mkdir -p "$state"
 # Nodes may share a home.
 name=$state/agent-$(printf '%s\n' "$HOSTNAME" "${PROFCOORD_NODE:-}" "${options[@]}" | sha256sum | cut -c 1-8)
+command -v flock >/dev/null || fail 1 "this needs flock, from util-linux"
 exec 9>"$name.lock"
 if ! flock --nonblock 9; then
     echo "profagent is running already; its log is $name.log"

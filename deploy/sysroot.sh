@@ -54,5 +54,5 @@ install_cross_tools() {
     install_packages cmake ninja-build pkg-config protobuf-c-compiler g++-aarch64-linux-gnu qemu-user
     unpack_arm64 "$cache/arm64/sysroot" libc6-dev libcjson-dev libcurl4-openssl-dev libelf-dev \
         libnng-dev libprotobuf-c-dev libsodium-dev libsqlite3-dev libunwind-dev libuv1-dev \
-        libzstd-dev zlib1g-dev libcmocka-dev bash busybox-static python3 libpython3-dev
+        libzstd-dev zlib1g-dev libcmocka-dev bash busybox-static util-linux python3 libpython3-dev
 }

@@ -8,6 +8,7 @@
 #include "wire/message.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_RUNNING 3
 #define MAX_WAITING 64

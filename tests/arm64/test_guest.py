@@ -1,13 +1,12 @@
 """Our programs on an arm64 kernel. The coordinator is this machine's, unless a test says not."""
 
 import json
-import subprocess
-import sys
 import tarfile
+import zipfile
 
 import pytest
 
-from support.arm64 import ARM64, ARM64_BUILD, ARM64_VERSIONS, OPEN_PORT, arm64_python
+from support.arm64 import ARM64, ARM64_BUILD, ARM64_VERSIONS, OPEN_PORT, arm64_python, need_arm64
 from support.needs import need
 from support.packages import copy_glibc, glibc_of
 from support.replay import OUT_OF_ORDER, TURNS, assert_stacks_are_possible, parse_samples
@@ -162,11 +161,9 @@ def test_stacks_are_possible_at_every_point_of_arm64_s_instructions(guest, relea
         assert_stacks_are_possible(samples, still, release, shape)
 
 
-def test_the_unit_tests_pass(guest):
-    programs = sorted(ARM64_BUILD.glob("tests/test_*"))
-    units = [path for path in programs if (ROOT / f"tests/unit/{path.name}.c").exists()]
-    for program in need(units, "the unit tests, which tests/run.sh --full arm64 builds"):
-        guest.run(program)
+@pytest.mark.parametrize("name", ["batches", "chunk", "common", "counters", "procfs", "snapshot"])
+def test_the_unit_tests_of_bytes_and_of_the_kernel_pass(guest, name):
+    guest.run(need_arm64(ARM64_BUILD / f"tests/test_{name}"))
 
 
 def test_bootstrap_starts_this_machine_s_agent_from_a_folder_of_both(lab, guest):
@@ -186,11 +183,13 @@ def test_the_packages_need_only_the_glibc_that_they_name(guest):
     copy_glibc(ARM64 / f"glibc-{glibc_of(wheel)}", root)
     with tarfile.open(built("profagent-*.tar.gz")) as archive:
         archive.extractall(root)
-    tags = ["--platform", wheel.stem.split("-")[-1], "--no-deps", "--no-index"]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", *tags, "--target", root / "usr", wheel],
-        check=True,
-    )
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(root)
+    (installed,) = root.glob("profcoord-*.data")
+    (installed / "data").rename(root / "usr")
+    (installed / "scripts").rename(root / "usr/bin")
+    (root / "usr/bin/profctl").chmod(0o755)
+    (root / "usr/bin/profagent").chmod(0o755)
     guest.run("mount", "-t", "proc", "proc", root / "proc")
     guest.run("mount", "--bind", "/dev", root / "dev")
     assert "profagent" in guest.run("chroot", root, "/profagent/bin/profagent", "--version")

@@ -125,6 +125,13 @@ def test_bootstrap_names_a_mistake_and_fails_only_if_asked_to(bootstrap, words, 
         assert found == expected and complaint in output
 
 
+def test_bootstrap_does_not_take_a_missing_flock_for_a_running_agent(lab, bootstrap):
+    for name in ["bash", "cut", "mkdir", "rm", "sha256sum"]:
+        (lab.folder / name).symlink_to(shutil.which(name))
+    status, output = bootstrap("127.0.0.1:1", "--strict", env={"PATH": lab.folder})
+    assert status == 1 and "needs flock" in output
+
+
 def test_bootstrap_fails_no_boot_for_want_of_a_folder(bootstrap):
     status, output = bootstrap("127.0.0.1:1", env={"HOME": "/proc/nowhere"})
     assert status == 0 and "goes on without an agent" in output

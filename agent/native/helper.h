@@ -33,7 +33,8 @@ struct helper {
 struct helper *helper_create(struct error *error); // null on failure
 void helper_destroy(struct helper *helper);
 
-// Before each round of stacks. Starts the process, or replaces one that has ended or hangs.
+// Before each round of stacks. Starts the process, or replaces one that has ended or hangs. It
+// waits for a start for at most five times its patience.
 void helper_tend(struct helper *helper, int64_t now_ns);
 int64_t helper_cpu_ns(struct helper *helper);
 

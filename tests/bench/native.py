@@ -85,14 +85,12 @@ def compare_builds_cost(programs, name, target, method):
     other, ours = map(statistics.mean, zip(*turns))
     more = [100 * (after - before) / other for before, after in turns]
     error = 2 * statistics.stdev(more) / TURNS**0.5
-    print(
-        f"{name:15} {method:16} {other:6.0f} {ours:6.0f} {statistics.mean(more):+4.0f}% ± {error:.0f}%",
-        flush=True,
-    )
+    change = f"{statistics.mean(more):+4.0f}% ± {error:.0f}%"
+    print(f"{name:15} {method:16} {other:6.0f} {ours:6.0f} {change}", flush=True)
 
 
 def count_whole(program, target):
-    """The shares of samples that have native frames and are not cut, and of ticks that were late."""
+    """The shares of samples with uncut native frames, and of ticks that were late."""
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         coordinator = lab.coordinator("--rate", 500, "--native")
         flags = ["--coordinator", coordinator.address, "--pid", lab.target(*target).pid]

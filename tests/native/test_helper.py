@@ -10,6 +10,7 @@ import pytest
 
 from support.link import FLUSH
 from support.native import ASLEEP, CUT, assert_nested, chains, share, start
+from support.needs import need_root
 from support.processes import HELPER, parent_of, running
 from support.runs import record
 from support.tools import TARGETS, compile_c, forbidding, wait_for
@@ -23,8 +24,6 @@ def status_of(pid):
 
 
 def find_helper(agent, other_than=None):
-    """Once it has confined itself."""
-
     def find():
         for pid in set(running(HELPER)) - {other_than}:
             if parent_of(pid) == agent.pid and status_of(pid)["Name"] == HELPER:
@@ -40,19 +39,16 @@ def has_ended(pid):
         return True
 
 
-def sample(lab, job, *flags, **options):
-    coordinator = lab.coordinator("--native", *flags)
+def native_reads(coordinator):
+    return coordinator.ask(FLUSH)["nodes"][0]["native_reads"]
+
+
+def sample(lab, job, **options):
+    coordinator = lab.coordinator("--native")
     agent = coordinator.agent("node", job.pid, **options)
     coordinator.wait_for_targets("node")
+    wait_for(lambda: native_reads(coordinator), "a native stack")
     return coordinator, agent, find_helper(agent)
-
-
-def wait_for_native_stacks(coordinator, count):
-    def reads():
-        return coordinator.ask(FLUSH)["nodes"][0]["native_reads"]
-
-    wanted = reads() + count
-    wait_for(lambda: reads() >= wanted, "native stacks")
 
 
 def last_loss(run):
@@ -61,10 +57,10 @@ def last_loss(run):
     return max((int(match[1]), match[2]) for match in told if match)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root has something to give up")
-def test_it_has_nothing_and_dies_with_the_agent_even_when_stopped(lab, act):
+def test_it_has_nothing_and_dies_with_the_agent_even_when_stopped(lab):
+    need_root()
     with open(os.devnull) as inherited:
-        _, agent, helper = sample(lab, act("busy"), pass_fds=[inherited.fileno()])
+        _, agent, helper = sample(lab, start(lab, "dozing"), pass_fds=[inherited.fileno()])
     status = status_of(helper)
     assert set(status["Uid"].split() + status["Gid"].split()) == {"65534"}
     assert not any(int(status[f"Cap{kind}"], 16) for kind in ["Prm", "Eff", "Inh", "Amb"])
@@ -78,7 +74,6 @@ def test_it_has_nothing_and_dies_with_the_agent_even_when_stopped(lab, act):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can grant capabilities")
 @pytest.mark.parametrize("position", ["systemd", "container"])
 def test_it_has_no_capabilities_where_it_must_keep_its_user(lab, public, position):
     """The unit forbids capset. A container's root may lack the right to kill another user."""
@@ -95,7 +90,7 @@ def test_it_has_no_capabilities_where_it_must_keep_its_user(lab, public, positio
     flags = ["--coordinator", coordinator.address, "--node", "node", "--pid", job.pid]
     agent = lab.start(*prefix, public / "profagent", *flags, cwd=public)
     coordinator.wait_for_targets("node")
-    wait_for_native_stacks(coordinator, 50)
+    wait_for(lambda: native_reads(coordinator) > 50, "native stacks")
     helper = find_helper(agent)
     ours, its = status_of(agent.pid), status_of(helper)
     assert int(ours["CapPrm"], 16) and not int(its["CapPrm"], 16) and its["Uid"] == ours["Uid"]

@@ -46,10 +46,9 @@ static size_t gather_made_up(struct memory *memory, const struct region *regions
 {
     struct made_up *process = (struct made_up *)memory;
     for (size_t i = 0; i < count; i++) {
-        struct view rest = view_from((struct view){process->bytes, sizeof process->bytes},
-                                     regions[i].address - INDEX);
-        assert_true(rest.size >= regions[i].size); // nothing but the library is ever read
-        memcpy(regions[i].copy, rest.bytes, regions[i].size);
+        // Nothing but the library is ever read.
+        assert_in_range(regions[i].address - INDEX, 0, sizeof process->bytes - regions[i].size);
+        memcpy(regions[i].copy, process->bytes + regions[i].address - INDEX, regions[i].size);
     }
     return count;
 }

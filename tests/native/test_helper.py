@@ -60,7 +60,9 @@ def last_loss(run):
 def test_it_has_nothing_and_dies_with_the_agent_even_when_stopped(lab):
     need_root()
     with open(os.devnull) as inherited:
-        _, agent, helper = sample(lab, start(lab, "dozing"), pass_fds=[inherited.fileno()])
+        coordinator, agent, helper = sample(
+            lab, start(lab, "dozing"), pass_fds=[inherited.fileno()]
+        )
     status = status_of(helper)
     assert set(status["Uid"].split() + status["Gid"].split()) == {"65534"}
     assert not any(int(status[f"Cap{kind}"], 16) for kind in ["Prm", "Eff", "Inh", "Amb"])
@@ -71,6 +73,7 @@ def test_it_has_nothing_and_dies_with_the_agent_even_when_stopped(lab):
     os.kill(helper, signal.SIGSTOP)
     agent.kill()
     wait_for(lambda: has_ended(helper), "the helper to end")
+    lab.kill(coordinator.process)  # which would wait for its node
 
 
 @pytest.mark.full

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "native/tracer.h"
+#include "os/kernel.h"
 #include "sampling/thread.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ void native_scratch_set_method(struct native_scratch *scratch, Wire__Native meth
     native_scratch_tell_losses(scratch, recorder);
     native_scratch_fini(scratch);
     scratch->method = method;
+    scratch->can_stop_threads = kernel_has(KERNEL_THREAD_STOPS);
     if (method && !(scratch->helper = helper_create(&error)))
         attachments_notice(&recorder->attachments, "has no native frames: %s", error.text);
 }
@@ -200,7 +202,13 @@ static void look_by_perf(struct thread *thread, struct thread_context *context,
 static void look_by_ptrace(struct thread *thread, struct thread_context *context,
                            stack_rereader *read_again)
 {
-    if (!tracer_capture(thread->kernel.tid, context->memory, context->scratch->helper->capture)) {
+    // Such a kernel would stop the thread, and then not let us wait for that and release it.
+    if (!context->scratch->can_stop_threads) {
+        thread->native.is_refused = true;
+        attachments_notice(&context->recorder->attachments, NO_RUNNING_FRAMES
+                           "--native=ptrace needs Linux 4.7; choose --native=perf");
+    } else if (!tracer_capture(thread->kernel.tid, context->memory,
+                               context->scratch->helper->capture)) {
         // One that is exiting refuses too.
         if (errno == ESRCH || ++thread->native.refusals < REFUSALS_TO_BELIEVE)
             return;

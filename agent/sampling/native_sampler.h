@@ -12,6 +12,7 @@ struct thread_context;
 // What all targets share.
 struct native_scratch {
     Wire__Native method;
+    bool can_stop_threads;
     struct symbols symbols;
     struct helper *helper; // null unless there are to be native frames
     struct native_stack stack;

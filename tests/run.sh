@@ -9,7 +9,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$root"
 
-areas=(sim replay sampling native cluster reading frameworks training deploy arm64)
+areas=(sim native sampling cluster deploy arm64 frameworks reading training replay)
 stages=() starts=()
 
 # stage NAME COMMAND...
@@ -89,6 +89,16 @@ gate() {
     stage "the tests in Python" run_pytest
 }
 
+# They take an hour, so one that fails does not keep the rest from being tried.
+test_every_area() {
+    local area failed=()
+    for area in "${areas[@]}"; do
+        stage "all of $area" "$root/tests/run.sh" --full "$area" || failed+=("$area")
+    done
+    ((${#failed[@]} == 0)) || say "these areas failed: ${failed[*]}"
+    ((${#failed[@]} == 0))
+}
+
 # shellcheck source=tests/full.sh
 source tests/full.sh
 
@@ -109,5 +119,5 @@ elif (($# > 1)); then
     stage "all of $2" test_area "${@:2}"
 else
     stage "linters, and the tests in C" together lint test_in_c
-    for area in "${areas[@]}"; do stage "all of $area" test_area "$area"; done
+    test_every_area
 fi

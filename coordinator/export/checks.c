@@ -19,7 +19,7 @@ struct group {
     const cJSON *first[NODES_NAMED];
     size_t count;
 };
-typedef ARRAY(struct group) group_list;
+typedef ARRAY(struct group *) group_list;
 
 static void add_text(cJSON *check, const char *field, const char *text)
 {
@@ -55,28 +55,34 @@ bool checks_have_failure(const cJSON *checks)
     return false;
 }
 
-static void gather(const cJSON *checks, int result, group_list *groups)
+static uint64_t key_of(const cJSON *check)
 {
-    struct map places = {0}; // in `groups`, + 1
+    const char *name = json_text(check, "name"), *cure = json_text(check, "cure");
+    const char *text = *cure || has_result(check, CHECK_OK) ? cure : json_text(check, "message");
+    return hash_bytes(hash_bytes(0, name, strlen(name)), text, strlen(text));
+}
+
+// This machine's own checks stand alone.
+static void gather(const cJSON *checks, int result, struct arena *arena, group_list *groups)
+{
+    struct map by_key = {0};
     const cJSON *check;
     cJSON_ArrayForEach(check, checks) {
         if (!has_result(check, result))
             continue;
-        const char *name = json_text(check, "name"), *cure = json_text(check, "cure");
-        if (!*cure && result != CHECK_OK)
-            cure = json_text(check, "message");
         bool is_here = !*json_text(check, "node");
-        uint64_t key = hash_bytes(hash_bytes(is_here, name, strlen(name)), cure, strlen(cure));
-        if (is_here || !map_get(&places, key)) {
-            array_push(groups, (struct group){0});
-            map_put(&places, key, groups->count);
+        struct group *group = is_here ? NULL : map_get_pointer(&by_key, key_of(check));
+        if (!group) {
+            group = ARENA_NEW(arena, struct group, 1);
+            array_push(groups, group);
         }
-        struct group *group = &groups->items[map_get(&places, key) - 1];
+        if (!is_here)
+            map_put_pointer(&by_key, key_of(check), group);
         if (group->count < NODES_NAMED)
             group->first[group->count] = check;
         group->count++;
     }
-    map_fini(&places);
+    map_fini(&by_key);
 }
 
 static void print_group(const struct group *group, FILE *stream)
@@ -103,12 +109,14 @@ void checks_print(const cJSON *checks, FILE *stream)
 {
     for (int result = CHECK_FAILED; result >= CHECK_OK; result--) {
         group_list groups = {0};
-        gather(checks, result, &groups);
+        struct arena arena = {0};
+        gather(checks, result, &arena, &groups);
         for (size_t i = 0; i < MIN(groups.count, MAX_GROUPS_SHOWN); i++)
-            print_group(&groups.items[i], stream);
+            print_group(groups.items[i], stream);
         if (groups.count > MAX_GROUPS_SHOWN)
             fprintf(stream, "%-8s %zu more; --json lists them all\n", results[result],
                     groups.count - MAX_GROUPS_SHOWN);
         array_fini(&groups);
+        arena_fini(&arena);
     }
 }

@@ -99,6 +99,7 @@ static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *p
     node.host = machine->host;
     node.boot_id = machine->boot_id;
     node.fingerprint = machine->fingerprint;
+    node.successor = uplink->lender ? uplink->lender->settings.machine.fingerprint : 0;
     node.name = (char *)uplink->settings.node_name;
     node.instance = uplink->settings.instance;
     node.age_ns = now_ns(uplink) - uplink->started_ns;

@@ -172,6 +172,13 @@ bool node_is_live(const struct node *node)
     return node->connection && node->candidate.is_present;
 }
 
+// An agent that delivers an earlier one's spool is on the same node, perhaps since a reboot.
+static bool has_fingerprint(const struct node_row *row, const Wire__Node *about)
+{
+    return row->fingerprint == about->fingerprint ||
+           (about->successor && row->fingerprint == about->successor);
+}
+
 // A namesake with another fingerprint is this node before a reboot, or else a clone of its machine.
 // It is a clone if it was heard while this agent ran.
 static struct node *choose_namesake(struct node_table *table, const node_rows *namesakes,
@@ -182,7 +189,7 @@ static struct node *choose_namesake(struct node_table *table, const node_rows *n
     for (size_t i = namesakes->count; i-- > 0;) {
         const struct node_row *row = &namesakes->items[i];
         const struct node *node = map_get_pointer(&table->by_id, row->id);
-        if (row->fingerprint == about->fingerprint)
+        if (has_fingerprint(row, about))
             return recall(table, row);
         if (node && node->heard_ns && node->heard_ns > now_ns - about->age_ns)
             continue;
@@ -218,7 +225,7 @@ static struct node *place_returner(struct node_table *table, const Wire__Node *a
     struct arena arena = {0};
     struct node_row row;
     bool is_its_own = recording_find_node(table->recording, agent->node, &arena, &row) &&
-                      row.fingerprint == about->fingerprint;
+                      has_fingerprint(&row, about);
     struct node *node = is_its_own ? recall(table, &row) : enrol(table, about);
     if (!is_its_own)
         recording_move_agent(table->recording, agent, node->row.id);
@@ -255,7 +262,7 @@ struct node *node_table_admit(struct node_table *table, connection_id connection
     node->connection = connection;
     node->instance = about->instance;
     node->agent = agent;
-    node->row.fingerprint = about->fingerprint;
+    node->row.fingerprint = about->successor ? about->successor : about->fingerprint;
     map_put_pointer(&table->by_connection, connection, node);
     recording_put_node(table->recording, &node->row);
     return node;

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include "cluster/state.h"
+#include "store/node_lookup.h"
 #include "store/sql.h"
 #include "wire/message.h"
 
@@ -49,18 +50,29 @@ static void settle(struct fixture *fixture)
     assert_true(cluster_settle(fixture->cluster, fixture->now_ns, &error));
 }
 
-static bool join(struct fixture *fixture, uint64_t instance, const char *name, const char *machine)
+static bool poll_as(struct fixture *fixture, Wire__Node *node)
+{
+    Wire__Poll poll = WIRE__POLL__INIT;
+    poll.node = node;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.body_case = WIRE__REQUEST__BODY_POLL;
+    request.poll = &poll;
+    return cluster_handle_request(fixture->cluster, node->instance, &request, fixture->now_ns);
+}
+
+static Wire__Node describe(uint64_t instance, const char *name, const char *machine)
 {
     Wire__Node node = WIRE__NODE__INIT;
     node.name = (char *)name;
     node.machine = (char *)machine;
     node.instance = instance;
-    Wire__Poll poll = WIRE__POLL__INIT;
-    poll.node = &node;
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_POLL;
-    request.poll = &poll;
-    return cluster_handle_request(fixture->cluster, instance, &request, fixture->now_ns);
+    return node;
+}
+
+static bool join(struct fixture *fixture, uint64_t instance, const char *name, const char *machine)
+{
+    Wire__Node node = describe(instance, name, machine);
+    return poll_as(fixture, &node);
 }
 
 static void start_coordinator(struct fixture *fixture)
@@ -411,6 +423,22 @@ TEST(nodes_that_an_overloaded_coordinator_keeps_waiting_are_not_lost)
     assert_int_equal(fixture->departures, 2);
 }
 
+TEST(a_spool_from_before_a_reboot_makes_no_second_node)
+{
+    struct fixture *fixture = *state;
+    Wire__Node earlier = describe(INSTANCE, "node", "machine"),
+               later = describe(INSTANCE + 1, "node", "machine");
+    earlier.successor = later.fingerprint = 7;
+    Wire__Node *turns[] = {&earlier, &later, &earlier, &later};
+    for (size_t i = 1; i < COUNT_OF(turns); i++) {
+        cluster_handle_disconnection(fixture->cluster, turns[i - 1]->instance, fixture->now_ns);
+        fixture->now_ns += SECOND;
+        assert_true(poll_as(fixture, turns[i]));
+        settle(fixture);
+    }
+    assert_false(recording_has_node_named(fixture->recording, "node#2"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -419,6 +447,7 @@ int main(void)
         WITH_FIXTURE(a_batch_that_overtakes_another_waits_for_it),
         WITH_FIXTURE(batches_that_the_agent_dropped_are_counted),
         WITH_FIXTURE(a_batch_of_another_run_is_refused),
+        WITH_FIXTURE(a_spool_from_before_a_reboot_makes_no_second_node),
         WITH_FIXTURE(a_silent_node_is_lost_after_ten_seconds),
         WITH_FIXTURE(a_coordinator_that_stalls_loses_no_node_by_it),
         WITH_FIXTURE(a_forgotten_node_goes_on_where_it_was),

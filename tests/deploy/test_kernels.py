@@ -58,6 +58,6 @@ def test_an_old_kernel_without_psi_or_cgroups_loses_only_pressure(tmp_path):
     counters = {counter["name"] for counter in report["counters"]}
     assert {"cpu", "memory"} <= counters and not any("pressure" in name for name in counters)
     assert any(row.get("native") for row in report["rows"]), report["rows"]
-    assert "spin (/acts.py:" in parts["stacks"]
+    assert "clearing (/acts.py:" in parts["stacks"]
     (heap,) = json.loads(parts["heap"])["processes"]
     assert {row["name"]: row["count"] for row in heap["types"]}["function"] > 100

@@ -32,6 +32,16 @@ def busy(seconds="3600"):
     spin(float(seconds))
 
 
+def clearing():
+    """Nearly always in the C library."""
+    import ctypes
+
+    block = ctypes.create_string_buffer(4 << 20)
+    ready()
+    while True:
+        ctypes.memset(block, 0, len(block))
+
+
 def copying():
     """Deep in a recursion whose calls are short, and whose top never stands still."""
     import copy

@@ -5,7 +5,7 @@ mount -t devtmpfs dev /dev
 echo 1 >/proc/sys/kernel/printk
 cd /tmp || exit
 mkfifo ready
-python3 -S /acts.py busy >ready &
+python3 -S /acts.py clearing >ready &
 read -r job <ready
 echo "## record"
 profctl record --rate 20 --duration 2 --native --out run --pid "$job"

@@ -85,7 +85,8 @@ def beside_a_stack():
 def rows_and_blobs():
     """Some of each way to allocate, and few enough for an emulator."""
     global LARGE, SMALL
-    LARGE, SMALL = [bytes([i]) * 3 * MIB for i in range(4)], blobs(8)
+    # Just over 3 MiB, mimalloc would give each 3.5, all of which a huge page makes resident.
+    LARGE, SMALL = [bytes([i]) * (3 * MIB - 128) for i in range(4)], blobs(8)
     rows(20000)
 
 

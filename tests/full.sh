@@ -104,6 +104,7 @@ test_area() {
         install_real_jobs
         install_training
         install_conda mongodb mongodb
+        build test
         ;;
     training) install_training ;;
     deploy)

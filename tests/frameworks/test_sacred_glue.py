@@ -110,7 +110,9 @@ def test_sacred_keeps_the_profile_of_an_experiment_that_is_interrupted(lab, mong
 @pytest.mark.full
 def test_two_days_at_three_hertz_open_in_speedscope(lab):
     seconds, path = 48 * 3600, lab.folder / "profile.speedscope.json"
-    generate(lab.folder / "run", nodes=1, seconds=seconds, rate=3)
+    quick = ROOT / "build/tests/generate"  # with the sanitizers it takes minutes
+    need(quick.exists(), "the build without sanitizers, which tests/run.sh --full makes")
+    generate(lab.folder / "run", nodes=1, seconds=seconds, rate=3, program=quick)
     profctl("export", lab.folder / "run", "-o", path)
     for profile in json.loads(path.read_text())["profiles"]:
         assert sum(profile["weights"]) == approx(seconds, rel=0.01)

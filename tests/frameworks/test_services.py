@@ -12,6 +12,7 @@ from support import leaks
 from support.clusters import EQUIPPED
 from support.needs import need, need_program
 from support.network import free_address
+from support.processes import favour
 from support.runs import Run, record
 from support.tools import TARGETS, line_of, wait_for
 
@@ -28,7 +29,7 @@ def is_listening(address):
 
 def watching(lab, job):
     coordinator = lab.coordinator()
-    coordinator.agent("node", job.pid)
+    favour(coordinator.agent("node", job.pid))
     coordinator.wait_for_ticks("node", 20)
     return coordinator
 

@@ -285,4 +285,4 @@ def test_a_large_run_is_thinned_to_fit_and_says_so(lab, browser):
     page = browser.new_page()
     page.goto(export(run, "x.html").as_uri() + "#metric=cpu")
     assert float(page.get_attribute("#total", "data-amount")) == approx(4 * 16 * 180, rel=0.01)
-    assert "Thinned" in page.inner_text("#status")
+    assert "has a sample every" in page.inner_text("#status")

@@ -33,6 +33,12 @@ def parent_of(pid):
     return int(re.search(r"PPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def favour(agent):
+    """Under ASan and beside other tests, it would miss whole tasks for want of a CPU."""
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, agent.pid, -10)
+
+
 def running(program, *words):
     """The ids of this namespace's processes of that name, and with those arguments."""
     found = []
@@ -192,10 +198,7 @@ class Lab:
     def profile(self, job, *flags, out="run", **options):
         """Samples a job that waits for a line, from then until it prints one or ends."""
         coordinator = self.coordinator(*flags, out=out, **options)
-        agent = coordinator.agent("node", job.pid)
-        # Under ASan and beside other tests, it would miss whole tasks for want of a CPU.
-        with contextlib.suppress(PermissionError):
-            os.setpriority(os.PRIO_PROCESS, agent.pid, -10)
+        favour(coordinator.agent("node", job.pid))
         coordinator.wait_for_ticks("node", 1)
         print(file=job.stdin, flush=True)
         job.answer = job.stdout.readline()

@@ -125,10 +125,10 @@ def share(row, state):
     return row["state_seconds"][state] / sum(row["state_seconds"].values())
 
 
-def generate(folder, nodes, seconds, rate):
+def generate(folder, nodes, seconds, rate, program=BIN.parent / "tests/generate"):
     """A run of the made-up job of tests/bench/job.c."""
     words = map(str, [folder, nodes, seconds, rate])
-    subprocess.run([BIN.parent / "tests/generate", *words], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([program, *words], check=True, stdout=subprocess.DEVNULL)
     return Run(folder)
 
 

@@ -10,6 +10,8 @@
 #define MAX_SECONDS (1 << 20)
 #define MAX_POOLED_SIZE 512
 #define MAX_ALIGNMENT 4096
+#define MAX_HEADER_SIZE 64
+#define MAX_DOUBTS 65536
 #define SAMPLE_SIZE 2048
 #define NESTED_SAMPLE_SIZE 32
 #define HAS_MOVED 1 // the mark of an adopted table whose pages are newer than our list of them
@@ -49,6 +51,7 @@ void owners_fini(struct owners *owners)
     free(owners->seconds);
     free(owners->order);
     array_fini(&owners->raw_blocks);
+    array_fini(&owners->doubts);
     array_fini(&owners->part_bytes);
 }
 
@@ -217,6 +220,12 @@ static float weigh(struct owners *owners, uint32_t parent, const struct referenc
         owners->weights[parent] * (float)(1 + reference->weight) / (float)MAX(references, 1), 1);
 }
 
+// A short field, such as an empty string's, can overwrite the low end of an old pointer.
+static bool is_doubtful(const struct reference *guess, struct block block)
+{
+    return guess->target - block.start > MAX(MAX_HEADER_SIZE, block.size / 8);
+}
+
 uint32_t owners_follow(struct owners *owners, uint32_t parent, struct reference reference)
 {
     struct block block;
@@ -229,6 +238,11 @@ uint32_t owners_follow(struct owners *owners, uint32_t parent, struct reference 
         if (owners->notes_seconds && is_object && owners->parents[id] != parent &&
             id % owners->second_step == 0 && !owners->seconds[id / owners->second_step])
             owners->seconds[id / owners->second_step] = parent;
+        return NO_BLOCK;
+    }
+    if (is_a_guess && is_doubtful(&reference, block) && owners->doubts.count < MAX_DOUBTS) {
+        reference.target = block.start;
+        array_push(&owners->doubts, (struct doubt){parent, reference});
         return NO_BLOCK;
     }
     owners->parents[id] = parent;
@@ -295,11 +309,21 @@ void owners_spread_surely(struct owners *owners, int levels)
         visit_level(owners);
 }
 
+// False if there are none.
+static bool follow_doubts(struct owners *owners)
+{
+    size_t count = owners->doubts.count;
+    for (size_t i = 0; i < count; i++)
+        owners_follow(owners, owners->doubts.items[i].parent, owners->doubts.items[i].reference);
+    owners->doubts.count = 0;
+    return count;
+}
+
 void owners_spread(struct owners *owners)
 {
     for (;;) {
         owners_spread_surely(owners, INT32_MAX);
-        if (!owners->raw_blocks.count)
+        if (!owners->raw_blocks.count && !follow_doubts(owners))
             return;
         owners->notes_seconds = false;
         array_each(id, &owners->raw_blocks) {

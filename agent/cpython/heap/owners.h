@@ -2,7 +2,7 @@
 // each byte counts once, under the shortest path that keeps it alive.
 //
 // Words in C's memory may be stale, so they are followed only once the sure references have run
-// out.
+// out. Those that point into the middle of a block are the most doubtful, and come last.
 #pragma once
 
 #include "heap/references.h"
@@ -24,6 +24,10 @@ struct owners {
     uint32_t *order; // each after its parent; small leaves are left out
     size_t count, visited;
     ARRAY(uint32_t) raw_blocks; // whose owners are guesses, unless a sure reference comes
+    ARRAY(struct doubt {
+        uint32_t parent;
+        struct reference reference;
+    }) doubts;
     uint32_t current;
 
     ARRAY(uint64_t) part_bytes; // by kind

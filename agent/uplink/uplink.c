@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "model/sample.h"
+#include "uplink/probe_burst.h"
 #include "wire/message.h"
 
 #include <stdarg.h>
@@ -14,8 +15,6 @@
 #define LASTING_PATIENCE_NS (24 * HOUR) // while a spool that outlives the agent has room
 #define OVERDUE_NS (1500 * MILLISECOND) // a healthy coordinator acknowledges sooner
 #define WAITING_NOTICE_NS (2 * SECOND)
-#define PROBE_INTERVAL_NS (2500 * MILLISECOND)
-#define PROBES_PER_BURST 3
 
 enum link_state {
     LINK_LENT, // to the uplink of an earlier agent
@@ -49,9 +48,7 @@ struct uplink {
     uint64_t sequence_at_plan, dropped_at_receipt;
     bool told_caught_up, told_drained;
 
-    Wire__Probe best_probe; // of this burst
-    int probes_left;
-    int64_t next_probe_ns;
+    struct probe_burst burst;
 };
 
 static int64_t now_ns(const struct uplink *uplink)
@@ -80,7 +77,7 @@ static bool is_sampling(const struct uplink *uplink)
 
 static bool is_drained(const struct uplink *uplink)
 {
-    return !is_sampling(uplink) && !uplink->spool.count && !uplink->probes_left &&
+    return !is_sampling(uplink) && !uplink->spool.count && !uplink->burst.left &&
            !uplink->was_killed;
 }
 
@@ -132,7 +129,7 @@ static void send_deliveries(struct uplink *uplink)
     Wire__Request request = WIRE__REQUEST__INIT;
     request.body_case = WIRE__REQUEST__BODY_DELIVERY;
     struct arena arena = {0};
-    while (uplink->state == LINK_PLANNED && !uplink->probes_left &&
+    while (uplink->state == LINK_PLANNED && !uplink->burst.left &&
            (request.delivery = spool_next(&uplink->spool, WINDOW, &arena))) {
         uplink->world.send(uplink->world.context, &request);
         arena_fini(&arena);
@@ -155,30 +152,21 @@ static void send_probe(struct uplink *uplink)
 static void begin_burst(struct uplink *uplink)
 {
     // After a reboot, an earlier agent's batches are placed by the probes that it made itself.
-    if (uplink->state != LINK_PLANNED || uplink->probes_left ||
+    if (uplink->state != LINK_PLANNED || uplink->burst.left ||
         uplink->spool.origin.clock != uplink->settings.clock_id)
         return;
-    uplink->next_probe_ns = now_ns(uplink) + PROBE_INTERVAL_NS;
-    uplink->probes_left = PROBES_PER_BURST;
+    probe_burst_begin(&uplink->burst, now_ns(uplink));
     send_probe(uplink);
 }
 
 static void on_probe(struct uplink *uplink, const Wire__Probe *reply)
 {
-    Wire__Probe *best = &uplink->best_probe;
-    if (!uplink->probes_left || reply->sent_ns < 0)
+    if (!probe_burst_take(&uplink->burst, reply, uplink->heard_ns))
         return;
-    if (uplink->probes_left == PROBES_PER_BURST ||
-        uplink->heard_ns - reply->sent_ns < best->returned_ns - best->sent_ns) {
-        best->sent_ns = reply->sent_ns;
-        best->arrived_ns = reply->arrived_ns;
-        best->answered_ns = reply->answered_ns;
-        best->returned_ns = uplink->heard_ns;
-    }
-    if (--uplink->probes_left) {
+    if (uplink->burst.left) {
         send_probe(uplink);
     } else {
-        send_poll(uplink, false, best);
+        send_poll(uplink, false, &uplink->burst.best);
         send_deliveries(uplink);
     }
 }
@@ -271,7 +259,7 @@ static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
     uplink->planned_ns = uplink->heard_ns;
     if (uplink->state != LINK_PLANNED || plan->version != uplink->plan->version)
         adopt(uplink, plan);
-    if (!uplink->probes_left) // which ends with a poll
+    if (!uplink->burst.left) // which ends with a poll
         send_poll(uplink, false, NULL);
 }
 
@@ -307,7 +295,7 @@ static void save_if_overdue(struct uplink *uplink)
 static void hang_up(struct uplink *uplink, enum link_state state)
 {
     uplink->state = state;
-    uplink->receipt_due_ns = uplink->probes_left = 0;
+    uplink->receipt_due_ns = uplink->burst.left = 0;
     spool_rewind(&uplink->spool);
     save_if_overdue(uplink);
 }
@@ -406,7 +394,7 @@ void uplink_maintain(struct uplink *uplink)
                (int)(alone_ns / MINUTE));
         change_mode(uplink, WIRE__MODE__STANDBY);
     }
-    if (is_sampling(uplink) && time_ns >= uplink->next_probe_ns)
+    if (is_sampling(uplink) && time_ns >= uplink->burst.next_ns)
         begin_burst(uplink);
 }
 
@@ -428,12 +416,8 @@ struct uplink *uplink_create(const struct uplink_settings *settings, struct upli
                              struct uplink_events events)
 {
     struct uplink *uplink = NEW(struct uplink);
-    *uplink = (struct uplink){*settings,
-                              world,
-                              events,
-                              .state = LINK_DOWN,
-                              .spool.settings = settings->spool,
-                              .best_probe = WIRE__PROBE__INIT};
+    *uplink = (struct uplink){*settings, world, events, .state = LINK_DOWN,
+                              .spool.settings = settings->spool};
     if (!settings->node_name)
         uplink->settings.node_name = uplink->settings.machine.host;
     uplink->spool.origin = describe_origin(&uplink->settings);

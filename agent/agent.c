@@ -2,6 +2,7 @@
 
 #include "census/censuses.h"
 #include "common/log.h"
+#include "common/time_slice.h"
 #include "discovery/inventory.h"
 #include "link/loop.h"
 #include "os/attach_socket.h"
@@ -17,6 +18,7 @@
 #define ANNOUNCEMENT_INTERVAL_NS (200 * MILLISECOND)
 #define PLAN_WAIT_NS (2 * SECOND) // so that the job's start is seen
 #define FAREWELL_NS (5 * SECOND)
+#define TIME_SLICE_NS (500 * MICROSECOND) // longer than most ticks, and shorter than any default
 
 struct agent {
     const struct agent_settings *settings;
@@ -327,6 +329,8 @@ static int serve(struct agent *agent)
     loop_catch_interrupts(&agent->loop, agent->interrupts, on_signal, agent);
     loop_catch_children(&agent->loop, &agent->child_signal, on_signal, agent);
     ignore_stops();
+    // On a core that it shares, a tick would wait until the job blocks, and so miss its bursts.
+    time_slice_set(TIME_SLICE_NS);
     wake_now(agent);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 

@@ -1,6 +1,7 @@
 #include "common/launch.h"
 
 #include "common/log.h"
+#include "common/time_slice.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -89,6 +90,7 @@ void launch_restore(void)
     setrlimit(RLIMIT_NOFILE, &initial.file_limit);
     if (initial.policy == SCHED_OTHER)
         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    time_slice_set(DEFAULT_TIME_SLICE);
     sigprocmask(SIG_SETMASK, &initial.blocked, NULL);
 }
 

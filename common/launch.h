@@ -13,7 +13,7 @@ void launch_init(void);
 
 // Blocks all but SIGCHLD and those of a crash. Call it before any thread starts.
 void launch_block_signals(void);
-// Undoes those two, and any change to the limit on files or the scheduling policy.
+// Undoes those two, and any change to the limit on files, the scheduling policy or the time slice.
 void launch_restore(void);
 // The same, and then becomes the program. If it cannot, it says why and exits as a shell would.
 _Noreturn void launch_exec(char *const *argv);

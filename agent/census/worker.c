@@ -2,12 +2,11 @@
 
 #include "common/clock.h"
 #include "discovery/inventory.h"
+#include "os/own_thread.h"
 #include "wire/message.h"
 
 #include <errno.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <signal.h>
 
 #define MMAP_THRESHOLD (1 << 20)
 
@@ -69,12 +68,8 @@ struct census_worker *census_worker_start(const struct program *program,
     worker->settings.is_cancelled = &worker->is_cancelled;
     worker->process = message_copy(&inventory_describe(program, user_labels, &worker->arena)->base,
                                    &worker->arena);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    if (!own_thread_start(&worker->thread, work, worker)) {
+        int failure = errno;
         arena_fini(&worker->arena);
         free(worker);
         errno = failure;

@@ -1,8 +1,8 @@
 #include "counters/gpu_watch.h"
 
-#include "common/clock.h"
+#include "os/own_thread.h"
 
-#include <pthread.h>
+#include "common/clock.h"
 
 #define MIN_INTERVAL_NS (200 * MILLISECOND)
 #define MAX_INTERVAL_NS SECOND
@@ -122,12 +122,8 @@ struct gpu_watch *gpu_watch_create(bool expects_gpus)
         return NULL;
     struct gpu_watch *watch = NEW(struct gpu_watch);
     *watch = (struct gpu_watch){nvml, expects_gpus, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&watch->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
-    if (pthread_create(&watch->thread, NULL, run, watch) == 0)
+    own_thread_init_condition(&watch->changed);
+    if (own_thread_start(&watch->thread, run, watch))
         return watch;
     nvml_destroy(nvml);
     release(watch);

@@ -5,6 +5,6 @@ add_module(cpython
           stack/call_find.c stack/chunk.c stack/chunk_stack.c stack/frame_confirm.c
           stack/heap_chain.c stack/heap_stack.c stack/known_calls.c stack/link.c
           stack/link_follow.c stack/look.c stack/sightings.c stack/stack.c stack/stack_link.c
-          stack/walk.c
+          stack/still_stack.c stack/walk.c
   USES common os)
 target_compile_definitions(cpython PRIVATE LAYOUT_TABLE="cpython/layouts/table.inc")

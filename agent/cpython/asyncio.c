@@ -104,9 +104,10 @@ remote_address asyncio_task_name(struct asyncio *asyncio, const struct python *p
     remote_address task = map_get(&asyncio->tasks, coroutine);
     if (!coroutine || read_name(asyncio, python, task, coroutine, name))
         return task;
+    if (try_task(asyncio, python, stack->asyncio_task, coroutine, name))
+        return stack->asyncio_task;
     if (python->layout.thread_asyncio_task != ABSENT)
-        return try_task(asyncio, python, stack->asyncio_task, coroutine, name) ? stack->asyncio_task
-                                                                               : 0;
+        return 0;
 
     if (now_ns >= asyncio->next_search_ns &&
         !global_find(python, &asyncio->current_tasks, "asyncio.tasks", "_current_tasks"))

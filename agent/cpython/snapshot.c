@@ -1,6 +1,5 @@
 #include "cpython/snapshot.h"
 
-#define POOL_SIZE (32 * MIB) // address space; pages count only once touched
 #define CACHE_LINE 64
 #define SEARCH_WINDOW 48
 #define JOINABLE 8
@@ -20,9 +19,9 @@ void extents_add(extents *list, struct extent extent)
     array_push(list, extent);
 }
 
-void snapshot_init(struct snapshot *snapshot)
+void snapshot_init(struct snapshot *snapshot, size_t pool_size)
 {
-    *snapshot = (struct snapshot){.pool = allocate(POOL_SIZE, 1)};
+    *snapshot = (struct snapshot){.pool = allocate(pool_size, 1), pool_size};
 }
 
 void snapshot_fini(struct snapshot *snapshot)
@@ -48,7 +47,7 @@ static struct region make_region(struct snapshot *snapshot, remote_address addre
 {
     size_t start = snapshot->pool_used;
     start += (address - (uintptr_t)(snapshot->pool + start)) % CACHE_LINE;
-    if (start > POOL_SIZE || size > POOL_SIZE - start)
+    if (start > snapshot->pool_size || size > snapshot->pool_size - start)
         return (struct region){address, 0, snapshot->pool};
     snapshot->pool_used = start + size;
     return (struct region){address, size, snapshot->pool + start};

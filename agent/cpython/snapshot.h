@@ -18,14 +18,15 @@ struct snapshot {
     ARRAY(struct region) regions;
     size_t taken; // how many of them; one that could not be read is empty
     uint8_t *pool;
-    size_t pool_used;
+    size_t pool_size, pool_used;
 
     size_t searchable, searchable_end, cursor;
     size_t late_reads, last_late; // the second is a region
     extents used; // what fetches asked for, and so what the next snapshot should hold
 };
 
-void snapshot_init(struct snapshot *snapshot);
+// The pool holds all copies. Its pages count only once they are touched.
+void snapshot_init(struct snapshot *snapshot, size_t pool_size);
 void snapshot_fini(struct snapshot *snapshot);
 
 // Ends the life of all earlier views.

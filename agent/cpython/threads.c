@@ -20,6 +20,12 @@ void threads_fini(struct threads *threads)
     array_fini(&threads->peeked_at);
 }
 
+size_t thread_state_size(const struct layout *layout)
+{
+    return layout->thread_size +
+           (layout->thread_asyncio_task == ABSENT ? 0 : layout->thread_asyncio_task + 8);
+}
+
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,
                           struct view copy)
 {
@@ -175,6 +181,17 @@ static uint64_t fetch_word(struct snapshot *snapshot, remote_address address)
     return view_word(snapshot_fetch(snapshot, address, sizeof(uint64_t), 0), 0);
 }
 
+struct gil gil_decode(const struct layout *layout, remote_address address, struct view copy)
+{
+    return (struct gil){
+        .address = address,
+        .last_holder = view_word(copy, layout->gil_holder),
+        .is_locked = view_int(copy, layout->gil_locked) > 0,
+        .switches = view_word(copy, layout->gil_switches),
+        .waiters = hash_bytes(0, copy.bytes + layout->gil_condition, layout->gil_condition_size),
+    };
+}
+
 static bool peek_at(struct threads *threads, const struct python *python, struct snapshot *snapshot,
                     struct interpreter *interpreter)
 {
@@ -182,13 +199,7 @@ static bool peek_at(struct threads *threads, const struct python *python, struct
     struct view copy = snapshot_fetch(snapshot, interpreter->gil.address, layout->gil_size, 0);
     if (!copy.size)
         return !interpreter->gil.address;
-    struct gil gil = {
-        .address = interpreter->gil.address,
-        .last_holder = view_word(copy, layout->gil_holder),
-        .is_locked = view_int(copy, layout->gil_locked) > 0,
-        .switches = view_word(copy, layout->gil_switches),
-        .waiters = hash_bytes(0, copy.bytes + layout->gil_condition, layout->gil_condition_size),
-    };
+    struct gil gil = gil_decode(layout, interpreter->gil.address, copy);
     bool is_stirred =
         gil.switches != interpreter->gil.switches || gil.waiters != interpreter->gil.waiters;
     interpreter->gil = gil;

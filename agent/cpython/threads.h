@@ -53,6 +53,10 @@ MUST_CHECK bool threads_list(struct threads *threads, const struct python *pytho
 MUST_CHECK bool threads_peek(struct threads *threads, const struct python *python,
                              struct snapshot *snapshot);
 
+// The copy must be whole.
+struct gil gil_decode(const struct layout *layout, remote_address address, struct view copy);
+
+size_t thread_state_size(const struct layout *layout); // as far as we read it
 // Whether a fresh copy is still of the listed thread state, in the same place in the list.
 bool thread_state_matches(const struct layout *layout, const struct thread_state *state,
                           struct view copy);

@@ -89,6 +89,16 @@ bool kernel_thread_read_usage(struct kernel_thread *thread, struct thread_usage 
     return true;
 }
 
+bool kernel_thread_read_core(struct kernel_thread *thread, int *core, bool *is_runnable)
+{
+    struct process_stat stat;
+    if (!read_stat(thread, &stat))
+        return false;
+    *core = stat.core;
+    *is_runnable = stat.state == 'R';
+    return true;
+}
+
 bool kernel_thread_read_name(struct kernel_thread *thread, char name[16])
 {
     struct process_stat stat;

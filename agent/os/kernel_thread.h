@@ -53,6 +53,8 @@ void kernel_thread_fini(struct kernel_thread *thread);
 // Updates `usage`. False if the thread is gone.
 MUST_CHECK bool kernel_thread_read_usage(struct kernel_thread *thread, struct thread_usage *usage);
 struct thread_wait kernel_thread_read_wait(struct kernel_thread *thread);
+// The core that it runs on, waits for, or last ran on.
+MUST_CHECK bool kernel_thread_read_core(struct kernel_thread *thread, int *core, bool *is_runnable);
 // As the kernel has it: at most 15 bytes.
 MUST_CHECK bool kernel_thread_read_name(struct kernel_thread *thread, char name[16]);
 MUST_CHECK bool kernel_thread_read_faults(struct kernel_thread *thread, uint64_t *minor_faults);

@@ -60,6 +60,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         VSIZE,
         CODE = 26,
         STACK = 28,
+        PROCESSOR = 39,
         EXIT_CODE = 52,
         END
     };
@@ -79,6 +80,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         .parent = (pid_t)fields[PPID],
         .group = (pid_t)fields[GROUP],
         .session = (pid_t)fields[SESSION],
+        .core = (int)fields[PROCESSOR],
         .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
         .is_fork = fields[FLAGS] & PF_FORKNOEXEC,
         .is_image_shown = fields[STACK] != 0,

@@ -12,6 +12,7 @@ struct process_stat {
     char name[32];
     char state;
     pid_t parent, group, session;
+    int core; // that it runs on, waits for, or last ran on
     bool is_kernel_thread;
     bool is_fork;                    // it has not called exec since
     bool is_image_shown;             // it is not, for a process that we may not read

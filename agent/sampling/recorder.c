@@ -16,6 +16,7 @@ void recorder_init(struct recorder *recorder, const struct clock *clock, struct 
 {
     *recorder = (struct recorder){clock, .source_mode = SOURCE_NONE, .peer_search.clock = clock,
                                   .sink = sink, .tally = WIRE__TALLY__INIT};
+    recorder->seed = clock->read_ns(clock, CLOCK_REALTIME);
     encoder_init(&recorder->encoder, 0, 0);
 }
 
@@ -55,6 +56,13 @@ void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t
 int64_t recorder_slot_start_ns(const struct recorder *recorder)
 {
     return recorder->encoder.start_ns + recorder->encoder.slot * recorder->encoder.period_ns;
+}
+
+int64_t recorder_tick_ns(const struct recorder *recorder, int slots_ahead)
+{
+    int64_t period_ns = recorder->encoder.period_ns;
+    int64_t start_ns = recorder_slot_start_ns(recorder) + slots_ahead * period_ns;
+    return start_ns + (int64_t)(hash_mix(hash_mix(recorder->seed, start_ns), 1) % period_ns);
 }
 
 bool recorder_is_segment_full(const struct recorder *recorder)

@@ -48,9 +48,11 @@ struct recorder {
     enum source_mode source_mode;
     struct sources captured;
     struct peer_search peer_search;
+    size_t core_copiers; // see core_reader.h
 
     struct batch_sink sink;
     uint64_t generation; // of the dictionary
+    uint64_t seed;       // of the ticks' times
     int64_t segment_start_ns, renewed_ns;
     int64_t real_offset_ns; // from the monotonic clock, when the segment began
     bool must_end_segment;
@@ -67,6 +69,9 @@ void recorder_begin_run(struct recorder *recorder);
 void recorder_begin_segment(struct recorder *recorder, int64_t start_ns, int64_t period_ns,
                             struct encoder *previous);
 int64_t recorder_slot_start_ns(const struct recorder *recorder);
+// When a slot is to be sampled: anywhere in it, so that no rhythm of the job's can hide from the
+// ticks.
+int64_t recorder_tick_ns(const struct recorder *recorder, int slots_ahead);
 bool recorder_is_batch_full(const struct recorder *recorder);
 bool recorder_is_batch_large(const struct recorder *recorder);
 bool recorder_is_segment_full(const struct recorder *recorder);

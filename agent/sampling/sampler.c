@@ -65,7 +65,7 @@ static void let_go(void *context, struct program *program, bool has_died)
 bool sampler_init(struct sampler *sampler, const struct clock *clock, struct scope scope,
                   struct batch_sink sink, struct error *error)
 {
-    *sampler = (struct sampler){clock, .random = clock->read_ns(clock, CLOCK_REALTIME)};
+    *sampler = (struct sampler){.clock = clock};
     recorder_init(&sampler->recorder, clock, sink);
     stack_reader_init(&sampler->reader);
     kernel_describe_losses(&sampler->kernel_losses);
@@ -83,14 +83,6 @@ void sampler_fini(struct sampler *sampler)
     node_counters_fini(&sampler->counters);
     gpus_stop(&sampler->gpus);
     recorder_fini(&sampler->recorder);
-}
-
-// Anywhere in the slot, so that no rhythm of the job's can hide from the ticks.
-static void plan_tick(struct sampler *sampler)
-{
-    sampler->random = hash_mix(sampler->random, 1);
-    sampler->next_tick_ns = recorder_slot_start_ns(&sampler->recorder) +
-                            (int64_t)(sampler->random % sampler->recorder.encoder.period_ns);
 }
 
 static void settle(struct sampler *sampler)
@@ -111,7 +103,7 @@ static void begin_segment(struct sampler *sampler, int64_t start_ns, int64_t per
         if ((*program)->target)
             target_restate((*program)->target, &previous.dictionary);
     encoder_fini(&previous);
-    plan_tick(sampler);
+    sampler->next_tick_ns = recorder_tick_ns(&sampler->recorder, 0);
 }
 
 static void read_counters(struct sampler *sampler, int64_t now_ns, bool is_last)
@@ -283,7 +275,7 @@ static void tick(struct sampler *sampler, int64_t now_ns)
     encoder_advance(&recorder->encoder, 1);
     if (!sampler->scratch.method)
         end_what_is_full(sampler, now_ns);
-    plan_tick(sampler);
+    sampler->next_tick_ns = recorder_tick_ns(&sampler->recorder, 0);
 }
 
 // A plan can overtake a tick that is overdue, and what is delivered must reach to the present.

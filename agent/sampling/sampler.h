@@ -26,8 +26,7 @@ struct sampler {
     struct error kernel_losses;
     int64_t next_counters_ns;
     int64_t oom_kills[2], next_oom_count_ns; // the machine's last two counts, the older first
-    uint64_t random;
-    uint64_t stated_version; // of the discovery, as the targets' rows have it
+    uint64_t stated_version;                 // of the discovery, as the targets' rows have it
     int64_t next_tick_ns, next_discovery_ns, eager_until_ns, next_fork_search_ns;
     bool has_activity; // in some target, lately
     struct budget budget;

@@ -37,6 +37,7 @@ void thread_destroy(struct thread *thread, struct thread_context *context)
     array_fini(&thread->visits);
     array_fini(&thread->recorded);
     native_sampler_fini(&thread->native);
+    core_reader_fini(&thread->core_reader);
     kernel_thread_fini(&thread->kernel);
     free(thread->name);
     free(thread);
@@ -147,7 +148,8 @@ struct standing {
     bool is_contested; // another thread holds one
     bool has_switched; // one changed hands since the stack was read
     bool is_collecting;
-    bool is_still; // the kernel has just shown it to be blocked
+    bool is_still;  // the kernel has just shown it to be blocked
+    bool is_copied; // the context's reader has its stack, from its own core
 };
 
 static struct standing find_standing(const struct thread *thread,
@@ -202,6 +204,21 @@ static bool fetches_from_a_gpu(struct thread_context *context, const struct raw_
     return false;
 }
 
+static bool read_frames(struct thread *thread, struct thread_context *context, struct visit *visit,
+                        struct standing standing)
+{
+    if (standing.is_copied)
+        return true;
+    if (standing.is_still)
+        return stack_read_still(context->reader, &context->codes, &visit->state, true);
+    bool may_run = standing.holds || state_is_running(thread->sample.state) ||
+                   context->python->layout.is_free_threaded;
+    if (!stack_read(context->reader, &context->codes, &visit->state, &visit->cache, may_run))
+        return false;
+    core_reader_note(thread, context);
+    return true;
+}
+
 // A thread that has entered another interpreter has a stack in each, one on top of the other.
 static bool read_stack(struct thread *thread, struct thread_context *context,
                        struct standing *standing)
@@ -213,11 +230,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     thread->is_stack_whole = true;
     for (size_t i = 0; i < thread->visit_count; i++) {
         struct visit *visit = &thread->visits.items[i];
-        bool may_run = standing->holds || state_is_running(thread->sample.state) ||
-                       context->python->layout.is_free_threaded;
-        if (standing->is_still
-                ? !stack_read_still(reader, &context->codes, &visit->state)
-                : !stack_read(reader, &context->codes, &visit->state, &visit->cache, may_run))
+        if (!read_frames(thread, context, visit, *standing))
             return false;
         visit->gil_switches = interpreter_of(visit, context)->gil.switches;
         recorder->tally.stack_reads++;
@@ -243,7 +256,7 @@ static bool read_stack(struct thread *thread, struct thread_context *context,
     thread->is_stack_whole &= recorder->pending.count <= MAX_FRAMES_KEPT;
     thread->sample.stack = thread->python_stack =
         recorder_add_stack(recorder, &thread->recorded, &context->files);
-    thread->is_stack_known = true;
+    thread->is_stack_known = !standing->is_copied; // it may have run since
     thread->native.frames.count = 0;
     if (context->unwinder && has_frames)
         native_sampler_note_frames(thread, context);
@@ -269,7 +282,7 @@ static bool read_blocked_stack(struct thread *thread, struct thread_context *con
 static enum state find_state(struct thread *thread, const struct thread_context *context,
                              struct standing standing, bool has_stalled)
 {
-    struct thread_wait wait = thread->wait = kernel_thread_read_wait(&thread->kernel);
+    struct thread_wait wait = thread->wait;
     switch (wait.kind) {
     case WAIT_LOCK:
         return gil_is_awaited(&context->threads, context->python, wait) ? STATE_GIL_WAIT
@@ -354,8 +367,11 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     // Stacks change only under the GIL. One that is surely changing is read at once: a delay that
     // depended on what the thread is doing would move its time elsewhere.
     bool is_last_holder = thread_is_last_holder(thread, context);
-    bool is_urgent = was_running && is_last_holder;
     struct standing standing = find_standing(thread, context);
+    struct core_sample copy;
+    if ((standing.is_copied = core_reader_take(thread, context, &copy)))
+        standing.holds = copy.holds_gil;
+    bool is_urgent = standing.is_copied || (was_running && is_last_holder);
     if ((is_urgent && !read_stack(thread, context, &standing)) ||
         !thread_cpu_check(thread, context, standing.holds, standing.has_switched, &found))
         return false;
@@ -369,7 +385,8 @@ bool thread_sample(struct thread *thread, struct thread_context *context)
     bool has_stalled =
         !was_running && thread->python_stack == previous_stack && found.growth.cpu_ns < MILLISECOND;
     bool is_fresh = found.has_run || must_read || thread->native.is_owed;
-    if (is_fresh && !found.is_still_running) {
+    if (standing.is_copied || (is_fresh && !found.is_still_running)) {
+        thread->wait = standing.is_copied ? copy.wait : kernel_thread_read_wait(&thread->kernel);
         thread->sample.state = find_state(thread, context, standing, has_stalled);
         name_wait(thread, context);
     }

@@ -8,6 +8,7 @@
 #include "sampling/allocation_sites.h"
 #include "sampling/asyncio_runs.h"
 #include "sampling/code_origin.h"
+#include "sampling/core_reader.h"
 #include "sampling/native_sampler.h"
 #include "sampling/recorder.h"
 #include "sampling/trainer.h"
@@ -73,6 +74,7 @@ struct thread {
     bool may_have_moved;   // it has run since then
     bool is_at_safe_point; // its leaf is at an instruction that cannot release the GIL by choice
     bool is_fetching;      // its leaf calls a method that waits for a GPU's result
+    struct core_reader core_reader;
 
     char *name;
     int64_t first_seen_ns, named_ns, next_naming_ns;

@@ -1,9 +1,10 @@
 """How true the stacks are on programs that we did not write.
 
-usage: tests/bench/run.sh programs [VERSION | PROGRAM | 3s | --examples]...
+usage: tests/bench/run.sh programs [VERSION | PROGRAM | 3s | --apart | --examples]...
 
 Shares are compared with a stopped read in the same seconds (tests/targets/oracle.c). A stack is
 impossible if it has a caller and callee that a full trace of the program never has.
+With --apart the agent is kept off the target's core, so that it has only ordinary reads.
 """
 
 import json
@@ -25,11 +26,11 @@ LIBRARY_PYTHONS = {"3.11": sys.executable, "3.13": CACHE / "jobs/bin/python"}
 LIMITS = {"impossible": 0.001, "torn": 0.02, "no line": 0.02, "self": 0.03, "total": 0.03}
 
 
-def measure(lab, python, program, seconds):
+def measure(lab, python, program, seconds, agent_prefix):
     oracle = compile_c(python, "oracle.c", lab.folder / "oracle.so", "-shared", "-fPIC")
     (folder,) = CACHE.glob("pyperformance/lib/*/site-packages/pyperformance")
     target = lab.target(python, "programs.py", program, oracle, folder, prefix=pinned(0))
-    run = lab.watch(target, seconds, "--rate", RATE, prefix=pinned(1))
+    run = lab.watch(target, seconds, "--rate", RATE, prefix=agent_prefix)
     target.terminate()
     return run.stacks(), json.load(target.stdout)
 
@@ -74,7 +75,7 @@ def assess(stacks, truth):
 def main(words):
     seconds = next((float(w[:-1]) for w in words if w[0].isdigit() and w[-1] == "s"), 5)
     programs = [p for p in ON_EVERY_PYTHON + WITH_LIBRARIES if p in words]
-    misses = 0
+    misses, prefix = 0, pinned(1) * ("--apart" in words)
     print("Each figure is in percent, with its limit in brackets.")
     for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
         for program in programs or ON_EVERY_PYTHON + WITH_LIBRARIES:
@@ -82,7 +83,7 @@ def main(words):
             if not python:
                 continue
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
-                figures, examples = assess(*measure(lab, python, program, seconds))
+                figures, examples = assess(*measure(lab, python, program, seconds, prefix))
             limits = {**LIMITS, "torn": 1, "no line": 1} if version in HEAP_VERSIONS else LIMITS
             missed = [name for name, value in figures.items() if value >= limits[name]]
             misses += len(missed)

@@ -44,21 +44,38 @@ def test_threads_that_share_a_core(lab, act, figure):
     figure.near("starved", row["starved_seconds"] / row["self_seconds"], 2 / 3, by=0.15)
 
 
+def ask_share(target):
+    target.send_signal(signal.SIGUSR1)
+    return float(target.stdout.readline())
+
+
 def test_bursts_between_sleeps(lab, act, python, figure):
     target = act("bursts", python=python, prefix=pinned(0))
     # A host may put two virtual cores that mostly sleep on one real core, where each burst would
     # keep the agent from looking. Work of the lowest priority keeps them awake, and so apart.
     for core in (0, 1):
         act("busy", prefix=["chrt", "--idle", "0", *pinned(core)])
-
-    def true_share():
-        target.send_signal(signal.SIGUSR1)
-        return float(target.stdout.readline())
-
-    true_share()
+    ask_share(target)
     run = lab.watch(target, 5, "--rate", 2000, prefix=pinned(1))
-    truth = true_share()
+    truth = ask_share(target)
     figure.near("their share", run.samples("spin") / run.summary["samples"], truth, by=0.02)
+
+
+@pytest.mark.parametrize("sleep_seconds", [0.0002, 0.001])
+def test_bursts_of_coroutines_with_nothing_pinned(lab, act, python, sleep_seconds, figure):
+    target = act("bursts", "race", 0.0002, sleep_seconds, python=python)
+    ask_share(target)
+    run = lab.watch(target, 5, "--rate", 1000)
+    truth = ask_share(target)
+    figure.near("their share", run.samples("race") / run.summary["samples"], truth, by=0.02)
+    figure("torn", run.samples("[torn read]") / run.summary["samples"], high=0.02)
+
+
+def test_a_thread_that_is_read_from_its_own_core(lab, act, figure):
+    run = lab.watch(act("racing", prefix=pinned(0)), 10, "--rate", 100)
+    row = run.threads()["MainThread"]
+    figure("torn", run.samples("[torn read]") / run.summary["samples"], high=0.02)
+    figure("its wait for the core", row["starved_seconds"] / row["self_seconds"], high=0.01)
 
 
 def test_work_with_the_period_of_the_tick(lab, act, figure):
@@ -188,3 +205,11 @@ def test_memory_of_tasks_that_overlap(lab, cluster_lab, figure):
     # The process's, as in dask-memusage.
     ranges = [row["max_memory_mb"] - row["min_memory_mb"] for row in rows.values()]
     figure("the least range of a task's process", min(ranges), low=170)
+
+
+def test_bursts_on_the_agents_core(lab, act, figure):
+    target = act("bursts", prefix=pinned(0))
+    ask_share(target)
+    run = lab.watch(target, 8, "--rate", 500, prefix=pinned(0))
+    truth = ask_share(target)
+    figure.near("their share", run.samples("spin") / run.summary["samples"], truth, by=0.02)

@@ -1,8 +1,9 @@
 """How true the stacks are under real scheduling, against an oracle inside the target.
 
-usage: tests/bench/run.sh truth [VERSION | SHAPE | 20us | --examples]...
+usage: tests/bench/run.sh truth [VERSION | SHAPE | 20us | --apart | --examples]...
 
 Unless a length is given, calls last as long as usual_lengths() says.
+With --apart the agent is kept off the target's core, so that it has only ordinary reads.
 """
 
 import json
@@ -18,10 +19,10 @@ SECONDS = 8
 RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
 
-def measure(lab, python, shape, microseconds):
+def measure(lab, python, shape, microseconds, agent_prefix):
     oracle = compile_c(python, "oracle.c", lab.folder / "oracle.so", "-shared", "-fPIC")
     target = lab.target(python, "shapes.py", shape, microseconds, oracle, prefix=pinned(0))
-    run = lab.watch(target, SECONDS, "--rate", RATE, prefix=pinned(1))
+    run = lab.watch(target, SECONDS, "--rate", RATE, prefix=agent_prefix)
     target.terminate()
     stacks = [([f for f in s if f.name != "[garbage collection]"], n) for s, n in run.stacks()]
     (node,) = run.summary["nodes"]
@@ -37,13 +38,13 @@ def usual_lengths(version, shape):
 
 def main(words):
     given = [float(word[:-2]) for word in words if word.endswith("us")]
-    misses = 0
+    misses, prefix = 0, pinned(1) * ("--apart" in words)
     print("Each figure is in percent, with its limit in brackets.")
     for version in [v for v in VERSIONS if v in words] or filter(find_python, VERSIONS):
         for shape in [s for s in SHAPES if s in words] or SHAPES:
             for microseconds in given or usual_lengths(version, shape):
                 with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
-                    found = measure(lab, find_python(version), shape, microseconds)
+                    found = measure(lab, find_python(version), shape, microseconds, prefix)
                 figures = against_limits(found, version, shape, is_quick=microseconds <= 1)
                 misses += sum(value >= limit for _, value, limit in figures)
                 cells = [

@@ -31,9 +31,10 @@ static size_t read_threads(const struct python *python, struct tids *tids,
     array_each(state, &threads.states) {
         struct stack_cache cache = {0};
         frames += thread_names_read(&names, python, state->pthread, &text);
-        for (int tick = 1; tick <= 2; tick++) {
+        for (int tick = 1; tick <= 3; tick++) {
             code_cache_advance(&codes, codes.now_ns + MILLISECOND);
-            if (!stack_read(reader, &codes, state, &cache, true))
+            if (tick == 3 ? !stack_read_still(reader, &codes, state, false)
+                          : !stack_read(reader, &codes, state, &cache, true))
                 break;
             array_each(frame, &reader->frames)
                 frames += frame->code && frame_line(frame);

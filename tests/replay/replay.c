@@ -5,8 +5,11 @@
 //
 // A SPEED is how many instructions the target runs in the time of one system call. With a minus, it
 // runs that far just once in each read: after its first region, or its second, and so on.
-// SPEED+LAG also shows its writes out of order, up to LAG instructions late. Each sample is a
-// line of four fields between tabs: the speed (0 when stopped), whole or torn, the task, the stack.
+// SPEED+LAG also shows its writes out of order, up to LAG instructions late. At the speed "held" it
+// is known not to run, as when it is read from its own core.
+//
+// Each sample is a line of four fields between tabs: the speed (0 when stopped), whole or torn, the
+// task, the stack.
 #include "history.h"
 
 #include "../unit/unwinding.h"
@@ -48,11 +51,12 @@ struct replay {
     struct stack_merge merge;
 };
 
-static void read_stack(struct replay *replay)
+static void read_stack(struct replay *replay, bool is_still)
 {
+    const struct thread_state *state = replay->threads.states.items;
     code_cache_advance(&replay->codes, replay->codes.now_ns + MILLISECOND);
-    if (!stack_read(&replay->reader, &replay->codes, replay->threads.states.items, &replay->cache,
-                    true))
+    if (is_still ? !stack_read_still(&replay->reader, &replay->codes, state, false)
+                 : !stack_read(&replay->reader, &replay->codes, state, &replay->cache, true))
         abort(); // the main thread never ends
 }
 
@@ -127,7 +131,7 @@ static bool merge_native_stack(struct replay *replay)
 static void print_sample(struct replay *replay, const char *pace)
 {
     const raw_frames *frames = &replay->reader.frames;
-    read_stack(replay);
+    read_stack(replay, text_equal(pace, "held"));
     bool fits = !replay->unwinder || merge_native_stack(replay);
     printf("%s\t%s\t", pace, fits && !replay->reader.is_torn ? "whole" : "torn");
     print_task(replay);

@@ -8,6 +8,7 @@ from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess, coun
 from support.needs import need_python
 from support.replay import (
     EXTRA,
+    HELD,
     JUMP,
     OUT_OF_ORDER,
     QUICK,
@@ -43,11 +44,11 @@ def has_true_shares_when_quick(version, shape):
 @pytest.mark.parametrize("release, shape", [case(v, shape) for v in VERSIONS for shape in SHAPES])
 def test_stacks_are_possible_and_shares_true(release, shape):
     python = need_python(release)
-    speeds = [QUICK, SLOW, -JUMP]
-    still, quick, slow, jumping = replay(python, "shapes.py", shape, TURNS, speeds=speeds)
+    speeds = [QUICK, SLOW, -JUMP, HELD]
+    still, quick, slow, jumping, held = replay(python, "shapes.py", shape, TURNS, speeds=speeds)
     truth = count_shares(stacks(still))
     assert {name[:3] for name in truth["total"]} >= {"red", "blu"}
-    for samples in still, slow, jumping, quick:
+    for samples in still, held, slow, jumping, quick:
         found = assess(stacks(samples), truth, share_of(samples, lambda s: s.is_torn))
         figures = against_limits(found, release, shape, is_quick=True, **EXTRA)
         if samples is quick and not has_true_shares_when_quick(release, shape):

@@ -10,6 +10,7 @@ from support.tools import BIN, TARGETS
 TURNS = 8  # of the loop in each call, which then takes about 900 instructions
 QUICK, SLOW = 600, 30  # a call lasts about as long as one read, or as twenty
 JUMP = 1000  # a call or so passes between two chosen reads
+HELD = "held"  # as when it is read from its own core
 OUT_OF_ORDER = f"{QUICK}+400"  # about as many instructions as a processor has under way
 # Reads go wrong at a call's start and end, and these calls are a quarter of the benchmark's.
 EXTRA = {"extra": 0.01, "extra_torn": 0.04}

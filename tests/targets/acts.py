@@ -164,8 +164,23 @@ def collect():
         gc.collect()
 
 
-def bursts():
-    """Works for half a millisecond between sleeps. A signal asks for its share since the last."""
+def race(seconds=3600):
+    """Coroutines that are over sooner than a read."""
+    import shapes
+
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        shapes.red_coroutines(8)
+        shapes.blue_coroutines(8)
+
+
+def racing():
+    ready()
+    race()
+
+
+def bursts(work="spin", work_seconds="0.0005", sleep_seconds="0.002"):
+    """Works between sleeps. A signal asks for its share since the last."""
     begun, worked = time.monotonic(), 0
 
     def answer(*_):
@@ -177,10 +192,10 @@ def bursts():
     ready()
     while True:
         before = time.monotonic()
-        spin(0.0005)
+        globals()[work](float(work_seconds))
         took = time.monotonic() - before
         worked += took
-        time.sleep(0.002)
+        time.sleep(float(sleep_seconds))
 
 
 def first_part(until):

@@ -15,6 +15,7 @@ from pathlib import Path
 def describe():
     status = Path("/proc/self/status").read_text().splitlines()
     links = {fd: Path(f"/proc/self/fd/{fd}") for fd in range(64)}
+    scheduling = Path("/proc/self").glob("sched")
     terminal = next((fd for fd in range(3) if os.isatty(fd)), None)
     return {
         "signals": [line for line in status if line.startswith(("SigBlk", "SigIgn", "Umask"))],
@@ -27,6 +28,7 @@ def describe():
         "has_terminal": terminal is not None and os.tcgetpgrp(terminal) == os.getpgrp(),
         "limit": resource.getrlimit(resource.RLIMIT_NOFILE),
         "policy": [os.sched_getscheduler(0), os.nice(0)],
+        "slice": [line for path in scheduling for line in path.open() if "se.slice" in line],
         "variables": sorted(os.environ.keys() - {"_", "PWD", "SHLVL"}),
     }
 

@@ -20,7 +20,7 @@ TEST(a_copy_lies_in_its_cache_line_as_its_original_does)
     struct process_memory own;
     assert_true(process_memory_open(&own, getpid(), (uintptr_t)original));
     struct snapshot snapshot;
-    snapshot_init(&snapshot);
+    snapshot_init(&snapshot, 32 * MIB);
     snapshot_begin(&snapshot, &own.memory);
 
     for (size_t i = 0; i < 100; i++)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cpython/frame.h"
-#include "cpython/snapshot.h"
-#include "cpython/threads.h"
+#include "cpython/stack/still_stack.h"
 
 #define MAX_FRAMES_WALKED 65536
 #define MAX_SIGHTINGS 1024
@@ -62,11 +61,13 @@ struct stack_reader {
     ARRAY(struct look) looks;
     ARRAY(struct sighting) sightings; // in the order in which they were copied
     struct sighting nothing_seen;
+    struct still_stack still;
 
     // The result, until the next read or code_cache_advance().
     raw_frames frames; // leaf first; one with no code stands for frames that could not be read
     bool is_torn;      // there is such a frame, or an unknown line
     bool is_in_doubt;  // so stack_read_still() may find more
+    bool has_raced;    // it changed as fast as it was read, which can skew its shares
     bool is_attached;  // free-threaded: it was running Python
     remote_address asyncio_task;
 };

@@ -3,10 +3,12 @@
 #include "cpython/stack/chunk_stack.h"
 #include "cpython/stack/heap_stack.h"
 
+#define POOL_SIZE (32 * MIB)
+
 void stack_reader_init(struct stack_reader *reader)
 {
     *reader = (struct stack_reader){0};
-    snapshot_init(&reader->snapshot);
+    snapshot_init(&reader->snapshot, POOL_SIZE);
 }
 
 void stack_reader_fini(struct stack_reader *reader)
@@ -17,6 +19,7 @@ void stack_reader_fini(struct stack_reader *reader)
     array_fini(&reader->wanted);
     array_fini(&reader->looks);
     array_fini(&reader->sightings);
+    array_fini(&reader->still.frames);
     array_fini(&reader->frames);
 }
 
@@ -26,18 +29,16 @@ void stack_cache_fini(struct stack_cache *cache)
     array_fini(&cache->positions);
 }
 
-static void conclude(const struct walk *walk)
+static void conclude(struct stack_reader *reader, const struct layout *layout, struct view thread)
 {
-    struct stack_reader *reader = walk->reader;
-    const struct layout *layout = walk->layout;
     reader->is_torn = false;
     array_each(frame, &reader->frames)
         reader->is_torn |= !frame->code || (frame->unit == UNKNOWN_UNIT && !frame_line(frame));
-    reader->is_attached = view_int(walk->thread, layout->thread_attachment) == 1;
+    reader->is_attached = view_int(thread, layout->thread_attachment) == 1;
     reader->asyncio_task =
         layout->thread_asyncio_task == ABSENT
             ? 0
-            : view_word(walk->thread, layout->thread_size + layout->thread_asyncio_task);
+            : view_word(thread, layout->thread_size + layout->thread_asyncio_task);
 }
 
 bool stack_read(struct stack_reader *reader, struct code_cache *codes,
@@ -49,36 +50,44 @@ bool stack_read(struct stack_reader *reader, struct code_cache *codes,
     reader->frames.count = 0;
     if (!(has_chunk ? chunk_stack_read(&walk) : heap_stack_read(&walk)))
         return false;
-    conclude(&walk);
+    conclude(reader, layout, walk.thread);
     remote_address generator = has_chunk ? reader->looks.items[walk.sample_look].generator : 0;
     reader->is_in_doubt =
-        has_chunk &&
-        (reader->is_torn || (generator && !raw_frames_include(&reader->frames, generator)));
+        reader->is_torn || (generator && !raw_frames_include(&reader->frames, generator));
+    reader->has_raced = reader->is_in_doubt || walk.is_looping;
     return true;
 }
 
-bool stack_read_still(struct stack_reader *reader, struct code_cache *codes,
-                      const struct thread_state *state)
+void stack_decode_still(struct stack_reader *reader, struct code_cache *codes,
+                        const struct still_stack *stack, bool is_blocked)
 {
-    const struct python *python = codes->python;
-    const struct layout *layout = &python->layout;
-    struct walk walk = {reader, &reader->snapshot, codes, layout, .state = state};
-    snapshot_begin(walk.snapshot, python->memory);
-    if (!walk_take_snapshot(&walk, walk_add_thread(&walk)))
-        return false;
-    struct raw_frame frame = {.previous = view_word(walk.thread, layout->thread_current_frame)};
-    if (layout->cframe_current_frame != ABSENT)
-        frame.previous = python_field(python, frame.previous, layout->cframe_current_frame);
+    bool is_whole = stack->is_whole;
+    struct raw_frame frame = {0};
     reader->frames.count = 0;
-    for (size_t steps = 0; frame.previous; steps++) {
-        if (steps == MAX_FRAMES_WALKED || !walk_fetch_frame(&walk, frame.previous, 0, &frame)) {
-            walk_add_gap(&walk);
+    array_each(copy, &stack->frames) {
+        if (!frame_decode(codes, copy->address, copy->bytes, &frame)) {
+            is_whole = false;
             break;
         }
         if (frame.owner != OWNER_SHIM && frame_has_started(&frame))
             array_push(&reader->frames, frame);
     }
-    conclude(&walk);
-    reader->is_in_doubt = false;
+    // For a few instructions, a generator that yields has no caller, and 3.11's new loop no frame.
+    is_whole &= is_blocked || (reader->frames.count && frame.owner != OWNER_GENERATOR);
+    if (!is_whole)
+        array_push(&reader->frames, (struct raw_frame){0});
+    conclude(reader, &codes->python->layout, stack->thread);
+    reader->is_in_doubt = reader->has_raced = false;
+}
+
+bool stack_read_still(struct stack_reader *reader, struct code_cache *codes,
+                      const struct thread_state *state, bool is_blocked)
+{
+    reader->wanted.count = 0;
+    snapshot_begin(&reader->snapshot, codes->python->memory);
+    if (!still_stack_copy(&reader->still, &reader->snapshot, &codes->python->layout, state,
+                          &reader->wanted, MAX_FRAMES_WALKED))
+        return false;
+    stack_decode_still(reader, codes, &reader->still, is_blocked);
     return true;
 }

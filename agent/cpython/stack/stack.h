@@ -37,7 +37,10 @@ void stack_cache_fini(struct stack_cache *cache);
 MUST_CHECK bool stack_read(struct stack_reader *reader, struct code_cache *codes,
                            const struct thread_state *state, struct stack_cache *cache,
                            bool may_run);
-// The same from 3.11, by following each frame to its caller. That is exact for a thread that does
-// not run meanwhile, which the caller must check afterwards.
+// The same for a thread that does not run meanwhile, which the caller must check afterwards.
+// Unless it is blocked, it may be between any two instructions.
 MUST_CHECK bool stack_read_still(struct stack_reader *reader, struct code_cache *codes,
-                                 const struct thread_state *state);
+                                 const struct thread_state *state, bool is_blocked);
+// The same from a copy that was taken earlier.
+void stack_decode_still(struct stack_reader *reader, struct code_cache *codes,
+                        const struct still_stack *stack, bool is_blocked);

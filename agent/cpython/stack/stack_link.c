@@ -197,6 +197,7 @@ static void solve_patiently(struct link *link)
         look_again(link, last);
         solve(link);
     }
+    walk->is_looping |= rounds && link->found->count;
     if (rounds)
         last->code->patience = link->confidence == PROVEN ? CLAMP(3 * rounds, limit, MAX_PATIENCE)
                                                           : MAX(limit - 1 - limit / 8, 1);

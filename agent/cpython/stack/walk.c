@@ -4,9 +4,7 @@
 
 size_t walk_add_thread(struct walk *walk)
 {
-    const struct layout *layout = walk->layout;
-    size_t extra = layout->thread_asyncio_task == ABSENT ? 0 : layout->thread_asyncio_task + 8;
-    return snapshot_add(walk->snapshot, walk->state->address, layout->thread_size + extra);
+    return snapshot_add(walk->snapshot, walk->state->address, thread_state_size(walk->layout));
 }
 
 bool walk_take_snapshot(struct walk *walk, size_t thread_region)

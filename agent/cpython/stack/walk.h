@@ -11,6 +11,7 @@ struct walk {
     const struct thread_state *state;
     struct stack_cache *cache;
     bool may_run;       // or else it stands still
+    bool is_looping;    // a call had to be waited for, since it was over too soon
     struct view thread; // the latest copy of the thread state
 
     // Of a stack in a chunk.
@@ -22,7 +23,6 @@ struct walk {
     // Of a stack on the heap.
     size_t regions_copied, rereads;
     bool is_recursive; // the part of the stack that is not calm has such a function
-    bool is_looping;   // a frame that had returned was seen running again
 };
 
 // Adds the thread state to the snapshot, and returns its region.

@@ -51,7 +51,8 @@ struct code {
         uint32_t function, file;
     } ids;
     struct {
-        bool is_known, has_rules, is_own, imports;
+        bool is_known, is_own, imports;
+        uint32_t first_rule, end_rule; // all of its rules lie between these
         uint8_t phase;
         const struct framework *framework; // whose plumbing it is
     } kind;

@@ -56,8 +56,12 @@ static void study_code(const struct rulebook *book, struct code *code)
     code->kind.imports = class.activity == ACTIVITY_IMPORTING;
     code->kind.framework = class.origin == ORIGIN_PLUMBING ? class.framework : NULL;
     const char *name = code_bare_name(code);
-    array_each(rule, &book->rules)
-        code->kind.has_rules |= is_for_code(rule, code, name);
+    for (uint32_t i = 0; i < book->rules.count; i++) {
+        if (is_for_code(&book->rules.items[i], code, name)) {
+            code->kind.first_rule = code->kind.end_rule ? code->kind.first_rule : i;
+            code->kind.end_rule = i + 1;
+        }
+    }
 }
 
 static void find_matches(struct task_finder *finder, const raw_frames *frames)
@@ -68,11 +72,14 @@ static void find_matches(struct task_finder *finder, const raw_frames *frames)
         const struct raw_frame *frame = &frames->items[i];
         if (frame->code && !frame->code->kind.is_known)
             study_code(book, frame->code);
-        if (!frame->code || !frame->code->kind.has_rules || finder->matches.count >= MAX_MATCHES)
+        if (!frame->code || !frame->code->kind.end_rule || finder->matches.count >= MAX_MATCHES)
             continue;
         const char *name = code_bare_name(frame->code);
         const struct code *callee = i ? frame[-1].code : NULL;
-        array_each(rule, &book->rules)
+        const struct job_rule *end =
+            book->rules.items + MIN(frame->code->kind.end_rule, book->rules.count);
+        for (const struct job_rule *rule = book->rules.items + frame->code->kind.first_rule;
+             rule < end; rule++)
             if (is_for_code(rule, frame->code, name) &&
                 (!rule->callee || (callee && text_equal(code_bare_name(callee), rule->callee))))
                 array_push(&finder->matches, (struct rule_match){rule, frame});

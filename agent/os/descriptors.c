@@ -5,6 +5,7 @@
 
 #include <arpa/inet.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 #define MAX_TABLE_SIZE (2 * MIB) // 13,000 sockets
 #define MAX_OPEN_FILES_SEARCHED 256
@@ -89,6 +90,14 @@ void socket_append_peer(const char *table, uint64_t inode, struct buffer *text)
     }
 }
 
+bool socket_is_tcp(pid_t pid, const char *name)
+{
+    char path[64], protocol[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0 ||
+           strstr(protocol, "TCP");
+}
+
 void socket_read_table(pid_t pid, struct buffer *table)
 {
     struct buffer more = {0};
@@ -99,6 +108,7 @@ void socket_read_table(pid_t pid, struct buffer *table)
     buffer_append_text(table, "\n");
     buffer_fini(&more);
 }
+
 bool process_has_open(pid_t pid, const char *link)
 {
     struct buffer paths = {0};

@@ -5,6 +5,8 @@
 
 #include <sys/types.h>
 
+// `name` is under /proc/PID, such as "fd/3". Errs towards yes.
+bool socket_is_tcp(pid_t pid, const char *name);
 // Replaces `table` with those of the process's network: /proc/net/tcp and tcp6. That takes
 // milliseconds.
 void socket_read_table(pid_t pid, struct buffer *table);

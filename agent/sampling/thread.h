@@ -66,8 +66,9 @@ struct thread {
     struct thread_wait wait;
     bool is_peer_unknown; // of what it waits on
     int64_t usage_read_ns, turn_began_ns;
-    int64_t ran_ns;  // when it was last seen to have run
-    bool is_watched; // the target's
+    int64_t ran_ns;         // when it was last seen to have run
+    bool is_watched;        // the target's
+    bool wakes_without_gil; // it has gone from a wait straight to native code
     bool is_gone;
     bool is_stack_known; // it has been read since the visits changed
     bool is_stack_whole, is_stack_in_doubt;

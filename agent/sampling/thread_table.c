@@ -130,11 +130,25 @@ static bool list_threads(struct thread_table *table)
 static bool look_at(struct thread_table *table, struct thread *thread)
 {
     struct thread_context *context = table->context;
+    bool was_blocked = thread->sample.state >= STATE_BLOCKED;
     if ((thread->visit_count || context->unwinder) && !thread_sample(thread, context))
         context->threads.are_outdated = true;
     table->ran_ns = MAX(table->ran_ns, thread->ran_ns);
+    thread->wakes_without_gil |= was_blocked && thread->sample.state == STATE_NATIVE &&
+                                 !context->threads.gil_stirred &&
+                                 !thread_is_last_holder(thread, context);
     return !thread->is_stack_known || context->now_ns - thread->ran_ns < WARM_NS ||
            thread_is_last_holder(thread, context);
+}
+
+// A blocked thread cannot run Python again without stirring the GIL, unless it was the last to hold
+// it. So the kernel need not be asked in each tick, unless the thread has woken in some other way.
+static bool is_surely_blocked(const struct thread *thread, const struct thread_context *context)
+{
+    return thread->sample.state >= STATE_BLOCKED && thread->is_stack_known && thread->visit_count &&
+           !thread->wakes_without_gil && !context->threads.gil_stirred && !context->unwinder &&
+           !context->python->layout.is_free_threaded && !thread_is_last_holder(thread, context) &&
+           context->now_ns - thread->looked_ns < DORMANT_LOOK_INTERVAL_NS;
 }
 
 // False if time ran out.
@@ -147,7 +161,7 @@ static bool look_at_watched(struct thread_table *table, int64_t deadline_ns)
     for (; done < count && (done < 2 || clock_now_ns(clock) < deadline_ns); done++) {
         struct thread *thread =
             watched[done ? 1 + (done - 1 + table->next_watched) % (count - 1) : 0];
-        thread->is_watched = look_at(table, thread);
+        thread->is_watched = is_surely_blocked(thread, table->context) || look_at(table, thread);
     }
     table->next_watched += done < count ? done - 1 : 0;
     for (size_t i = 0; i < count; i++)

@@ -84,7 +84,7 @@ static void append_pipe_peer(const struct discovery *discovery, pid_t pid, const
 }
 
 static bool name_peer(struct wait_names *names, struct peer_search *search, pid_t pid,
-                      const char *link, struct buffer *text)
+                      const char *name, const char *link, struct buffer *text)
 {
     size_t length = strcspn(link, ":");
     bool is_pipe = *link == 'p', is_cheap = !is_pipe && names->sockets.size;
@@ -95,6 +95,8 @@ static bool name_peer(struct wait_names *names, struct peer_search *search, pid_
         return true;
     }
     buffer_append(text, link, length);
+    if (!known && !is_pipe && !socket_is_tcp(pid, name))
+        return true;
     int64_t start_ns = clock_now_ns(search->clock);
     int64_t *next_ns = is_pipe ? &search->next_pipe_ns : &search->next_socket_ns;
     if (known == PEER_UNNAMED || (!is_cheap && start_ns < *next_ns))
@@ -121,6 +123,7 @@ static bool name_peer(struct wait_names *names, struct peer_search *search, pid_
     map_put(&names->peers, key, known ? known : PEER_UNNAMED);
     return true;
 }
+
 bool wait_names_is_due(const struct wait_names *names, const struct peer_search *search,
                        int64_t now_ns)
 {
@@ -155,7 +158,7 @@ bool wait_names_find(struct wait_names *names, struct peer_search *search, struc
         name_file(names, link, text);
     if (!text_starts_with(link, "socket:[") && !text_starts_with(link, "pipe:["))
         return true;
-    bool is_final = name_peer(names, search, pid, link, text);
+    bool is_final = name_peer(names, search, pid, name, link, text);
     *(*link == 'p' ? &names->is_pipe_unknown : &names->is_socket_unknown) |= !is_final;
     return is_final;
 }

@@ -61,6 +61,14 @@ static bool should_decide_later(const struct link *link)
     return earlier > OFTEN_MOVED;
 }
 
+// The sample found the leaf making another call, and only a later look has it back at its loop.
+static bool has_left_another_call(const struct link *link)
+{
+    return link->lower && link->lower_unit != link->lower->unit &&
+           frame_instruction(link->lower) == INSTRUCTION_CALL &&
+           link->since != link->walk->sample_look;
+}
+
 static void follow_generator_above_leaf(struct link *link)
 {
     struct walk *walk = link->walk;
@@ -91,6 +99,8 @@ static void follow_generator_above_leaf(struct link *link)
     if (link->confidence == UNKNOWN && !is_expected &&
         !(frame_can_have_callee(leaf) && walk_is_in_chunk(walk, leaf->previous) &&
           look_is_within(walk, link->since, link->depth)))
+        link->found->count = 0;
+    if (has_left_another_call(link))
         link->found->count = 0;
 }
 

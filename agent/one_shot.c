@@ -19,7 +19,7 @@ static bool write_message(const ProtobufCMessage *message, struct error *error)
     return is_written;
 }
 
-static bool check_node(const struct agent_settings *settings, const struct discovery *discovery,
+static bool check_node(const struct agent_settings *settings, struct discovery *discovery,
                        struct error *error)
 {
     struct node_checkup *checkup = node_checkup_create(&settings->checkup, discovery);
@@ -31,31 +31,38 @@ static bool check_node(const struct agent_settings *settings, const struct disco
     return is_written;
 }
 
-int one_shot_checkup(const struct agent_settings *settings)
+static bool dump_node(const struct agent_settings *settings, struct discovery *discovery,
+                      struct error *error)
+{
+    struct arena arena = {0};
+    bool is_written =
+        write_message(&dump_create(discovery, ~0U, &settings->labels, &arena)->base, error);
+    arena_fini(&arena);
+    return is_written;
+}
+
+static int discover_and(bool (*answer)(const struct agent_settings *, struct discovery *,
+                                       struct error *),
+                        const struct agent_settings *settings)
 {
     struct discovery discovery;
     struct error error;
     raise_file_limit();
     bool is_written = discovery_init(&discovery, settings->scope, (struct discovery_events){0},
                                      clock_monotonic_ns(), &error) &&
-                      check_node(settings, &discovery, &error);
+                      answer(settings, &discovery, &error);
     discovery_fini(&discovery);
     return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
 }
 
+int one_shot_checkup(const struct agent_settings *settings)
+{
+    return discover_and(check_node, settings);
+}
+
 int one_shot_dump(const struct agent_settings *settings)
 {
-    struct discovery discovery;
-    struct arena arena = {0};
-    struct error error;
-    raise_file_limit();
-    bool is_written =
-        discovery_init(&discovery, settings->scope, (struct discovery_events){0},
-                       clock_monotonic_ns(), &error) &&
-        write_message(&dump_create(&discovery, ~0U, &settings->labels, &arena)->base, &error);
-    discovery_fini(&discovery);
-    arena_fini(&arena);
-    return is_written ? EXIT_DONE : log_failure(&error, EXIT_FAILED);
+    return discover_and(dump_node, settings);
 }
 
 static bool count_heaps(struct sampler *sampler, const Wire__HeapOrder *order, struct error *error)

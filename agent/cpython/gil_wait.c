@@ -35,10 +35,12 @@ bool gil_is_awaited(const struct threads *threads, const struct python *python,
 {
     if (!wait.futex || !threads->interpreters.count)
         return false;
+    array_each(interpreter, &threads->interpreters)
+        if (wait.futex - interpreter->gil.address < (size_t)python->layout.gil_size)
+            return true;
     remote_address first = find_first_waiter(python->memory, wait);
     array_each(interpreter, &threads->interpreters)
-        if (wait.futex - interpreter->gil.address < (size_t)python->layout.gil_size ||
-            (first && points_to(python, &interpreter->gil, first)))
+        if (first && points_to(python, &interpreter->gil, first))
             return true;
     return false;
 }

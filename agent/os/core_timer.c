@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/time_slice.h"
+#include "os/kernel.h"
 #include "os/kernel_thread.h"
 #include "os/own_thread.h"
 
@@ -37,8 +38,7 @@ struct core_timer {
 
 static bool read_own_usage(struct core_timer *timer)
 {
-    // Without the scheduler's statistics, it never seems to have waited.
-    return kernel_thread_read_usage(&timer->self, &timer->usage) && timer->usage.starved_ns;
+    return kernel_thread_read_usage(&timer->self, &timer->usage);
 }
 
 static bool move_to(struct core_timer *timer, int core)
@@ -120,6 +120,8 @@ static void release(struct core_timer *timer)
 
 struct core_timer *core_timer_create(void (*call)(void *), void *context)
 {
+    if (!kernel_has(KERNEL_SCHEDULER_STATISTICS))
+        return NULL;
     struct core_timer *timer = NEW(struct core_timer);
     *timer = (struct core_timer){call, context, .core = -1, .mutex = PTHREAD_MUTEX_INITIALIZER};
     own_thread_init_condition(&timer->has_work);

@@ -11,7 +11,8 @@
 
 #include "common/base.h"
 
-// `call` runs in the timer's thread. Null if that cannot be started.
+// `call` runs in the timer's thread. Null if that cannot be started, or could not tell
+// whether it had waited.
 struct core_timer *core_timer_create(void (*call)(void *), void *context);
 void core_timer_destroy(struct core_timer *timer);
 

@@ -15,7 +15,8 @@
 #define IDLE_NS (100 * MILLISECOND)
 #define FAILURE_COST 4 // in copies of the running thread
 #define MAX_DEBT (16 * FAILURE_COST)
-#define REST_NS MINUTE
+#define FIRST_REST_NS (250 * MILLISECOND)
+#define MAX_REST_NS MINUTE
 
 struct core_copier {
     struct core_timer *timer;
@@ -183,16 +184,23 @@ static bool decode_copy(struct core_copier *copier, struct thread_context *conte
     return !context->reader->is_torn;
 }
 
+static void end_if_due(struct thread *thread, const struct thread_context *context)
+{
+    struct core_reader *reader = &thread->core_reader;
+    bool has_failed = reader->copier->debt > MAX_DEBT;
+    if (!has_failed && context->now_ns < reader->end_ns && is_suited(thread, context))
+        return;
+    reader->rest_ns = has_failed ? CLAMP(2 * reader->rest_ns, FIRST_REST_NS, MAX_REST_NS) : 0;
+    reader->end_ns = context->now_ns + reader->rest_ns;
+    core_reader_fini(reader);
+}
+
 bool core_reader_take(struct thread *thread, struct thread_context *context,
                       struct core_sample *sample)
 {
     struct core_reader *reader = &thread->core_reader;
-    if (reader->copier && reader->copier->debt > MAX_DEBT) {
-        reader->end_ns = context->now_ns + REST_NS;
-        core_reader_fini(reader);
-    }
-    if (context->now_ns >= reader->end_ns || !is_suited(thread, context))
-        core_reader_fini(reader);
+    if (reader->copier)
+        end_if_due(thread, context);
     struct core_copier *copier = reader->copier;
     if (!copier || !core_timer_lock(copier->timer))
         return false;

@@ -18,6 +18,7 @@ struct core_reader {
     struct core_copier *copier; // or null
     int64_t paid_ns;            // see core_reader_note()
     int64_t end_ns;             // of the copier, or else of a rest after it failed
+    int64_t rest_ns;
 };
 
 // What the thread was doing at the moment of a copy.

@@ -4,7 +4,8 @@ usage: tests/bench/run.sh cost [dask | ray | ddp | asyncio | worker | node | res
 
 Targets run on one core and profilers on another. A peer that falls behind is credited with every
 tick that it should have taken. The first four are real jobs. There ours must take at most a fifth
-of the cheapest peer's CPU, and keep its rate and its memory under default settings.
+of the cheapest peer's CPU, and keep its rate and its memory under default settings. It may
+use both cores there, so that reads from a thread's own core count.
 """
 
 import platform
@@ -134,11 +135,11 @@ def compare(case, version):
     print_costs(case, version, ours, dict(zip(peers, theirs)))
 
 
-def measure_on_real_job(job):
+def measure_on_real_job(job, *flags):
     """The cost, the pids that were sampled, and the agent's MiB."""
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         coordinator = lab.coordinator("--cpu-budget", DEFAULT_BUDGET, prefix=pinned(1))
-        agent = coordinator.agent("node", job.pid, prefix=pinned(1))
+        agent = coordinator.agent("node", job.pid, flags=flags, prefix=pinned(0, 1))
         cost = microseconds_per_tick([agent], 8)
         pids = [pid for pid, process in coordinator.processes("node").items() if process["sampled"]]
         mib = memory_mib(agent.pid, "VmHWM")
@@ -167,10 +168,14 @@ def compare_on_real_job(name):
         rounds, most_mib, complaints = [], 0, []
         for _ in range(ROUNDS):
             cost, pids, mib, slowed = measure_on_real_job(job)
-            rounds.append([cost, *(measure_copies(command, pids) for command in peers.values())])
+            bare = measure_on_real_job(job, "--no-census")[0]
+            rounds.append(
+                [cost, bare, *(measure_copies(command, pids) for command in peers.values())]
+            )
             most_mib, complaints = max(most_mib, mib), complaints + slowed
-    ours, *theirs = (statistics.median(filter(None, costs)) for costs in zip(*rounds))
+    ours, bare, *theirs = (statistics.median(filter(None, costs)) for costs in zip(*rounds))
     print_costs(name, "3.13", ours, dict(zip(peers, theirs)))
+    print(f"{name:9} {bare:.0f} with --no-census")
     print(f"{name:9} {len(pids)} processes, {most_mib:.1f} MiB;", *complaints or ["100 Hz held"])
     return min(theirs) >= MIN_RATIO * ours and most_mib < MAX_MIB and not complaints
 

@@ -84,7 +84,8 @@ def main(words):
                 continue
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
                 figures, examples = assess(*measure(lab, python, program, seconds, prefix))
-            limits = {**LIMITS, "torn": 1, "no line": 1} if version in HEAP_VERSIONS else LIMITS
+            is_excused = prefix and version in HEAP_VERSIONS
+            limits = {**LIMITS, "torn": 1, "no line": 1} if is_excused else LIMITS
             missed = [name for name, value in figures.items() if value >= limits[name]]
             misses += len(missed)
             cells = [

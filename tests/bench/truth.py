@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess
+from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, against_strict_limits, assess
 from support.processes import Lab
 from support.tools import VERSIONS, compile_c, find_python, pinned
 
@@ -45,7 +45,11 @@ def main(words):
             for microseconds in given or usual_lengths(version, shape):
                 with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
                     found = measure(lab, find_python(version), shape, microseconds, prefix)
-                figures = against_limits(found, version, shape, is_quick=microseconds <= 1)
+                figures = (
+                    against_limits(found, version, shape, is_quick=microseconds <= 1)
+                    if prefix
+                    else against_strict_limits(found)
+                )
                 misses += sum(value >= limit for _, value, limit in figures)
                 cells = [
                     f"{name} {100 * value:.2f} ({100 * limit:.3g}){' MISSED' * (value >= limit)}"

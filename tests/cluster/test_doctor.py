@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from support.link import TOKEN
 from support.needs import need_root
 from support.network import free_address
 from support.runs import profctl
-from support.tools import BIN, NOBODY, compile_c, wait_for
+from support.tools import BIN, NOBODY, compile_c, forbidding, wait_for
 
 ANY = [0, 1]  # what the machine itself lacks is not the test's business
 
@@ -183,3 +184,30 @@ def test_the_gpus_driver_is_asked(lab, act, quirk, is_sound, words):
     Driver(lab).act(quirk)
     check = here(lab, act("idle").pid)["gpu"]
     assert (check["result"] == "ok") == is_sound and words in check["message"]
+
+
+@pytest.mark.full
+def test_perf_that_is_refused_fails_only_a_run_that_needs_it(lab, act):
+    job, jail = act("idle"), forbidding("perf_event_open", lab.folder)
+    check = here(lab, job.pid, prefix=jail)["perf"]
+    assert check["result"] == "warning" and check["cure"]
+
+    coordinator = lab.coordinator("--native")
+    coordinator.agent("jailed", job.pid, prefix=jail)
+    coordinator.wait_for_targets("jailed")
+    checks = doctor(lab, "--all", "--coordinator", coordinator.address, status=1)
+    assert checks["jailed", "perf"]["result"] == "failed"
+
+
+@pytest.mark.full
+def test_a_coordinator_of_another_version_is_a_warning(lab, act):
+    version = profctl("--version").stdout.split()[-1]
+    other = re.sub(r"\d", "9", version)
+    newer = lab.folder / "profctl"
+    newer.write_bytes((BIN / "profctl").read_bytes().replace(version.encode(), other.encode()))
+    newer.chmod(0o755)
+    (lab.folder / "profagent").symlink_to(BIN / "profagent")
+    words = ["doctor", "--pid", act("idle").pid, "--coordinator", lab.coordinator().address]
+    process = lab.start(newer, *words)
+    assert f"the coordinator is {version} and profctl {other}" in process.stdout.read()
+    assert process.wait() == 0

@@ -32,6 +32,14 @@
 #define CALLER f_back
 #endif
 
+// The interpreter's own stacks and traces leave out a frame that is being set up, as to create a
+// generator.
+#if PY_MINOR_VERSION >= 11
+#define IS_INCOMPLETE _PyFrame_IsIncomplete
+#else
+#define IS_INCOMPLETE(frame) 0
+#endif
+
 #define MAX_CODES 65521 // a prime, far above what is watched
 #define MAX_DEPTH 256
 // It looks at the same seconds as the agent. A thread that is being interrupted stands still and so
@@ -71,7 +79,7 @@ static void count(void)
         struct watched *entry = find(CODE_OF(frame));
         if (++depth == MAX_DEPTH)
             break;
-        if (!entry->code)
+        if (!entry->code || IS_INCOMPLETE(frame))
             continue;
         entry->self += is_leaf;
         entry->total += entry->last_sample != samples;

@@ -9,6 +9,9 @@
 //   2. A caller is joined to a callee only on evidence that it made that call.
 //   3. What cannot be confirmed is marked as a gap, and a line that was missed is 0.
 //
+// Where calls are so short that this often fails, the sampler has the thread wait instead (see
+// sampling/core_reader.h). Then still_stack needs none of it.
+//
 // There are two layouts, and a reader for each. Calls run down this table, never up.
 //
 //   From 3.11, frames lie in a chunk              Before 3.11, each is an object on the heap

@@ -1,5 +1,6 @@
 #include "cpython/dict.h"
 
+#include "common/map.h"
 #include "cpython/object.h"
 
 #define WORD 8
@@ -65,9 +66,23 @@ uint64_t dict_size(const struct python *python, remote_address dict)
     return python_field(python, dict, python->layout.dict_used);
 }
 
+// A name is mostly one object wherever it is used, so where it was last found is tried first.
+// Comparing it with every key would take a copy of each.
+static remote_address *find_hint(const struct python *python, const char *name, bool is_slot)
+{
+    struct object_cache *cache = python->objects;
+    return cache ? &cache->names[hash_bytes(is_slot, name, strlen(name)) % COUNT_OF(cache->names)]
+                 : NULL;
+}
+
 static struct dict_item take_match(const struct python *python, dict_items *items, const char *name)
 {
     struct dict_item match = {0};
+    remote_address *hint = find_hint(python, name, false);
+    array_each(item, items)
+        if (hint && item->key == *hint && object_find_text(python, hint, 1, name) == 0)
+            match = *item;
+
     for (size_t first = 0; first < items->count && !match.value; first += MAX_TEXTS_COMPARED) {
         remote_address keys[MAX_TEXTS_COMPARED];
         size_t count = MIN(items->count - first, MAX_TEXTS_COMPARED);
@@ -76,6 +91,8 @@ static struct dict_item take_match(const struct python *python, dict_items *item
         size_t at = object_find_text(python, keys, count, name);
         match = at < count ? items->items[first + at] : match;
     }
+    if (hint && match.key)
+        *hint = match.key;
     array_fini(items);
     return match;
 }
@@ -130,25 +147,38 @@ struct member {
     remote_address description;
 };
 
-// Where instances of this very class keep a name of its __slots__; 0 if it has no such name.
-static int64_t find_slot(const struct python *python, remote_address type, const char *name)
+static const struct member *find_member(const struct python *python, const struct member *members,
+                                        size_t count, const char *name)
 {
-    struct member members[MAX_SLOTS];
     char names[MAX_SLOTS][MAX_NAME_SIZE];
     struct region regions[MAX_SLOTS];
-    size_t count = MIN(python_field(python, type, python->layout.object_length), MAX_SLOTS),
-           size = MIN(strlen(name) + 1, MAX_NAME_SIZE);
-    if (!count ||
-        !memory_read(python->memory, python_field(python, type, python->layout.type_members),
-                     count * sizeof *members, members))
-        return 0;
+    size_t size = MIN(strlen(name) + 1, MAX_NAME_SIZE);
     for (size_t i = 0; i < count; i++)
         regions[i] = (struct region){members[i].name, size, names[i]};
     count = python->memory->gather(python->memory, regions, count);
     for (size_t i = 0; i < count; i++)
         if (members[i].kind == MEMBER_IS_AN_OBJECT && memcmp(names[i], name, size) == 0)
+            return &members[i];
+    return NULL;
+}
+
+// Where instances of this very class keep a name of its __slots__; 0 if it has no such name.
+static int64_t find_slot(const struct python *python, remote_address type, const char *name)
+{
+    struct member members[MAX_SLOTS];
+    size_t count = MIN(python_field(python, type, python->layout.object_length), MAX_SLOTS);
+    if (!count ||
+        !memory_read(python->memory, python_field(python, type, python->layout.type_members),
+                     count * sizeof *members, members))
+        return 0;
+    remote_address *hint = find_hint(python, name, true);
+    for (size_t i = 0; hint && i < count; i++)
+        if (members[i].name == *hint && find_member(python, &members[i], 1, name))
             return members[i].offset;
-    return 0;
+    const struct member *member = find_member(python, members, count, name);
+    if (hint && member)
+        *hint = member->name;
+    return member ? member->offset : 0;
 }
 
 remote_address object_attribute(const struct python *python, remote_address object,

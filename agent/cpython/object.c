@@ -13,14 +13,14 @@
 static const char *const builtin_names[] = {"NoneType",  "bool", "bytes", "cell",     "code",
                                             "coroutine", "dict", "float", "function", "generator",
                                             "int",       "list", "set",   "str",      "tuple"};
-static_assert(COUNT_OF(builtin_names) <= COUNT_OF((struct builtin_types){0}.known),
+static_assert(COUNT_OF(builtin_names) <= COUNT_OF((struct object_cache){0}.types),
               "each has a place");
 
 static struct builtin_type find_type(const struct python *python, remote_address address)
 {
-    for (size_t i = 0; python->types && i < COUNT_OF(builtin_names); i++)
-        if (python->types->known[i].address == address)
-            return python->types->known[i];
+    for (size_t i = 0; python->objects && i < COUNT_OF(builtin_names); i++)
+        if (python->objects->types[i].address == address)
+            return python->objects->types[i];
 
     struct builtin_type type = {address, python_field(python, address, python->layout.type_flags),
                                 NULL};
@@ -33,8 +33,8 @@ static struct builtin_type find_type(const struct python *python, remote_address
         if (strncmp(name, builtin_names[i], sizeof name) != 0)
             continue;
         type.name = builtin_names[i];
-        if (python->types)
-            python->types->known[i] = type;
+        if (python->objects)
+            python->objects->types[i] = type;
     }
     return type;
 }

@@ -5,13 +5,15 @@
 
 #define MAX_INTERPRETERS 256
 
-// The interpreter's own types, which never move or change. Zeroed knows none.
-struct builtin_types {
+// What earlier reads have learnt of its objects. Zeroed knows nothing.
+struct object_cache {
+    // The interpreter's own, which never move or change.
     struct builtin_type {
         remote_address address;
         uint64_t flags;
         const char *name;
-    } known[16];
+    } types[16];
+    remote_address names[128]; // where a name was last found, by its hash: only a hint
 };
 
 struct python {
@@ -19,8 +21,8 @@ struct python {
     struct layout layout;
     remote_address runtime; // _PyRuntime
     struct version_text version;
-    bool is_debug;               // --with-pydebug
-    struct builtin_types *types; // the owner's; may be null
+    bool is_debug;                // --with-pydebug
+    struct object_cache *objects; // the owner's; may be null
 };
 
 // The word at `offset` in a remote struct; 0 if there is no such struct or field, or no access.

@@ -10,7 +10,7 @@ static void locate(struct program *program)
     process_memory_close(&program->memory);
     program->location =
         python_locate(program->pid, &program->memory, &program->python, &program->problem);
-    program->python.types = &program->types;
+    program->python.objects = &program->objects;
     if (program->location != PYTHON_UNREADABLE)
         program->problem.text[0] = 0;
 }
@@ -26,8 +26,8 @@ static bool inherit_python(struct program *program, const struct process_stat *s
     program->location = PYTHON_FOUND;
     program->python = parent->python;
     program->python.memory = &program->memory.memory;
-    program->types = parent->types;
-    program->python.types = &program->types;
+    program->objects = parent->objects;
+    program->python.objects = &program->objects;
     return true;
 }
 

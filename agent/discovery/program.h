@@ -19,7 +19,7 @@ struct program {
     enum location location;
     struct process_memory memory;
     struct python python;
-    struct builtin_types types;
+    struct object_cache objects;
     struct error problem; // if unreadable
 
     int64_t cpu_ns; // at the last discovery

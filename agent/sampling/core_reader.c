@@ -30,7 +30,7 @@ struct core_copier {
     // The timer's own.
     struct process_memory memory;
     struct python python;
-    struct builtin_types types;
+    struct object_cache objects;
     struct kernel_thread kernel;
     struct snapshot snapshot;
     extents likely;
@@ -105,7 +105,7 @@ static struct core_copier *copier_create(const struct thread *thread,
                                    .python = *context->python};
     ++*copier->count;
     copier->python.memory = &copier->memory.memory;
-    copier->python.types = &copier->types;
+    copier->python.objects = &copier->objects;
     kernel_thread_init(&copier->kernel, thread->kernel.pid, thread->kernel.tid);
     snapshot_init(&copier->snapshot, POOL_SIZE);
     if (process_memory_open(&copier->memory, thread->kernel.pid, copier->python.runtime) &&

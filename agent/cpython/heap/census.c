@@ -142,10 +142,10 @@ bool census_take(pid_t pid, const struct python *python, struct census_settings 
     if (python->is_debug && python->layout.is_free_threaded)
         return FAIL(error, "a free-threaded debug build is not supported; use one or the other");
     struct heap *heap = NEW(struct heap);
-    struct builtin_types builtins = {0};
+    struct object_cache objects = {0};
     heap->python = *python;
     heap->python.memory = &heap->pages.memory;
-    heap->python.types = &builtins;
+    heap->python.objects = &objects;
     heap->is_cancelled = settings.is_cancelled;
     heap_types_init(&heap->types, &heap->python, &heap->pages);
     blocks_init(&heap->blocks, &heap->types,

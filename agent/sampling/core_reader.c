@@ -128,12 +128,21 @@ static bool is_suited(const struct thread *thread, const struct thread_context *
            context->recorder->encoder.period_ns >= SHORTEST_PERIOD_NS;
 }
 
+// Reports fold away what a framework's process does for itself, as in its event loop.
+static bool is_of_the_job(const struct thread_context *context)
+{
+    array_each(frame, &context->reader->frames)
+        if (frame->code && frame->code->kind.is_own)
+            return true;
+    return role_is_plain(context->program->info.role);
+}
+
 // Each race adds to a debt, which time pays off.
 void core_reader_note(struct thread *thread, struct thread_context *context)
 {
     struct core_reader *reader = &thread->core_reader;
     if (!context->reader->has_raced || context->now_ns < reader->end_ns || reader->copier ||
-        !is_suited(thread, context))
+        !is_suited(thread, context) || !is_of_the_job(context))
         return;
     int64_t period_ns = context->recorder->encoder.period_ns, race_ns = TICKS_PER_RACE * period_ns;
     reader->paid_ns = MAX(reader->paid_ns, context->now_ns) + race_ns;

@@ -145,9 +145,11 @@ static bool look_at(struct thread_table *table, struct thread *thread)
 // it. So the kernel need not be asked in each tick, unless the thread has woken in some other way.
 static bool is_surely_blocked(const struct thread *thread, const struct thread_context *context)
 {
-    return thread->sample.state >= STATE_BLOCKED && thread->is_stack_known && thread->visit_count &&
-           !thread->wakes_without_gil && !context->threads.gil_stirred && !context->unwinder &&
-           !context->python->layout.is_free_threaded && !thread_is_last_holder(thread, context) &&
+    if (!context->python || context->python->layout.is_free_threaded || context->unwinder ||
+        context->threads.gil_stirred)
+        return false;
+    return thread->sample.state >= STATE_BLOCKED && thread->is_stack_known &&
+           !thread->wakes_without_gil && !thread_is_last_holder(thread, context) &&
            context->now_ns - thread->looked_ns < DORMANT_LOOK_INTERVAL_NS;
 }
 

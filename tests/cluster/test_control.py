@@ -134,6 +134,7 @@ def test_rotation_gives_every_node_a_turn_and_totals_say_when(lab, act):
     assert "only in part" in profctl("export", coordinator.run.folder, "--format", "raw").stderr
 
 
+@pytest.mark.full
 def test_a_flight_recorder_drops_the_start_and_keeps_the_end_of_a_job(lab, act):
     """tests/sim/test_service.c has how much it keeps."""
     coordinator, job = lab.coordinator("--keep", "1h"), act("idle")

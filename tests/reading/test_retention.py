@@ -9,6 +9,7 @@ import pytest
 from support.needs import need_isolation
 from support.runs import Run, generate_service, profctl
 
+pytestmark = pytest.mark.full
 approx = pytest.approx
 WORKERS = 16
 
@@ -85,7 +86,6 @@ def test_an_old_loss_is_reported_only_for_its_time(store):
         assert ("dropped 5.0 s" in json.dumps(store.report(*times)["findings"])) == is_told
 
 
-@pytest.mark.full
 @pytest.mark.parametrize(
     ("hours", "changes", "keep_hours", "size_mb"), [(42, 1, 4, 1000), (16, 300, 999, 2)]
 )
@@ -101,7 +101,6 @@ def test_nothing_grows_past_its_time_or_size(tmp_path, hours, changes, keep_hour
     check_job(run, next(job for job in jobs if job["from_seconds"] > forgotten + 120), 4)
 
 
-@pytest.mark.full
 def test_a_small_disk_is_not_filled(tmp_path):
     need_isolation()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "none", tmp_path], check=True)

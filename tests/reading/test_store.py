@@ -133,7 +133,7 @@ def record_unfinished(lab):
 @pytest.mark.parametrize(
     ("name", "table", "where", "format_name"),
     [
-        ("unfinished", "batches", "1", "chrome"),
+        pytest.param("unfinished", "batches", "1", "chrome", marks=pytest.mark.full),
         ("format-2", "blocks", "kind = 0 AND step_ns < 0", "speedscope"),  # samples
         (
             "format-2",

@@ -21,18 +21,19 @@ from support.replay import (
 )
 from support.tools import VERSIONS, compile_c, line_of
 
-# The ways in which frames are laid out, each with the shapes that are hardest for it.
-IN_THE_GATE = {
-    "3.9": ["families", "recursion"],
+# The ways in which frames are laid out, each with the shapes that are hardest for it. The gate
+# has the first.
+HARDEST = {
+    "3.9": ["recursion", "families"],
     "3.11": ["generators", "callbacks"],
-    "3.12": ["exceptions", "coroutines"],
-    "3.14": ["sizes", "expressions"],
+    "3.12": ["coroutines", "exceptions"],
+    "3.14": ["expressions", "sizes"],
     "3.14t": ["consumers"],
 }
 
 
 def case(version, shape):
-    marks = [] if shape in IN_THE_GATE.get(version, []) else [pytest.mark.full]
+    marks = [] if shape in HARDEST.get(version, [])[:1] else [pytest.mark.full]
     return pytest.param(version, shape, marks=marks)
 
 
@@ -57,7 +58,7 @@ def test_stacks_are_possible_and_shares_true(release, shape):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("release, shape", [(v, s) for v in IN_THE_GATE for s in IN_THE_GATE[v]])
+@pytest.mark.parametrize("release, shape", [(v, s) for v in HARDEST for s in HARDEST[v]])
 def test_stacks_are_possible_when_writes_show_out_of_order(release, shape):
     speeds = [QUICK, OUT_OF_ORDER]
     still, ordered, late = replay(need_python(release), "shapes.py", shape, TURNS, speeds=speeds)

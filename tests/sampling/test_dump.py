@@ -16,6 +16,7 @@ def by_leaf(found, suspended=False):
     return {s["frames"][-1]["function"]: s for s in found["stacks"] if s["suspended"] == suspended}
 
 
+@pytest.mark.full
 def test_the_one_stuck_rank_among_64_comes_first(lab):
     job = lab.target(sys.executable, "ranks.py", 64, 17, "stuck")
     coordinator = lab.coordinator("--nodes", 0)

@@ -53,6 +53,7 @@ def test_eight_threads_lose_and_corrupt_nothing(lab, writer, python):
     assert run.summary["nodes"][0]["dropped_events"] == 0
 
 
+@pytest.mark.full
 def test_a_full_buffer_counts_its_drops(lab, writer):
     coordinator, job = lab.coordinator(), writer("flood")
     agent = coordinator.agent("node", job.pid)

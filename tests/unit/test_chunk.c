@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "cpython/stack/chunk.h"
+#include "cpython/stack/look.h"
 
 // A copy takes time, so each frame in it is from another moment. Which moments meet depends on the
 // CPU, so these copies are made up, in the manner of 3.12.
@@ -115,6 +116,26 @@ TEST(a_chunk_that_has_just_been_mapped_is_not_an_empty_stack)
     assert_true(chunk_is_root(&layout, copy));
 }
 
+TEST(a_later_copy_that_passes_for_a_shim_is_not_the_same_frame)
+{
+    uint8_t kind = INSTRUCTION_PLAIN;
+    struct code code = {.address = CODE, .unit_count = 1, .kinds = &kind};
+    struct code_cache codes = {.python = &python};
+    map_put_pointer(&codes.by_address, CODE, &code);
+    struct raw_frame frame = {.address = CHUNK, .code = &code};
+    struct fake_frame copy = {.code = CODE};
+    struct view bytes = {(const uint8_t *)&copy, sizeof copy};
+    struct look look = {.window = CHUNK, .chunk = {bytes, bytes}};
+    struct stack_reader reader = {.sample = {&frame, 1, 1}, .looks = {&look, 1, 1}};
+    struct walk walk = {&reader, .codes = &codes, .layout = &python.layout};
+    assert_true(look_is_within(&walk, 0, 1));
+
+    copy.owner = python.layout.owner_first_shim;
+    look.is_compared = false;
+    assert_false(look_is_within(&walk, 0, 1));
+    map_fini(&codes.by_address);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +143,7 @@ int main(void)
         cmocka_unit_test(a_call_that_has_ended_does_not_count),
         cmocka_unit_test(a_frame_that_an_evaluator_has_replaced_does_not_end_the_stack),
         cmocka_unit_test(a_call_that_began_during_the_copy_does_not_skip_its_caller),
+        cmocka_unit_test(a_later_copy_that_passes_for_a_shim_is_not_the_same_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,7 @@ static size_t count_shared(struct walk *walk, remote_address start, struct view 
         if (frame->address < start)
             continue;
         if (!is_calling || frame_code_address(walk->layout, bytes) != frame->code->address ||
-            !frame_decode(walk->codes, frame->address, bytes, &now))
+            !frame_decode(walk->codes, frame->address, bytes, &now) || now.owner == OWNER_SHIM)
             return i;
         bool has_moved = now.unit != frame->unit;
         // Its caller may be a frame that never starts, which the sample leaves out.

@@ -29,7 +29,7 @@ bool still_stack_copy(struct still_stack *stack, struct snapshot *snapshot,
         struct view bytes = snapshot_fetch(snapshot, address, layout->frame_size, 0);
         if (!bytes.size)
             break;
-        array_push(&stack->frames, (struct frame_copy){address, bytes});
+        array_push(&stack->frames, (struct still_frame){address, bytes});
         address = view_word(bytes, layout->frame_previous);
     }
     stack->is_whole = !address;

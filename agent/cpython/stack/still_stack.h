@@ -8,7 +8,7 @@
 
 struct still_stack {
     struct view thread;
-    ARRAY(struct frame_copy {
+    ARRAY(struct still_frame {
         remote_address address;
         struct view bytes;
     }) frames; // leaf first

@@ -7,6 +7,7 @@
 #define SPARE_RACES 3
 #define TICKS_COPIED 2000 // before ordinary reads are tried again
 #define MAX_COPIERS 64
+#define MAX_COPIERS_OF_A_GIL 2 // its threads take turns, so each timer may hold up any of them
 #define SHORTEST_PERIOD_NS MILLISECOND // at a higher rate, the thread would wait too much
 #define MAX_FRAMES 256                 // which bounds the thread's wait
 #define POOL_SIZE (512 * KIB)
@@ -20,9 +21,9 @@
 
 struct core_copier {
     struct core_timer *timer;
-    size_t *count; // of the node's copiers
 
     // The tick's own.
+    struct thread_context *context;
     int64_t delay_ns; // from a tick's time until it comes to this thread, at about the least
     int64_t last_ordered_ns;
     int debt;
@@ -86,7 +87,8 @@ static void copier_destroy(struct core_copier *copier)
     if (!copier)
         return;
     core_timer_destroy(copier->timer);
-    --*copier->count;
+    copier->context->core_copiers--;
+    copier->context->recorder->core_copiers--;
     process_memory_close(&copier->memory);
     kernel_thread_fini(&copier->kernel);
     snapshot_fini(&copier->snapshot);
@@ -97,13 +99,14 @@ static void copier_destroy(struct core_copier *copier)
 }
 
 static struct core_copier *copier_create(const struct thread *thread,
-                                         const struct thread_context *context)
+                                         struct thread_context *context)
 {
     struct core_copier *copier = NEW(struct core_copier);
-    *copier = (struct core_copier){.count = &context->recorder->core_copiers,
+    *copier = (struct core_copier){.context = context,
                                    .delay_ns = context->recorder->encoder.period_ns,
                                    .python = *context->python};
-    ++*copier->count;
+    context->core_copiers++;
+    context->recorder->core_copiers++;
     copier->python.memory = &copier->memory.memory;
     copier->python.objects = &copier->objects;
     kernel_thread_init(&copier->kernel, thread->kernel.pid, thread->kernel.tid);
@@ -137,6 +140,13 @@ static bool is_of_the_job(const struct thread_context *context)
     return role_is_plain(context->program->info.role);
 }
 
+static bool has_room(const struct thread_context *context)
+{
+    return context->recorder->core_copiers < MAX_COPIERS &&
+           (context->python->layout.is_free_threaded ||
+            context->core_copiers < MAX_COPIERS_OF_A_GIL);
+}
+
 // Each race adds to a debt, which time pays off.
 void core_reader_note(struct thread *thread, struct thread_context *context)
 {
@@ -146,8 +156,7 @@ void core_reader_note(struct thread *thread, struct thread_context *context)
         return;
     int64_t period_ns = context->recorder->encoder.period_ns, race_ns = TICKS_PER_RACE * period_ns;
     reader->paid_ns = MAX(reader->paid_ns, context->now_ns) + race_ns;
-    if (reader->paid_ns <= context->now_ns + SPARE_RACES * race_ns ||
-        context->recorder->core_copiers == MAX_COPIERS)
+    if (reader->paid_ns <= context->now_ns + SPARE_RACES * race_ns || !has_room(context))
         return;
     reader->end_ns = context->now_ns + TICKS_COPIED * period_ns;
     reader->paid_ns = reader->end_ns + SPARE_RACES * race_ns;

@@ -44,6 +44,7 @@ struct thread_context {
     bool uses_a_gpu;
     struct wait_names waits;
     struct thread_names names;
+    size_t core_copiers;     // see core_reader.h
     int64_t names_read_ns;   // 0 when threads have come or gone since
     uint64_t threads_cpu_ns; // what all the looks have found
     bool is_cpu_pending;     // a look in this tick left some uncounted

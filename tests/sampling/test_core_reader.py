@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.needs import need
+from support.needs import need, need_python
 from support.processes import favour
 from support.tools import pinned, wait_for
 
@@ -47,6 +47,20 @@ def test_a_stack_that_races_is_read_from_its_own_core(lab, act, python, core):
     red = ["race", "red_coroutines", "red_outer", "red_inner", "spin"]
     whole = sum(n for frames, n in stacks if [frame.name for frame in frames[-5:]] == red)
     assert whole > sum(n for _, n in stacks) / 2
+
+
+@pytest.mark.full
+def test_threads_that_share_a_gil_get_only_two_timers(lab, act, core):
+    job = act("racing", 4, python=need_python("3.9"), prefix=pinned(0))
+    coordinator, agent = watch_from(lab, job, 0, 1)
+    counts = []
+
+    def has_sampled():
+        counts.append(cores_of_threads(agent).count({core}))
+        return 2 in counts and coordinator.nodes()["node"]["ticks"] > 1000
+
+    wait_for(has_sampled, "two timers")
+    assert max(counts) == 2
 
 
 def test_a_calm_stack_is_left_alone(lab, act, core):

@@ -174,7 +174,9 @@ def race(seconds=3600):
         shapes.blue_coroutines(8)
 
 
-def racing():
+def racing(threads="1"):
+    for number in range(1, int(threads)):
+        start(f"racer {number}", race)
     ready()
     race()
 

@@ -68,6 +68,8 @@ void leak_origin_find(struct analysis *analysis, uint32_t process, struct time_r
             line_sums_add(&additions, (struct line_part){tally.site, tally.group, tally.seconds});
     }
     struct top_line top = retained_memory_top(&origin->retained, analysis);
+    if (top.amount < MIN_SHARE * bytes)
+        top = line_sums_top_function(&origin->retained, analysis->sites);
     origin->added = line_sums_top(&additions, analysis->sites);
     bool is_credible =
         top.amount >= MIN_SHARE * bytes &&

@@ -1,5 +1,7 @@
 #include "findings/line_sums.h"
 
+#define LINES_OF_FUNCTIONS 32 // the best, of which functions are summed
+
 void line_sums_add(struct line_sums *sums, struct line_part part)
 {
     uint64_t key = (uint64_t)part.site << 32 | part.group, number = map_get(&sums->indexes, key);
@@ -60,4 +62,18 @@ struct top_line line_sums_top(const struct line_sums *sums, const struct code_si
     struct top_line top = {0};
     line_sums_rank(sums, sites, 1, &top);
     return top;
+}
+
+struct top_line line_sums_top_function(const struct line_sums *sums, const struct code_sites *sites)
+{
+    struct top_line tops[LINES_OF_FUNCTIONS], best = {0};
+    size_t count = line_sums_rank(sums, sites, COUNT_OF(tops), tops);
+    for (size_t i = 0; i < count; i++) {
+        struct top_line whole = tops[i];
+        whole.site.frame = whole.site.function;
+        for (size_t j = i + 1; j < count; j++)
+            whole.amount += tops[j].site.function == whole.site.function ? tops[j].amount : 0;
+        best = whole.amount > best.amount ? whole : best;
+    }
+    return best;
 }

@@ -29,3 +29,6 @@ void line_sums_fini(struct line_sums *sums);
 size_t line_sums_rank(const struct line_sums *sums, const struct code_sites *sites, size_t wanted,
                       struct top_line tops[]);
 struct top_line line_sums_top(const struct line_sums *sums, const struct code_sites *sites);
+// The function whose lines have the most together, as a site with no line.
+struct top_line line_sums_top_function(const struct line_sums *sums,
+                                       const struct code_sites *sites);

@@ -35,8 +35,10 @@ def parent_of(pid):
 
 def favour(agent):
     """Under ASan and beside other tests, it would miss whole tasks for want of a CPU."""
-    with contextlib.suppress(PermissionError):
+    with contextlib.suppress(PermissionError, FileNotFoundError, BlockingIOError):
         os.setpriority(os.PRIO_PROCESS, agent.pid, -10)
+        # Where the kernel groups processes by session, that counts only within the agent's own.
+        Path(f"/proc/{agent.pid}/autogroup").write_text("-10")
 
 
 def running(program, *words):

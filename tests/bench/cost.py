@@ -173,14 +173,16 @@ def compare_on_real_job(name):
                 [cost, bare, *(measure_copies(command, pids) for command in peers.values())]
             )
             most_mib, complaints = max(most_mib, mib), complaints + slowed
-    ours, bare, *theirs = (statistics.median(filter(None, costs)) for costs in zip(*rounds))
-    print_costs(name, "3.13", ours, dict(zip(peers, theirs)))
+    ours, bare, *others = ([cost for cost in costs if cost] for costs in zip(*rounds))
+    ours, bare = statistics.median(ours), statistics.median(bare)
+    theirs = {peer: statistics.median(costs) for peer, costs in zip(peers, others) if costs}
+    print_costs(name, "3.13", ours, theirs)
     print(f"{name:9} {bare:.0f} with --no-census")
     # It lowers the rate only when its credit is spent, which takes longer than a round.
     if bare * RATE / 1e6 > DEFAULT_BUDGET / 100:
         complaints.append("over its budget, so it would lower its rate")
     print(f"{name:9} {len(pids)} processes, {most_mib:.1f} MiB;", *complaints or ["100 Hz held"])
-    return min(theirs) >= MIN_RATIO * ours and most_mib < MAX_MIB and not complaints
+    return min(theirs.values()) >= MIN_RATIO * ours and most_mib < MAX_MIB and not complaints
 
 
 def main(chosen):

@@ -56,7 +56,7 @@ def real(lab):
     for name in REAL_JOBS:
         job = lab.target(CACHE / "jobs/bin/python", "real_jobs.py", name, prefix=pinned(0))
         coordinator = lab.coordinator("--rate", 100, out=f"run-{name}", prefix=pinned(1))
-        agent = coordinator.agent("node", job.pid, prefix=pinned(0, 1))
+        agent = coordinator.agent("node", job.pid, prefix=pinned(1))
         coordinator.wait_for_ticks("node", 300)
 
         def speed(is_sampled, agent=agent, job=job):

@@ -11,10 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, against_strict_limits, assess
+from support.accuracy import HEAP_VERSIONS, SHAPES, against_limits, assess
 from support.processes import Lab
 from support.tools import VERSIONS, compile_c, find_python, pinned
 
+# No Python and no shape is excused from these, unless the agent is kept apart.
+TARGETS = {"impossible": 0.001, "rootless": 0.001, "torn": 0.02, "self": 0.03, "total": 0.03}
 SECONDS = 8
 RATE = 1000  # any faster, and a slow read makes ticks late, so that its sample counts for several
 
@@ -45,11 +47,9 @@ def main(words):
             for microseconds in given or usual_lengths(version, shape):
                 with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
                     found = measure(lab, find_python(version), shape, microseconds, prefix)
-                figures = (
-                    against_limits(found, version, shape, is_quick=microseconds <= 1)
-                    if prefix
-                    else against_strict_limits(found)
-                )
+                figures = against_limits(found, version, shape, is_quick=microseconds <= 1)
+                if not prefix:
+                    figures = [(n, value, min(limit, TARGETS[n])) for n, value, limit in figures]
                 misses += sum(value >= limit for _, value, limit in figures)
                 cells = [
                     f"{name} {100 * value:.2f} ({100 * limit:.3g}){' MISSED' * (value >= limit)}"

@@ -139,17 +139,6 @@ def share_limit(version, shape, is_quick, torn):
     return 0.03
 
 
-def against_strict_limits(found):
-    """As against_limits(), for an agent that may read a thread from its own core."""
-    return [
-        ("impossible", found.impossible, 0.001),
-        ("rootless", found.rootless, 0.001),
-        ("torn", found.torn, 0.02),
-        ("self", abs(found.worst_self[0]), 0.03),
-        ("total", abs(found.worst_total[0]), 0.03),
-    ]
-
-
 def against_limits(found, version, shape, is_quick, extra=0, extra_torn=0):
     """Each figure's name, value and upper limit. Quick calls last about as long as one read."""
     limit = share_limit(version, shape, is_quick, found.torn) + extra

@@ -149,9 +149,11 @@ void helper_tend(struct helper *helper, int64_t now_ns)
 
 static struct library_extent find_extent(const struct library *library)
 {
-    return library->identity ? (struct library_extent){library->header, library->image.end,
-                                                       library->image.unwind_index}
-                             : (struct library_extent){0};
+    if (!library->identity)
+        return (struct library_extent){0};
+    // A damaged header can claim all that follows. Rules find their code by 32-bit offsets.
+    remote_address end = MIN(library->image.end, library->end + INT32_MAX);
+    return (struct library_extent){library->header, end, library->image.unwind_index};
 }
 
 static bool tell_library(struct helper *helper, const struct library *library, remote_address code)

@@ -28,6 +28,14 @@ static size_t gather_with_lies(struct memory *memory, const struct region *regio
     return done;
 }
 
+static long seed;
+
+static void give_up(const char *why)
+{
+    (void)fprintf(stderr, "seed %ld: %s\n", seed, why);
+    abort();
+}
+
 static void assert_same_by_shortcuts(struct unwinder *unwinder, const struct native_stack *first)
 {
     struct native_stack again = {0};
@@ -35,7 +43,7 @@ static void assert_same_by_shortcuts(struct unwinder *unwinder, const struct nat
         (again.frames.count != first->frames.count || again.is_whole != first->is_whole ||
          memcmp(again.frames.items, first->frames.items,
                 again.frames.count * sizeof *again.frames.items) != 0))
-        abort();
+        give_up("the shortcuts lead elsewhere than libunwind");
     array_fini(&again.frames);
 }
 
@@ -63,7 +71,7 @@ __attribute__((noinline)) static bool unwind_once(struct liar *liar, struct symb
     array_each(merged, &merge.frames)
         python_count += merged->python != NULL;
     if (python_count != COUNT_OF(frames))
-        abort();
+        give_up("the merge lost a Python frame");
     stack_merge_fini(&merge);
     array_fini(&stack.frames);
     unwinder_destroy(unwinder);
@@ -82,7 +90,7 @@ int main(int argc, char **argv)
     bool is_sound = process_memory_open(&liar.real, getpid(), (uintptr_t)helper) &&
                     unwind_once(&liar, &symbols, helper, 0);
     long whole = 0;
-    for (long seed = first; seed < first + count; seed++) {
+    for (seed = first; seed < first + count; seed++) {
         liar.random = (struct random){seed};
         map_clear(&helper->strikes); // so that each seed stands alone
         helper_tend(helper, HOUR + seed * SECOND);

@@ -169,12 +169,31 @@ static void so_they_are_where_the_capture_runs_on_into_the_library(void **state)
 
 static void a_return_address_in_any_other_register_does_no_harm(void **state)
 {
+    struct made_up *process = *state;
     for (unsigned column = 0; column <= UINT8_MAX; column++) {
-        uint64_t caller = find_caller_with(*state, 0, RETURN_COLUMN_AT, column);
-        assert_true(column >= REGISTER_COUNT || (caller == 100) == (column == REGISTER_RETURN));
+        uint64_t caller = find_caller_with(process, 0, RETURN_COLUMN_AT, column);
+        uint8_t shortcut = process->helper->message.walk.frames[0].shortcut.kind;
+        assert_int_not_equal(caller, FAILED);
+        assert_int_equal(caller == 100, column == REGISTER_RETURN);
+        assert_int_equal(shortcut == SHORTCUT_FROM_SP, column == REGISTER_RETURN);
     }
-    load(*state, NULL);
-    assert_int_equal(find_caller(*state, 0), 100);
+}
+
+static void a_library_that_claims_the_stack_does_not_get_it_read(void **state)
+{
+    struct made_up *process = *state;
+    load(process, (uint8_t[INSTRUCTIONS_SIZE]){0x80 + REGISTER_RETURN, 9}); // below the capture
+    process->library.image.end = UINT64_MAX;
+    process->helper->capture->registers[REGISTER_SP] = UINT64_C(1) << 40;
+    assert_int_equal(find_caller(process, 0), 0);
+}
+
+static void a_root_needs_no_frame_pointer(void **state)
+{
+    struct made_up *process = *state;
+    load(process, (uint8_t[INSTRUCTIONS_SIZE]){0x0d, REGISTER_FRAME, 0x07, REGISTER_RETURN});
+    assert_int_equal(find_caller(process, 0), 0);
+    assert_true(process->helper->message.walk.is_whole);
 }
 
 static unsigned value_step = 7; // between those that are tried
@@ -345,6 +364,8 @@ int main(int argc, char **argv)
         WITH_PROCESS(registers_that_libunwind_does_not_know_are_passed_over),
         WITH_PROCESS(so_they_are_where_the_capture_runs_on_into_the_library),
         WITH_PROCESS(a_return_address_in_any_other_register_does_no_harm),
+        WITH_PROCESS(a_library_that_claims_the_stack_does_not_get_it_read),
+        WITH_PROCESS(a_root_needs_no_frame_pointer),
         WITH_PROCESS(no_value_of_any_byte_does_harm),
         WITH_PROCESS(an_expression_that_loops_is_given_up),
         WITH_PROCESS(a_rule_that_crashes_twice_is_left_alone_and_at_last_its_library),

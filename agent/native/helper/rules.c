@@ -26,9 +26,13 @@ void rules_begin(struct rules *rules, uint64_t space, const struct capture *capt
 static int keep_state(void *context, void *state, size_t size, unw_word_t start, unw_word_t end)
 {
     const struct search *search = context;
-    if (search->rule->place.address < start || search->rule->place.address >= end)
+    struct rule *rule = search->rule;
+    if (rule->place.address < start || rule->place.address >= end)
         return 0;
-    search->rule->state = memcpy(arena_allocate(&search->rules->arena, 1, size), state, size);
+    // The state starts with this number, which libunwind would use as an index without a check.
+    memcpy(&rule->return_register, state, sizeof rule->return_register);
+    if (rule->return_register < REGISTER_COUNT)
+        rule->state = memcpy(arena_allocate(&search->rules->arena, 1, size), state, size);
     return -UNW_ESTOPUNWIND;
 }
 

@@ -57,6 +57,8 @@ static enum step_outcome move(struct accessors *accessors, const struct rule *ru
 enum step_outcome step_take(struct accessors *accessors, const struct rule *rule,
                             const struct registers *callee, struct step *step)
 {
+    if (rule->shortcut.kind == SHORTCUT_ROOT) // whichever registers are known
+        return STEP_ROOT;
     unw_cursor_t cursor;
     unw_word_t pc, sp;
     enum step_outcome outcome = move(accessors, rule, callee, &cursor, &sp);
@@ -103,7 +105,8 @@ static bool watch_step(struct accessors *accessors, const struct rule *rule,
         shortcut->kind = SHORTCUT_ROOT;
         return outcome == STEP_ROOT;
     }
-    bool is_plain = find_offset(&cursor, REGISTER_RETURN, sp, &shortcut->return_place);
+    bool is_plain = rule->return_register == REGISTER_RETURN &&
+                    find_offset(&cursor, REGISTER_RETURN, sp, &shortcut->return_place);
     for (size_t i = 0; i < PRESERVED_COUNT; i++)
         is_plain &=
             find_offset(&cursor, preserved_registers[i], sp, &shortcut->preserved_places[i]);

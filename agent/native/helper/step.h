@@ -9,6 +9,7 @@ struct rule {
     remote_address function_start, function_end; // 0 if the library has no rule for the address
     bool is_signal_return;                       // so its caller was interrupted, and made no call
     void *state;                                 // libunwind's, or null
+    unw_word_t return_register;                  // the one whose rule gives the return address
     struct shortcut shortcut;
 };
 

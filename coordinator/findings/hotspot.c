@@ -133,8 +133,10 @@ void find_hotspot(struct analysis *analysis)
     double elapsed = sum_elapsed(analysis);
     if (finding_of_kind(analysis, "row-wise") && place.top.site.activity == ACTIVITY_ROW_WISE)
         return;
-    if (place.top.amount >= MIN_SHARE * elapsed && is_enough(analysis, place.seconds))
+    bool needs_a_note = is_enough(analysis, elapsed) && has_no_problem(analysis);
+    if (place.top.amount >= MIN_SHARE * elapsed &&
+        (needs_a_note || is_enough(analysis, place.seconds)))
         report(analysis, &place);
-    else if (is_enough(analysis, elapsed) && has_no_problem(analysis))
+    else if (needs_a_note)
         give_overview(analysis, elapsed);
 }

@@ -142,6 +142,12 @@ def test_record_closes_with_the_findings(lab):
     assert re.search(r"FUNCTION\n(.*\n)+\d. hotspot: rest \(targets/mix.py:\d+\).*asleep", said)
 
 
+def test_most_of_a_short_job_is_a_hotspot_even_if_that_is_under_a_second(lab):
+    job = ["--", sys.executable, TARGETS / "mix.py", 1, "rest=.8 parse=.35"]
+    said = profctl("record", "--out", lab.folder / "a", *job).stderr
+    assert "hotspot: rest " in said and "no one function" not in said
+
+
 @pytest.mark.parametrize("name", ["brief", "sparse"])
 def test_a_run_with_few_samples_has_no_findings(recorded, name):
     assert recorded(name).report()["findings"] == []

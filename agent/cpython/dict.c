@@ -6,6 +6,7 @@
 #define WORD 8
 #define MAX_SLOTS 64
 #define MAX_BASES 8
+#define TYPE_START_SIZE 384 // holds the fields of a type that say where its instances keep things
 #define MAX_NAME_SIZE 65
 #define MEMBER_IS_AN_OBJECT 16 // Py_T_OBJECT_EX
 
@@ -111,12 +112,12 @@ remote_address dict_find(const struct python *python, remote_address dict, const
 }
 
 static remote_address find_in_instance(const struct python *python, remote_address object,
-                                       remote_address type, const char *name)
+                                       remote_address type, struct view copy, const char *name)
 {
     const struct layout *layout = &python->layout;
-    uint64_t flags = python_field(python, type, layout->type_flags);
+    uint64_t flags = view_word(copy, layout->type_flags);
     if (!(flags & layout->managed_dict_flag)) {
-        int32_t offset = (int32_t)python_field(python, type, layout->type_dict_offset);
+        int32_t offset = view_int(copy, layout->type_dict_offset);
         return offset > 0 ? dict_find(python, python_field(python, object, offset), name) : 0;
     }
 
@@ -129,7 +130,7 @@ static remote_address find_in_instance(const struct python *python, remote_addre
     else if (layout->managed_values != ABSENT)
         values = memory_word(python->memory, object - layout->managed_values);
     else if (layout->inline_values_flag != ABSENT && flags & layout->inline_values_flag)
-        values = object + python_field(python, type, layout->type_basic_size);
+        values = object + view_word(copy, layout->type_basic_size);
 
     dict_items items = {0};
     remote_address keys = python_field(python, type, layout->type_shared_keys);
@@ -163,13 +164,12 @@ static const struct member *find_member(const struct python *python, const struc
 }
 
 // Where instances of this very class keep a name of its __slots__; 0 if it has no such name.
-static int64_t find_slot(const struct python *python, remote_address type, const char *name)
+static int64_t find_slot(const struct python *python, struct view type, const char *name)
 {
     struct member members[MAX_SLOTS];
-    size_t count = MIN(python_field(python, type, python->layout.object_length), MAX_SLOTS);
-    if (!count ||
-        !memory_read(python->memory, python_field(python, type, python->layout.type_members),
-                     count * sizeof *members, members))
+    size_t count = MIN(view_word(type, python->layout.object_length), MAX_SLOTS);
+    if (!count || !memory_read(python->memory, view_word(type, python->layout.type_members),
+                               count * sizeof *members, members))
         return 0;
     remote_address *hint = find_hint(python, name, true);
     for (size_t i = 0; hint && i < count; i++)
@@ -185,14 +185,20 @@ remote_address object_attribute(const struct python *python, remote_address obje
                                 const char *name)
 {
     remote_address type = python_field(python, object, python->layout.object_type);
-    remote_address value = type ? find_in_instance(python, object, type, name) : 0;
-    for (int depth = 0; !value && type && depth < MAX_BASES; depth++) {
-        int64_t offset = find_slot(python, type, name);
+    for (int depth = 0; type && depth < MAX_BASES; depth++) {
+        uint8_t bytes[TYPE_START_SIZE];
+        struct view copy = {bytes, sizeof bytes};
+        if (!memory_read(python->memory, type, sizeof bytes, bytes))
+            return 0;
+        remote_address value = depth ? 0 : find_in_instance(python, object, type, copy, name);
+        if (value)
+            return value;
+        int64_t offset = find_slot(python, copy, name);
         if (offset)
             return memory_word(python->memory, object + offset);
-        type = python_field(python, type, python->layout.type_base);
+        type = view_word(copy, python->layout.type_base);
     }
-    return value;
+    return 0;
 }
 
 // The oldest, so the last.

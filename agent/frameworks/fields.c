@@ -4,19 +4,24 @@
 #include "cpython/repr.h"
 
 #define MAX_SET_SLOTS 1024
-#define MAX_LOCALS_KNOWN 4096
+#define MAX_PLACES_KNOWN 4096
 #define MAX_TUPLE_ITEMS 8
 #define HAS_REFERENCES (1 << 14) // Py_TPFLAGS_HAVE_GC
+
+static void remember_place(const struct field_source *source, uint64_t key, uint64_t place)
+{
+    if (source->places->count > MAX_PLACES_KNOWN)
+        map_clear(source->places);
+    map_put(source->places, key, place);
+}
 
 static remote_address read_local(const struct field_source *source, const char *name)
 {
     uint64_t key = hash_mix(source->frame->code->fingerprint, (uintptr_t)name);
-    if (source->locals->count > MAX_LOCALS_KNOWN)
-        map_clear(source->locals);
-    if (!map_get(source->locals, key))
-        map_put(source->locals, key, frame_find_local(source->python, source->frame, name) + 2);
+    if (!map_get(source->places, key))
+        remember_place(source, key, frame_find_local(source->python, source->frame, name) + 2);
     return frame_read_local(source->python, source->frame,
-                            (int32_t)map_get(source->locals, key) - 2);
+                            (int32_t)map_get(source->places, key) - 2);
 }
 
 // A variable that a closure shares is in a cell.
@@ -28,24 +33,6 @@ static bool open_value(const struct python *python, remote_address address, stru
         !object_open(python, python_field(python, address, python->layout.cell_value), value))
         return false;
     return !object_has_type(value, "NoneType");
-}
-
-static remote_address find_member(const struct field_source *source, remote_address set,
-                                  const char *key)
-{
-    const struct python *python = source->python;
-    remote_address wanted = source->frame ? read_local(source, key) : 0;
-    remote_address slots[MAX_SET_SLOTS][2]; // a member and its hash
-    size_t count = python_field(python, set, python->layout.set_mask) + 1;
-    if (!wanted || count > MAX_SET_SLOTS || !object_type_is_named(python, set, "set") ||
-        !memory_read(python->memory, python_field(python, set, python->layout.set_table),
-                     count * sizeof *slots, slots))
-        return 0;
-    for (size_t i = 0; i < count; i++)
-        if (slots[i][0] && slots[i][1] != UINT64_MAX && // which marks one that was removed
-            object_attribute(python, slots[i][0], key) == wanted)
-            return slots[i][0];
-    return 0;
 }
 
 static remote_address find_part(const struct python *python, const struct object *whole,
@@ -62,6 +49,53 @@ static remote_address find_part(const struct python *python, const struct object
                                            : object_attribute(python, whole->address, name);
 }
 
+static remote_address follow(const struct python *python, remote_address address,
+                             const struct template_step *step, const struct template_step *end)
+{
+    for (struct object whole; step < end; step++)
+        address = open_value(python, address, &whole) ? find_part(python, &whole, step->name) : 0;
+    return address;
+}
+
+static remote_address search_set(const struct python *python, remote_address address,
+                                 const char *key, remote_address wanted)
+{
+    struct object set;
+    if (!object_open(python, address, &set) || !object_has_type(&set, "set"))
+        return 0;
+    struct view header = {set.bytes, set.size};
+    remote_address slots[MAX_SET_SLOTS][2]; // a member and its hash
+    size_t count = view_word(header, python->layout.set_mask) + 1;
+    if (count > MAX_SET_SLOTS ||
+        !memory_read(python->memory, view_word(header, python->layout.set_table),
+                     count * sizeof *slots, slots))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (slots[i][0] && slots[i][1] != UINT64_MAX && // which marks one that was removed
+            object_attribute(python, slots[i][0], key) == wanted)
+            return slots[i][0];
+    return 0;
+}
+
+// The way to a set is most of the cost, so it is followed again only if the last set lacks the
+// member.
+static remote_address find_member(const struct field_source *source, remote_address start,
+                                  const struct template_step *first,
+                                  const struct template_step *last)
+{
+    const struct python *python = source->python;
+    remote_address wanted = start && source->frame ? read_local(source, last->key) : 0;
+    if (!wanted)
+        return 0;
+    uint64_t key = hash_mix(start, (uintptr_t)last);
+    remote_address member = search_set(python, map_get(source->places, key), last->key, wanted);
+    remote_address set = member ? 0 : follow(python, start, first, last + 1);
+    if (!set)
+        return member;
+    remember_place(source, key, set);
+    return search_set(python, set, last->key, wanted);
+}
+
 static bool open_field(const struct field_source *source, const struct template_field *field,
                        struct object *value)
 {
@@ -72,15 +106,14 @@ static bool open_field(const struct field_source *source, const struct template_
                                  ? global_read(python, &source->globals[field->global_number],
                                                field->module, field->name)
                                  : read_local(source, field->name);
-    for (const struct template_step *step = field->steps; open_value(python, address, value);
-         step++) {
-        if (step == field->steps + field->step_count)
-            return true;
-        address = find_part(python, value, step->name);
-        if (step->key)
-            address = find_member(source, address, step->key);
+    const struct template_step *next = field->steps, *end = next + field->step_count;
+    for (const struct template_step *step = next; step < end; step++) {
+        if (step->key) {
+            address = find_member(source, address, next, step);
+            next = step + 1;
+        }
     }
-    return false;
+    return open_value(python, follow(python, address, next, end), value);
 }
 
 static bool is_in_memory(const struct field_source *source, const struct template_field *field)

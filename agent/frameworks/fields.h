@@ -15,7 +15,7 @@ struct field_source {
     // For a rule of a function.
     const struct raw_frame *frame;
     const struct code *call; // or null
-    struct map *locals;      // remembers where they are
+    struct map *places;      // remembers where its locals are, and the sets that they lead to
 };
 
 enum text_style {

@@ -22,7 +22,7 @@ struct task_finder {
     bool is_process_info_stale; // the caller clears these two
     bool has_changed_process_info;
 
-    struct map locals, labels_due_ns;
+    struct map places, labels_due_ns;
     ARRAY(struct rule_match) matches; // from the root
     raw_frames awaited;
     struct buffer text, asyncio_name;

@@ -69,10 +69,12 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || strlen(close) < 4)
         return false;
-    uint64_t fields[END];
-    char *next = (char *)close + 3;
-    for (int i = PPID; i < END; i++)
-        fields[i] = strtoull(next, &next, 10);
+    // This runs in most ticks, and strtoull() takes half as long as the kernel did to write it.
+    uint64_t fields[END] = {0};
+    int field = PPID - 1;
+    for (const char *at = close + 3; *at && (field += *at == ' ') < END; at++)
+        if (*at >= '0' && *at <= '9') // none that we use has a sign
+            fields[field] = fields[field] * 10 + (*at - '0');
 
     int64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
     *stat = (struct process_stat){

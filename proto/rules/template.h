@@ -17,7 +17,8 @@ struct template_field {
     size_t global_number;
 
     // Each goes to an attribute, or a dict's item. With `.name[key]` that is a set, and the step
-    // goes on to the member whose attribute `key` is the local variable `key`.
+    // goes on to the member whose attribute `key` is the local variable `key`. The set must
+    // be one that its owner keeps for life.
     struct template_step {
         const char *name, *key;
     } steps[MAX_STEPS];

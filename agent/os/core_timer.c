@@ -98,7 +98,7 @@ static void *run(void *context)
     while (!timer->is_ending) {
         if (!timer->time_count) {
             pthread_cond_wait(&timer->has_work, &timer->mutex);
-            read_own_usage(timer);
+            read_own_usage(timer); // if this fails, the next check counts too many turns
         } else if (timer->times_ns[0] <= clock_monotonic_ns()) {
             drop_first_time(timer);
         } else if (wait_until(timer, &timer->has_work, timer->times_ns[0])) {

@@ -4,8 +4,9 @@
 // stack has lately changed faster than an ordinary read can follow. A timer on its core takes the
 // copy just before the tick comes to it. Where that fails, the tick makes an ordinary read.
 //
-// Which kind of read a sample gets never depends on what it finds. To replace only the reads that
-// are torn would take time from the functions in which they tear.
+// The kind of read is chosen before the sample. To replace only the reads that are torn would take
+// time from the functions in which they tear. Just two copies are given up for what they hold: one
+// from the middle of a yield, and one that is too deep.
 #pragma once
 
 #include "os/kernel_thread.h"

@@ -4,13 +4,14 @@ import os
 import re
 import signal
 import sqlite3
+import sys
 import time
 
 import pytest
 
 from support.needs import need_two_cores
 from support.runs import record, share
-from support.tools import TARGETS, pinned, wait_for
+from support.tools import TARGETS, compile_c, pinned, wait_for
 
 
 def test_each_kind_of_wait_is_told_apart(lab, act, python):
@@ -19,6 +20,12 @@ def test_each_kind_of_wait_is_told_apart(lab, act, python):
         assert share(threads[state], state) > 0.8, threads[state]
     assert share(threads["MainThread"], "python") > 0.9
     assert threads["sleep"]["cpu_seconds"] < 0.02 < threads["native"]["cpu_seconds"]
+
+
+def test_a_thread_that_wakes_without_the_gil_is_seen_to_run(lab, act):
+    library = compile_c(sys.executable, "spin.c", lab.folder / "spin.so", "-shared", "-fPIC")
+    napper = lab.watch(act("napping", library), 2).threads()["napper"]
+    assert share(napper, "native") > 0.4 and share(napper, "sleep") > 0, napper
 
 
 def test_a_thread_that_sleeps_with_the_gil_is_not_running(lab, act):

@@ -112,6 +112,15 @@ def three_native_threads():
     idle()
 
 
+def napping(library):
+    """A thread goes between work and sleep in C, so the GIL never stirs."""
+    import ctypes
+
+    start("napper", ctypes.CDLL(library).spin_and_nap)
+    time.sleep(0.1)
+    idle()
+
+
 def hog():
     """Sleeps without letting go of the GIL."""
     import ctypes

@@ -3,6 +3,7 @@
 #define FAULTS_OF_A_QUICK_SITE 2
 #define TICKS_FOR_A_SLOW_SITE 8 // only what has stood still for so long is surely where it was
 #define STEADY_TICKS 3
+#define RISES_OF_A_SERIES 3
 #define QUICK_BYTES (256 * (int64_t)KIB)
 #define LONG_BYTES (8 * (int64_t)MIB) // take a good part of a tick
 #define MAX_RISES_UNCAUGHT 64
@@ -56,10 +57,18 @@ static uint32_t stack_at(const struct allocation_sites *sites, uint32_t ticks_ag
         ->recent[(sites->ticks - 1 - MIN(ticks_ago, sites->ticks - 1)) % COUNT_OF(sites->recent)];
 }
 
-// What the last stacks have in common. One that shares nothing was torn, or of other work.
+static bool is_in_a_series(const struct allocation_sites *sites)
+{
+    return sites->rises - sites->series_at_rise >= RISES_OF_A_SERIES;
+}
+
+// What the last stacks have in common. One that shares nothing was torn, or of other work, and so
+// is one from before a series.
 static uint32_t find_scope(const struct allocation_sites *sites, struct dictionary *dictionary,
                            uint32_t ticks)
 {
+    if (is_in_a_series(sites))
+        ticks = MIN(ticks, sites->ticks - sites->series_at_tick + 1);
     uint32_t scope = stack_at(sites, 0);
     for (uint32_t i = 1; i < ticks; i++) {
         struct fork fork = find_fork(dictionary, scope, stack_at(sites, i));
@@ -112,6 +121,10 @@ static uint32_t weigh(const struct allocation_sites *sites, const struct diction
 uint32_t allocation_sites_blame(struct allocation_sites *sites, struct dictionary *dictionary,
                                 int64_t bytes, uint64_t faults_now, bool has_huge_pages)
 {
+    if (!sites->rises || sites->ticks - sites->rose_at_tick > COUNT_OF(sites->recent)) {
+        sites->series_at_rise = sites->rises;
+        sites->series_at_tick = sites->ticks;
+    }
     sites->rises++;
     sites->rising_ticks = sites->rose_at_tick + 1 == sites->ticks ? sites->rising_ticks + 1 : 1;
     sites->rose_at_tick = sites->ticks;
@@ -124,8 +137,10 @@ uint32_t allocation_sites_blame(struct allocation_sites *sites, struct dictionar
         return catch_at(sites, stack_at(sites, 1), true);
     if (faults_now >= (has_huge_pages ? 1 : FAULTS_OF_A_QUICK_SITE))
         return catch_at(sites, stack_at(sites, 0), true);
-    if (faults_now)
-        return catch_at(sites, find_scope(sites, dictionary, TICKS_FOR_A_SLOW_SITE), false);
+    if (faults_now) {
+        uint32_t scope = find_scope(sites, dictionary, TICKS_FOR_A_SLOW_SITE);
+        return is_in_a_series(sites) ? catch_at(sites, scope, false) : scope;
+    }
 
     uint32_t best = EMPTY_STACK, most = 0;
     for (const struct allocation_site *site = sites->sites;

@@ -98,9 +98,9 @@ def test_growth_is_counted_in_the_kernel_s_pages(guest, sampling):
     print(file=job.stdin)
     assert job.stdout.readline(), job.log()
     run = stop_after(coordinator, RATE)
-    # What grows before the first tick that finds it at work may go to the line that waited.
+    # The first two rises may go to the function that waited.
     assert run.samples("<module>", "--metric", "memory") == pytest.approx(40 * MIB, rel=0.1)
-    assert run.samples("keep", "--metric", "memory") > 20 * MIB
+    assert run.samples("keep", "--metric", "memory") > 30 * MIB
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def both_kinds():
 
 
 def keep(mib):
-    kept = take_slowly(int(mib))
+    """The first part is too small for a huge page of 32 MiB, which could come within one tick."""
+    kept = [take_slowly(4), take_slowly(int(mib) - 4)]
     print(len(kept), flush=True)
     sys.stdin.readline()
 

@@ -28,6 +28,8 @@ class S3:
             *["unshare", "--mount", "sh", "-c", WITH_OWN_TMP],
             *[weed, "server", "-dir", "/tmp", "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1"],
             *["-master.telemetry=false", "-master.raftHashicorp", "-master.volumeSizeLimitMB", 128],
+            # On the default port, its parts reconnect at the start, which can leave it spinning.
+            *["-master.port.grpc", free_address().split(":")[1]],
             *["-s3", "-s3.config", "s3.json", "-s3.port", self.address.split(":")[1]],
             *["-s3.port.grpc", free_address().split(":")[1], "-s3.port.iceberg", 0],
         )

@@ -69,7 +69,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || strlen(close) < 4)
         return false;
-    // This runs in most ticks, and strtoull() takes half as long as the kernel did to write it.
+    // This runs in most ticks, where strtoull() and snprintf() would add half to the read's cost.
     uint64_t fields[END] = {0};
     int field = PPID - 1;
     for (const char *at = close + 3; *at && (field += *at == ' ') < END; at++)
@@ -95,7 +95,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
         .children_faults = fields[CHILDREN_FAULTS],
         .exit_status = (int)fields[EXIT_CODE],
     };
-    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
+    memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
     return true;
 }
 

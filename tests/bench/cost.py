@@ -165,10 +165,11 @@ def compare_on_real_job(name):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, Lab(folder) as lab:
         clusters.prepare(lab, Path(folder))
         job = lab.target(CACHE / "jobs/bin/python", "real_jobs.py", name, prefix=pinned(0))
-        rounds, most_mib, complaints = [], 0, []
+        rounds, most_mib, most_bare_mib, complaints = [], 0, 0, []
         for _ in range(ROUNDS):
             cost, pids, mib, slowed = measure_on_real_job(job)
-            bare = measure_on_real_job(job, "--no-census")[0]
+            bare, _, bare_mib, _ = measure_on_real_job(job, "--no-census")
+            most_bare_mib = max(most_bare_mib, bare_mib)
             rounds.append(
                 [cost, bare, *(measure_copies(command, pids) for command in peers.values())]
             )
@@ -177,7 +178,7 @@ def compare_on_real_job(name):
     ours, bare = statistics.median(ours), statistics.median(bare)
     theirs = {peer: statistics.median(costs) for peer, costs in zip(peers, others) if costs}
     print_costs(name, "3.13", ours, theirs)
-    print(f"{name:9} {bare:.0f} with --no-census")
+    print(f"{name:9} {bare:.0f} and {most_bare_mib:.1f} MiB with --no-census")
     # It lowers the rate only when its credit is spent, which takes longer than a round.
     if bare * RATE / 1e6 > DEFAULT_BUDGET / 100:
         complaints.append("over its budget, so it would lower its rate")

@@ -42,6 +42,18 @@ bool procfs_link(pid_t pid, const char *name, char *target, size_t capacity)
     return length > 0;
 }
 
+// Most ticks parse a thread's fifty numbers, where the C library would add half to the read's cost.
+static uint64_t take_number(const char **text)
+{
+    const char *at = *text + (**text == ' ');
+    bool is_negative = *at == '-';
+    uint64_t number = 0;
+    for (at += is_negative; *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (*at - '0');
+    *text = at;
+    return is_negative ? -number : number;
+}
+
 bool procfs_parse_stat(const char *text, struct process_stat *stat)
 {
     // Numbered as in proc(5).
@@ -69,12 +81,10 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || strlen(close) < 4)
         return false;
-    // This runs in most ticks, where strtoull() and snprintf() would add half to the read's cost.
-    uint64_t fields[END] = {0};
-    int field = PPID - 1;
-    for (const char *at = close + 3; *at && (field += *at == ' ') < END; at++)
-        if (*at >= '0' && *at <= '9') // none that we use has a sign
-            fields[field] = fields[field] * 10 + (*at - '0');
+    uint64_t fields[END];
+    const char *next = close + 3;
+    for (int i = PPID; i < END; i++)
+        fields[i] = take_number(&next);
 
     int64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
     *stat = (struct process_stat){

@@ -14,7 +14,7 @@ struct allocation_sites {
     uint32_t recent[16]; // a ring, of the ticks in which the thread ran
     uint32_t ticks, rises;
     uint32_t rising_ticks, rose_at_tick;     // in a row, and the last
-    uint32_t series_at_rise, series_at_tick; // where rises began to follow within the ring's length
+    uint32_t series_at_rise, series_at_tick; // a series ends after a whole ring with no rise
     int64_t last_bytes;
     struct allocation_site {
         uint32_t stack;

@@ -38,6 +38,10 @@ static void give_up(const char *why)
 
 static void assert_same_by_shortcuts(struct unwinder *unwinder, const struct native_stack *first)
 {
+    // Such a stack goes to libunwind again, and a damaged rule need not give one answer twice.
+    array_each(frame, &first->frames)
+        if (frame->site->shortcut.kind == SHORTCUT_NONE)
+            return;
     struct native_stack again = {0};
     if (first->frames.count && unwinder_unwind(unwinder, HOUR, &again) &&
         (again.frames.count != first->frames.count || again.is_whole != first->is_whole ||

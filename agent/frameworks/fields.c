@@ -4,24 +4,30 @@
 #include "cpython/repr.h"
 
 #define MAX_SET_SLOTS 1024
-#define MAX_PLACES_KNOWN 4096
+#define MAX_REMEMBERED 4096
 #define MAX_TUPLE_ITEMS 8
 #define HAS_REFERENCES (1 << 14) // Py_TPFLAGS_HAVE_GC
 
-static void remember_place(const struct field_source *source, uint64_t key, uint64_t place)
+void field_cache_fini(struct field_cache *cache)
 {
-    if (source->places->count > MAX_PLACES_KNOWN)
-        map_clear(source->places);
-    map_put(source->places, key, place);
+    map_fini(&cache->locals);
+    map_fini(&cache->sets);
+}
+
+static void remember(struct map *map, uint64_t key, uint64_t value)
+{
+    if (map->count > MAX_REMEMBERED)
+        map_clear(map);
+    map_put(map, key, value);
 }
 
 static remote_address read_local(const struct field_source *source, const char *name)
 {
     uint64_t key = hash_mix(source->frame->code->fingerprint, (uintptr_t)name);
-    if (!map_get(source->places, key))
-        remember_place(source, key, frame_find_local(source->python, source->frame, name) + 2);
-    return frame_read_local(source->python, source->frame,
-                            (int32_t)map_get(source->places, key) - 2);
+    struct map *locals = &source->cache->locals;
+    if (!map_get(locals, key))
+        remember(locals, key, frame_find_local(source->python, source->frame, name) + 2);
+    return frame_read_local(source->python, source->frame, (int32_t)map_get(locals, key) - 2);
 }
 
 // A variable that a closure shares is in a cell.
@@ -88,11 +94,12 @@ static remote_address find_member(const struct field_source *source, remote_addr
     if (!wanted)
         return 0;
     uint64_t key = hash_mix(start, (uintptr_t)last);
-    remote_address member = search_set(python, map_get(source->places, key), last->key, wanted);
+    struct map *sets = &source->cache->sets;
+    remote_address member = search_set(python, map_get(sets, key), last->key, wanted);
     remote_address set = member ? 0 : follow(python, start, first, last + 1);
     if (!set)
         return member;
-    remember_place(source, key, set);
+    remember(sets, key, set);
     return search_set(python, set, last->key, wanted);
 }
 

@@ -5,6 +5,14 @@
 #include "cpython/frame.h"
 #include "frameworks/process_facts.h"
 
+// What is costly to find, for one process. Zeroed is empty.
+struct field_cache {
+    struct map locals; // by code and name, the local's number plus 2, so that -1 is kept too
+    struct map sets;   // by the start of a field and its step, where that last led
+};
+
+void field_cache_fini(struct field_cache *cache);
+
 struct field_source {
     const struct python *python;   // or null
     struct global_search *globals; // MAX_GLOBALS of them
@@ -15,7 +23,7 @@ struct field_source {
     // For a rule of a function.
     const struct raw_frame *frame;
     const struct code *call; // or null
-    struct map *places;      // remembers where its locals are, and the sets that they lead to
+    struct field_cache *cache;
 };
 
 enum text_style {

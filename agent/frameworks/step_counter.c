@@ -74,7 +74,7 @@ static remote_address read_field(struct task_finder *finder, struct rule_match m
                                  const struct name_template *field)
 {
     return fields_object(&(struct field_source){finder->python, finder->info->globals,
-                                                .frame = match.frame, .places = &finder->places},
+                                                .frame = match.frame, .cache = &finder->fields},
                          field);
 }
 

@@ -32,7 +32,7 @@ void task_finder_fini(struct task_finder *finder)
     buffer_fini(&finder->span);
     buffer_fini(&finder->text);
     buffer_fini(&finder->asyncio_name);
-    map_fini(&finder->places);
+    field_cache_fini(&finder->fields);
     map_fini(&finder->labels_due_ns);
     array_fini(&finder->matches);
     array_fini(&finder->awaited);
@@ -105,7 +105,7 @@ static struct field_source source_of(const struct search *search, struct rule_ma
 {
     struct task_finder *finder = search->finder;
     return (struct field_source){finder->python, finder->info->globals, .frame = match.frame,
-                                 find_call(search->frames, match), &finder->places};
+                                 find_call(search->frames, match), &finder->fields};
 }
 
 static bool is_met(const struct field_source *source, const struct job_rule *rule)
@@ -270,7 +270,7 @@ static void find_delegating_task(const struct search *search)
     struct search inner = {finder, search->stack, &finder->awaited, .found = search->found};
     array_each(match, &finder->matches) {
         struct field_source source = {finder->python, .frame = match->frame,
-                                      .places = &finder->places};
+                                      .cache = &finder->fields};
         if (match->rule->delegate.count)
             inner.asyncio_task = fields_object(&source, &match->rule->delegate);
     }

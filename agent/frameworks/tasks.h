@@ -22,7 +22,8 @@ struct task_finder {
     bool is_process_info_stale; // the caller clears these two
     bool has_changed_process_info;
 
-    struct map places, labels_due_ns;
+    struct field_cache fields;
+    struct map labels_due_ns;
     ARRAY(struct rule_match) matches; // from the root
     raw_frames awaited;
     struct buffer text, asyncio_name;

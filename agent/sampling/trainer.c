@@ -65,7 +65,7 @@ static void follow_compilation(struct trainer *trainer, struct task_finder *find
         if (!match->rule->compiled.count)
             continue;
         struct field_source source = {finder->python, finder->info->globals, .frame = match->frame,
-                                      .places = &finder->places};
+                                      .cache = &finder->fields};
         uint64_t run = fields_fingerprint(&source, &match->rule->run);
         if (!run)
             continue;

@@ -2,59 +2,17 @@
 
 #include "common/text.h"
 #include "model/sample.h"
-#include "uplink/probe_burst.h"
+#include "uplink/requests.h"
 #include "wire/message.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define WINDOW 64
-#define SILENCE_NS (10 * SECOND) // three polls' worth
 #define PATIENCE_NS (15 * MINUTE)
 #define LASTING_PATIENCE_NS (24 * HOUR) // while a spool that outlives the agent has room
 #define OVERDUE_NS (1500 * MILLISECOND) // a healthy coordinator acknowledges sooner
 #define WAITING_NOTICE_NS (2 * SECOND)
-
-enum link_state {
-    LINK_LENT, // to the uplink of an earlier agent
-    LINK_DOWN,
-    LINK_DIALING,
-    LINK_CONNECTED,
-    LINK_PLANNED, // this connection has brought a plan
-};
-
-struct uplink {
-    struct uplink_settings settings;
-    struct uplink_world world;
-    struct uplink_events events;
-    int64_t started_ns;
-    struct error link_notice, spool_notice, disk_notice; // the last ones logged
-
-    enum link_state state;
-    int64_t heard_ns, planned_ns;
-    int64_t receipt_due_ns; // 0 if no batch is on its way
-    Wire__Plan *plan;
-    struct arena plan_arena;
-    bool is_leaving;
-    unsigned refusals;
-
-    // If it speaks for an earlier agent:
-    struct uplink *lender;
-    bool was_killed; // so it never says goodbye, and the run notes the interruption
-    bool has_met_other_run;
-
-    struct spool spool;
-    uint64_t sequence_at_plan, dropped_at_receipt;
-    bool told_caught_up, told_drained;
-
-    struct probe_burst burst;
-};
-
-static int64_t now_ns(const struct uplink *uplink)
-{
-    return uplink->world.now_ns(uplink->world.context);
-}
 
 // Trouble repeats each second, and is worth one line.
 PRINTF_LIKE(3)
@@ -70,93 +28,14 @@ static void notify(const struct uplink *uplink, struct error *last, const char *
     *last = line;
 }
 
-static bool is_sampling(const struct uplink *uplink)
-{
-    return uplink->plan->mode == WIRE__MODE__SAMPLE && !uplink->is_leaving;
-}
-
-static bool is_drained(const struct uplink *uplink)
-{
-    return !is_sampling(uplink) && !uplink->spool.count && !uplink->burst.left &&
-           !uplink->was_killed;
-}
-
-static bool has_caught_up(const struct uplink *uplink)
-{
-    return !spool_holds_up_to(&uplink->spool, uplink->sequence_at_plan);
-}
-
-static void send_poll(struct uplink *uplink, bool with_inventory, Wire__Probe *probe)
-{
-    if (uplink->state < LINK_CONNECTED)
-        return;
-    struct machine *machine = &uplink->settings.machine;
-    Wire__Node node = WIRE__NODE__INIT;
-    node.machine = machine->id;
-    node.host = machine->host;
-    node.boot_id = machine->boot_id;
-    node.fingerprint = machine->fingerprint;
-    node.successor = uplink->lender ? uplink->lender->settings.machine.fingerprint : 0;
-    node.name = (char *)uplink->settings.node_name;
-    node.instance = uplink->settings.instance;
-    node.age_ns = now_ns(uplink) - uplink->started_ns;
-
-    Wire__Poll poll = WIRE__POLL__INIT;
-    poll.node = &node;
-    poll.run = uplink->plan->run;
-    poll.plan_version = uplink->state == LINK_PLANNED ? uplink->plan->version : 0;
-    poll.drained = uplink->told_drained = is_drained(uplink);
-    poll.caught_up = uplink->told_caught_up = has_caught_up(uplink);
-    poll.leaving = uplink->is_leaving;
-    poll.probe = probe;
-    poll.batches = uplink->spool.origin.sequence;
-    poll.length_ns = uplink->spool.origin.length_ns;
-    struct arena arena = {0};
-    uplink->events.describe(uplink->events.context, &poll, with_inventory, &arena);
-    if (uplink->lender)
-        poll.inventory = NULL; // those are the processes of today
-
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_POLL;
-    request.poll = &poll;
-    uplink->world.send(uplink->world.context, &request);
-    arena_fini(&arena);
-}
-
-// They wait for a burst to end, since a probe that queues behind a batch measures that.
-static void send_deliveries(struct uplink *uplink)
-{
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_DELIVERY;
-    struct arena arena = {0};
-    while (uplink->state == LINK_PLANNED && !uplink->burst.left &&
-           (request.delivery = spool_next(&uplink->spool, WINDOW, &arena))) {
-        uplink->world.send(uplink->world.context, &request);
-        arena_fini(&arena);
-        if (!uplink->receipt_due_ns)
-            uplink->receipt_due_ns = now_ns(uplink) + SILENCE_NS;
-    }
-    arena_fini(&arena);
-}
-
-static void send_probe(struct uplink *uplink)
-{
-    Wire__Probe probe = WIRE__PROBE__INIT;
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_PROBE;
-    request.probe = &probe;
-    probe.sent_ns = now_ns(uplink);
-    uplink->world.send(uplink->world.context, &request);
-}
-
 static void begin_burst(struct uplink *uplink)
 {
     // After a reboot, an earlier agent's batches are placed by the probes that it made itself.
     if (uplink->state != LINK_PLANNED || uplink->burst.left ||
         uplink->spool.origin.clock != uplink->settings.clock_id)
         return;
-    probe_burst_begin(&uplink->burst, now_ns(uplink));
-    send_probe(uplink);
+    probe_burst_begin(&uplink->burst, uplink_now_ns(uplink));
+    requests_send_probe(uplink);
 }
 
 static void on_probe(struct uplink *uplink, const Wire__Probe *reply)
@@ -164,10 +43,10 @@ static void on_probe(struct uplink *uplink, const Wire__Probe *reply)
     if (!probe_burst_take(&uplink->burst, reply, uplink->heard_ns))
         return;
     if (uplink->burst.left) {
-        send_probe(uplink);
+        requests_send_probe(uplink);
     } else {
-        send_poll(uplink, false, &uplink->burst.best);
-        send_deliveries(uplink);
+        requests_send_poll(uplink, false, &uplink->burst.best);
+        requests_send_deliveries(uplink);
     }
 }
 
@@ -192,33 +71,6 @@ static void change_run(struct uplink *uplink, uint64_t run)
     uplink->has_met_other_run = uplink->lender;
 }
 
-static void send_dump(struct uplink *uplink)
-{
-    struct arena arena = {0};
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.body_case = WIRE__REQUEST__BODY_DUMP;
-    request.dump = uplink->events.dump(uplink->events.context, uplink->plan, &arena);
-    uplink->world.send(uplink->world.context, &request);
-    arena_fini(&arena);
-}
-
-void uplink_report(struct uplink *uplink, ProtobufCMessage *report)
-{
-    Wire__Request request = WIRE__REQUEST__INIT;
-    if (report->descriptor == &wire__trace_report__descriptor) {
-        request.body_case = WIRE__REQUEST__BODY_TRACE_REPORT;
-        request.trace_report = (Wire__TraceReport *)report;
-    } else if (report->descriptor == &wire__heap_report__descriptor) {
-        request.body_case = WIRE__REQUEST__BODY_HEAP_REPORT;
-        request.heap_report = (Wire__HeapReport *)report;
-    } else {
-        request.body_case = WIRE__REQUEST__BODY_CHECKUP;
-        request.checkup = (Wire__Checkup *)report;
-    }
-    if (uplink_is_connected(uplink))
-        uplink->world.send(uplink->world.context, &request);
-}
-
 static void adopt(struct uplink *uplink, const Wire__Plan *plan)
 {
     static const char *const doings[] = {"standing by", "sampling", "paused", "stopping", "done"};
@@ -227,7 +79,7 @@ static void adopt(struct uplink *uplink, const Wire__Plan *plan)
                uplink->settings.node_name, uplink->settings.coordinator.text, doings[plan->mode]);
     // With a probe at either end of a stretch, its samples lie between two.
     bool needs_probe =
-        is_sampling(uplink) || plan->mode == WIRE__MODE__SAMPLE || uplink->spool.count;
+        uplink_is_sampling(uplink) || plan->mode == WIRE__MODE__SAMPLE || uplink->spool.count;
     struct arena previous = uplink->plan_arena;
     uplink->plan_arena = (struct arena){0};
     uplink->plan = message_copy(&plan->base, &uplink->plan_arena);
@@ -235,13 +87,13 @@ static void adopt(struct uplink *uplink, const Wire__Plan *plan)
     change_mode(uplink, plan->mode);
     arena_fini(&previous);
     if (plan->wants_dump && uplink->events.dump && !uplink->lender)
-        send_dump(uplink);
+        requests_send_dump(uplink);
 
     uplink->sequence_at_plan = uplink->spool.origin.sequence;
     uplink->state = LINK_PLANNED;
     if (needs_probe)
         begin_burst(uplink);
-    send_deliveries(uplink);
+    requests_send_deliveries(uplink);
 }
 
 static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
@@ -260,7 +112,7 @@ static void on_plan(struct uplink *uplink, const Wire__Plan *plan)
     if (uplink->state != LINK_PLANNED || plan->version != uplink->plan->version)
         adopt(uplink, plan);
     if (!uplink->burst.left) // which ends with a poll
-        send_poll(uplink, false, NULL);
+        requests_send_poll(uplink, false, NULL);
 }
 
 static void on_receipt(struct uplink *uplink, const Wire__Receipt *receipt)
@@ -273,10 +125,8 @@ static void on_receipt(struct uplink *uplink, const Wire__Receipt *receipt)
     uplink->dropped_at_receipt = uplink->spool.dropped;
     if (!uplink->spool.count)
         *uplink->spool_notice.text = *uplink->disk_notice.text = 0;
-    send_deliveries(uplink);
-    if (is_drained(uplink) != uplink->told_drained ||
-        has_caught_up(uplink) != uplink->told_caught_up)
-        send_poll(uplink, false, NULL);
+    requests_send_deliveries(uplink);
+    requests_poll_if_progressed(uplink);
 }
 
 // So that a kill costs little. While all is well, nothing is written.
@@ -285,7 +135,7 @@ static void save_if_overdue(struct uplink *uplink)
     struct spool *spool = &uplink->spool;
     if (spool->settings.is_lasting && spool->size_in_memory &&
         (uplink->state < LINK_CONNECTED ||
-         spool_holds_older_than(spool, now_ns(uplink) - OVERDUE_NS)) &&
+         spool_holds_older_than(spool, uplink_now_ns(uplink) - OVERDUE_NS)) &&
         !spool_save(spool))
         notify(uplink, &uplink->disk_notice,
                "cannot spool in %s: %s; samples wait in memory, and would end with this agent",
@@ -316,7 +166,7 @@ static void go_down(struct uplink *uplink)
 static void notify_waiting(struct uplink *uplink, const char *cause)
 {
     // A coordinator that has finished is not missed.
-    if (now_ns(uplink) - uplink->planned_ns > WAITING_NOTICE_NS &&
+    if (uplink_now_ns(uplink) - uplink->planned_ns > WAITING_NOTICE_NS &&
         uplink->plan->mode != WIRE__MODE__RELEASE)
         notify(uplink, &uplink->link_notice, "waiting for a coordinator at %s: %s",
                uplink->settings.coordinator.text, cause);
@@ -337,7 +187,7 @@ static void on_replied(void *context, const Wire__Reply *reply)
     struct uplink *uplink = context;
     if (uplink->state < LINK_CONNECTED)
         return;
-    uplink->heard_ns = now_ns(uplink);
+    uplink->heard_ns = uplink_now_ns(uplink);
     if (reply->body_case == WIRE__REPLY__BODY_PLAN) {
         on_plan(uplink, reply->plan);
     } else if (reply->body_case == WIRE__REPLY__BODY_RECEIPT) {
@@ -355,8 +205,8 @@ static void on_connected(void *context)
 {
     struct uplink *uplink = context;
     uplink->state = LINK_CONNECTED;
-    uplink->heard_ns = now_ns(uplink);
-    send_poll(uplink, true, NULL);
+    uplink->heard_ns = uplink_now_ns(uplink);
+    requests_send_poll(uplink, true, NULL);
 }
 
 struct client_events uplink_client_events(struct uplink *uplink)
@@ -373,7 +223,7 @@ static int64_t patience_ns(const struct uplink *uplink)
 
 void uplink_maintain(struct uplink *uplink)
 {
-    int64_t time_ns = now_ns(uplink);
+    int64_t time_ns = uplink_now_ns(uplink);
     // A partition raises no event.
     if (uplink->state > LINK_DOWN &&
         (time_ns - uplink->heard_ns > SILENCE_NS ||
@@ -394,7 +244,7 @@ void uplink_maintain(struct uplink *uplink)
                (int)(alone_ns / MINUTE));
         change_mode(uplink, WIRE__MODE__STANDBY);
     }
-    if (is_sampling(uplink) && time_ns >= uplink->burst.next_ns)
+    if (uplink_is_sampling(uplink) && time_ns >= uplink->burst.next_ns)
         begin_burst(uplink);
 }
 
@@ -422,7 +272,7 @@ struct uplink *uplink_create(const struct uplink_settings *settings, struct upli
         uplink->settings.node_name = uplink->settings.machine.host;
     uplink->spool.origin = describe_origin(&uplink->settings);
     uplink->plan = message_create(&wire__plan__descriptor, &uplink->plan_arena);
-    uplink->started_ns = uplink->planned_ns = now_ns(uplink);
+    uplink->started_ns = uplink->planned_ns = uplink_now_ns(uplink);
     return uplink;
 }
 
@@ -456,7 +306,7 @@ void uplink_destroy(struct uplink *uplink)
     if (uplink->lender) {
         uplink->lender->state = LINK_DOWN;
         // A node that was heard while a newcomer ran is taken for that one's clone.
-        uplink->lender->started_ns = now_ns(uplink);
+        uplink->lender->started_ns = uplink_now_ns(uplink);
     }
     spool_fini(&uplink->spool);
     arena_fini(&uplink->plan_arena);
@@ -470,7 +320,7 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
     delivery->run = uplink->plan->run;
     delivery->instance = uplink->settings.instance;
     spool_add(spool, delivery, starts_segment);
-    send_deliveries(uplink);
+    requests_send_deliveries(uplink);
     if (spool->dropped > dropped && spool->disk_errno)
         notify(uplink, &uplink->spool_notice,
                "cannot spool in %s: %s; the oldest samples are dropped; make room or give --spool",
@@ -484,15 +334,21 @@ bool uplink_deliver(struct uplink *uplink, Wire__Delivery *delivery, bool starts
 
 void uplink_announce(struct uplink *uplink)
 {
-    send_poll(uplink, true, NULL);
+    requests_send_poll(uplink, true, NULL);
+}
+
+void uplink_report(struct uplink *uplink, ProtobufCMessage *report)
+{
+    if (uplink_is_connected(uplink))
+        requests_send_report(uplink, report);
 }
 
 void uplink_leave(struct uplink *uplink)
 {
-    if (is_sampling(uplink))
+    if (uplink_is_sampling(uplink))
         begin_burst(uplink);
     uplink->is_leaving = true;
-    send_poll(uplink, true, NULL);
+    requests_send_poll(uplink, true, NULL);
 }
 
 bool uplink_save_for_next(struct uplink *uplink)

@@ -11,6 +11,7 @@ cd "$root"
 
 areas=(sim native sampling cluster deploy arm64 frameworks reading training replay)
 stages=() starts=()
+tidy_depth=quick
 
 # stage NAME COMMAND...
 stage() {
@@ -70,7 +71,7 @@ lint() {
     prettier --log-level warn --print-width 100 --check 'coordinator/web/page/*.js'
     tsc
     python tests/layers.py build-sanitize
-    python tests/tidy.py build-sanitize "$cache/tidy"
+    python tests/tidy.py build-sanitize "$cache/tidy" "$tidy_depth"
 }
 
 test_in_c() {
@@ -118,6 +119,7 @@ elif [[ $1 != --full ]]; then
 elif (($# > 1)); then
     stage "all of $2" test_area "${@:2}"
 else
+    tidy_depth=deep
     stage "linters, and the tests in C" together lint test_in_c
     test_every_area
 fi

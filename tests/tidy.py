@@ -1,8 +1,9 @@
 """Runs clang-tidy on every C file, but not again on one that passed and has not changed since.
 
-usage: tidy.py BUILD_FOLDER CACHE_FOLDER
+usage: tidy.py BUILD_FOLDER CACHE_FOLDER quick | deep
 
-A file has changed if its flags, anything that it includes, the checks or clang-tidy have.
+A file has changed if its flags, anything that it includes, the checks or clang-tidy have. Both
+depths run every check. Most of the time goes to the analyzer, which follows fewer paths if quick.
 """
 
 import functools
@@ -19,7 +20,11 @@ from pathlib import Path
 from support.gpus import nvml_headers
 from support.tools import ROOT
 
-BUILD, CACHE = (Path(word).resolve() for word in sys.argv[1:])
+BUILD, CACHE = (Path(word).resolve() for word in sys.argv[1:3])
+DEPTH = sys.argv[3]
+MAX_NODES = {"quick": 20_000, "deep": 225_000}[DEPTH]  # in one function; the latter is clang's own
+ANALYZER = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={MAX_NODES}"]
+CLANG_TIDY = ["clang-tidy", "--quiet", *(f"--extra-arg={word}" for word in ANALYZER)]
 TOOL = subprocess.check_output(["clang-tidy", "--version"]) + (ROOT / ".clang-tidy").read_bytes()
 
 
@@ -51,13 +56,13 @@ def other_files():
 def check(arguments, flags, paths):
     flags = flags.replace(str(ROOT), "")  # so that another checkout shares the results
     mark = CACHE / hashlib.sha256(TOOL + flags.encode() + b"".join(map(digest, paths))).hexdigest()
-    if mark.exists():
+    if mark.exists() and mark.read_text() in (DEPTH, "deep"):
         return True
-    result = subprocess.run(["clang-tidy", "--quiet", *arguments], capture_output=True, text=True)
+    result = subprocess.run([*CLANG_TIDY, *arguments], capture_output=True, text=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
     else:
-        mark.touch()
+        mark.write_text(DEPTH)
     return not result.returncode
 
 

@@ -52,7 +52,7 @@ static bool is_chosen(const struct program *program, const Wire__TraceOrder *ord
     for (size_t i = 0; i < order->n_pids; i++)
         is_named |= order->pids[i] == (uint32_t)program->pid;
     for (size_t i = 0; i < order->n_ranks; i++)
-        has_wanted_rank |= has_rank && text_matches(order->ranks[i], rank.value);
+        has_wanted_rank |= text_matches(order->ranks[i], has_rank ? rank.value : RANK_WHEN_ALONE);
     return is_named && has_wanted_rank && (order->n_pids || target_is_training(program->target));
 }
 

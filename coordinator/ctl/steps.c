@@ -138,8 +138,7 @@ static bool show(struct profile *profile, void *context, struct error *error)
     if (is_done && flags->json) {
         is_done = json_write(json, NULL, error);
     } else if (is_done && !ranks->child) {
-        puts("No training step was seen. Steps are found in PyTorch and JAX jobs; in others, put "
-             "profcoord.span(\"step\") around one.");
+        puts(steps_explain_absence(profile));
     } else if (is_done) {
         print_ranks(ranks);
         print_spans(ranks->child);

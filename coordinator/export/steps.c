@@ -109,3 +109,11 @@ cJSON *steps_describe(struct steps *steps, size_t slowest)
     array_fini(&found);
     return json;
 }
+
+const char *steps_explain_absence(const struct profile *profile)
+{
+    if (profile->selection.ranks.count)
+        return "No training step of that rank was seen. Select no rank to see them all.";
+    return "No training step was seen. Steps are found in PyTorch and JAX jobs; in others, put "
+           "profcoord.span(\"step\") around one.";
+}

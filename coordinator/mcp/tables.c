@@ -170,8 +170,7 @@ bool tool_steps(struct call *call, struct error *error)
         cJSON_AddNumberToObject(call->answer.totals, "median_seconds",
                                 steps_median_seconds(&steps));
     else
-        answer_note(&call->answer, "No training step was seen. Steps are found in PyTorch and JAX "
-                                   "jobs, and in profcoord.span(\"step\").");
+        answer_note(&call->answer, "%s", steps_explain_absence(*call->profiles));
     answer_take_table(&call->answer, "ranks", cJSON_GetObjectItem(json, "ranks"));
     answer_take_table(&call->answer, "slowest", cJSON_GetObjectItem(json, "slowest"));
     cJSON_Delete(json);

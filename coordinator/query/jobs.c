@@ -125,6 +125,7 @@ static void add_member(struct builder *builder, struct job_member *member)
     if (count_another(builder, hash_mix(member->node, member->job), rank.value) == 1 ||
         member->role == WIRE__ROLE__RANK || member->role == WIRE__ROLE__RAY_ACTOR)
         member->rank = arena_text(&jobs->arena, rank.value);
+    jobs->has_ranks |= member->rank != NULL;
 }
 
 // A cluster that only one job uses is part of that job.

@@ -35,6 +35,7 @@ struct jobs {
     ARRAY(struct job_name) names;     // by job
     struct map by_pid;                // the latest member with a node and pid, plus 1
     struct map by_start;              // the same, with its start
+    bool has_ranks;
     struct arena arena;
 };
 

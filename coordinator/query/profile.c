@@ -4,6 +4,7 @@
 #include "facts/event_kinds.h"
 #include "facts/task_group.h"
 #include "facts/task_runs.h"
+#include "model/labels.h"
 #include "model/role.h"
 #include "query/stored_jobs.h"
 #include "store/reader.h"
@@ -66,8 +67,9 @@ static bool selects_member(const struct profile *profile, const struct selection
     bool has_job = !selection->jobs.count, has_rank = !selection->ranks.count;
     array_each(pattern, &selection->jobs)
         has_job |= member && job_name_matches(&profile->jobs.names.items[member->job], *pattern);
+    const char *rank = !profile->jobs.has_ranks ? RANK_WHEN_ALONE : member ? member->rank : NULL;
     array_each(pattern, &selection->ranks)
-        has_rank |= member && member->rank && text_matches(*pattern, member->rank);
+        has_rank |= rank && text_matches(*pattern, rank);
     return has_job && has_rank;
 }
 

@@ -21,6 +21,7 @@ bool labels_next(const char **cursor, struct label *label);
 bool labels_find(const char *labels, const char *key, struct label *label);
 // The rank that a process with these labels has, or has inherited.
 bool labels_find_rank(const char *labels, struct label *label);
+#define RANK_WHEN_ALONE "0" // by which a job with no ranks is shown and selected
 
 // Replaces the key's value. False, and no change, if it does not fit.
 bool labels_set(struct labels *labels, const char *key, const char *value);

@@ -91,7 +91,7 @@ def endless(lab, **variables):
     return coordinator
 
 
-@pytest.mark.parametrize("length", [["--steps", 4], ["--duration", "300ms"]])
+@pytest.mark.parametrize("length", [["--steps", 4, "--rank", 0], ["--duration", "300ms"]])
 def test_a_running_job_is_traced(lab, length):
     coordinator = endless(lab, KINETO_USE_DAEMON=1)
     assert "traced 1 process" in coordinator.control("trace", *length).stderr

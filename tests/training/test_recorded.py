@@ -119,3 +119,12 @@ def test_a_run_with_no_steps_says_so(recorded):
     run = recorded("brief")
     assert steps(run) == {"ranks": [], "slowest": []}
     assert "No training step" in profctl("steps", run.folder).stdout
+
+
+@pytest.mark.parametrize("job", ["training recompiles", "training slow rank"])
+def test_the_rank_that_is_shown_can_be_selected(recorded, job):
+    run = recorded(job)
+    first = steps(run)["ranks"][0]
+    assert first["rank"] == 0
+    assert steps(run, "--rank", 0)["ranks"] == [first]
+    assert "of that rank" in profctl("steps", run.folder, "--rank", 9).stdout

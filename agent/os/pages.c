@@ -231,14 +231,26 @@ const struct area *pages_find_area(const struct pages *pages, remote_address add
                               : NULL;
 }
 
+// A search mostly jumps about, and then any page that is read ahead is wasted. So only a load that
+// goes on from a recent one takes more than a page, and twice as many each time.
+static size_t count_worth_reading(const struct pages *pages, uint64_t number)
+{
+    const struct page_load *loads = pages->recent_loads;
+    for (size_t i = 0; i < COUNT_OF(pages->recent_loads); i++)
+        if (loads[i].end == number)
+            return MIN(2 * loads[i].wanted, READ_AHEAD_PAGES);
+    return 1;
+}
+
 void pages_load(struct pages *pages, uint64_t number)
 {
     const struct residency *residency = find_residency(pages, number);
-    size_t line = number % CACHED_PAGES, count = 1;
-    bool is_in_sequence = pages->cached[(number - 1) % CACHED_PAGES] == number - 1;
-    while (is_in_sequence && (number + count) % READ_AHEAD_PAGES &&
+    size_t line = number % CACHED_PAGES, count = 1, wanted = count_worth_reading(pages, number);
+    while (count < wanted && (number + count) % READ_AHEAD_PAGES &&
            was_resident(residency, number + count) && pages->cached[line + count] != number + count)
         count++;
+    pages->recent_loads[pages->loads++ % COUNT_OF(pages->recent_loads)] =
+        (struct page_load){number + count, wanted};
     uint8_t *copy = pages->cache + line * PAGE_BYTES;
     bool is_there = was_resident(residency, number) || is_private(read_entry(pages, number));
     if (!is_there || !memory_read(pages->process, number * PAGE_BYTES, count * PAGE_BYTES, copy))

@@ -39,6 +39,11 @@ struct pages {
     struct map residency_indexes;                              // plus 1
     uint64_t cached[CACHED_PAGES];                             // the numbers of those pages
     uint8_t *cache;
+    struct page_load {
+        uint64_t end;  // the number of the page after its last
+        size_t wanted; // how many it would have taken
+    } recent_loads[16];
+    size_t loads;
 };
 
 // Notes which pages are resident now. Sets errno on failure. Finish it either way.

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from support.needs import need_program
 from support.tools import BIN, find_python
 
 MILLION = 1_000_000
@@ -35,6 +36,14 @@ def test_cpu_for_a_million_objects(lab, figure, release):
     figure("by type, seconds", by_type["cost"], high=0.1)
     figure("with holders, seconds", whole["cost"], high=1)
     figure("with holders, over gc.collect()", whole["cpu_seconds"] / time_the_collector(target))
+
+
+def test_a_heap_of_real_libraries(lab, figure):
+    """Its references lead all over its memory, where those of the made-up heaps go in order."""
+    heap = count(lab.target(need_program("training", "python"), "heaps.py", "tensors"))
+    figure("millions of objects", heap["objects"] / MILLION)
+    figure("the agent's MiB", heap["mib"])
+    figure("with holders, seconds for a million", heap["cost"], high=1)
 
 
 def test_thirty_million_objects(lab, figure):

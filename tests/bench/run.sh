@@ -35,7 +35,7 @@ fi
 if [[ $benchmark =~ ^(cost|programs|footprint)$ ]]; then
     install_real_jobs
 fi
-if [[ $benchmark =~ ^(findings|scoreboard|training)$ ]]; then
+if [[ $benchmark =~ ^(findings|heap|scoreboard|training)$ ]]; then
     install_training
 fi
 if [[ $benchmark == size ]]; then

@@ -42,9 +42,10 @@ static bool read_entries(const struct python *python, remote_address keys, remot
     bool whole = python->memory->gather(python->memory, regions, 2) == 2;
     for (size_t i = 0; whole && i < count; i++) {
         const remote_address *end = entries + (i + 1) * stride;
-        struct dict_item item = {end[-2], end[-1], regions[0].address + (end - 1 - entries) * WORD};
+        struct dict_item item = {end[-2], end[-1], regions[0].address + (end - 1 - entries) * WORD,
+                                 stride == 3 ? end[-3] : 0};
         if (values)
-            item = (struct dict_item){item.key, apart[i], regions[1].address + i * WORD};
+            item = (struct dict_item){item.key, apart[i], regions[1].address + i * WORD, item.hash};
         if (item.key && item.value)
             array_push(items, item);
     }

@@ -9,6 +9,7 @@
 struct dict_item {
     remote_address key, value;
     remote_address slot; // where the dict keeps the value
+    uint64_t hash;       // of the key; 0 where the dict keeps none, as one of strings may not
 };
 typedef ARRAY(struct dict_item) dict_items;
 

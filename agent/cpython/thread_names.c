@@ -13,11 +13,10 @@ void thread_names_refresh(struct thread_names *names, const struct python *pytho
     if (!dict_read(python, global_find(python, &names->active, "threading", "_active"), &items))
         return;
     map_clear(&names->objects);
-    array_each(item, &items) {
-        uint64_t pthread;
-        if (object_read_integer(python, item->key, &pthread))
-            map_put(&names->objects, pthread, item->value);
-    }
+    // An integer below 2^61 - 1 is its own hash, so thousands of keys need not be read.
+    array_each(item, &items)
+        if (item->hash)
+            map_put(&names->objects, item->hash, item->value);
     array_fini(&items);
 }
 

@@ -5,6 +5,7 @@
 #define PTHREAD_SEARCH_SIZE 1024
 #define C_STACK_REACH (256 * KIB) // less than a thread's stack, and more than most use
 #define CALIBRATION_THREADS 4
+#define STATES_PER_CALL 32
 
 // glibc's; only a tie-break. On x86-64 the struct starts with what the thread pointer points to.
 #ifdef __x86_64__
@@ -12,6 +13,11 @@
 #else
 #define USUAL_TID_IN_PTHREAD 208
 #endif
+
+struct state_copies {
+    struct region regions[STATES_PER_CALL];
+    uint8_t bytes[STATES_PER_CALL][MAX_THREAD_SIZE];
+};
 
 void threads_fini(struct threads *threads)
 {
@@ -35,16 +41,33 @@ bool thread_state_matches(const struct layout *layout, const struct thread_state
            view_word(copy, layout->thread_pthread) == state->pthread;
 }
 
+// Copies the state at `address` and, in the same system call, those that followed it last time.
+// Returns how many were copied.
+static size_t copy_states(const struct python *python, const struct map *followers,
+                          remote_address address, struct state_copies *copies)
+{
+    size_t count = 0;
+    for (; address && count < STATES_PER_CALL; address = map_get(followers, address), count++)
+        copies->regions[count] =
+            (struct region){address, python->layout.thread_size, copies->bytes[count]};
+    return python->memory->gather(python->memory, copies->regions, count);
+}
+
 // False if the list changed under the walk.
-static bool list_states(struct threads *threads, const struct python *python, size_t interpreter)
+static bool list_states(struct threads *threads, const struct python *python,
+                        const struct map *followers, size_t interpreter)
 {
     const struct layout *layout = &python->layout;
+    struct state_copies copies;
+    size_t copied = 0, at = 0;
     remote_address previous = 0, address = threads->interpreters.items[interpreter].first_thread;
     while (address && threads->states.count < MAX_THREAD_STATES) {
-        uint8_t bytes[MAX_THREAD_SIZE];
-        struct view copy = {bytes, layout->thread_size};
-        if (!memory_read(python->memory, address, copy.size, bytes) ||
-            view_word(copy, layout->thread_previous) != previous)
+        if (at == copied || copies.regions[at].address != address) {
+            copied = copy_states(python, followers, address, &copies);
+            at = 0;
+        }
+        struct view copy = {copies.bytes[at++], layout->thread_size};
+        if (!copied || view_word(copy, layout->thread_previous) != previous)
             return false;
         struct thread_state state = {
             .address = address,
@@ -145,6 +168,10 @@ bool threads_list(struct threads *threads, const struct python *python, struct t
                      &address))
         return false;
 
+    struct map followers = {0};
+    array_each(state, &threads->states)
+        if (state->next)
+            map_put(&followers, state->address, state->next);
     threads->interpreters.count = threads->states.count = 0;
     threads->are_outdated = threads->is_partial = false;
     while (address && threads->interpreters.count < MAX_INTERPRETERS) {
@@ -157,11 +184,12 @@ bool threads_list(struct threads *threads, const struct python *python, struct t
         };
         array_push(&threads->interpreters, interpreter);
         // An interpreter is listed before it has a GIL.
-        if (!list_states(threads, python, threads->interpreters.count - 1) ||
+        if (!list_states(threads, python, &followers, threads->interpreters.count - 1) ||
             !interpreter.gil.address)
             threads->are_outdated = threads->is_partial = true;
         address = python_field(python, address, layout->interpreter_next);
     }
+    map_fini(&followers);
     identify_threads(threads, python, tids);
     return true;
 }

@@ -20,10 +20,23 @@ bool pacing_must_rest(struct pacing *pacing, int64_t now_ns)
     return must_rest;
 }
 
+// Slow reads can have quick ones between them, as when a process's threads are listed anew.
+static int64_t earlier_read_ns(const struct pacing *pacing)
+{
+    bool is_recent = pacing->start_ns < pacing->overlong_until_ns;
+    return MAX(pacing->last_read_ns, is_recent ? pacing->overlong_read_ns : 0);
+}
+
 void pacing_begin_read(struct pacing *pacing, const struct clock *clock, int64_t now_ns)
 {
     pacing->start_ns = now_ns;
-    pacing->start_cpu_ns = pacing->last_read_ns >= SLOW_READ_NS ? clock_cpu_ns(clock) : NOT_READ;
+    pacing->start_cpu_ns = earlier_read_ns(pacing) >= SLOW_READ_NS ? clock_cpu_ns(clock) : NOT_READ;
+}
+
+static int64_t price_of_overrun_ns(int64_t read_ns, struct allowance allowance)
+{
+    int64_t overrun_ns = allowance.has_neighbours ? MAX(read_ns - allowance.period_ns, 0) : 0;
+    return (int64_t)((double)overrun_ns / OVERRUN_SHARE);
 }
 
 // On a busy node, a read is slow because the agent waits for a CPU. So the target pays in full only
@@ -31,14 +44,21 @@ void pacing_begin_read(struct pacing *pacing, const struct clock *clock, int64_t
 void pacing_end_read(struct pacing *pacing, const struct clock *clock, struct allowance allowance)
 {
     int64_t read_ns = clock_now_ns(clock) - pacing->start_ns;
-    int64_t wall_ns = MIN(read_ns, pacing->last_read_ns), cpu_ns = wall_ns;
+    int64_t wall_ns = MIN(read_ns, pacing->last_read_ns);
+    int64_t cpu_ns = MIN(read_ns, earlier_read_ns(pacing));
     if (pacing->start_cpu_ns != NOT_READ)
         cpu_ns = MIN(cpu_ns, clock_cpu_ns(clock) - pacing->start_cpu_ns);
-    int64_t overrun_ns = allowance.has_neighbours ? cpu_ns - allowance.period_ns : 0;
-    double rest_ns = fmax(fmax((double)cpu_ns / allowance.cpu_share, (double)wall_ns / WALL_SHARE),
-                          (double)overrun_ns / OVERRUN_SHARE);
-    pacing->due_ns = MAX(pacing->due_ns, pacing->start_ns - SAVINGS_NS) + (int64_t)rest_ns;
+    int64_t rest_ns =
+        (int64_t)fmax((double)cpu_ns / allowance.cpu_share, (double)wall_ns / WALL_SHARE);
+    pacing->due_ns = MAX(pacing->due_ns, pacing->start_ns - SAVINGS_NS) +
+                     MAX(rest_ns, price_of_overrun_ns(cpu_ns, allowance));
     pacing->last_read_ns = read_ns;
+
+    int64_t price_ns = price_of_overrun_ns(read_ns, allowance);
+    if (price_ns) {
+        pacing->overlong_read_ns = read_ns;
+        pacing->overlong_until_ns = MAX(pacing->start_ns, pacing->due_ns) + price_ns;
+    }
 }
 
 double pacing_take_lowered_rate(struct pacing *pacing, int64_t now_ns)

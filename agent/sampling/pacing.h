@@ -18,6 +18,8 @@ struct allowance {
 struct pacing {
     int64_t due_ns; // it rests until then
     int64_t start_ns, start_cpu_ns, last_read_ns;
+    // The last read that outlasted the period, and when the neighbours can afford another.
+    int64_t overlong_read_ns, overlong_until_ns;
     int64_t window_start_ns, reads, rests;
 };
 

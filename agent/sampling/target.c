@@ -277,7 +277,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     target->role = target->program->info.role;
     share_tasks(target);
 
-    enum target_outcome outcome = thread_table_sample(&target->table, now_ns + allowance.tick_ns);
+    enum target_outcome outcome = thread_table_sample(&target->table, allowance.tick_ns);
     if (outcome == TARGET_UNREADABLE)
         return outcome;
     share_tasks(target);

@@ -153,12 +153,13 @@ static bool is_surely_blocked(const struct thread *thread, const struct thread_c
            context->now_ns - thread->looked_ns < DORMANT_LOOK_INTERVAL_NS;
 }
 
-// False if time ran out.
-static bool look_at_watched(struct thread_table *table, int64_t deadline_ns)
+// False if time ran out. It starts only now, since listing thousands of threads can take all of it.
+static bool look_at_watched(struct thread_table *table, int64_t allowed_ns)
 {
     struct thread **watched = table->watched.items;
     size_t count = table->watched.count, done = 0, kept = 0;
     const struct clock *clock = table->context->recorder->clock;
+    int64_t deadline_ns = clock_now_ns(clock) + allowed_ns;
     // Each tick starts with the holder, and goes on from where the last one gave up.
     for (; done < count && (done < 2 || clock_now_ns(clock) < deadline_ns); done++) {
         struct thread *thread =
@@ -276,7 +277,7 @@ static enum target_outcome peek_at_python(struct thread_table *table)
     return TARGET_SAMPLED;
 }
 
-static enum target_outcome sample_threads(struct thread_table *table, int64_t deadline_ns)
+static enum target_outcome sample_threads(struct thread_table *table, int64_t allowed_ns)
 {
     struct threads *threads = &table->context->threads;
     if (table->context->python) {
@@ -288,18 +289,18 @@ static enum target_outcome sample_threads(struct thread_table *table, int64_t de
             return TARGET_UNREADABLE;
         threads->are_outdated = false;
     }
-    if (!is_dormant(table) && !look_at_watched(table, deadline_ns))
+    if (!is_dormant(table) && !look_at_watched(table, allowed_ns))
         return TARGET_LATE;
     sweep(table);
     return TARGET_SAMPLED;
 }
 
-enum target_outcome thread_table_sample(struct thread_table *table, int64_t deadline_ns)
+enum target_outcome thread_table_sample(struct thread_table *table, int64_t allowed_ns)
 {
     struct thread_context *context = table->context;
-    enum target_outcome outcome = sample_threads(table, deadline_ns);
+    enum target_outcome outcome = sample_threads(table, allowed_ns);
     if (outcome == TARGET_SAMPLED && context->threads.are_outdated)
-        outcome = sample_threads(table, deadline_ns);
+        outcome = sample_threads(table, allowed_ns);
     if (outcome != TARGET_UNREADABLE && context->now_ns >= table->next_patrol_ns &&
         !context->is_cpu_pending)
         patrol(table);

@@ -35,7 +35,7 @@ enum target_outcome {
     TARGET_UNREADABLE,
 };
 
-MUST_CHECK enum target_outcome thread_table_sample(struct thread_table *table, int64_t deadline_ns);
+MUST_CHECK enum target_outcome thread_table_sample(struct thread_table *table, int64_t allowed_ns);
 // The next tick reads every stack again, also of threads that have not moved.
 void thread_table_forget_stacks(struct thread_table *table);
 // Errs towards yes, for threads that are not watched.

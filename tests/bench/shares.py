@@ -6,14 +6,12 @@ usage: tests/bench/run.sh shares [PYTEST ARGUMENT...]
 import json
 import signal
 import sys
-import time
 
 import pytest
 
 from support.clocks import bound, record_three_wrong_nodes
 from support.discovery import ask, first_seen, sampled
 from support.gpus import Driver
-from support.link import FLUSH
 from support.needs import need_python
 from support.runs import Run, profctl, share
 from support.tools import TARGETS, compile_c, line_of, pinned, wait_for
@@ -122,16 +120,16 @@ def test_native_calls_of_microseconds(lab, python, figure):
 
 @pytest.mark.parametrize("costly", [["abyss"], ["churning_crowd", 3000]], ids=lambda act: act[0])
 def test_a_target_that_is_costly_to_read(lab, act, costly, figure):
-    """With the default budget. Alone, the other is read in every tick."""
-    plain, other = act("busy", prefix=pinned(0)), act(*costly, prefix=pinned(0))
+    """With the default budget. In a tick that the other loses, its last stack is repeated."""
+    other, heavy = act("restless", prefix=pinned(1)), act(*costly, prefix=pinned(0))
     coordinator = lab.coordinator("--cpu-budget", 5, prefix=pinned(1))
-    coordinator.agent("node", plain.pid, other.pid, prefix=pinned(1))
-    coordinator.wait_for_ticks("node", 400)
-    before, start = coordinator.ask(FLUSH)["nodes"][0], time.monotonic()
-    time.sleep(10)
-    after, due = coordinator.ask(FLUSH)["nodes"][0], 100 * (time.monotonic() - start)
-    on_time = after["ticks"] - before["ticks"] - (after["late_ticks"] - before["late_ticks"])
-    figure("the other's lost ticks", 1 - on_time / due, high=0.02)
+    coordinator.agent("node", other.pid, heavy.pid, prefix=pinned(1))
+    coordinator.wait_for_ticks("node", 2500)
+    coordinator.stop()
+    events = json.loads(coordinator.run.export("chrome", "--pid", other.pid))["traceEvents"]
+    changes = {event["ts"] / 1e6 for event in events if event["ph"] in "BE"}
+    in_window = sum(4 <= change < 24 for change in changes)
+    figure("the other's lost ticks", 1 - in_window / 2000, low=-0.001, high=0.02)
 
 
 def test_forks_that_live_for_50_ms(lab, figure):

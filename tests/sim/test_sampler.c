@@ -14,10 +14,15 @@
 
 #define PERIOD_NS (10 * MILLISECOND)
 #define SCRIPT                                                                           \
-    "import os, signal, sys\n"                                                           \
+    "import _thread, os, signal, sys\n"                                                  \
     "signal.signal(signal.SIGHUP, lambda *_: os.execv(sys.executable, sys.orig_argv))\n" \
-    "os.write(1, b'.')\n"                                                                \
-    "while True: signal.pause()"
+    "def multiply(*_):\n"                                                                \
+    "    for _ in range(50): _thread.start_new_thread(park, ())\n"                       \
+    "def park():\n"                                                                      \
+    "    os.write(1, b'.')\n"                                                            \
+    "    while True: signal.pause()\n"                                                   \
+    "signal.signal(signal.SIGUSR1, multiply)\n"                                          \
+    "park()"
 
 // Stands between the sampler and a target's memory.
 struct metered_memory {
@@ -285,6 +290,19 @@ TEST(a_costly_target_pays_with_its_own_rate)
     assert_int_equal(fixture->sum.late_ticks, 0);
 }
 
+TEST(threads_are_read_though_listing_them_takes_the_whole_allowance)
+{
+    struct fixture *fixture = *state;
+    kill(fixture->pids[1], SIGUSR1);
+    for (int i = 0; i < 50; i++)
+        wait_until_ready(fixture);
+    fixture->memories[1].cost_ns = PERIOD_NS / 3;
+    run_for(fixture, SECOND);
+    sampler_stop(&fixture->sampler);
+    restart_decoder(fixture);
+    assert_int_equal(fixture->weight_ns, 52 * (fixture->end_ns - fixture->first_ns));
+}
+
 TEST(a_target_does_not_pay_for_the_agents_waits_for_a_cpu)
 {
     struct fixture *fixture = *state;
@@ -417,6 +435,7 @@ int main(void)
         WITH_FIXTURE(a_costly_start_does_not_lower_the_rate),
         WITH_FIXTURE(a_target_that_is_slow_to_read_leaves_another_its_ticks),
         WITH_FIXTURE(a_costly_target_pays_with_its_own_rate),
+        WITH_FIXTURE(threads_are_read_though_listing_them_takes_the_whole_allowance),
         WITH_FIXTURE(a_target_does_not_pay_for_the_agents_waits_for_a_cpu),
         WITH_FIXTURE(a_target_that_blocks_its_reader_gets_at_most_half_of_the_time),
         WITH_FIXTURE(a_new_program_under_the_same_pid_is_not_sampled_as_the_old),

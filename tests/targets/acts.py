@@ -280,6 +280,16 @@ def churning_crowd(size):
     crowd(size)
 
 
+def restless():
+    """Naps in one function after another, so that no two reads see the same stack."""
+    naps = [eval("lambda: time.sleep(1e-4)") for _ in range(1000)]
+    for number, nap in enumerate(naps):
+        nap.__code__ = nap.__code__.replace(co_name=f"nap_{number}", co_qualname=f"nap_{number}")
+    ready()
+    for nap in naps * 10**3:
+        nap()
+
+
 def plunge(depth):
     return plunge(depth - 1) if depth else busy()
 

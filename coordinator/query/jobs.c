@@ -125,7 +125,6 @@ static void add_member(struct builder *builder, struct job_member *member)
     if (count_another(builder, hash_mix(member->node, member->job), rank.value) == 1 ||
         member->role == WIRE__ROLE__RANK || member->role == WIRE__ROLE__RAY_ACTOR)
         member->rank = arena_text(&jobs->arena, rank.value);
-    jobs->has_ranks |= member->rank != NULL;
 }
 
 // A cluster that only one job uses is part of that job.
@@ -207,6 +206,13 @@ void jobs_fini(struct jobs *jobs)
     map_fini(&jobs->by_pid);
     map_fini(&jobs->by_start);
     arena_fini(&jobs->arena);
+}
+
+void jobs_mark_ranked(struct jobs *jobs)
+{
+    array_each(member, &jobs->members)
+        if (member->rank)
+            jobs->has_ranks = jobs->names.items[member->job].has_ranks = true;
 }
 
 bool job_id_matches(const char *given, const char *pattern)

@@ -28,6 +28,7 @@ struct job_name {
     const char *command; // "train.py", or empty
     const char *given;   // "Slurm job 12", or empty
     int64_t id;          // in a continuous store's list, or 0
+    bool has_ranks;
 };
 
 struct jobs {
@@ -45,6 +46,8 @@ struct recording;
 void jobs_init(struct jobs *jobs, struct recording *recording, const node_rows *nodes,
                bool keeps_commands_apart);
 void jobs_fini(struct jobs *jobs);
+// Sets each `has_ranks`, once no member will move to another job.
+void jobs_mark_ranked(struct jobs *jobs);
 
 // With a start of 0, the latest. Null if it was never listed.
 const struct job_member *jobs_find(const struct jobs *jobs, int64_t node, uint32_t pid,

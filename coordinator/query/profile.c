@@ -56,6 +56,15 @@ static bool selects_process(const struct selection *selection, uint32_t pid, con
     return selects_pid(selection, pid);
 }
 
+// Beside a job that has ranks, one that has none is rank 0 only if it was asked for by name.
+static const char *rank_to_select_by(const struct jobs *jobs, const struct job_member *member,
+                                     const struct selection *selection)
+{
+    bool has_ranks = member && selection->jobs.count ? jobs->names.items[member->job].has_ranks
+                                                     : jobs->has_ranks;
+    return !has_ranks ? RANK_WHEN_ALONE : member ? member->rank : NULL;
+}
+
 static bool selects_member(const struct profile *profile, const struct selection *selection,
                            int64_t node, uint32_t pid, uint64_t start_ticks)
 {
@@ -67,7 +76,7 @@ static bool selects_member(const struct profile *profile, const struct selection
     bool has_job = !selection->jobs.count, has_rank = !selection->ranks.count;
     array_each(pattern, &selection->jobs)
         has_job |= member && job_name_matches(&profile->jobs.names.items[member->job], *pattern);
-    const char *rank = !profile->jobs.has_ranks ? RANK_WHEN_ALONE : member ? member->rank : NULL;
+    const char *rank = rank_to_select_by(&profile->jobs, member, selection);
     array_each(pattern, &selection->ranks)
         has_rank |= rank && text_matches(*pattern, rank);
     return has_job && has_rank;
@@ -116,6 +125,7 @@ const struct jobs *profile_load_jobs(struct profile *profile)
     jobs_init(&profile->jobs, profile->recording, &profile->nodes, profile->run.is_continuous);
     if (profile->run.is_continuous)
         stored_jobs_adopt(&profile->jobs, profile->recording);
+    jobs_mark_ranked(&profile->jobs);
     return &profile->jobs;
 }
 

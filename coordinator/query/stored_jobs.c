@@ -106,7 +106,8 @@ static uint32_t adopt_job(struct jobs *jobs, struct recording *recording, struct
         map_put(numbers, id, jobs->names.count);
         array_push(&jobs->names,
                    (struct job_name){stored_job_name(&job, &jobs->arena), job.command,
-                                     arena_format(&jobs->arena, "job %lld", (long long)id), id});
+                                     arena_format(&jobs->arena, "job %lld", (long long)id),
+                                     .id = id});
     }
     return map_get(numbers, id);
 }

@@ -111,6 +111,15 @@ def test_a_rank_s_children_are_no_ranks(lab):
     assert len(run.rows("--by", "process", "--rank", 3)) == 1
 
 
+def test_a_job_with_no_ranks_is_rank_0_beside_one_with_ranks_if_it_is_named(lab):
+    for name in ["ddp.py", "alone.py"]:
+        shutil.copy(TARGETS / "mix.py", lab.folder / name)
+    script = f"RANK=0 {sys.executable} ddp.py 1 rest=1 & {sys.executable} alone.py 1 rest=1 & wait"
+    run = record(lab.folder / "run", *OPTIONS, "--", "bash", "-c", script, cwd=lab.folder)
+    assert list(run.rows("--by", "job", "--rank", 0)) == ["ddp.py"]
+    assert list(run.rows("--by", "job", "--rank", 0, "--job", "alone.py")) == ["alone.py"]
+
+
 @pytest.mark.full
 def test_dask_s_spans_workers_and_functions_are_known(lab, cluster_lab):
     job = [sys.executable, TARGETS / "dask_spans.py"]

@@ -50,6 +50,15 @@ def test_a_user_s_rules_name_tasks_labels_and_roles(lab, python):
     assert "mail" in run.rows("--by", "label:queue") and not leaks.find(run, "planted")
 
 
+def test_a_set_s_member_is_found_though_the_set_is_replaced(lab):
+    (rules := lab.folder / "my.rules").write_text(
+        "in set_members.py run\n task {worker.running[key].owner}\n"
+    )
+    job = [sys.executable, TARGETS / "set_members.py"]
+    run = record(lab.folder / "run", *OPTIONS, "--rules", rules, "--", *job)
+    assert run.counts() == {"first": 1, "same-set": 1, "new-set": 1}
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

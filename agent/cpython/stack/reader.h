@@ -57,7 +57,7 @@ struct sighting {
 struct stack_reader {
     struct snapshot snapshot;
     raw_frames sample, scratch;
-    extents wanted;
+    extents wanted; // scratch: what the next copy is to include
     ARRAY(struct look) looks;
     ARRAY(struct sighting) sightings; // in the order in which they were copied
     struct sighting nothing_seen;

@@ -41,3 +41,10 @@ void *duplicate(const void *bytes, size_t size)
     void *copy = allocate(size + 1, 1);
     return size ? memcpy(copy, bytes, size) : copy;
 }
+
+int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    for (int64_t rest; b; a = b, b = rest)
+        rest = a % b;
+    return llabs(a);
+}

@@ -15,6 +15,8 @@
 // The sign of a - b, for qsort.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+int64_t greatest_common_divisor(int64_t a, int64_t b);
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 

@@ -20,7 +20,7 @@ function(add_c_test folder name)
 endfunction()
 
 foreach(name alignment allocation_sites batches child_cpu chunk cluster common container core_timer counters descriptors known_calls labels line_sums link native
-    pacing procfs ray ray_tasks redact schedule snapshot spool stack_class step_clock systems threads unwinding)
+    pacing procfs ray ray_tasks redact schedule snapshot spool stack_class step_clock systems threads torch_optimizer unwinding)
   add_c_test(unit ${name})
 endforeach()
 

@@ -9,6 +9,7 @@
 #define MAX_WRAPPERS 3
 #define MAX_FRAMES_SEARCHED 8
 #define MAX_VARIABLES_SEARCHED 256
+#define MALLOC_ALIGNMENT 16
 #define HEAP_TYPE (1 << 9)
 
 // In PyTorch's C++ objects. A TensorImpl points back at its Python object, which confirms them.
@@ -22,20 +23,27 @@ enum {
     VERSION_NUMBER = 16,
 };
 
-static bool is_an_optimizer(const struct python *python, remote_address object)
+static bool is_instance(const struct python *python, remote_address object, const char *class_name)
 {
+    size_t size = strlen(class_name) + 1;
     const struct layout *layout = &python->layout;
     remote_address type = python_field(python, object, layout->object_type);
     for (int depth = 0;
          depth < MAX_BASES && python_field(python, type, layout->type_flags) & HEAP_TYPE; depth++) {
-        char name[sizeof "Optimizer"];
-        if (memory_read(python->memory, python_field(python, type, layout->type_name), sizeof name,
+        char name[32];
+        if (size <= sizeof name &&
+            memory_read(python->memory, python_field(python, type, layout->type_name), size,
                         name) &&
-            memcmp(name, "Optimizer", sizeof name) == 0)
+            memcmp(name, class_name, size) == 0)
             return true;
         type = python_field(python, type, layout->type_base);
     }
     return false;
+}
+
+static bool is_an_optimizer(const struct python *python, remote_address object)
+{
+    return is_instance(python, object, "Optimizer");
 }
 
 // One that the object is, or keeps under a usual name.
@@ -176,6 +184,12 @@ static void look_at_state(struct torch_optimizer *optimizer, const struct python
     optimizer->awaits_state = false;
 }
 
+// These are PyTorch's own that keep no "step". Muon decays a weight and then updates it.
+static int64_t find_usual_stride(const struct python *python, remote_address object)
+{
+    return is_instance(python, object, "SGD") ? 1 : is_instance(python, object, "Muon") ? 2 : 0;
+}
+
 bool torch_optimizer_open(struct torch_optimizer *optimizer, const struct python *python,
                           remote_address object, unsigned attempt)
 {
@@ -186,7 +200,8 @@ bool torch_optimizer_open(struct torch_optimizer *optimizer, const struct python
         object = is_an_optimizer(python, inner) ? inner : object;
     }
     *optimizer = (struct torch_optimizer){object, object_attribute(python, object, "state"),
-                                          .attempt = attempt};
+                                          .attempt = attempt,
+                                          .usual_stride = find_usual_stride(python, object)};
     // The last parameter is the least likely to be frozen.
     remote_address group =
         item_from_end(python, object_attribute(python, object, "param_groups"), attempt);
@@ -201,6 +216,15 @@ bool torch_optimizer_open(struct torch_optimizer *optimizer, const struct python
     return is_open;
 }
 
+// Freeing a version overwrites its first words, and for a while leaves the number. Then glibc puts
+// the size of the free block there.
+static bool is_last_number(const struct torch_optimizer *optimizer, int64_t number)
+{
+    int64_t advance = number - optimizer->last;
+    return advance == 1 || (advance > 1 && advance <= 4 * (optimizer->advance - 1) + 1 &&
+                            number % MALLOC_ALIGNMENT);
+}
+
 bool torch_optimizer_count(struct torch_optimizer *optimizer, const struct python *python,
                            int64_t *count)
 {
@@ -211,11 +235,10 @@ bool torch_optimizer_count(struct torch_optimizer *optimizer, const struct pytho
                         ? memory_read(python->memory, optimizer->version, sizeof words, words)
                         : read_step_integer(optimizer, python);
     if (is_there && optimizer->version) {
-        // Freeing overwrites its first words, and for a while leaves the number.
         int64_t number = (uint32_t)words[VERSION_NUMBER / WORD];
         is_there = words[0] == optimizer->version_type && number >= optimizer->last;
         int64_t advance = number - optimizer->last;
-        if (is_there || (advance > 0 && advance <= 4 * (optimizer->advance - 1) + 1))
+        if (is_there || is_last_number(optimizer, number))
             optimizer->last = number;
         optimizer->advance = MAX(advance, MAX(optimizer->advance - 1, 1));
     }

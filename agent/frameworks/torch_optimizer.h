@@ -20,6 +20,7 @@ struct torch_optimizer {
     int64_t advance;    // from one read to the next, lately
 
     bool counts_exactly;  // else a step advances the count by some fixed amount
+    int64_t usual_stride; // that amount, if nothing else changes the weights; 0 if unknown
     int64_t steps_before; // those that it had made when the count was 0, as far as it says
 };
 

@@ -2,6 +2,7 @@
 
 #define PATIENCE_NS (2 * SECOND)
 #define TICKS_OF_BRIEF_STEPS 4 // that are timed together
+#define MAX_STEPS_BETWEEN_READS 3
 #define BRIEF_MEMORY_TICKS 30
 #define MAX_STEPS_A_SECOND 1000000 // a faster count has been set, as from a checkpoint
 
@@ -56,35 +57,48 @@ static void take_change(struct step_clock *clock, struct step_change change)
     }
 }
 
+// Each change is a whole number of steps, so their common divisor is most likely one step. It can
+// be several if steps are shorter than a tick, and the ticks were few or each had as many steps.
 static int64_t find_stride(const struct step_clock *clock)
 {
-    int64_t stride = clock->is_exact;
-    for (size_t i = 1; i < clock->held_count; i++)
-        for (int64_t rest = llabs(clock->held[i].count - clock->held[i - 1].count); rest;) {
-            int64_t next = stride % rest;
-            stride = rest;
-            rest = next;
-        }
-    return MAX(stride, 1);
+    int64_t divisor = clock->is_exact, least = INT64_MAX, usual = clock->usual_stride;
+    for (size_t i = 1; i < clock->held_count; i++) {
+        int64_t change = llabs(clock->held[i].count - clock->held[i - 1].count);
+        divisor = greatest_common_divisor(divisor, change);
+        least = MIN(least, change);
+    }
+    bool may_be_several =
+        !clock->has_long_steps && (least == divisor || clock->held_count < COUNT_OF(clock->held));
+    return may_be_several && usual && divisor % usual == 0 ? usual : MAX(divisor, 1);
 }
 
-// With gradient accumulation the variable runs ahead of the steps, and if it starts anew with each
-// epoch it falls behind.
+// The number that most of the variable's readings imply. With gradient accumulation the variable
+// runs ahead of the steps, and if it starts anew with each epoch it falls behind.
 static int64_t find_first_number(const struct step_clock *clock)
 {
-    int64_t number = 0;
-    size_t agreeing = 0;
+    int64_t implied[COUNT_OF(clock->held)];
+    size_t count = 0;
     for (const struct step_change *each = clock->held; each < clock->held + clock->held_count;
          each++) {
-        if (each->first_variable < 0)
-            continue;
-        int64_t implied = each->first_variable - (each->count - clock->held->count) / clock->stride;
-        if (each->last_variable != each->first_variable || (agreeing++ && implied != number))
+        if (each->last_variable != each->first_variable)
             return clock->number;
-        number = implied;
+        if (each->first_variable >= 0)
+            implied[count++] =
+                each->first_variable - (each->count - clock->held->count) / clock->stride;
     }
-    bool is_near = agreeing && number <= clock->number + 1;
-    return number >= clock->number && (agreeing > 1 || is_near) ? number : clock->number;
+    // A short step can end between the reads of the count and of the variable.
+    int64_t slack = clock->has_long_steps ? 0 : MAX_STEPS_BETWEEN_READS;
+    for (const int64_t *number = implied; number < implied + count; number++) {
+        size_t equal = 0, near = 0;
+        for (size_t i = 0; i < count; i++) {
+            equal += implied[i] == *number;
+            near += llabs(implied[i] - *number) <= slack;
+        }
+        if (near == count && 2 * equal > count && *number >= clock->number &&
+            (count > 1 || *number <= clock->number + 1))
+            return *number;
+    }
+    return clock->number;
 }
 
 // Short steps can pass before their counter is found. Their number shows how many did, unless the
@@ -120,10 +134,13 @@ static void hold(struct step_clock *clock, struct step_reading reading, struct s
 {
     if (!clock->held_count || reading.count != clock->held[clock->held_count - 1].count)
         clock->held[clock->held_count++] = change;
+    else if (clock->held_count > 1) // the first step is often slow
+        clock->has_long_steps |= reading.is_training;
     struct step_change *last = &clock->held[clock->held_count - 1];
     last->first_variable = last->first_variable < 0 ? reading.variable : last->first_variable;
     last->last_variable = reading.variable < 0 ? last->last_variable : reading.variable;
     clock->is_exact = reading.is_exact;
+    clock->usual_stride = reading.usual_stride;
     clock->number = reading.first_number;
     if (clock->held_count == COUNT_OF(clock->held))
         settle(clock);

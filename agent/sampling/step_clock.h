@@ -22,6 +22,7 @@ struct step_reading {
     int64_t first_number; // of the step that is under way at a count of 0
     bool is_exact;        // a step advances the count by 1
     bool is_training;     // else nothing says that the first step has begun
+    int64_t usual_stride; // by how much a step of its kind advances the count; 0 if unknown
 };
 
 // Set the first two, and zero the rest.
@@ -38,7 +39,9 @@ struct step_clock {
         int64_t first_variable, last_variable;
     } held[CHANGES_HELD + 1];
     size_t held_count;
+    int64_t usual_stride;
     bool is_exact, is_settled;
+    bool has_long_steps; // the count has stood still for a tick of training
 
     int64_t stride, count, number; // the last two are of the step under way
     struct {

@@ -103,6 +103,7 @@ static void follow_optimizer(struct trainer *trainer, const struct task_finder *
     int64_t end_ns = loop_tail_look(&trainer->tail, frames, phase, reading.now_ns);
     bool is_in_tail = !end_ns || phase == PHASE_OPTIMIZER;
     reading.is_exact = optimizer->counts_exactly;
+    reading.usual_stride = optimizer->usual_stride;
     reading.is_training |= reading.is_exact && reading.count > 0;
     reading.first_number = optimizer->steps_before;
     if (step_clock_wants_variable(&trainer->clock) &&

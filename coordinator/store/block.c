@@ -37,20 +37,13 @@ static void append_numbers(struct buffer *plain, const int64_t *numbers, size_t 
 #define APPEND(plain, ...) \
     append_numbers(plain, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    for (int64_t rest; b; a = b, b = rest)
-        rest = a % b;
-    return llabs(a);
-}
-
 // Divides the cells by the greatest number that goes into all, such as the period, and returns it.
 static int64_t divide_out_unit(int64_t *cells, size_t count)
 {
     int64_t unit = 0;
     for (size_t i = 0; i < count && unit != 1; i++)
         if (cells[i] && (!unit || cells[i] % unit))
-            unit = common_divisor(unit, cells[i]);
+            unit = greatest_common_divisor(unit, cells[i]);
     for (size_t i = 0; i < count && unit > 1; i++)
         cells[i] = cells[i] ? cells[i] / unit : 0;
     return unit;

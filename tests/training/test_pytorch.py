@@ -21,7 +21,8 @@ def counts(run):
 def test_a_step_is_an_optimizer_s(lab, optimizer, accumulate):
     """Adam counts its steps, SGD changes a weight once in each, and Muon twice."""
     words = [f"optimizer={optimizer}", f"accumulate={accumulate}", "steps=40"]
-    words.append("width=40" if optimizer == "Muon" else "width=900")
+    # Muon's bfloat16 is very slow on some CPUs and fast on others, so the loader sets the pace.
+    words += ["width=40", "fault=data"] if optimizer == "Muon" else ["width=900"]
     ((count, first),) = counts(train(lab, *words))
     assert abs(count - 40) <= 1 and first <= 1
 
@@ -30,6 +31,11 @@ def test_steps_shorter_than_a_tick_are_counted(lab):
     run = train(lab, "width=4", "steps=3000")
     assert run.timers[0]["median"] < 0.005
     assert counts(run) == [(3000, 0)]
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "Muon"])
+def test_steps_that_all_pass_in_a_few_ticks_are_counted(lab, optimizer):
+    assert counts(lab.profile(start(lab, "burst.py", optimizer))) == [(24, 0)]
 
 
 def test_a_resumed_job_s_steps_have_its_own_numbers(lab):
@@ -81,7 +87,8 @@ def test_a_hang_is_told_while_it_lasts_though_its_cause_is_on_a_standby_node(lab
 
 
 def endless(lab, **variables):
-    job = start(lab, "loop.py", "steps=1000000", "width=300", env=variables)
+    """PyTorch ends a trace from another thread. The pause lets it do so before the next step."""
+    job = start(lab, "loop.py", "steps=1000000", "width=300", "pause=0.2", env=variables)
     coordinator = begin(lab, job)
 
     def top():

@@ -25,6 +25,8 @@ struct job {
     int64_t found_at;                        // the step
     int64_t first_variable, variable_stride; // the second is 0 for none
     int64_t stall_ns;                        // in step 20
+    int64_t usual_stride;
+    int64_t lag_ns; // from reading the count to reading the variable
 };
 
 static struct tally watch(struct job job)
@@ -35,11 +37,13 @@ static struct tally watch(struct job job)
          now_ns += TICK_NS) {
         int64_t worked_ns = now_ns - CLAMP(now_ns - 20 * job.step_ns, 0, job.stall_ns);
         done = MIN(worked_ns / job.step_ns, job.steps);
-        int64_t variable = job.first_variable + worked_ns * job.variable_stride / job.step_ns;
-        step_clock_read(&clock, (struct step_reading){
-                                    START_NS + now_ns, TICK_NS, (done - job.found_at) * job.stride,
-                                    job.variable_stride ? variable : -1,
-                                    job.stride == 1 ? job.found_at : 0, job.stride == 1, true});
+        int64_t variable =
+            job.first_variable + (worked_ns + job.lag_ns) * job.variable_stride / job.step_ns;
+        step_clock_read(&clock, (struct step_reading){START_NS + now_ns, TICK_NS,
+                                                      (done - job.found_at) * job.stride,
+                                                      job.variable_stride ? variable : -1,
+                                                      job.stride == 1 ? job.found_at : 0,
+                                                      job.stride == 1, true, job.usual_stride});
         step_clock_advance(&clock, START_NS + now_ns);
     }
     step_clock_restart(&clock);
@@ -59,6 +63,26 @@ TEST(steps_are_counted_however_long_they_are)
     }
 }
 
+TEST(steps_are_counted_though_each_tick_has_as_many)
+{
+    for (int64_t in_a_tick = 1; in_a_tick <= 10; in_a_tick++) {
+        struct job job = {TICK_NS / in_a_tick, 2, .steps = 900, .usual_stride = 2};
+        assert_int_equal(watch(job).count, 900);
+    }
+}
+
+TEST(a_few_ticks_of_short_steps_are_counted)
+{
+    assert_int_equal(watch((struct job){1250 * MICROSECOND, 2, 12, .usual_stride = 2}).count, 12);
+}
+
+TEST(a_job_may_change_its_weights_more_often_than_its_optimizer_does)
+{
+    const int64_t lengths_ns[] = {1300 * MICROSECOND, 15 * MILLISECOND, SECOND};
+    for (size_t i = 0; i < COUNT_OF(lengths_ns); i++)
+        assert_int_equal(watch((struct job){lengths_ns[i], 2, 90, .usual_stride = 1}).count, 90);
+}
+
 TEST(a_variable_that_keeps_pace_gives_the_numbers)
 {
     struct job job = {43 * MILLISECOND, 2, 50, .first_variable = 7000, .variable_stride = 1};
@@ -75,6 +99,13 @@ TEST(short_steps_from_before_the_counter_was_found_are_added)
         watch((struct job){1300 * MICROSECOND, 2, 500, 15, .variable_stride = 1}).count, 500);
 }
 
+TEST(they_are_added_though_a_step_ends_between_two_reads)
+{
+    struct job job = {130 * MICROSECOND,         2, 900, 15, .variable_stride = 1,
+                      .lag_ns = 15 * MICROSECOND};
+    assert_int_equal(watch(job).count, 900);
+}
+
 TEST(a_stall_among_short_steps_stands_alone)
 {
     struct tally tally = watch((struct job){MILLISECOND, 1, 500, .stall_ns = SECOND});
@@ -86,8 +117,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steps_are_counted_however_long_they_are),
+        cmocka_unit_test(steps_are_counted_though_each_tick_has_as_many),
+        cmocka_unit_test(a_few_ticks_of_short_steps_are_counted),
+        cmocka_unit_test(a_job_may_change_its_weights_more_often_than_its_optimizer_does),
         cmocka_unit_test(a_variable_that_keeps_pace_gives_the_numbers),
         cmocka_unit_test(short_steps_from_before_the_counter_was_found_are_added),
+        cmocka_unit_test(they_are_added_though_a_step_ends_between_two_reads),
         cmocka_unit_test(a_stall_among_short_steps_stands_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

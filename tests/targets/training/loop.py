@@ -20,7 +20,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 OPTIONS = {"ranks": 1, "steps": 60, "width": 600, "optimizer": "AdamW", "accumulate": 1}
-OPTIONS.update(workers=0, fault="", first=0, wrap="ddp")
+OPTIONS.update(workers=0, fault="", first=0, wrap="ddp", pause=0.0)
 for word in sys.argv[1:]:
     name, value = word.split("=")
     OPTIONS[name] = type(OPTIONS[name])(value)
@@ -143,6 +143,8 @@ def train(rank, meeting):
         optimizer.zero_grad()
         lap("optimizer")
         misbehave(rank, global_step, bare, rows, others)
+        if OPTIONS["pause"]:
+            time.sleep(OPTIONS["pause"])
         lap("other")
         durations.append(mark - began)
         began = mark

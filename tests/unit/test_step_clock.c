@@ -101,8 +101,8 @@ TEST(short_steps_from_before_the_counter_was_found_are_added)
 
 TEST(they_are_added_though_a_step_ends_between_two_reads)
 {
-    struct job job = {130 * MICROSECOND,         2, 900, 15, .variable_stride = 1,
-                      .lag_ns = 15 * MICROSECOND};
+    struct job job = {130 * MICROSECOND, 2, 900, 15, .variable_stride = 1};
+    job.lag_ns = 15 * MICROSECOND;
     assert_int_equal(watch(job).count, 900);
 }
 

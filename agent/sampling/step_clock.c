@@ -1,6 +1,8 @@
 #include "sampling/step_clock.h"
 
 #define PATIENCE_NS (2 * SECOND)
+#define MIN_CHANGES_HELD 8
+#define CHANGES_THAT_SHOW_JITTER 32
 #define TICKS_OF_BRIEF_STEPS 4 // that are timed together
 #define MAX_STEPS_BETWEEN_READS 3
 #define BRIEF_MEMORY_TICKS 30
@@ -58,28 +60,39 @@ static void take_change(struct step_clock *clock, struct step_change change)
 }
 
 // Each change is a whole number of steps, so their common divisor is most likely one step. It can
-// be several if steps are shorter than a tick, and the ticks were few or each had as many steps.
-static int64_t find_stride(const struct step_clock *clock)
+// be several while steps are shorter than a tick and each tick has had as many. A double change
+// proves little at first, since it may span two ticks, and the last change may be of part of one.
+static bool prove_stride(const struct step_clock *clock, int64_t *stride)
 {
-    int64_t divisor = clock->is_exact, least = INT64_MAX, usual = clock->usual_stride;
+    int64_t divisor = clock->is_exact, least = INT64_MAX, previous = 0;
+    size_t run_count = 0; // of equal changes
     for (size_t i = 1; i < clock->held_count; i++) {
         int64_t change = llabs(clock->held[i].count - clock->held[i - 1].count);
         divisor = greatest_common_divisor(divisor, change);
         least = MIN(least, change);
+        run_count += change != previous;
+        previous = change;
     }
-    bool may_be_several =
-        !clock->has_long_steps && (least == divisor || clock->held_count < COUNT_OF(clock->held));
-    return may_be_several && usual && divisor % usual == 0 ? usual : MAX(divisor, 1);
+    *stride = MAX(divisor, 1);
+    return clock->has_long_steps || divisor <= MAX(clock->usual_stride, 1) ||
+           (least != divisor && clock->held_count > MIN_CHANGES_HELD) ||
+           (run_count > 2 && clock->held_count > CHANGES_THAT_SHOW_JITTER);
+}
+
+static int64_t find_stride(const struct step_clock *clock)
+{
+    int64_t stride, usual = clock->usual_stride;
+    return !prove_stride(clock, &stride) && usual && stride % usual == 0 ? usual : stride;
 }
 
 // The number that most of the variable's readings imply. With gradient accumulation the variable
 // runs ahead of the steps, and if it starts anew with each epoch it falls behind.
 static int64_t find_first_number(const struct step_clock *clock)
 {
-    int64_t implied[COUNT_OF(clock->held)];
+    int64_t implied[MIN_CHANGES_HELD + 1];
     size_t count = 0;
-    for (const struct step_change *each = clock->held; each < clock->held + clock->held_count;
-         each++) {
+    const struct step_change *end = clock->held + MIN(clock->held_count, COUNT_OF(implied));
+    for (const struct step_change *each = clock->held; each < end; each++) {
         if (each->last_variable != each->first_variable)
             return clock->number;
         if (each->first_variable >= 0)
@@ -142,7 +155,9 @@ static void hold(struct step_clock *clock, struct step_reading reading, struct s
     clock->is_exact = reading.is_exact;
     clock->usual_stride = reading.usual_stride;
     clock->number = reading.first_number;
-    if (clock->held_count == COUNT_OF(clock->held))
+    int64_t stride;
+    if (clock->held_count == COUNT_OF(clock->held) ||
+        (clock->held_count > MIN_CHANGES_HELD && prove_stride(clock, &stride)))
         settle(clock);
 }
 

@@ -1,13 +1,13 @@
 // Turns the readings of a step counter into steps, each with a number, a start and an end.
 //
-// The first few changes of the count are held back. They show by how much a step advances it, and
+// The first changes of the count are held back. They show by how much a step advances it, and
 // whether the job's own variable keeps pace with it and so gives the steps their numbers.
 #pragma once
 
 #include "common/array.h"
 #include "common/clock.h"
 
-#define CHANGES_HELD 8
+#define MAX_CHANGES_HELD 128
 
 struct step_sink {
     void *context;
@@ -37,7 +37,7 @@ struct step_clock {
         int64_t count, time_ns;
         int64_t unchanged_ns; // when it was last known not to have happened
         int64_t first_variable, last_variable;
-    } held[CHANGES_HELD + 1];
+    } held[MAX_CHANGES_HELD + 1];
     size_t held_count;
     int64_t usual_stride;
     bool is_exact, is_settled;

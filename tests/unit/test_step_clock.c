@@ -78,9 +78,16 @@ TEST(a_few_ticks_of_short_steps_are_counted)
 
 TEST(a_job_may_change_its_weights_more_often_than_its_optimizer_does)
 {
-    const int64_t lengths_ns[] = {1300 * MICROSECOND, 15 * MILLISECOND, SECOND};
-    for (size_t i = 0; i < COUNT_OF(lengths_ns); i++)
-        assert_int_equal(watch((struct job){lengths_ns[i], 2, 90, .usual_stride = 1}).count, 90);
+    for (int64_t step_ns = 1300 * MICROSECOND; step_ns < SECOND; step_ns += step_ns / 16)
+        assert_int_equal(watch((struct job){step_ns, 2, 900, .usual_stride = 1}).count, 900);
+}
+
+TEST(steps_are_counted_though_the_first_ticks_have_as_many)
+{
+    for (int64_t usual = 0; usual <= 1; usual++) {
+        struct job job = {4970 * MICROSECOND, 3, 900, .usual_stride = usual};
+        assert_int_equal(watch(job).count, 900);
+    }
 }
 
 TEST(a_variable_that_keeps_pace_gives_the_numbers)
@@ -120,6 +127,7 @@ int main(void)
         cmocka_unit_test(steps_are_counted_though_each_tick_has_as_many),
         cmocka_unit_test(a_few_ticks_of_short_steps_are_counted),
         cmocka_unit_test(a_job_may_change_its_weights_more_often_than_its_optimizer_does),
+        cmocka_unit_test(steps_are_counted_though_the_first_ticks_have_as_many),
         cmocka_unit_test(a_variable_that_keeps_pace_gives_the_numbers),
         cmocka_unit_test(short_steps_from_before_the_counter_was_found_are_added),
         cmocka_unit_test(they_are_added_though_a_step_ends_between_two_reads),

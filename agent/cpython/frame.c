@@ -258,6 +258,7 @@ int32_t frame_find_local(const struct python *python, const struct raw_frame *fr
     }
     return found;
 }
+
 // Whether a later copy of the frame is of a call that has not ended. One that has keeps its locals.
 static bool is_still_running(const struct layout *layout, const struct raw_frame *frame,
                              struct view bytes)
@@ -270,6 +271,14 @@ static bool is_still_running(const struct layout *layout, const struct raw_frame
         return frame->generator ||
                view_byte(bytes, layout->frame_state) == layout->frame_state_executing;
     return (uint32_t)now.unit < frame->code->unit_count && !frame_is_at_exit(&now);
+}
+
+bool frame_check_running(const struct python *python, const struct raw_frame *frame)
+{
+    uint8_t header[MAX_FRAME_SIZE];
+    struct view bytes = {header, python->layout.frame_size};
+    return memory_read(python->memory, frame->address, bytes.size, header) &&
+           is_still_running(&python->layout, frame, bytes);
 }
 
 remote_address frame_read_local(const struct python *python, const struct raw_frame *frame,

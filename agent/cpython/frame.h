@@ -69,6 +69,9 @@ bool frame_resumes_generators(const struct raw_frame *frame);
 void frame_note_resumption(const struct raw_frame *frame);
 uint32_t frame_line(const struct raw_frame *frame); // 0 if unknown
 
+// Reads it again. False if the call has ended, unless another like it has begun in its place.
+bool frame_check_running(const struct python *python, const struct raw_frame *frame);
+
 #define NO_LOCAL (-1)
 // The number of the local variable with this ASCII name. It scans, so keep the result.
 int32_t frame_find_local(const struct python *python, const struct raw_frame *frame,

@@ -8,6 +8,7 @@
 
 #define LABEL_INTERVAL_NS (500 * MILLISECOND)
 #define MAX_MATCHES 64 // in one stack; a recursion has no more to say
+#define TRIES_BEFORE_GIVING_WAY 2
 
 // One stack's matches.
 struct search {
@@ -16,6 +17,7 @@ struct search {
     const raw_frames *frames;
     remote_address asyncio_task; // whose frames those are, if they are not the stack's
     struct found_task *found;
+    size_t tried_count; // of the rules that could have named the task
 };
 
 void task_finder_init(struct task_finder *finder, pid_t pid, struct process_info *info,
@@ -34,6 +36,7 @@ void task_finder_fini(struct task_finder *finder)
     buffer_fini(&finder->asyncio_name);
     field_cache_fini(&finder->fields);
     map_fini(&finder->labels_due_ns);
+    map_fini(&finder->winners);
     array_fini(&finder->matches);
     array_fini(&finder->awaited);
 }
@@ -246,7 +249,7 @@ static void try_task(const struct search *search, const struct rule_match *match
 }
 
 // Returns the match that named the task, if one did.
-static const struct rule_match *find_task(const struct search *search, bool takes_defaults)
+static const struct rule_match *find_task(struct search *search, bool takes_defaults)
 {
     struct task_finder *finder = search->finder;
     const struct rule_match *first = finder->matches.items;
@@ -257,6 +260,9 @@ static const struct rule_match *find_task(const struct search *search, bool take
             ray_read_task(finder, search->frames, *match, search->found);
         else if (match->rule->task.count && match->rule->is_default == takes_defaults)
             try_task(search, match);
+        else
+            continue;
+        search->tried_count++;
         if (search->found->task_source)
             return match;
     }
@@ -286,17 +292,70 @@ static void find_delegating_task(const struct search *search)
     find_matches(finder, search->frames);
 }
 
+// Returns the match that named the task, if that is on the thread's own stack.
+static const struct rule_match *find_by_rank(struct search *search)
+{
+    const struct rule_match *match = find_task(search, false);
+    if (!match)
+        find_delegating_task(search);
+    return search->found->task_source ? match : find_task(search, true);
+}
+
+static void forget_task(const struct search *search, uint64_t last_execution)
+{
+    search->found->task_source = TASK_SOURCE_ASYNCIO;
+    search->found->execution = last_execution;
+    search->found->is_default = false;
+    buffer_truncate(&search->finder->name, 0);
+    buffer_truncate(&search->finder->span, 0);
+}
+
+static bool are_matches_running(const struct task_finder *finder)
+{
+    array_each(match, &finder->matches)
+        if (match->rule->task.count && !frame_check_running(finder->python, match->frame))
+            return false;
+    return true;
+}
+
+// A call that has ended looks alive if the next has begun, but then its rule works at the next try.
+static const struct rule_match *find_confirmed(struct search *search)
+{
+    const struct found_task *found = search->found;
+    uint64_t last_execution = found->execution;
+    for (int tries = 1;; tries++) {
+        search->tried_count = 0;
+        const struct rule_match *match = find_by_rank(search);
+        if (!match || search->tried_count == 1 || found->execution == last_execution)
+            return match;
+        bool is_running = are_matches_running(search->finder);
+        if (is_running && tries == TRIES_BEFORE_GIVING_WAY)
+            return match;
+        forget_task(search, last_execution);
+        if (!is_running)
+            return NULL;
+    }
+}
+
+static void note_winner(struct task_finder *finder, const struct job_rule *winner)
+{
+    array_each(match, &finder->matches)
+        map_remove(&finder->winners, (uintptr_t)match->rule);
+    map_put(&finder->winners, (uintptr_t)winner, true);
+}
+
 void task_find(struct task_finder *finder, const struct stack_reader *stack,
                struct found_task *found)
 {
-    *found = (struct found_task){.execution = found->execution, found->is_main_thread};
+    uint64_t last_execution = found->execution;
+    *found = (struct found_task){.is_main_thread = found->is_main_thread};
     struct search search = {finder, stack, &stack->frames, .found = found};
-    buffer_truncate(&finder->name, 0);
-    buffer_truncate(&finder->span, 0);
+    forget_task(&search, last_execution);
     find_matches(finder, search.frames);
 
-    bool is_below_own = true;
+    bool is_below_own = true, has_gap = false;
     array_each(frame, search.frames) {
+        has_gap |= !frame->code;
         if (!frame->code)
             continue;
         found->phase = MAX(found->phase, frame->code->kind.phase);
@@ -314,15 +373,15 @@ void task_find(struct task_finder *finder, const struct stack_reader *stack,
     for (size_t i = first_own; i < finder->matches.count; i++)
         describe_process(&search, finder->matches.items[i]);
 
-    const struct rule_match *match = find_task(&search, false);
-    if (!match)
-        find_delegating_task(&search);
-    if (!found->task_source)
-        match = find_task(&search, true);
-    if (!found->task_source)
-        ray_find_method(finder, search.frames, found);
+    const struct rule_match *match = find_confirmed(&search);
+    if (match && !has_gap)
+        note_winner(finder, match->rule);
     if (match && match < finder->matches.items + first_own)
         found->task_source |= TASK_SOURCE_HELPER;
+    if (match && !map_get(&finder->winners, (uintptr_t)match->rule))
+        forget_task(&search, last_execution);
+    if (!found->task_source)
+        ray_find_method(finder, search.frames, found);
     if (!found->task_source)
         found->execution = 0;
 }

@@ -1,6 +1,9 @@
 // Follows the rules on one thread's stack: which task it runs, and what that says of its process.
 //
 // Of several tasks, the outermost counts. Failing that, the innermost default one does.
+//
+// A rule's fields are read after the stack, and have no value if its call has ended meanwhile. A
+// gap in the stack can hide a rule too. Neither may hand the task to a rule that ranks lower.
 #pragma once
 
 #include "cpython/asyncio.h"
@@ -24,6 +27,7 @@ struct task_finder {
 
     struct field_cache fields;
     struct map labels_due_ns;
+    struct map winners; // the rules that named the task when they last matched on a whole stack
     ARRAY(struct rule_match) matches; // from the root
     raw_frames awaited;
     struct buffer text, asyncio_name;

@@ -6,7 +6,7 @@
 // A SPEED is how many instructions the target runs in the time of one system call. With a minus, it
 // runs that far just once in each read: after its first region, or its second, and so on.
 // SPEED+LAG also shows its writes out of order, up to LAG instructions late. At the speed "held" it
-// is known not to run, as when it is read from its own core.
+// is known not to run, as when it is read from its own core. $RULES may hold a user's rules.
 //
 // Each sample is a line of four fields between tabs: the speed (0 when stopped), whole or torn, the
 // task, the stack.
@@ -37,6 +37,7 @@ struct replay {
     struct stack_reader reader;
     struct code_cache codes;
     struct stack_cache cache;
+    struct rulebook rules;
     struct process_info info;
     struct task_finder finder;
     struct found_task task;
@@ -179,7 +180,11 @@ static bool attach(struct replay *replay, bool wants_native, struct error *error
 {
     pid_t pid = replay->history.pid;
     tids_init(&replay->tids, pid);
-    replay->info.rules = rulebook_of_frameworks();
+    rulebook_init(&replay->rules);
+    const char *rules = getenv("RULES");
+    if (rules && !rulebook_add_text(&replay->rules, "RULES", rules, error))
+        return false;
+    replay->info.rules = &replay->rules;
     replay->codes.python = &replay->python;
     task_finder_init(&replay->finder, pid, &replay->info, &replay->codes, &replay->asyncio);
     if (python_locate(pid, &replay->process, &replay->python, error) != PYTHON_FOUND ||

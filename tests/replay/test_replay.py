@@ -1,5 +1,6 @@
 """The agent's readers on captured memory that changes between their reads. See history.h."""
 
+import os
 import sys
 
 import pytest
@@ -79,6 +80,23 @@ def test_a_dask_key_that_is_freed_as_it_is_read_gives_no_false_task():
     assert all(colour(s) in s.task for s in still if colour(s))
     working = [sample for sample in slow if colour(sample)]
     assert share_of(working, lambda s: colour(s) in s.task) > 0.8
+
+
+@pytest.mark.parametrize("inner", ["task", "default-task"])
+def test_a_rule_that_gives_way_names_no_task_though_the_other_s_call_ends(python, inner):
+    rules = f"""
+        in stepped_tasks.py handle
+            task {{message.kind}}
+        in stepped_tasks.py red
+            {inner} never
+        in stepped_tasks.py blue
+            {inner} inner
+    """
+    options = {"speeds": [SLOW, 3 * SLOW, -JUMP], "env": {**os.environ, "RULES": rules}}
+    still, slow, *racing = replay(python, "stepped_tasks.py", "nested", **options)
+    for samples in [still, slow, *racing]:
+        assert {sample.task for sample in samples} == {"", "outer", "inner"}
+    assert share_of([s for s in slow if colour(s) == "blue"], lambda s: s.task == "inner") > 0.95
 
 
 def test_a_stack_never_has_the_name_of_another_asyncio_task(python):

@@ -1,4 +1,4 @@
-"""Red and blue tasks by turns, for tests/replay. usage: stepped_tasks.py dask | asyncio"""
+"""Red and blue tasks by turns, for tests/replay. usage: stepped_tasks.py dask | asyncio | nested"""
 
 import asyncio
 import sys
@@ -42,4 +42,18 @@ async def with_asyncio():
     )
 
 
-with_dask() if sys.argv[1] == "dask" else asyncio.run(with_asyncio())
+def handle(message):
+    message["work"]()
+
+
+def with_nested_rules():
+    """`handle` is a task if its message has a kind. Each message is freed after its call."""
+    for _ in stepped.rounds(2):
+        handle({"work": red, "kind": "outer"})
+        handle({"work": blue, "kind": None})
+
+
+if sys.argv[1] == "asyncio":
+    asyncio.run(with_asyncio())
+else:
+    {"dask": with_dask, "nested": with_nested_rules}[sys.argv[1]]()

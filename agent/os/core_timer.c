@@ -144,16 +144,21 @@ void core_timer_destroy(struct core_timer *timer)
     release(timer);
 }
 
+static bool owes_call(const struct core_timer *timer, int64_t now_ns)
+{
+    return timer->is_calling || (timer->time_count && timer->times_ns[0] <= now_ns);
+}
+
 bool core_timer_lock(struct core_timer *timer)
 {
     int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&timer->mutex);
-    if (timer->is_calling || (timer->time_count && timer->times_ns[0] <= now_ns))
-        wait_until(timer, &timer->has_called, now_ns + MAX_WAIT_NS);
-    bool is_calling = timer->is_calling;
-    if (is_calling)
+    bool has_timed_out =
+        owes_call(timer, now_ns) && wait_until(timer, &timer->has_called, now_ns + MAX_WAIT_NS);
+    bool is_behind = has_timed_out ? owes_call(timer, now_ns) : timer->is_calling;
+    if (is_behind)
         pthread_mutex_unlock(&timer->mutex);
-    return !is_calling;
+    return !is_behind;
 }
 
 void core_timer_unlock(struct core_timer *timer)

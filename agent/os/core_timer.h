@@ -26,7 +26,7 @@ enum core_outcome {
 enum core_outcome core_timer_check(struct core_timer *timer, int core);
 
 // No call begins between these two. The first waits briefly for one that is due, and is false if
-// one is still going on.
+// that has still not ended.
 MUST_CHECK bool core_timer_lock(struct core_timer *timer);
 void core_timer_unlock(struct core_timer *timer);
 // Under the lock. Monotonic times, in order. Only a time that it knows of before the last call

@@ -13,6 +13,7 @@
 #define POOL_SIZE (512 * KIB)
 #define LEAD_NS (80 * MICROSECOND) // for the timer to wake and copy
 #define DELAY_STEP_NS (2 * MICROSECOND)
+#define MAX_LATENESS_NS (5 * MILLISECOND) // of ticks, for which the last copy makes up
 #define IDLE_NS (100 * MILLISECOND)
 #define FAILURE_COST 4 // in copies of the running thread
 #define MAX_DEBT (16 * FAILURE_COST)
@@ -26,6 +27,7 @@ struct core_copier {
     struct thread_context *context;
     int64_t delay_ns; // from a tick's time until it comes to this thread, at about the least
     int64_t last_ordered_ns;
+    int64_t looked_ns;
     int debt;
 
     // The timer's own.
@@ -40,7 +42,8 @@ struct core_copier {
     // Under its lock.
     struct thread_state state;
     remote_address gil, current_tasks;
-    int64_t copied_ns; // 0 once it is taken
+    int64_t copied_ns; // 0 once it is of no use
+    bool is_new;       // no tick has seen it
     enum core_outcome outcome;
     struct still_stack stack;
     struct core_sample sample;
@@ -73,6 +76,7 @@ static void copy_on_its_core(void *context)
     int core;
     bool is_runnable, is_whole = copy_python(copier);
     copier->copied_ns = clock_monotonic_ns();
+    copier->is_new = true;
     copier->outcome = CORE_DENIED;
     if (!kernel_thread_read_core(&copier->kernel, &core, &is_runnable))
         return;
@@ -163,6 +167,11 @@ void core_reader_note(struct thread *thread, struct thread_context *context)
     reader->copier = copier_create(thread, context);
 }
 
+static bool is_idle(const struct thread *thread, const struct thread_context *context)
+{
+    return context->now_ns - thread->ran_ns >= IDLE_NS;
+}
+
 // The next copy is taken before the next tick, so the timer must already know of the one after.
 static void order_copies(struct core_copier *copier, const struct thread *thread,
                          const struct thread_context *context)
@@ -173,7 +182,7 @@ static void order_copies(struct core_copier *copier, const struct thread *thread
     copier->current_tasks = context->asyncio.current_tasks.found;
     copier->delay_ns = MIN(copier->delay_ns + DELAY_STEP_NS,
                            clock_now_ns(recorder->clock) - recorder_tick_ns(recorder, 0));
-    for (int ahead = 1; ahead <= 2 && context->now_ns - thread->ran_ns < IDLE_NS; ahead++) {
+    for (int ahead = 1; ahead <= 2 && !is_idle(thread, context); ahead++) {
         int64_t tick_ns = recorder_tick_ns(recorder, ahead);
         if (tick_ns > copier->last_ordered_ns)
             core_timer_add(copier->timer, tick_ns + copier->delay_ns - LEAD_NS);
@@ -183,19 +192,29 @@ static void order_copies(struct core_copier *copier, const struct thread *thread
 
 // Where the timer does not get the core at once, it still does whenever the thread is blocked. So
 // only copies of a running thread show that it works.
-static bool decode_copy(struct core_copier *copier, struct thread_context *context)
+static void update_debt(struct core_copier *copier)
 {
-    if (!copier->copied_ns)
-        return false;
-    bool is_fresh = context->now_ns - copier->copied_ns < context->recorder->encoder.period_ns;
-    copier->copied_ns = 0;
-    bool is_blocked = copier->sample.wait.kind != WAIT_NONE;
     if (copier->outcome == CORE_DENIED)
         copier->debt += FAILURE_COST;
-    else if (copier->outcome == CORE_KEPT && !is_blocked && copier->debt)
+    else if (copier->outcome == CORE_KEPT && copier->sample.wait.kind == WAIT_NONE && copier->debt)
         copier->debt--;
-    if (copier->outcome != CORE_KEPT || !is_fresh)
-        return false;
+}
+
+// A late tick takes the next one's copy, or orders it too late. Then the last copy counts again,
+// since an ordinary read would probably tear. It does not if the last tick passed the thread over.
+static bool is_recent(const struct core_copier *copier, const struct thread *thread,
+                      const struct thread_context *context)
+{
+    int64_t age_ns = context->now_ns - copier->copied_ns;
+    if (copier->is_new && age_ns < context->recorder->encoder.period_ns)
+        return true;
+    return age_ns < MAX_LATENESS_NS && copier->looked_ns >= context->last_tick_ns &&
+           !is_idle(thread, context);
+}
+
+static bool decode_copy(const struct core_copier *copier, struct thread_context *context)
+{
+    bool is_blocked = copier->sample.wait.kind != WAIT_NONE;
     stack_decode_still(context->reader, &context->codes, &copier->stack, is_blocked);
     if (copier->asyncio_task)
         context->reader->asyncio_task = copier->asyncio_task;
@@ -223,8 +242,14 @@ bool core_reader_take(struct thread *thread, struct thread_context *context,
     if (!copier || !core_timer_lock(copier->timer))
         return false;
     order_copies(copier, thread, context);
-    bool is_taken = decode_copy(copier, context);
+    if (copier->is_new)
+        update_debt(copier);
+    bool is_taken = copier->outcome == CORE_KEPT && is_recent(copier, thread, context) &&
+                    decode_copy(copier, context);
     *sample = copier->sample;
+    copier->copied_ns = is_taken ? copier->copied_ns : 0;
+    copier->is_new = false;
+    copier->looked_ns = context->now_ns;
     core_timer_unlock(copier->timer);
     return is_taken;
 }

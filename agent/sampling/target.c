@@ -262,6 +262,7 @@ enum target_outcome target_sample(struct target *target, int64_t now_ns, struct 
     struct thread_context *context = &target->context;
     if (pacing_must_rest(&target->pacing, now_ns))
         return rest(target, now_ns, allowance);
+    context->last_tick_ns = context->now_ns;
     context->now_ns = now_ns;
     context->is_cpu_pending = false;
     if (!context->python && !context->unwinder) {

@@ -31,7 +31,7 @@ struct thread_context {
     struct native_scratch *scratch;
     struct unwinder *unwinder; // null unless native frames are wanted
     uint32_t process_row;
-    int64_t now_ns;
+    int64_t now_ns, last_tick_ns;
 
     struct threads threads;
     struct code_cache codes;

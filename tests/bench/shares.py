@@ -3,9 +3,12 @@
 usage: tests/bench/run.sh shares [PYTEST ARGUMENT...]
 """
 
+import ctypes
 import json
+import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -74,6 +77,29 @@ def test_a_thread_that_is_read_from_its_own_core(lab, act, figure):
     row = run.threads()["MainThread"]
     figure("torn", run.samples("[torn read]") / run.summary["samples"], high=0.02)
     figure("its wait for the core", row["starved_seconds"] / row["self_seconds"], high=0.01)
+
+
+def hold_main_thread(process, seconds):
+    """A signal would stop the others too."""
+    ptrace, seize, interrupt, detach = ctypes.CDLL(None).ptrace, 0x4206, 0x4207, 17
+    assert ptrace(seize, process.pid, None, None) == ptrace(interrupt, process.pid, None, None) == 0
+    os.waitpid(process.pid, 0)
+    time.sleep(seconds)
+    assert ptrace(detach, process.pid, None, None) == 0
+
+
+@pytest.mark.parametrize(("release", "work"), [("3.9", "copying"), ("3.14t", "racing")])
+def test_late_ticks_of_a_thread_that_is_read_from_its_own_core(lab, act, release, work, figure):
+    job = act(work, python=need_python(release), prefix=pinned(0))
+    coordinator = lab.coordinator("--rate", 1000)
+    agent = coordinator.agent("node", job.pid)
+    coordinator.wait_for_targets("node")
+    for _ in range(1000):
+        hold_main_thread(agent, 0.002)
+        time.sleep(0.002)
+    coordinator.stop()
+    run = coordinator.run
+    figure("torn", run.samples("[torn read]") / run.summary["samples"], high=0.02)
 
 
 def test_work_with_the_period_of_the_tick(lab, act, figure):

@@ -49,7 +49,9 @@ def test_a_flow_with_no_glue_has_its_steps_and_tasks(lab, cluster_lab):
     attempts = {labels["metaflow.attempt"] for labels in steps if labels["metaflow.step"] == "join"}
     assert attempts == {"0", "1"}
 
-    assert set(run.tasks_of("train")) == {f"{number}/train/2", f"{number}/train/3"}
+    lines = run.export("raw", "--group", "process,task").splitlines()
+    in_train = "\n".join(line for line in lines if "train (" in line)
+    assert set(run.tasks_of("train")) == {f"{number}/train/2", f"{number}/train/3"}, in_train
     assert set(run.tasks_of("in_pool")) == {f"{number}/end/5"}
     assert set(run.rows("--by", "task")) >= {"train", "join", "end"}
     rows = [row for row in run.tasks() if row["source"] == "sampled"]
